@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+project(coord VERSION 0.1.0 LANGUAGES CXX)
+
+option(COORD_TESTS "Build the unit tests and the example project" ON)
+option(COORD_FUZZ "Build the fuzz targets, with ASan and UBSan (needs Clang)" OFF)
+option(COORD_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/settings.cmake)
+include(cmake/libraries.cmake)
+
+add_subdirectory(common)
+add_subdirectory(coordinator)
+add_subdirectory(agent)
+if(COORD_FUZZ)
+  add_subdirectory(tests/fuzz)
+elseif(COORD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(examples)
+endif()

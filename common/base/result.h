@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <tl/expected.hpp>
+
+namespace coord {
+
+// A failure of the outside world, in words meant for the user.
+struct Error {
+  std::string message;
+};
+
+template <class T = void>
+using Result = tl::expected<T, Error>;
+
+template <class... Args>
+[[nodiscard]] tl::unexpected<Error> fail(fmt::format_string<Args...> format, Args&&... args) {
+  return tl::unexpected(Error{fmt::format(format, std::forward<Args>(args)...)});
+}
+
+[[nodiscard]] inline tl::unexpected<Error> fail(Error error) {
+  return tl::unexpected(std::move(error));
+}
+
+}  // namespace coord
+
+// Returns from the calling function if `result` holds an error.
+#define COORD_TRY(result)                                                             \
+  do {                                                                                \
+    if (const auto& tried = (result); !tried) return ::tl::unexpected(tried.error()); \
+  } while (false)

@@ -1,0 +1,46 @@
+// What a Discovery found, in terms that belong to no framework.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "common/base/duration.h"
+#include "common/base/fields.h"
+#include "common/base/text.h"
+
+namespace coord {
+
+// Its settings rank like those of a `list` line: over the suite's, under `overrides`.
+struct FoundItem {
+  std::string name;  // A path, relative to the root or absolute, or a test's name.
+  Strings markers;
+  Strings tags;   // Added to the suite's.
+  Strings locks;  // Added to the suite's.
+  std::optional<int> gpus;
+  std::optional<int> cpus;  // A wish: see Demand::cpus_shrink.
+  std::optional<Duration> timeout;
+  bool exclusive = false;
+  bool starts_own_ranks = false;  // It takes no launcher, and one node.
+  std::string affinity;           // Unique within these findings.
+  std::string skip;               // Why the framework itself won't run it.
+  // Names of other items. Those that end first if they are selected; those that must pass first;
+  // and those that are selected whenever this one is.
+  Strings waits_for;
+  Strings depends_on;
+  Strings brings;
+  std::string detail;  // For the framework alone.
+
+  COORD_FIELDS(name, markers, tags, locks, gpus, cpus, timeout, exclusive, starts_own_ranks,
+               affinity, skip, waits_for, depends_on, brings, detail)
+};
+
+struct Findings {
+  std::vector<FoundItem> items;
+  Strings missing;      // Targets that don't exist.
+  Strings barren;       // Targets that exist, but hold no test.
+  std::string listing;  // What a `list` command printed.
+
+  COORD_FIELDS(items, missing, barren, listing)
+};
+
+}  // namespace coord

@@ -1,0 +1,72 @@
+// What the manifest says about a run as a whole.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "common/base/fields.h"
+#include "common/model/shard.h"
+
+namespace coord {
+
+inline constexpr int kUsageExitCode = 2;
+
+struct ExitCodes {
+  int failed = 1;
+  int incomplete = 3;
+  int empty = 4;
+
+  COORD_FIELDS(failed, incomplete, empty)
+};
+
+// Further copies of result files, relative to the root. Empty: no copy.
+struct Outputs {
+  std::string failed_files;
+  std::string failure_logs;
+  std::string junit;
+  std::string lcov;
+  std::string coverage_data;
+
+  COORD_FIELDS(failed_files, failure_logs, junit, lcov, coverage_data)
+};
+
+struct SuiteRules {
+  int min_passed = 0;
+  bool allow_empty = false;
+
+  COORD_FIELDS(min_passed, allow_empty)
+};
+
+struct RunRules {
+  std::string root;  // Absolute, without symbolic links.
+  std::map<std::string, SuiteRules> suites;
+  ExitCodes exit_codes;
+  Outputs outputs;
+
+  COORD_FIELDS(root, suites, exit_codes, outputs)
+};
+
+// Something that is wrong with the run and belongs to no one shard.
+struct Problem {
+  enum class Kind {
+    Warning,     // Leaves the outcome alone.
+    Empty,       // A filter or a path matched nothing.
+    Incomplete,  // Something kept tests from running.
+    Failed,      // A rule such as `min_passed` was broken.
+    Invalid,     // A mistake in the manifest that showed only with the items in hand.
+  };
+  Kind kind = Kind::Warning;
+  std::string suite;  // May be empty.
+  std::string text;   // May have several lines.
+
+  COORD_FIELDS(kind, suite, text)
+};
+COORD_ENUM_NAMES(Problem::Kind, "warning", "empty", "incomplete", "failed", "invalid")
+
+// Shards that join a run together.
+struct Batch {
+  std::vector<ShardSpec> shards;
+  std::vector<Problem> problems;
+};
+
+}  // namespace coord

@@ -1,0 +1,150 @@
+// A shard as the manifest describes it, with every default, override and placeholder settled.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "common/base/duration.h"
+#include "common/base/fields.h"
+#include "common/base/text.h"
+#include "common/model/node_text.h"
+
+namespace coord {
+
+struct Command {
+  std::vector<NodeText> argv;
+  // The variables through which a script receives the values of its placeholders.
+  std::map<std::string, NodeText> values;
+
+  [[nodiscard]] bool empty() const { return argv.empty(); }
+  COORD_FIELDS(argv, values)
+};
+
+// What an attempt holds while it runs. Counts are for each node.
+struct Demand {
+  int gpus = 0;
+  int nodes = 1;
+  int cpus = 0;
+  bool exclusive = false;
+  Strings locks;
+  // Shards with the same affinity run on one node, as long as that node can hold them.
+  std::string affinity;
+  // The count is a wish, and shrinks to what the largest node has.
+  bool gpus_shrink = false;
+  bool cpus_shrink = false;
+
+  COORD_FIELDS(gpus, nodes, cpus, exclusive, locks, affinity, gpus_shrink, cpus_shrink)
+};
+
+// Why coord runs a shard. All but Test are its own tasks, and are reported only if they go wrong.
+enum class Role {
+  Test,
+  Discovery,  // An agent finds a suite's items; the planner then makes shards of them.
+  Expansion,  // The same for a suite that needs no agent to find them, but waits for `needs`.
+  Analysis,   // An agent works out the statements and branches of the covered files.
+};
+COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis")
+
+enum class Framework { Command, Pytest, Gtest, Ctest };
+COORD_ENUM_NAMES(Framework, "command", "pytest", "gtest", "ctest")
+
+enum class Launcher { None, Mpi };
+COORD_ENUM_NAMES(Launcher, "none", "mpi")
+
+enum class CoverageTool { Python };
+COORD_ENUM_NAMES(CoverageTool, "python")
+
+struct CoverageSpec {
+  CoverageTool tool = CoverageTool::Python;
+  std::string config;  // Relative to the root. Empty: the tool finds its own.
+  Strings source;      // Folders relative to the root, or package names.
+  std::optional<bool> branch;
+
+  COORD_FIELDS(tool, config, source, branch)
+};
+
+struct LogRules {
+  Strings collect;
+  Strings show;
+  Strings drop;
+  std::string grep;
+  bool keep_always = false;
+
+  COORD_FIELDS(collect, show, drop, grep, keep_always)
+};
+
+struct RetryRules {
+  int count = 0;
+  Duration delay{};
+  Strings only_if;  // Patterns in the output: one must be there.
+  Strings unless;   // None may be there.
+
+  COORD_FIELDS(count, delay, only_if, unless)
+};
+
+struct OutputRules {
+  Strings required;
+  Strings forbidden;
+
+  COORD_FIELDS(required, forbidden)
+};
+
+struct ShardSpec {
+  std::string id;  // For a Discovery or an Expansion: the id without an item.
+  std::string suite;
+  // A file, relative to the root or absolute, or the name of a listed item. May be empty.
+  std::string item;
+  bool item_is_file = false;
+  Role role = Role::Test;
+
+  Framework framework = Framework::Command;
+  Command run;  // `run`; for a Discovery, `list`.
+  std::string python = "python3";
+  std::vector<NodeText> args;
+  // For a Discovery: pytest's paths or CTest's build folder, relative to the root or absolute.
+  Strings targets;
+  bool find_markers = false;
+  std::string detail;  // FoundItem::detail, handed back to the framework.
+
+  NodeText cwd;  // Relative to the root, or absolute.
+  std::map<std::string, NodeText> env;
+  Strings ports;
+  Command before;
+  Command after;
+  Duration timeout = std::chrono::minutes(10);
+  Launcher launcher = Launcher::None;
+  int ranks_per_node = 1;
+  std::optional<CoverageSpec> coverage;
+  LogRules logs;
+  OutputRules expect;
+
+  Demand demand;
+  RetryRules retry;
+  // Suites that end first. A Test runs only if they passed; a Discovery or Expansion runs anyway.
+  Strings needs;
+  // Ids of shards in the same batch that end first, and of those that must also pass.
+  Strings waits_for;
+  Strings depends_on;
+  Strings tags;
+  std::string skip;           // Why it is left out. Empty: it runs.
+  bool skips_itself = false;  // `skip` is the framework's word, so its suite may count as empty.
+  bool soft_fail = false;
+
+  COORD_FIELDS(id, suite, item, item_is_file, role, framework, run, python, args, targets,
+               find_markers, detail, cwd, env, ports, before, after, timeout, launcher,
+               ranks_per_node, coverage, logs, expect, demand, retry, needs, waits_for, depends_on,
+               tags, skip, skips_itself, soft_fail)
+};
+
+// True for a shard that is one case, and so has no cases of its own to report.
+inline bool is_one_case(const ShardSpec& spec) {
+  return spec.framework == Framework::Command || spec.framework == Framework::Ctest;
+}
+
+// The id of the case that stands for a whole shard.
+inline const std::string& own_case_id(const ShardSpec& spec) {
+  return spec.framework == Framework::Command || spec.item.empty() ? spec.id : spec.item;
+}
+
+}  // namespace coord

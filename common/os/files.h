@@ -1,0 +1,65 @@
+// Files and folders. Every error names its path.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string_view>
+
+#include "common/base/result.h"
+#include "common/os/fd.h"
+
+namespace coord {
+
+namespace fs = std::filesystem;
+
+// Adds O_CLOEXEC.
+Result<Fd> open_file(const fs::path& path, int flags, int mode = 0666);
+
+// Refuses a file over `max_bytes`.
+Result<std::string> read_file(const fs::path& path, std::size_t max_bytes);
+Result<> read_chunks(const fs::path& path, const std::function<void(std::string_view)>& on_chunk);
+// The last lines, within `max_bytes`.
+Result<std::string> read_tail(const fs::path& path, std::size_t lines, std::size_t max_bytes);
+
+Result<> write_file(const fs::path& path, std::string_view bytes);
+// Has `write` make the file under another name, then moves it in place: no reader sees half of it.
+Result<> replace_file(const fs::path& path, const std::function<Result<>(const fs::path&)>& write);
+Result<> replace_file(const fs::path& path, std::string_view bytes);
+Result<> sync_file(const fs::path& path);
+
+Result<> make_folders(const fs::path& path);
+// Removes what it can, also from folders that were made read-only. Follows no link.
+void remove_tree(const fs::path& path);
+
+bool path_exists(const fs::path& path);
+bool is_folder(const fs::path& path);
+bool is_file(const fs::path& path);
+
+// `path` relative to `root` if it is under it, and otherwise absolute.
+std::string relative_if_under(const fs::path& path, const fs::path& root);
+
+// The folder of the running program.
+fs::path program_folder();
+
+// A private folder that is removed with this object.
+class TempFolder {
+ public:
+  static Result<TempFolder> create(const fs::path& parent);
+  // In TMPDIR, or in /tmp where TMPDIR is too long to hold a socket or has unusual characters.
+  static Result<TempFolder> create_short();
+
+  TempFolder() = default;
+  TempFolder(TempFolder&& other) noexcept : path_(std::exchange(other.path_, {})) {}
+  TempFolder& operator=(TempFolder&& other) noexcept {
+    std::swap(path_, other.path_);
+    return *this;
+  }
+  ~TempFolder();
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace coord

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+
+#include "common/base/duration.h"
+#include "common/base/result.h"
+#include "common/base/text.h"
+
+namespace coord {
+
+using Environment = std::map<std::string, std::string>;
+
+Environment current_environment();
+
+struct SpawnRequest {
+  Strings argv;                    // argv[0] is looked up in the child's PATH, from its folder.
+  std::optional<Environment> env;  // Default: this process's.
+  std::string cwd;                 // Default: this process's.
+  // The child's descriptors, each with the one of ours that it copies. Standard input defaults to
+  // /dev/null; standard output and error, to ours.
+  std::map<int, int> fds;
+  bool new_session = false;
+};
+
+// The child starts with no signal blocked or ignored.
+Result<pid_t> spawn(const SpawnRequest& request);
+
+// Waits for a child, and returns the status of waitpid.
+int wait_for(pid_t child);
+
+struct Captured {
+  int wait_status = 0;
+  bool timed_out = false;  // It was killed, and is not waited for: it may be stuck in a driver.
+  std::string out;
+  std::string err;
+
+  [[nodiscard]] bool succeeded() const { return !timed_out && wait_status == 0; }
+};
+
+// Runs a short helper program to its end. Blocks.
+Result<Captured> capture(SpawnRequest request, Duration limit);
+
+// The time on a clock that never jumps.
+Duration monotonic_now();
+
+}  // namespace coord

@@ -1,0 +1,8 @@
+coord_library(coord_manifest manifest coord_model coord_os yaml-cpp)
+coord_library(coord_core core coord_model)
+coord_library(coord_store store coord_core coord_os)
+coord_library(coord_cluster cluster coord_wire)
+coord_library(coord_coverage coverage coord_model coord_os SQLite::SQLite3)
+coord_library(coord_report report coord_store pugixml::pugixml PkgConfig::archive)
+coord_library(coord_cli cli coord_manifest coord_cluster coord_coverage coord_report CLI11::CLI11)
+coord_program(coord cli/main.cpp coord_cli)
