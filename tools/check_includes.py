@@ -12,7 +12,7 @@ from pathlib import Path
 SIDES = ("coordinator", "agent")
 PRODUCT = ("common", *SIDES)
 SOURCE_FOLDERS = (*PRODUCT, "tests", "examples")
-COMMON_MAY_INCLUDE = {
+COMMON_MAY_INCLUDE: dict[str, set[str]] = {
     "common/base": set(),
     "common/model": {"common/base"},
     "common/os": {"common/base"},

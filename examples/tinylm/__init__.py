@@ -1,0 +1,1 @@
+"""A tiny language model. It computes with NumPy, and uses GPUs only to store its weights."""
