@@ -1,0 +1,79 @@
+"""The flags that choose what runs."""
+
+import pytest
+
+MANIFEST = """
+    defaults: {run: "true"}
+    suites:
+      lint: {tags: [quick]}
+      ops: {matrix: {dtype: [fp16, fp8]}, tags: [nightly]}
+    """
+
+
+@pytest.mark.parametrize(
+    ("flags", "selected"),
+    [
+        (["--suite", "ops"], {"ops[dtype=fp16]", "ops[dtype=fp8]"}),
+        (["--tag", "quick"], {"lint"}),
+        (["--only", "ops[dtype=fp?]"], {"ops[dtype=fp8]"}),
+        (["--tag", "nightly", "--only", "*16*"], {"ops[dtype=fp16]"}),
+    ],
+)
+def test_filters_select_shards(project, flags, selected):
+    run = project.run(MANIFEST, *flags)
+    assert (run.exit_code, set(run.shards)) == (0, selected)
+
+
+@pytest.mark.parametrize("flag", ["--suite", "--tag", "--only"])
+def test_a_filter_that_matches_nothing_is_empty(project, flag):
+    result = project.start_run(MANIFEST, flag, "nonesuch").wait()
+    assert result.exit_code == 4
+    assert "nonesuch" in result.stdout + result.stderr
+
+
+def test_failed_in_runs_only_what_failed_until_nothing_is_left(project):
+    manifest = "suites: {good: {run: echo good >> ran}, bad: {run: test -e mended}}"
+    assert project.run(manifest, out="out").exit_code == 1
+    project.write({"mended": ""})
+
+    second = project.run(manifest, "--failed-in", "out", out="out")
+    assert (second.exit_code, second["bad"].outcome) == (0, "passed")
+
+    third = project.run(manifest, "--failed-in", "out", out="out")
+    assert (third.exit_code, set(third.outcomes.values())) == (0, {"skipped"})
+    assert project.lines("ran") == ["good"]
+
+
+def test_changed_since_skips_suites_whose_files_are_untouched(project):
+    manifest = """
+        defaults: {run: "true"}
+        suites:
+          kernels: {if_changed: ["csrc/**"]}
+          docs: {if_changed: ["docs/**"]}
+          always: {gpus: 0}
+        """
+    project.write({"csrc/a.cu": "old", "docs/a.md": "old", "coord.yaml": manifest})
+    project.env.update(GIT_CONFIG_GLOBAL="/dev/null", GIT_CONFIG_SYSTEM="/dev/null")
+    commit = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-am."]
+    project.call("git", "init")
+    project.call("git", "add", ".")
+    project.call(*commit)
+    project.write({"csrc/a.cu": "new"})
+    project.call(*commit)
+
+    run = project.run(manifest, "--changed-since", "HEAD~1")
+    assert run.exit_code == 0
+    assert run.outcomes == {"kernels": "passed", "docs": "skipped", "always": "passed"}
+    assert project.run(manifest).counts == {"passed": 3}
+    assert project.start_run(manifest, "--changed-since", "no-such-ref").wait().exit_code == 2
+
+
+def test_every_repeat_must_pass(project):
+    manifest = """
+        suites:
+          steady: {run: echo once >> ran}
+          racy: {run: mkdir first || mkdir second}
+        """
+    run = project.run(manifest, "--repeat", 3)
+    assert (run.exit_code, run.outcomes) == (1, {"steady": "passed", "racy": "failed"})
+    assert len(project.lines("ran")) == len(run["steady"].attempts) == 3
