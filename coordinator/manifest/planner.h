@@ -2,25 +2,15 @@
 
 #include <map>
 #include <memory>
-#include <optional>
-#include <set>
 
 #include "common/model/findings.h"
 #include "common/model/run_rules.h"
-#include "common/os/files.h"
+#include "coordinator/manifest/disk.h"
+#include "coordinator/manifest/limits.h"
+#include "coordinator/manifest/selection.h"
+#include "coordinator/manifest/setting.h"
 
 namespace coord {
-
-// Which shards a run takes. Each kind of filter that is given must hold; within one, any value.
-struct Selection {
-  Strings suites;
-  Strings tags;
-  Strings only;
-  // --failed-in: the ids that didn't end green. One without an item stands for all of its items.
-  std::optional<std::set<std::string>> failed;
-  // --changed-since: paths relative to the root.
-  std::optional<Strings> changed;
-};
 
 struct PlanOptions {
   std::map<std::string, std::string> vars;
@@ -28,13 +18,7 @@ struct PlanOptions {
   // For `check` and `list`, which run no test: nothing waits for `needs`.
   bool runs_no_test = false;
   bool explain = false;  // Keep what `explain` needs.
-};
-
-// Which rule gave a key of a shard its value.
-struct Setting {
-  std::string key;
-  std::string value;
-  std::string source;  // Such as "override at full.yaml:12".
+  std::size_t max_shards = manifest::kMaxShards;
 };
 
 // Turns a manifest into shards, some at once and the others as their items are found.
@@ -42,6 +26,9 @@ class Planner {
  public:
   // The error holds all of the manifest's mistakes, ready to print.
   static Result<Planner> load(const fs::path& manifest, PlanOptions options);
+  // The same with other files than this machine's. `disk` must outlive the planner.
+  static Result<Planner> load(const fs::path& manifest, PlanOptions options,
+                              const manifest::Disk& disk);
 
   Planner(Planner&&) noexcept;
   Planner& operator=(Planner&&) noexcept;

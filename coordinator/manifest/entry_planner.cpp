@@ -1,0 +1,243 @@
+#include "coordinator/manifest/entry_planner.h"
+
+#include <algorithm>
+
+namespace coord::manifest {
+namespace {
+
+constexpr std::string_view kNothingFailed = "nothing failed in the earlier run";
+constexpr std::string_view kNothingChanged = "no file that if_changed names has changed";
+constexpr std::size_t kMaxGaps = 20;
+
+// Turns the names that items give each other into the ids of those that are in the batch.
+void link(std::span<ShardSpec> shards) {
+  std::unordered_map<std::string_view, const std::string*> id_of;
+  const auto resolve = [&](const ShardSpec& shard, Strings& names) {
+    if (!names.empty() && id_of.empty()) {
+      for (const ShardSpec& each : shards) id_of.emplace(each.item, &each.id);
+    }
+    Strings ids;
+    for (const std::string& name : names) {
+      const auto id = id_of.find(name);
+      if (id != id_of.end() && name != shard.item) ids.push_back(*id->second);
+    }
+    names = std::move(ids);
+  };
+  for (ShardSpec& shard : shards) {
+    resolve(shard, shard.waits_for);
+    resolve(shard, shard.depends_on);
+  }
+}
+
+}  // namespace
+
+EntryPlanner::EntryPlanner(Plan& plan, std::size_t suite_index, std::size_t entry_index)
+    : plan_(plan),
+      suite_(plan.suites.list[suite_index]),
+      progress_(plan.progress[suite_index]),
+      maker_(suite_, suite_.matrix.entries[entry_index], plan.context),
+      // A `run` suite has no items to find, so its one shard says it all.
+      entry_(suite_.kind == Kind::Run ? Draft() : maker_.settle_entry()) {}
+
+Unexpanded EntryPlanner::unexpanded() const {
+  const auto declares = [this](const std::string& tag) {
+    return contains(entry_.spec.tags, tag) ||
+           (suite_.overrides != nullptr && suite_.overrides->may_give_tag(tag));
+  };
+  return {suite_.name, maker_.entry_id(), declares,
+          entry_.tags_need_item || suite_.kind == Kind::List || suite_.kind == Kind::Ctest};
+}
+
+bool EntryPlanner::may_be_selected() const {
+  return progress_.is_needed || plan_.filter.may_take(unexpanded());
+}
+
+std::string EntryPlanner::reason_to_skip_all() {
+  const bool may_unskip = suite_.overrides != nullptr && suite_.overrides->may_unskip();
+  if (!entry_.spec.skip.empty() && !may_unskip) return entry_.spec.skip;
+  if (plan_.filter.nothing_failed()) return std::string(kNothingFailed);
+  const bool unchanged = !progress_.is_needed && !suite_.is_overridden("if_changed") &&
+                         plan_.filter.is_unchanged(entry_.if_changed);
+  return std::string(unchanged ? kNothingChanged : "");
+}
+
+void EntryPlanner::survey() {
+  bool may_run = false;
+  if (suite_.kind == Kind::Run) {
+    // Values that an override hides are checked too, unless they differ from entry to entry.
+    if (suite_.overrides != nullptr && suite_.matrix.keys.empty()) maker_.settle_entry();
+    const Draft draft = maker_.settle_item({}, nullptr).draft;
+    may_run = plan_.filter.takes(draft.spec, maker_.entry_id()) && draft.spec.skip.empty() &&
+              !plan_.filter.nothing_failed() && !plan_.filter.is_unchanged(draft.if_changed);
+  } else {
+    may_run = may_be_selected() && reason_to_skip_all().empty();
+  }
+  progress_.may_run = progress_.may_run || may_run;
+}
+
+bool EntryPlanner::start(bool runs_no_test, Batch& batch) {
+  if (suite_.kind == Kind::Run) {
+    add_shards({.found = {FoundItem()}}, batch);
+    return false;
+  }
+  const std::string reason = reason_to_skip_all();
+  const bool needs_task =
+      kFoundByAgent.has(suite_.kind) || (!suite_.needs.empty() && !runs_no_test);
+  if (!may_be_selected() || (needs_task && !reason.empty())) {
+    leave_unexpanded(reason, batch);
+  } else if (needs_task) {
+    ShardSpec& task = batch.shards.emplace_back(maker_.task(std::move(entry_)));
+    if (runs_no_test) task.needs.clear();
+    return true;
+  } else if (const Items items = glob_items(suite_, entry_.targets, plan_.context);
+             reason.empty()) {
+    report_gaps(items, batch);
+    add_shards(items, batch);
+  } else if (items.found.empty()) {
+    leave_unexpanded(reason, batch);
+  } else {
+    progress_.saw_all_items = progress_.saw_all_items && items.gaps.empty();
+    add_shards(items, batch);
+  }
+  return false;
+}
+
+void EntryPlanner::leave_unexpanded(const std::string& reason, Batch& batch) {
+  progress_.saw_all_items = false;
+  for (const Placed& target : entry_.targets) plan_.claims.add_target(target.text);
+  const bool is_taken = plan_.filter.takes_whole(unexpanded()) || progress_.is_needed;
+  if (!is_taken || reason.empty() || reason != entry_.spec.skip) progress_.is_partial = true;
+  if (!is_taken || reason.empty()) return;
+  if (plan_.keeps_settings) maker_.settle_entry(&plan_.settings[maker_.entry_id()]);
+  batch.shards.push_back(maker_.stand_in(std::move(entry_), reason));
+}
+
+void EntryPlanner::expand(const Findings& findings, bool complete, Batch& batch) {
+  const Items items = suite_.kind == Kind::List ? read_listing(findings.listing, complete)
+                      : kFoundByAgent.has(suite_.kind)
+                          ? discovered_items(suite_, entry_.targets, findings)
+                          : glob_items(suite_, entry_.targets, plan_.context);
+  if (suite_.kind == Kind::Ctest) {
+    for (const Placed& folder : entry_.targets) plan_.claims.add_target(folder.text);
+  }
+  if (complete) {
+    report_gaps(items, batch);
+  } else {
+    give_up();
+  }
+  add_shards(items, batch);
+}
+
+void EntryPlanner::give_up() {
+  progress_.saw_all_items = false;
+  plan_.filter.excuse(unexpanded());
+  for (const Placed& target : entry_.targets) plan_.claims.add_target(target.text);
+}
+
+Items EntryPlanner::read_listing(const std::string& text, bool complete) {
+  const Source& listing =
+      plan_.listings.emplace_back(fmt::format("output of \"list\" for {} ({})", maker_.entry_id(),
+                                              file_and_line(suite_.kind_at)),
+                                  text);
+  Items items = listed_items(suite_, listing, plan_.context);
+  // The command's own failure is the news, not the line at which it broke off.
+  if (!complete) plan_.context.errors.take();
+  return items;
+}
+
+void EntryPlanner::report_gaps(const Items& items, Batch& batch) const {
+  if (items.gaps.empty()) return;
+  progress_.saw_all_items = false;
+  for (std::size_t i = 0; i < std::min(items.gaps.size(), kMaxGaps); ++i) {
+    Diagnostic gap = items.gaps[i];
+    gap.what += " in " + quote(maker_.entry_id());
+    const std::size_t rest = items.gaps.size() - i - 1;
+    if (i + 1 == kMaxGaps && rest > 0) gap.what += fmt::format(", like {} more", rest);
+    batch.problems.push_back({Problem::Kind::Empty, suite_.name, render(gap)});
+  }
+}
+
+void EntryPlanner::add_shards(const Items& items, Batch& batch) {
+  const std::size_t first = batch.shards.size();
+  const GlobIndex excluded(
+      kWithFiles.has(suite_.kind) ? GlobIndex::Style::Path : GlobIndex::Style::Id, entry_.exclude);
+  std::vector<std::size_t> bringers;
+  std::unordered_map<std::string_view, std::size_t> left_out;
+  const bool any_brings = std::any_of(items.found.begin(), items.found.end(),
+                                      [](const FoundItem& item) { return !item.brings.empty(); });
+  bool passed_over = false;
+  for (std::size_t i = 0; i < items.found.size(); ++i) {
+    const FoundItem& item = items.found[i];
+    if (plan_.ids.size() > plan_.context.max_shards || plan_.context.exhausted()) break;
+    const bool is_excluded = !excluded.matches(item.name).empty();
+    if (!is_excluded && !claim_id(items, i)) continue;
+    const Fate fate = is_excluded ? Fate::Unselected : add_shard(items, i, false, batch);
+    if (fate == Fate::Runs && !item.brings.empty()) bringers.push_back(i);
+    if (fate == Fate::Unselected && any_brings) left_out.emplace(item.name, i);
+    if (!is_excluded && fate != Fate::Invalid) passed_over = passed_over || fate != Fate::Runs;
+  }
+  for (std::size_t next = 0; next < bringers.size(); ++next) {
+    for (const std::string& name : items.found[bringers[next]].brings) {
+      const auto brought = left_out.extract(name);
+      if (brought && add_shard(items, brought.mapped(), true, batch) == Fate::Runs) {
+        bringers.push_back(brought.mapped());
+      }
+    }
+  }
+  // With nothing selected and nothing passed over, the entry is empty by its own fault.
+  if (!passed_over && !plan_.filter.nothing_failed()) progress_.owes_cases = true;
+  link(std::span(batch.shards).subspan(first));
+}
+
+bool EntryPlanner::claim_id(const Items& items, std::size_t index) {
+  const Position at = items.lines.empty() ? suite_.kind_at : items.lines[index].at;
+  const auto [id, fresh] = plan_.ids.insert(maker_.id_of(items.found[index].name));
+  if (!fresh) {
+    plan_.context.errors.add(at, fmt::format("two shards have the id {}", quote(*id)),
+                             "give each item a name of its own");
+    return false;
+  }
+  if (plan_.ids.size() <= plan_.context.max_shards) return true;
+  plan_.context.refuse_shard_count(suite_.kind_at);
+  return false;
+}
+
+EntryPlanner::Fate EntryPlanner::add_shard(const Items& items, std::size_t index, bool is_brought,
+                                           Batch& batch) {
+  const FoundItem& item = items.found[index];
+  std::vector<Setting> settings;
+  ShardMaker::Shard made =
+      maker_.settle_item(item, items.lines.empty() ? nullptr : &items.lines[index],
+                         plan_.keeps_settings ? &settings : nullptr);
+  ShardSpec& shard = made.draft.spec;
+  for (const Override* rule : made.matched) plan_.matched_overrides.insert(rule->written);
+  plan_.claims.add(shard);
+  const bool is_needed = progress_.is_needed || is_brought;
+  const bool is_taken = plan_.filter.takes(shard, maker_.entry_id()) || is_needed;
+  if (!made.is_valid) return Fate::Invalid;
+  if (!is_taken) {
+    progress_.is_partial = true;
+    return Fate::Unselected;
+  }
+  const bool manifest_skips = !shard.skip.empty() && !shard.skips_itself;
+  const bool unchanged = !is_needed && plan_.filter.is_unchanged(made.draft.if_changed);
+  if (!manifest_skips && (plan_.filter.nothing_failed() || unchanged)) {
+    shard.skip = plan_.filter.nothing_failed() ? kNothingFailed : kNothingChanged;
+    shard.skips_itself = false;
+    progress_.is_partial = true;
+  }
+  if (shard.skip.empty() || shard.skips_itself) progress_.owes_cases = true;
+  if (shard.skip.empty()) {
+    shard.waits_for = item.waits_for;
+    shard.depends_on = item.depends_on;
+  } else {
+    shard.needs.clear();  // It waits for nothing, and what it needs may not be in the run.
+  }
+  if (suite_.kind == Kind::Ctest) {
+    for (const Placed& folder : entry_.targets) shard.targets.push_back(folder.text);
+  }
+  if (plan_.keeps_settings) plan_.settings[shard.id] = std::move(settings);
+  return batch.shards.emplace_back(std::move(shard)).skip.empty() ? Fate::Runs : Fate::Skipped;
+}
+
+}  // namespace coord::manifest

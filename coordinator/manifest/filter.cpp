@@ -1,0 +1,179 @@
+#include "coordinator/manifest/filter.h"
+
+#include <algorithm>
+
+namespace coord::manifest {
+namespace {
+
+constexpr std::size_t kMaxNamedIds = 10;
+
+// Whether `glob` matches some id of an item of the entry.
+bool may_match_within(std::string_view glob, const std::string& entry_id) {
+  const std::string prefix = entry_id + "/";
+  for (std::size_t i = 0; i < prefix.size(); glob.remove_prefix(1)) {
+    if (glob.starts_with('*')) return true;
+    if (glob.empty() || (glob.front() != '?' && glob.front() != prefix[i])) return false;
+    const std::size_t character = utf8_length(std::string_view(prefix).substr(i));
+    i += glob.front() == '?' ? std::max<std::size_t>(character, 1) : 1;
+  }
+  return !glob.empty();
+}
+
+bool names_entry(std::string_view glob, const std::string& entry_id) {
+  const std::string_view head = glob.substr(0, glob.find('/'));
+  return id_matches(glob, entry_id) || id_matches(glob, entry_id + "/") ||
+         glob.starts_with(entry_id + "/") ||
+         (head.find_first_not_of('*') != std::string_view::npos && id_matches(head, entry_id));
+}
+
+// Marks the values that `holds` for. True if there is one, or if there are no values.
+template <class Holds>
+bool mark(const Strings& values, std::vector<bool>& matched, Holds holds) {
+  bool any = values.empty();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (holds(values[i])) matched[i] = any = true;
+  }
+  return any;
+}
+
+template <class Holds>
+bool none_or_any(const Strings& values, Holds holds) {
+  return values.empty() || std::any_of(values.begin(), values.end(), holds);
+}
+
+Problem matched_nothing(std::string text, const std::string& hint) {
+  if (!hint.empty()) text += "\n  hint: " + hint;
+  return {Problem::Kind::Empty, {}, std::move(text)};
+}
+
+}  // namespace
+
+Filter::Filter(Selection selection)
+    : selection_(std::move(selection)),
+      nothing_failed_(selection_.failed && selection_.failed->empty()),
+      only_(GlobIndex::Style::Id, selection_.only),
+      only_matched_(selection_.only.size()),
+      tag_matched_(selection_.tags.size()) {
+  if (nothing_failed_) selection_.failed.reset();
+  if (selection_.failed) failed_unseen_ = *selection_.failed;
+}
+
+bool Filter::takes_suite(const std::string& suite) const {
+  return selection_.suites.empty() || contains(selection_.suites, suite);
+}
+
+bool Filter::failed_within(const std::string& entry_id) const {
+  if (!selection_.failed || selection_.failed->contains(entry_id)) return true;
+  const auto first = selection_.failed->lower_bound(entry_id + "/");
+  return first != selection_.failed->end() && first->starts_with(entry_id + "/");
+}
+
+void Filter::account_for_failed(const std::string& entry_id) {
+  failed_unseen_.erase(entry_id);
+  // '0' follows '/'.
+  failed_unseen_.erase(failed_unseen_.lower_bound(entry_id + "/"),
+                       failed_unseen_.lower_bound(entry_id + "0"));
+}
+
+bool Filter::takes(const ShardSpec& shard, const std::string& entry_id) {
+  failed_unseen_.erase(shard.id);
+  failed_unseen_.erase(entry_id);
+  if (!takes_suite(shard.suite)) return false;
+  if (!selection_.tags.empty()) seen_tags_.insert(shard.tags.begin(), shard.tags.end());
+  const bool by_tag = mark(selection_.tags, tag_matched_,
+                           [&](const std::string& tag) { return contains(shard.tags, tag); });
+  const std::vector<std::size_t> globs = only_.matches(shard.id);
+  for (const std::size_t index : globs) only_matched_[index] = true;
+  const auto& failed = selection_.failed;
+  const bool taken = by_tag && (selection_.only.empty() || !globs.empty()) &&
+                     (!failed || failed->contains(shard.id) || failed->contains(entry_id));
+  took_any_ = took_any_ || taken;
+  return taken;
+}
+
+bool Filter::may_take(const Unexpanded& entry) const {
+  const auto fits = [&](const std::string& glob) { return may_match_within(glob, entry.id); };
+  return takes_suite(entry.suite) && failed_within(entry.id) &&
+         none_or_any(selection_.only, fits) &&
+         (entry.items_bring_tags || none_or_any(selection_.tags, entry.declares_tag));
+}
+
+bool Filter::takes_whole(const Unexpanded& entry) {
+  account_for_failed(entry.id);
+  if (!takes_suite(entry.suite)) return false;
+  const bool by_tag = mark(selection_.tags, tag_matched_, entry.declares_tag);
+  const bool by_id = mark(selection_.only, only_matched_,
+                          [&](const std::string& glob) { return names_entry(glob, entry.id); });
+  const bool taken = by_tag && by_id && failed_within(entry.id);
+  took_any_ = took_any_ || taken;
+  return taken;
+}
+
+void Filter::excuse(const Unexpanded& entry) {
+  account_for_failed(entry.id);
+  if (!takes_suite(entry.suite)) return;
+  took_any_ = took_any_ || may_take(entry);
+  mark(selection_.tags, tag_matched_,
+       [&](const std::string& tag) { return entry.items_bring_tags || entry.declares_tag(tag); });
+  mark(selection_.only, only_matched_,
+       [&](const std::string& glob) { return may_match_within(glob, entry.id); });
+}
+
+bool Filter::is_unchanged(const Strings& globs) {
+  if (!selection_.changed || globs.empty()) return false;
+  const auto [known, fresh] = unchanged_.try_emplace(globs);
+  if (fresh) {
+    const GlobIndex index(GlobIndex::Style::Path, globs);
+    known->second =
+        std::all_of(selection_.changed->begin(), selection_.changed->end(),
+                    [&](const std::string& path) { return index.matches(path).empty(); });
+  }
+  return known->second;
+}
+
+std::vector<Problem> Filter::problems(const Names& suites) const {
+  std::vector<Problem> problems;
+  bool knows_a_suite = selection_.suites.empty();
+  for (const std::string& name : selection_.suites) {
+    if (std::find(suites.begin(), suites.end(), name) != suites.end()) {
+      knows_a_suite = true;
+    } else {
+      problems.push_back(matched_nothing(fmt::format("--suite {} names no suite", quote(name)),
+                                         suggest(name, suites)));
+    }
+  }
+  if (nothing_failed_ || !knows_a_suite) return problems;
+  const std::string_view among = selection_.suites.empty() ? "" : " of the chosen suites";
+  for (std::size_t i = 0; i < selection_.tags.size(); ++i) {
+    if (tag_matched_[i]) continue;
+    const std::string& tag = selection_.tags[i];
+    problems.push_back(
+        matched_nothing(fmt::format("--tag {} matches no shard{}", quote(tag), among),
+                        suggest(tag, {seen_tags_.begin(), seen_tags_.end()})));
+  }
+  for (std::size_t i = 0; i < selection_.only.size(); ++i) {
+    if (only_matched_[i]) continue;
+    problems.push_back(matched_nothing(
+        fmt::format("--only {} matches no shard{}", quote(selection_.only[i]), among),
+        "it must match a whole id, like 'unit/*' or '*test_io.py'; `coord list` shows the ids"));
+  }
+  if (!failed_unseen_.empty()) {
+    std::string text = fmt::format("--failed-in names {} that the manifest no longer has:",
+                                   count_of(failed_unseen_.size(), "shard"));
+    auto id = failed_unseen_.begin();
+    for (std::size_t i = 0; i < kMaxNamedIds && id != failed_unseen_.end(); ++i) {
+      text += "\n  " + quote(*id++);
+    }
+    if (id != failed_unseen_.end()) text += "\n  ...";
+    problems.push_back(matched_nothing(text, "if they were renamed, run without --failed-in"));
+  }
+  const int kinds = (selection_.suites.empty() ? 0 : 1) + (selection_.tags.empty() ? 0 : 1) +
+                    (selection_.only.empty() ? 0 : 1) + (selection_.failed ? 1 : 0);
+  if (problems.empty() && kinds > 1 && !took_any_) {
+    problems.push_back(matched_nothing("the filters together select no shard",
+                                       "a shard must satisfy each kind of filter that is given"));
+  }
+  return problems;
+}
+
+}  // namespace coord::manifest

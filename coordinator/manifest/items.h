@@ -1,0 +1,27 @@
+// Gets the items of one matrix entry, from this machine's files or from what an agent found.
+#pragma once
+
+#include "common/model/findings.h"
+#include "coordinator/manifest/suite.h"
+
+namespace coord::manifest {
+
+struct Items {
+  std::vector<FoundItem> found;
+  std::vector<Layer> lines;  // For `list`: one for each of `found`.
+  Values values;             // What `lines` point to.
+  // The targets that gave nothing.
+  std::vector<Diagnostic> gaps;
+};
+
+// For `files` and `gtest`.
+Items glob_items(const Suite& suite, const std::vector<Placed>& globs, const Context& context);
+
+// For `pytest` and `ctest`.
+Items discovered_items(const Suite& suite, const std::vector<Placed>& targets,
+                       const Findings& findings);
+
+// For `list`. Bad lines are left out, and reported to `context`.
+Items listed_items(const Suite& suite, const Source& listing, Context& context);
+
+}  // namespace coord::manifest

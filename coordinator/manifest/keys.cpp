@@ -1,0 +1,308 @@
+#include "coordinator/manifest/keys.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+namespace coord::manifest {
+namespace {
+
+constexpr int kMaxGpus = 1024;
+constexpr int kMaxCount = 65'536;  // Of nodes, CPUs and ranks.
+constexpr int kMaxRetries = 100;
+constexpr std::size_t kMaxPorts = 256;
+
+template <class Target, class Read>
+void set(Target& target, std::optional<Read> read) {
+  if (read) target = std::move(*read);
+}
+
+std::vector<Placed> placed_list(Reader& in, const Value& value, Reader::ReadText read) {
+  std::vector<Placed> list;
+  for (const Value* element : elements_of(value)) {
+    if (auto text = (in.*read)(*element)) list.push_back({std::move(*text), element->at});
+  }
+  return list;
+}
+
+void read_targets(Reader& in, const Value& value, Draft& draft) {
+  draft.targets = placed_list(in, value, &Reader::glob);
+  if (elements_of(value).empty()) {
+    in.refuse(value, fmt::format("{} lists no path", quote(in.key())), "name at least one");
+  }
+}
+
+Command required_command(Reader& in, const Value& value) {
+  std::optional<Command> command = in.command(value);
+  if (command && command->empty()) {
+    in.refuse(value, fmt::format("{} holds no command", quote(in.key())),
+              "write one; to leave a suite out, use \"skip\"");
+  }
+  return std::move(command).value_or(Command());
+}
+
+// coord copies and deletes what these match, so they must stay in their folder.
+Strings inner_globs(Reader& in, const Value& value) {
+  Strings globs;
+  for (const Value* element : elements_of(value)) {
+    auto source = in.glob(*element);
+    if (!source) continue;
+    const auto glob = PathGlob::compile(*source);
+    const auto leaves = [](const Strings& names) {
+      return contains(names, "..") || contains(names, "/");
+    };
+    if (glob && std::any_of(glob->alternatives().begin(), glob->alternatives().end(), leaves)) {
+      in.refuse(*element, fmt::format("{} leaves the folder of {}", quote(*source), in.key()),
+                "write a relative glob without \"..\"; \"after\" can copy other files to "
+                "$COORD_OUT");
+    }
+    globs.push_back(std::move(*source));
+  }
+  return globs;
+}
+
+void read_ports(Reader& in, const Value& value, Draft& draft) {
+  if (value.elements.size() > kMaxPorts) {
+    in.refuse(value, fmt::format("a shard may have {} ports", kMaxPorts));
+    return;
+  }
+  for (const Value* element : elements_of(value)) {
+    auto name = in.word(*element);
+    if (name && check_variable_name(in, *element, *name) && !contains(draft.spec.ports, *name)) {
+      draft.spec.ports.push_back(std::move(*name));
+    }
+  }
+}
+
+void read_skip(Reader& in, const Value& value, Draft& draft) {
+  const auto reason = in.text(value);
+  if (!reason) return;
+  if (const auto flag = parse_flag(*reason)) {
+    draft.spec.skip = *flag ? "the manifest says skip" : "";
+  } else {
+    draft.spec.skip = trim(*reason);
+  }
+}
+
+void read_record(Reader& in, const Value& value, Draft& draft) {
+  const Names& names = key_names(in.key());
+  const auto part = [&](std::string_view name) -> const Key& {
+    return *find_key(fmt::format("{}.{}", in.key(), name));
+  };
+  if (!value.is(Value::Type::Map)) {
+    part(names.front()).apply(in, value, draft);
+    return;
+  }
+  for (const Member& member : in.members(value, names)) {
+    const Key& key = part(member.key->text);
+    Reader inner = in.for_key(key.name);
+    key.apply(inner, *member.value, draft);
+  }
+}
+
+void read_retry(Reader& in, const Value& value, Draft& draft) {
+  draft.spec.retry.count = 1;
+  read_record(in, value, draft);
+}
+
+void read_coverage(Reader& in, const Value& value, Draft& draft) {
+  draft.spec.coverage = CoverageSpec();
+  if (!value.is(Value::Type::Text)) {
+    read_record(in, value, draft);
+  } else if (in.choice(value, {"python", "none"}) != 0) {
+    draft.spec.coverage.reset();
+  }
+}
+
+constexpr Kinds kWithArgs{Kind::Pytest, Kind::Gtest, Kind::Ctest};
+constexpr Kinds kMayRunPython{Kind::Pytest, Kind::Ctest, Kind::Files, Kind::List, Kind::Run};
+
+// The parameters of `Key::apply`.
+#define APPLY [](Reader & in, const Value& value, [[maybe_unused]] Draft& draft)
+
+// clang-format off
+constexpr auto kKeys = std::to_array<Key>({
+  {"pytest", Shape::Texts, Level::Entry, Kinds(Kind::Pytest),
+   "Paths or globs that pytest collects; each file is a shard.", read_targets},
+  {"gtest", Shape::Texts, Level::Entry, Kinds(Kind::Gtest),
+   "Globs of GoogleTest programs; each is a shard.", read_targets},
+  {"ctest", Shape::Text, Level::Entry, Kinds(Kind::Ctest),
+   "A CMake build folder; each of its tests is a shard.",
+   APPLY { if (auto folder = in.word(value)) draft.targets = {{*folder, value.at}}; }},
+  {"files", Shape::Texts, Level::Entry, Kinds(Kind::Files),
+   "Globs of files; `run` runs once for each.", read_targets},
+  {"list", Shape::Command, Level::Entry, Kinds(Kind::List),
+   "A command that prints a JSON line for each shard.",
+   APPLY { draft.list = required_command(in, value); }},
+  {"run", Shape::Command, Level::Shard, kWithCommand, "The command of a shard.",
+   APPLY { draft.spec.run = required_command(in, value); }},
+  {"python", Shape::Text, Level::Shard, kMayRunPython,
+   "The interpreter for pytest and for Python coverage.",
+   APPLY { set(draft.spec.python, in.word(value)); }},
+  {"args", Shape::Texts, Level::Shard, kWithArgs, "The framework's arguments.",
+   APPLY {
+     for (const Value* arg : elements_of(value)) set(draft.spec.args.emplace_back(), in.argument(*arg));
+   }},
+  {"exclude", Shape::Texts, Level::Entry, kWithItems, "Globs of items to leave out.",
+   APPLY { draft.exclude = in.list(value, &Reader::glob); }},
+  {"matrix", Shape::Matrix, Level::Suite, kAllKinds,
+   "Lists of values; the suite runs for each combination."},
+  {"overrides", Shape::Overrides, Level::Suite, kAllKinds,
+   "Keys for the shards that a `match` picks."},
+
+  {"cwd", Shape::Text, Level::Shard, kAllKinds, "The folder to run in.",
+   APPLY { set(draft.spec.cwd, in.node_text(value)); }},
+  {"env", Shape::Variables, Level::Shard, kAllKinds, "Environment variables.",
+   APPLY { if (auto text = in.node_text(value)) draft.spec.env.emplace(in.key(), std::move(*text)); }},
+  {"ports", Shape::Texts, Level::Shard, kAllKinds, "Variables that each get a free port.",
+   read_ports},
+  {"before", Shape::Command, Level::Shard, kAllKinds, "A command to run before each attempt.",
+   APPLY { set(draft.spec.before, in.command(value)); }},
+  {"after", Shape::Command, Level::Shard, kAllKinds, "A command to run after each attempt.",
+   APPLY { set(draft.spec.after, in.command(value)); }},
+  {"timeout", Shape::Duration, Level::Shard, kAllKinds, "The longest that an attempt may take.",
+   APPLY {
+     set(draft.spec.timeout, in.duration(value));
+     if (draft.spec.timeout == Duration::zero()) {
+       in.refuse(value, "a \"timeout\" of 0 would stop every test at once", "for no real limit, write 24h");
+     }
+   }},
+
+  {"gpus", Shape::Integer, Level::Shard, kAllKinds, "GPUs on each node.",
+   APPLY { set(draft.spec.demand.gpus, in.integer(value, 0, kMaxGpus)); }},
+  {"nodes", Shape::Integer, Level::Shard, kAllKinds, "Nodes; more than one need a launcher.",
+   APPLY { set(draft.spec.demand.nodes, in.integer(value, 1, kMaxCount)); }},
+  {"cpus", Shape::Integer, Level::Shard, kAllKinds, "CPU slots on each node.",
+   APPLY { draft.cpus = in.integer(value, 0, kMaxCount); }},
+  {"exclusive", Shape::Flag, Level::Shard, kAllKinds, "Nothing else runs on its nodes.",
+   APPLY { set(draft.spec.demand.exclusive, in.flag(value)); }},
+  {"locks", Shape::Texts, Level::Shard, kAllKinds, "Names that one shard holds at a time.",
+   APPLY { draft.spec.demand.locks = in.list(value, &Reader::word); }},
+  {"launcher", Shape::Text, Level::Shard, kAllKinds, "What starts the ranks: none or mpi.",
+   APPLY {
+     static constexpr auto kNames = enum_names(Launcher{});
+     const auto index = in.choice(value, {kNames.begin(), kNames.end()});
+     if (index) draft.spec.launcher = static_cast<Launcher>(*index);
+   }},
+  {"ranks_per_node", Shape::Integer, Level::Shard, kAllKinds,
+   "Ranks that the launcher starts on each node.",
+   APPLY { draft.ranks_per_node = in.integer(value, 1, kMaxCount); }},
+
+  {"retry", Shape::Record, Level::Shard, kAllKinds, "Runs a failed shard again.", read_retry},
+  {"retry.count", Shape::Integer, Level::Shard, kAllKinds, "Attempts after the first.",
+   APPLY { set(draft.spec.retry.count, in.integer(value, 0, kMaxRetries)); }},
+  {"retry.delay", Shape::Duration, Level::Shard, kAllKinds, "The wait before each.",
+   APPLY { set(draft.spec.retry.delay, in.duration(value)); }},
+  {"retry.if", Shape::Texts, Level::Shard, kAllKinds, "Patterns; one must be in the output.",
+   APPLY { draft.spec.retry.only_if = in.list(value, &Reader::pattern); }},
+  {"retry.unless", Shape::Texts, Level::Shard, kAllKinds, "Patterns; none may be in the output.",
+   APPLY { draft.spec.retry.unless = in.list(value, &Reader::pattern); }},
+
+  {"expect", Shape::Group, Level::Shard, kAllKinds, "What a pass needs besides exit code 0."},
+  {"expect.output", Shape::Texts, Level::Shard, kAllKinds, "Patterns that must all appear.",
+   APPLY { draft.spec.expect.required = in.list(value, &Reader::pattern); }},
+  {"expect.not_output", Shape::Texts, Level::Shard, kAllKinds, "Patterns that must not appear.",
+   APPLY { draft.spec.expect.forbidden = in.list(value, &Reader::pattern); }},
+  {"expect.min_passed", Shape::Integer, Level::Suite, kAllKinds,
+   "The fewest cases of the suite that must pass.",
+   APPLY { set(draft.rules.min_passed, in.integer(value, 0, std::numeric_limits<int>::max())); }},
+  {"expect.allow_empty", Shape::Flag, Level::Suite, kAllKinds, "The suite may have no cases.",
+   APPLY { set(draft.rules.allow_empty, in.flag(value)); }},
+
+  {"logs", Shape::Group, Level::Shard, kAllKinds, "Which log files are kept and shown."},
+  {"logs.collect", Shape::Texts, Level::Shard, kAllKinds,
+   "Globs in `cwd`; what the attempt changed is copied to its output folder.",
+   APPLY { draft.spec.logs.collect = inner_globs(in, value); }},
+  {"logs.show", Shape::Texts, Level::Shard, kAllKinds,
+   "Globs in the output folder whose ends a failure prints.",
+   APPLY { draft.spec.logs.show = inner_globs(in, value); }},
+  {"logs.drop", Shape::Texts, Level::Shard, kAllKinds, "Globs in the output folder to delete.",
+   APPLY { draft.spec.logs.drop = inner_globs(in, value); }},
+  {"logs.grep", Shape::Text, Level::Shard, kAllKinds, "A pattern whose lines a failure prints.",
+   APPLY { set(draft.spec.logs.grep, in.pattern(value)); }},
+  {"logs.keep", Shape::Text, Level::Shard, kAllKinds, "When files are kept: failed or always.",
+   APPLY { draft.spec.logs.keep_always = in.choice(value, {"failed", "always"}) == 1; }},
+
+  {"coverage", Shape::Record, Level::Shard, kMayRunPython, "Measures coverage.", read_coverage},
+  {"coverage.tool", Shape::Text, Level::Shard, kMayRunPython, "What measures it: python.",
+   APPLY { in.choice(value, {"python"}); }},
+  {"coverage.config", Shape::Text, Level::Shard, kMayRunPython, "The tool's settings file.",
+   APPLY { set(draft.spec.coverage->config, in.word(value)); }},
+  {"coverage.source", Shape::Texts, Level::Shard, kMayRunPython, "Folders or packages to measure.",
+   APPLY { draft.spec.coverage->source = in.list(value, &Reader::word); }},
+  {"coverage.branch", Shape::Flag, Level::Shard, kMayRunPython, "Measures branches too.",
+   APPLY { draft.spec.coverage->branch = in.flag(value); }},
+
+  {"tags", Shape::Texts, Level::Shard, kAllKinds, "Labels for --tag.",
+   APPLY {
+     draft.spec.tags = in.list(value, &Reader::word);
+     draft.tags_need_item = in.met_pending();
+   }},
+  {"needs", Shape::Texts, Level::Suite, kAllKinds, "Suites that must pass first.",
+   APPLY { draft.needs = placed_list(in, value, &Reader::word); }},
+  {"if_changed", Shape::Texts, Level::Shard, kAllKinds,
+   "Globs; with --changed-since, it runs only if one matches a changed file.",
+   APPLY {
+     draft.if_changed = in.list(value, &Reader::glob);
+     if (in.met_pending()) draft.if_changed.clear();  // Only each item can tell.
+   }},
+  {"skip", Shape::Text, Level::Shard, kAllKinds, "Why it is left out.", read_skip},
+  {"soft_fail", Shape::Flag, Level::Shard, kAllKinds, "A failure doesn't fail the run.",
+   APPLY { set(draft.spec.soft_fail, in.flag(value)); }},
+});
+// clang-format on
+
+#undef APPLY
+
+bool is_set_by_coord(std::string_view name) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"COORD_GPU_UUIDS", "COORD_NODE", "COORD_SHARD", "COORD_ATTEMPT", "COORD_OUT", "TMPDIR"});
+  return name.starts_with("COORD_VALUE_") ||
+         std::find(kNames.begin(), kNames.end(), name) != kNames.end();
+}
+
+}  // namespace
+
+std::span<const Key> suite_keys() { return kKeys; }
+
+const Key* find_key(std::string_view name) {
+  const auto* key =
+      std::find_if(kKeys.begin(), kKeys.end(), [&](const Key& each) { return each.name == name; });
+  return key == kKeys.end() ? nullptr : key;
+}
+
+const Names& key_names(std::string_view parent) {
+  static const auto names_by_parent = [] {
+    std::map<std::string_view, Names> names;
+    for (const Key& key : kKeys) {
+      const std::size_t dot = key.name.find('.');
+      const bool is_part = dot != std::string_view::npos;
+      names[key.name.substr(0, is_part ? dot : 0)].push_back(
+          key.name.substr(is_part ? dot + 1 : 0));
+    }
+    return names;
+  }();
+  return names_by_parent.at(parent);
+}
+
+bool check_variable_name(Reader& in, const Value& where, const std::string& name) {
+  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c == '_'; };
+  const auto is_letter_or_digit = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (name.empty() || !is_letter(name.front()) ||
+      !std::all_of(name.begin(), name.end(), is_letter_or_digit)) {
+    in.refuse(where, fmt::format("{} can't name a variable", quote(name)),
+              in.key() == "ports" ? "list names like SERVER_PORT; coord picks a free port for each"
+                                  : "use letters, digits and _, and start with a letter or _");
+  } else if (name == "CUDA_VISIBLE_DEVICES") {
+    in.refuse(where, "coord sets CUDA_VISIBLE_DEVICES to the GPUs that it gives a shard",
+              "say how many it needs with \"gpus\"; gpus: 0 hides them all");
+  } else if (is_set_by_coord(name)) {
+    in.refuse(where, fmt::format("coord sets {} for each attempt", name),
+              "remove it, or export it in the command");
+  } else {
+    return true;
+  }
+  return false;
+}
+
+}  // namespace coord::manifest

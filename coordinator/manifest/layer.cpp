@@ -1,0 +1,121 @@
+#include "coordinator/manifest/layer.h"
+
+#include <algorithm>
+
+namespace coord::manifest {
+namespace {
+
+void assign(Layer& layer, const Key& key, const Member& member, Context& context) {
+  const bool for_some_shards = layer.origin == Origin::Line || layer.origin == Origin::Override;
+  if (for_some_shards && key.level != Level::Shard) {
+    context.errors.add(
+        member.key->at,
+        fmt::format("{} holds for a whole suite, so {} can't set it", quote(key.name),
+                    layer.origin == Origin::Line ? "a listed item" : "an override"),
+        "move it to the suite, or make a second suite");
+    return;
+  }
+  Reader in(context, {}, key.name);
+  if (key.shape == Shape::Group) {
+    for (const Member& part : in.members(*member.value, key_names(key.name))) {
+      assign(layer, *find_key(fmt::format("{}.{}", key.name, part.key->text)), part, context);
+    }
+  } else if (key.shape != Shape::Variables) {
+    layer.assignments.push_back({&key, member.key, member.value});
+  } else if (in.expect(*member.value, Value::Type::Map)) {
+    for (const auto& [name, value] : member.value->members) {
+      if (check_variable_name(in, *name, name->text)) {
+        layer.assignments.push_back({&key, name, value});
+      }
+    }
+  }
+}
+
+std::string kinds_of(const Key& key) {
+  Strings names;
+  for (std::size_t i = 0; i < enum_names(Kind{}).size(); ++i) {
+    const auto kind = static_cast<Kind>(i);
+    if (key.kinds.has(kind)) names.push_back(quote(name_of(kind)));
+  }
+  return join(names, ", ");
+}
+
+}  // namespace
+
+const Assignment* Layer::find(std::string_view key) const {
+  const auto found = std::find_if(assignments.begin(), assignments.end(),
+                                  [&](const Assignment& each) { return each.key->name == key; });
+  return found == assignments.end() ? nullptr : &*found;
+}
+
+Layer read_layer(const Value& map, Origin origin, Context& context, std::string_view own_key) {
+  Layer layer{origin, map.at};
+  Names names = key_names({});
+  if (!own_key.empty()) names.push_back(own_key);
+  for (const Member& member : Reader(context, {}, {}).members(map, names)) {
+    if (member.key->text != own_key) assign(layer, *find_key(member.key->text), member, context);
+  }
+  return layer;
+}
+
+void check_kind(const Layer& layer, Kind kind, Context& context) {
+  for (const Assignment& assignment : layer.assignments) {
+    const Key& key = *assignment.key;
+    if (key.kinds.has(kind)) continue;
+    std::string hint = fmt::format("it goes with {}", kinds_of(key));
+    if (key.name == "args") hint = "write the arguments into \"run\"";
+    if (key.name == "run" || key.level == Level::Entry) hint += "; make a suite for each kind";
+    context.errors.add(
+        assignment.name->at,
+        fmt::format("{} can't be used in a {} suite", quote(key.name), quote(name_of(kind))), hint);
+  }
+}
+
+Winners::Winners(const std::vector<BoundLayer>& layers, std::optional<Kind> kind) {
+  std::vector<bool> taken(suite_keys().size());
+  std::unordered_set<std::string_view> variables;
+  for (const BoundLayer& from : layers) {
+    for (const Assignment& assignment : from.layer->assignments) {
+      const Key& key = *assignment.key;
+      const auto index = static_cast<std::size_t>(&key - suite_keys().data());
+      if (kind && !key.kinds.has(*kind)) continue;
+      const bool is_variable = key.shape == Shape::Variables;
+      if (is_variable ? !variables.insert(assignment.name->text).second : bool(taken[index]))
+        continue;
+      taken[index] = true;
+      winners_.push_back({&assignment, from});
+    }
+  }
+  sets_cwd_ = find("cwd") != nullptr;
+}
+
+const Winner* Winners::find(std::string_view key) const {
+  const auto found = std::find_if(winners_.begin(), winners_.end(), [&](const Winner& each) {
+    return each.assignment->key->name == key;
+  });
+  return found == winners_.end() ? nullptr : &*found;
+}
+
+Reader Winners::reader(const Winner& winner, Scope scope, Context& context) const {
+  const Key& key = *winner.assignment->key;
+  scope.level = key.level;
+  scope.groups = winner.from.groups;
+  scope.captures = winner.from.captures;
+  scope.leaves_root = sets_cwd_;
+  scope.takes_verbatim = winner.from.layer->origin == Origin::Line;
+  return {
+      context, scope,
+      key.shape == Shape::Variables ? std::string_view(winner.assignment->name->text) : key.name};
+}
+
+void Winners::apply(Level level, const Scope& scope, Context& context, Draft& draft) const {
+  for (const Winner& winner : winners_) {
+    const Key& key = *winner.assignment->key;
+    if (context.exhausted()) return;
+    if (key.level != level || key.apply == nullptr) continue;
+    Reader in = reader(winner, scope, context);
+    key.apply(in, *winner.assignment->value, draft);
+  }
+}
+
+}  // namespace coord::manifest

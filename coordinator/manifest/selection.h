@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "common/base/text.h"
+
+namespace coord {
+
+// Which shards a run takes. Each kind of filter that is given must hold; within one, any value.
+struct Selection {
+  Strings suites;
+  Strings tags;
+  Strings only;
+  // --failed-in: the ids that didn't end green. One without an item stands for all of its items.
+  std::optional<std::set<std::string>> failed;
+  // --changed-since: paths relative to the root.
+  std::optional<Strings> changed;
+};
+
+}  // namespace coord

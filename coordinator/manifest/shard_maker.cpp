@@ -1,0 +1,247 @@
+#include "coordinator/manifest/shard_maker.h"
+
+#include <algorithm>
+
+namespace coord::manifest {
+namespace {
+
+constexpr Duration kShortestDiscovery = std::chrono::minutes(10);
+
+Framework framework_of(Kind kind) {
+  switch (kind) {
+    case Kind::Pytest: return Framework::Pytest;
+    case Kind::Gtest: return Framework::Gtest;
+    case Kind::Ctest: return Framework::Ctest;
+    case Kind::Files:
+    case Kind::List:
+    case Kind::Run: break;
+  }
+  return Framework::Command;
+}
+
+void sort_unique(Strings& list) {
+  std::sort(list.begin(), list.end());
+  list.erase(std::unique(list.begin(), list.end()), list.end());
+}
+
+// Applies what the framework said of an item, unless an override says otherwise.
+std::vector<Setting> apply_found(const FoundItem& item, const Winners& winners, Draft& draft) {
+  std::vector<Setting> applied;
+  const auto holds = [&](const char* key, std::string value) {
+    const Winner* winner = winners.find(key);
+    if (winner != nullptr && winner->from.layer->origin == Origin::Override) return false;
+    applied.push_back({key, std::move(value), "the test's own properties"});
+    return true;
+  };
+  const auto append = [&](const char* key, Strings& list, const Strings& more) {
+    if (more.empty() || !holds(key, {})) return;
+    list.insert(list.end(), more.begin(), more.end());
+    applied.back().value = "[" + one_line(join(list, ", ")) + "]";
+  };
+  ShardSpec& spec = draft.spec;
+  append("tags", spec.tags, item.tags);
+  append("locks", spec.demand.locks, item.locks);
+  if (item.gpus && holds("gpus", std::to_string(*item.gpus))) {
+    spec.demand.gpus = std::max(*item.gpus, 0);
+  }
+  if (item.cpus && holds("cpus", std::to_string(*item.cpus))) {
+    draft.cpus = std::max(*item.cpus, 0);
+    spec.demand.cpus_shrink = true;
+  }
+  if (item.timeout && holds("timeout", format_duration(*item.timeout)))
+    spec.timeout = *item.timeout;
+  if (item.exclusive && holds("exclusive", "true")) spec.demand.exclusive = true;
+  if (item.starts_own_ranks) {
+    spec.launcher = Launcher::None;
+    spec.demand.nodes = 1;
+    applied.push_back({"launcher", "none", "the test starts its own ranks"});
+    applied.push_back({"nodes", "1", "the test starts its own ranks"});
+  }
+  if (!item.skip.empty() && spec.skip.empty()) {
+    spec.skip = item.skip;
+    spec.skips_itself = true;
+    applied.push_back({"skip", one_line(item.skip), "the test's own properties"});
+  }
+  spec.detail = item.detail;
+  return applied;
+}
+
+std::string source_of(const Winner& winner) {
+  const Layer& layer = *winner.from.layer;
+  switch (layer.origin) {
+    case Origin::Defaults: return "defaults at " + file_and_line(winner.assignment->name->at);
+    case Origin::Suite: return "suite at " + file_and_line(winner.assignment->name->at);
+    case Origin::Override: return "override at " + file_and_line(layer.at);
+    case Origin::Line: break;
+  }
+  return fmt::format("line {} of the list", layer.at.source->line_at(layer.at.offset));
+}
+
+// Adds the settings of `winners` to those that beat them.
+std::vector<Setting> explain(std::vector<Setting> settings, const Winners& winners,
+                             const Scope& scope, const ShardSpec& spec, Context& context) {
+  std::set<std::string> keys;
+  for (const Setting& setting : settings) keys.insert(setting.key);
+  for (const Winner& winner : winners.all()) {
+    const Key& key = *winner.assignment->key;
+    // The others may be long, and are the same for all shards.
+    if (key.level != Level::Shard && key.name != "needs") continue;
+    std::string name(key.name);
+    if (key.shape == Shape::Variables) name += "." + winner.assignment->name->text;
+    if (!keys.insert(name).second) continue;
+    std::string value = winners.reader(winner, scope, context).show(*winner.assignment->value);
+    settings.push_back({std::move(name), std::move(value), source_of(winner)});
+  }
+  const auto add_default = [&](const char* key, std::string value) {
+    if (!keys.contains(key)) settings.push_back({key, std::move(value), "default"});
+  };
+  add_default("gpus", std::to_string(spec.demand.gpus));
+  add_default("timeout", format_duration(spec.timeout));
+  std::sort(settings.begin(), settings.end(),
+            [](const Setting& a, const Setting& b) { return a.key < b.key; });
+  return settings;
+}
+
+}  // namespace
+
+void refuse_nodes_without_launcher(const Assignment& nodes, std::string_view id, Context& context) {
+  context.errors.add(nodes.value->at,
+                     fmt::format("{} has several \"nodes\" but no \"launcher\"", quote(id)),
+                     "add launcher: mpi, which starts ranks on each of them");
+}
+
+ShardMaker::ShardMaker(const Suite& suite, const MatrixEntry& entry, Context& context)
+    : suite_(suite), entry_(entry), context_(context), entry_id_(suite.id_of(entry)) {}
+
+std::string ShardMaker::id_of(const std::string& item) const {
+  return item.empty() ? entry_id_ : entry_id_ + "/" + item;
+}
+
+Scope ShardMaker::scope(const std::string& id) const {
+  return {.kind = suite_.kind, .matrix = &suite_.matrix, .entry = &entry_, .id = id};
+}
+
+void ShardMaker::fill_in(Draft& draft, const std::string& id) const {
+  ShardSpec& spec = draft.spec;
+  spec.id = id;
+  spec.suite = suite_.name;
+  spec.framework = framework_of(suite_.kind);
+  spec.needs = suite_.needs;
+  spec.demand.cpus = draft.cpus.value_or(spec.demand.gpus == 0 ? 1 : 0);
+  spec.ranks_per_node = draft.ranks_per_node.value_or(std::max(spec.demand.gpus, 1));
+  sort_unique(spec.tags);
+  sort_unique(spec.demand.locks);
+  std::size_t bytes = id.size();
+  for (const std::string& need : spec.needs) bytes += sizeof(need) + need.size();
+  context_.spend(bytes, suite_.at);
+}
+
+Draft ShardMaker::settle_entry(std::vector<Setting>* settings) {
+  const Winners winners(suite_.layers, suite_.kind);
+  Draft draft;
+  winners.apply(Level::Entry, scope(entry_id_), context_, draft);
+  winners.apply(Level::Shard, scope(entry_id_), context_, draft);
+  fill_in(draft, entry_id_);
+  const Winner* launcher = winners.find("launcher");
+  const bool may_get_launcher =
+      suite_.kind == Kind::List || suite_.is_overridden("launcher") ||
+      (launcher != nullptr && launcher->assignment->value->text != "none");
+  if (draft.spec.demand.nodes > 1 && !may_get_launcher && !suite_.is_overridden("nodes")) {
+    refuse_nodes_without_launcher(*winners.find("nodes")->assignment, entry_id_, context_);
+  }
+  if (settings != nullptr) *settings = explain({}, winners, scope(entry_id_), draft.spec, context_);
+  return draft;
+}
+
+ShardMaker::Shard ShardMaker::settle_item(const FoundItem& item, const Layer* line,
+                                          std::vector<Setting>* settings) {
+  const std::size_t reports = context_.errors.reports();
+  const std::string id = id_of(item.name);
+  Shard shard;
+  std::vector<Match> matches;
+  if (suite_.overrides != nullptr) {
+    matches = suite_.overrides->match({suite_.kind, id, item.name, item.markers}, context_);
+  }
+  std::vector<BoundLayer> layers;
+  for (const Match& match : matches) {
+    shard.matched.push_back(match.rule);
+    layers.push_back({&match.rule->layer, std::nullopt, &match.captures});
+    if (match.rule->contents) layers.back().groups = match.rule->contents->group_count();
+  }
+  if (line != nullptr) layers.push_back({line});
+  layers.insert(layers.end(), suite_.layers.begin(), suite_.layers.end());
+
+  const Winners winners(layers, suite_.kind);
+  Scope item_scope = scope(id);
+  item_scope.item = &item.name;
+  winners.apply(Level::Shard, item_scope, context_, shard.draft);
+  std::vector<Setting> found = apply_found(item, winners, shard.draft);
+  fill_in(shard.draft, id);
+  ShardSpec& spec = shard.draft.spec;
+  spec.item = item.name;
+  spec.item_is_file = kWithFiles.has(suite_.kind);
+  if (!item.affinity.empty()) spec.demand.affinity = id_of(item.affinity);
+  if (context_.errors.reports() == reports && !context_.exhausted())
+    check_item(winners, line, spec);
+  shard.is_valid = context_.errors.reports() == reports && !context_.exhausted();
+  if (settings != nullptr)
+    *settings = explain(std::move(found), winners, item_scope, spec, context_);
+  return shard;
+}
+
+void ShardMaker::check_item(const Winners& winners, const Layer* line, ShardSpec& spec) {
+  if (spec.demand.nodes > 1 && spec.launcher == Launcher::None) {
+    refuse_nodes_without_launcher(*winners.find("nodes")->assignment, spec.id, context_);
+  }
+  if (kWithCommand.has(suite_.kind) && spec.run.empty() && spec.skip.empty()) {
+    context_.errors.add(line != nullptr ? line->at : suite_.at,
+                        fmt::format("{} has no \"run\"", quote(spec.id)),
+                        "give the suite a \"run\" command");
+  }
+  for (const std::string& port : spec.ports) spec.env.erase(port);
+}
+
+ShardSpec ShardMaker::task(Draft entry) const {
+  ShardSpec& test = entry.spec;
+  ShardSpec task;
+  task.id = std::move(test.id);
+  task.suite = std::move(test.suite);
+  task.framework = test.framework;
+  task.needs = std::move(test.needs);
+  task.soft_fail = test.soft_fail;
+  if (!kFoundByAgent.has(suite_.kind)) {
+    task.role = Role::Expansion;
+    return task;
+  }
+  task.role = Role::Discovery;
+  for (Placed& target : entry.targets) task.targets.push_back(std::move(target.text));
+  task.run = std::move(entry.list);
+  task.python = std::move(test.python);
+  task.args = std::move(test.args);
+  task.cwd = std::move(test.cwd);
+  task.env = std::move(test.env);
+  task.ports = std::move(test.ports);
+  for (const std::string& port : task.ports) task.env.erase(port);
+  task.timeout = std::max(test.timeout, kShortestDiscovery);
+  task.demand.cpus = 1;
+  if (suite_.kind == Kind::Pytest) {
+    task.find_markers = suite_.overrides != nullptr && suite_.overrides->uses_markers();
+    // A conftest may hide files when it sees no GPU.
+    task.demand.gpus = test.demand.gpus;
+    task.demand.gpus_shrink = true;
+  }
+  return task;
+}
+
+ShardSpec ShardMaker::stand_in(Draft entry, std::string reason) const {
+  ShardSpec shard;
+  shard.id = entry_id_;
+  shard.suite = suite_.name;
+  shard.framework = entry.spec.framework;
+  shard.demand = std::move(entry.spec.demand);
+  shard.tags = std::move(entry.spec.tags);
+  shard.skip = std::move(reason);
+  return shard;
+}
+
+}  // namespace coord::manifest
