@@ -124,6 +124,7 @@ void EntryPlanner::expand(const Findings& findings, bool complete, Batch& batch)
     report_gaps(items, batch);
   } else {
     give_up();
+    if (items.found.empty()) return;  // The task's failure says why; the suite isn't "empty".
   }
   add_shards(items, batch);
 }

@@ -10,9 +10,9 @@ namespace {
 using Json = nlohmann::json;
 
 // Events, since a parsed object would hide a key that comes twice, and the zero of 3.10.
-class Events final : public nlohmann::json_sax<Json> {
+class JsonEvents final : public nlohmann::json_sax<Json> {
  public:
-  Events(TreeBuilder& tree, Position at) : tree_(tree), at_(at) {}
+  JsonEvents(TreeBuilder& tree, Position at) : tree_(tree), at_(at) {}
 
   bool null() override {
     tree_.add_empty(at_);
@@ -59,7 +59,7 @@ const Value* parse_json_line(const Source& source, std::size_t number, Values& v
   // A file's name need not be UTF-8.
   const std::string line = bytes_to_utf8(source.line_text(number));
   TreeBuilder tree(values, diagnostics);
-  Events events(tree, at);
+  JsonEvents events(tree, at);
   // The parser takes a NUL for the end of its input.
   if (line.find('\0') == std::string::npos && Json::sax_parse(line, &events) &&
       tree.root()->is(Value::Type::Map)) {

@@ -7,7 +7,6 @@ namespace {
 
 constexpr std::string_view kOpen = "${{";
 constexpr std::string_view kClose = "}}";
-constexpr std::size_t kNone = std::string_view::npos;
 // Keeps the search for a place short in a huge text that is full of mistakes.
 constexpr std::size_t kMaxSearchBytes = 16'384;
 
@@ -30,9 +29,12 @@ class Lookup {
     if (name == "file" || name == "name") return item(name == "file");
     const std::size_t dot = name.find('.');
     const std::string_view family = name.substr(0, dot);
-    if (dot != kNone && family == "vars") return variable(name.substr(dot + 1));
-    if (dot != kNone && family == "matrix") return matrix_value(name.substr(dot + 1));
-    if (dot != kNone && family == "match") return capture(name.substr(dot + 1));
+    if (dot != std::string::npos && family == "vars") return variable(name.substr(dot + 1));
+    if (dot != std::string::npos && family == "matrix") return matrix_value(name.substr(dot + 1));
+    if (dot != std::string::npos && family == "match") return capture(name.substr(dot + 1));
+    if (contains(name, "\xC2\xA0")) {
+      return refuse("holds a no-break space (U+00A0)", "replace it with a plain space");
+    }
     return refuse("is unknown", family == "env"
                                     ? "in a script, write $NAME for a variable of the environment"
                                     : suggest(family, {"file", "name", "out", "root", "matrix.KEY",
@@ -117,7 +119,7 @@ class Lookup {
     }
     if (scope_.captures == nullptr) return {Meaning::Type::Pending};
     const std::string& text = (*scope_.captures)[*group - 1];
-    if (text.find('\0') != kNone) {
+    if (text.find('\0') != std::string::npos) {
       return refuse(fmt::format("captured a NUL byte for {}", quote(scope_.id)),
                     "make the group narrower");
     }
@@ -134,12 +136,13 @@ class Lookup {
 
 std::vector<Piece> split_placeholders(std::string_view text) {
   std::vector<Piece> pieces;
-  for (std::size_t open = 0; (open = text.find(kOpen)) != kNone;) {
+  for (std::size_t open = 0; (open = text.find(kOpen)) != std::string::npos;) {
     const bool escaped = open > 0 && text[open - 1] == '$';
     if (open > 0) pieces.push_back({text.substr(0, escaped ? open - 1 : open)});
     text.remove_prefix(open);
     const std::size_t close = text.find(escaped ? "{{" : kClose);
-    pieces.push_back({text.substr(0, close == kNone ? kNone : close + 2), !escaped});
+    pieces.push_back(
+        {text.substr(0, close == std::string::npos ? std::string::npos : close + 2), !escaped});
     text.remove_prefix(pieces.back().text.size());
   }
   if (!text.empty()) pieces.push_back({text});
@@ -152,11 +155,11 @@ Position place_of(const Piece& piece, const Value& value) {
   if (before.size() > kMaxSearchBytes) return value.at;
   const std::string_view written = value.at.source->text().substr(value.at.offset, kMaxSearchBytes);
   std::size_t found = written.find(kOpen);
-  for (std::size_t i = before.find(kOpen); i != kNone && found != kNone;) {
+  for (std::size_t i = before.find(kOpen); i != std::string::npos && found != std::string::npos;) {
     i = before.find(kOpen, i + 1);
     found = written.find(kOpen, found + 1);
   }
-  return found == kNone ? value.at : Position{value.at.source, value.at.offset + found};
+  return found == std::string::npos ? value.at : Position{value.at.source, value.at.offset + found};
 }
 
 Meaning meaning_of(const Piece& placeholder, const Value& value, const Scope& scope,

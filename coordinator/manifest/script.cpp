@@ -9,13 +9,14 @@
 namespace coord::manifest {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::string_view kWordEnds = " \t\n;&|()<>`";
 constexpr std::string_view kNameCharacters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 constexpr std::size_t kLongestSubscript = 256;
 
-bool is_one_of(char c, std::string_view characters) { return characters.find(c) != kNone; }
+bool is_one_of(char c, std::string_view characters) {
+  return characters.find(c) != std::string::npos;
+}
 
 class Scanner {
  public:
@@ -187,7 +188,7 @@ class Scanner {
     if (!rest_.starts_with('[')) return false;
     if (frame().closer != "]") {
       const std::size_t end = rest_.substr(0, kLongestSubscript).find_first_of("]\n");
-      if (frame().syntax != Syntax::Commands || end == kNone) return false;
+      if (frame().syntax != Syntax::Commands || end == std::string::npos) return false;
       const std::string_view after = rest_.substr(end);
       if (!after.starts_with("]=") && !after.starts_with("]+=")) return false;
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "coordinator/manifest/limits.h"
+
 namespace coord::manifest {
 namespace {
 
@@ -132,7 +134,7 @@ void ShardMaker::fill_in(Draft& draft, const std::string& id) const {
   sort_unique(spec.tags);
   sort_unique(spec.demand.locks);
   std::size_t bytes = id.size();
-  for (const std::string& need : spec.needs) bytes += sizeof(need) + need.size();
+  for (const std::string& need : spec.needs) bytes += kValueBytes + need.size();
   context_.spend(bytes, suite_.at);
 }
 

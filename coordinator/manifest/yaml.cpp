@@ -31,9 +31,10 @@ Position position_of(const Source& source, const YAML::Mark& mark) {
 }
 
 // Builds the tree, and refuses on the way what yaml-cpp lets through.
-class Events final : public YAML::EventHandler {
+class YamlEvents final : public YAML::EventHandler {
  public:
-  Events(const Source& source, Values& values, std::size_t& bytes_left, Diagnostics& diagnostics)
+  YamlEvents(const Source& source, Values& values, std::size_t& bytes_left,
+             Diagnostics& diagnostics)
       : source_(source),
         bytes_left_(bytes_left),
         diagnostics_(diagnostics),
@@ -161,7 +162,7 @@ const Value* parse_yaml(const Source& source, Values& values, std::size_t& bytes
     return nullptr;
   };
   if (const auto mistake = unreadable_text(source)) return refuse(*mistake);
-  Events events(source, values, bytes_left, diagnostics);
+  YamlEvents events(source, values, bytes_left, diagnostics);
   try {
     std::istringstream stream{std::string(source.text())};
     YAML::Parser parser(stream);

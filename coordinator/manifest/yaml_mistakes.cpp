@@ -9,7 +9,6 @@
 namespace coord::manifest {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::string_view kBlank = " \t\n";
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 // yaml-cpp queues a token for each bracket before it checks their depth.
@@ -41,27 +40,30 @@ Diagnostic unquoted_placeholder(Position at) {
           "write it like [\"${{ file }}\"], or give each value a line of its own"};
 }
 
+Diagnostic no_break_space(Position at) {
+  return {at, "this is a no-break space (U+00A0), which YAML takes for text",
+          "replace it with a plain space; it often comes from a web page"};
+}
+
 std::optional<Diagnostic> bad_indentation(const Source& source, std::size_t number) {
   const std::string_view line = source.line_text(number);
   const std::size_t end = line.find_first_not_of(' ');
-  if (end == kNone || trim(line).empty() || trim(line).starts_with('#')) return std::nullopt;
+  if (end == std::string::npos || trim(line).empty() || trim(line).starts_with('#'))
+    return std::nullopt;
   const Position at{&source, source.line_start(number) + end};
   if (line[end] == '\t') {
     return Diagnostic{at, "this line is indented with a tab", "YAML allows only spaces here"};
   }
-  if (line.substr(end).starts_with(kNoBreakSpace)) {
-    return Diagnostic{at, "this line is indented with a no-break space (U+00A0)",
-                      "replace it with a plain space; it often comes from a web page"};
-  }
+  if (line.substr(end).starts_with(kNoBreakSpace)) return no_break_space(at);
   return std::nullopt;
 }
 
 // Where the value of a line like `- key: value` starts.
 std::size_t value_start(std::string_view line) {
   std::size_t start = line.find_first_not_of(" -");
-  if (start == kNone || line[start] == '#') return kNone;
+  if (start == std::string::npos || line[start] == '#') return std::string::npos;
   const std::size_t colon = line.find(": ", start);
-  if (colon == kNone || starts_with_quote(line.substr(start))) return start;
+  if (colon == std::string::npos || starts_with_quote(line.substr(start))) return start;
   return line.find_first_not_of(' ', colon + 1);
 }
 
@@ -72,11 +74,11 @@ std::optional<Diagnostic> open_quote_before(Position at) {
   for (std::size_t number = last; number > 0; --number) {
     const std::string_view line = source.line_text(number);
     const std::size_t start = value_start(line);
-    if (start != kNone && starts_with_quote(line.substr(start)) &&
+    if (start != std::string::npos && starts_with_quote(line.substr(start)) &&
         !quote_closes(line.substr(start))) {
       return unclosed_quote({&source, source.line_start(number) + start});
     }
-    if (number < last && line.find_first_of("\"'") != kNone) break;
+    if (number < last && line.find_first_of("\"'") != std::string::npos) break;
   }
   return std::nullopt;
 }
@@ -176,6 +178,15 @@ Diagnostic explain_syntax_error(Position at, std::string_view message) {
   if (line.starts_with("<<<<<<<") || contains(text, "\n<<<<<<< ")) {
     return {{&source, text.find("<<<<<<<")}, "the file holds a merge conflict", "resolve it"};
   }
+  if (line.starts_with("```")) {
+    return {{&source, line_start}, "this line is a Markdown code fence", "remove it"};
+  }
+  for (const std::size_t near : {number, number - 1}) {
+    const std::size_t space =
+        near == 0 ? std::string::npos : source.line_text(near).find(kNoBreakSpace);
+    if (space != std::string::npos)
+      return no_break_space({&source, source.line_start(near) + space});
+  }
   if (contains(message, "anchor") || contains(message, "alias")) {
     const Position word{&source, word_start(text, at.offset)};
     if (text.substr(word.offset).starts_with('*')) {
@@ -190,7 +201,7 @@ Diagnostic explain_syntax_error(Position at, std::string_view message) {
   if (auto mistake = open_quote_before(at)) return *mistake;
   if (contains(message, "flow")) {
     const std::size_t placeholder = text.rfind("${{", at.offset);
-    if (placeholder != kNone && placeholder + 1 == at.offset) {
+    if (placeholder != std::string::npos && placeholder + 1 == at.offset) {
       return unquoted_placeholder({&source, placeholder});
     }
     if (contains(message, "not found")) {
@@ -199,7 +210,7 @@ Diagnostic explain_syntax_error(Position at, std::string_view message) {
     }
   }
   const std::size_t value = value_start(line);
-  const char first = value == kNone ? ' ' : line[value];
+  const char first = value == std::string::npos ? ' ' : line[value];
   if (contains("\"'[{@`%", std::string_view(&first, 1)) && line_start + value <= at.offset) {
     return {at, fmt::format("YAML gives a meaning to the {} that starts this value", first),
             "remove what follows its end, or put the whole value in quotes or under \"|\""};
@@ -227,7 +238,8 @@ Position skip_properties(Position at) {
 Position place_of_empty(Position next_token) {
   const std::string_view before = next_token.source->text().substr(0, next_token.offset);
   const std::size_t last = before.find_last_not_of(kBlank);
-  return last != kNone && before[last] == '-' ? Position{next_token.source, last} : next_token;
+  return last != std::string::npos && before[last] == '-' ? Position{next_token.source, last}
+                                                          : next_token;
 }
 
 }  // namespace coord::manifest
