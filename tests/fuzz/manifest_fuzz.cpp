@@ -1,0 +1,60 @@
+// Reads a manifest from memory and plans it. What follows a form feed is both the file
+// more.yaml and the output of every `list` command.
+#include <cstdint>
+
+#include "common/base/check.h"
+#include "coordinator/manifest/planner.h"
+#include "tests/unit/manifest/memory_disk.h"
+
+namespace coord {
+namespace {
+
+void check_message(const std::string& text) {
+  COORD_CHECK(!text.empty() && printable(text) == text, "a message is not safe to print");
+}
+
+void plan(std::string_view input) {
+  const std::size_t cut = std::min(input.find('\f'), input.size());
+  const std::string rest(input.substr(std::min(cut + 1, input.size())));
+  manifest::MemoryDisk disk;
+  disk.add("m.yaml", std::string(input.substr(0, cut)));
+  disk.add("more.yaml", rest);
+  disk.add("tests/test_a.py", "tp=2 tp=auto");
+  disk.add("bin/a_test", "#!");
+
+  PlanOptions options{.explain = true, .max_shards = 200};
+  if (input.size() % 2 == 1) options.selection = {.only = {"*a*"}, .changed = Strings{"src/a"}};
+  auto planner = Planner::load("m.yaml", options, disk);
+  if (!planner) {
+    check_message(planner.error().message);
+    return;
+  }
+
+  const Findings findings{.items = {{.name = "tests/test_a.py", .markers = {"slow"}}},
+                          .listing = rest};
+  std::set<std::string> ids;
+  const auto check = [&](const Batch& batch) {
+    for (const Problem& problem : batch.problems) check_message(problem.text);
+    for (const ShardSpec& shard : batch.shards) {
+      if (shard.role != Role::Test || !shard.skip.empty()) continue;
+      COORD_CHECK(ids.insert(shard.id).second, "two shards have one id");
+      COORD_CHECK(shard.framework != Framework::Command || !shard.run.empty(), "nothing to run");
+      COORD_CHECK(shard.demand.nodes == 1 || shard.launcher != Launcher::None, "no launcher");
+    }
+  };
+  const Batch first = planner->start();
+  check(first);
+  for (const ShardSpec& task : first.shards) {
+    if (task.role != Role::Test) check(planner->expand(task, findings, /*complete=*/true));
+  }
+  check({{}, planner->finish()});
+}
+
+}  // namespace
+}  // namespace coord
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  coord::plan({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
