@@ -1,10 +1,10 @@
 coord_library(agent_core core coord_model)
 coord_library(agent_gpu gpu coord_model coord_os ${CMAKE_DL_LIBS})
 coord_library(agent_process process coord_model coord_os)
-coord_library(agent_workspace workspace coord_model coord_os)
+coord_library(agent_workspace workspace agent_process)
 coord_library(agent_frameworks frameworks agent_process pugixml::pugixml)
 coord_library(agent_launchers launchers agent_process)
-coord_library(agent_coverage coverage agent_frameworks SQLite::SQLite3)
+coord_library(agent_coverage coverage agent_frameworks)
 coord_library(agent_cli cli agent_core agent_gpu agent_workspace agent_launchers agent_coverage
   coord_wire spdlog::spdlog CLI11::CLI11)
 coord_program(coord-agent cli/main.cpp agent_cli)

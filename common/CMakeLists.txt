@@ -3,5 +3,5 @@ coord_library(coord_base base
 set_source_files_properties(base/version.cpp PROPERTIES
   COMPILE_DEFINITIONS COORD_VERSION="${PROJECT_VERSION}")
 coord_library(coord_model model coord_base)
-coord_library(coord_os os coord_base Threads::Threads)
+coord_library(coord_os os coord_base Threads::Threads SQLite::SQLite3)
 coord_library(coord_wire wire coord_model coord_os PkgConfig::zmq)

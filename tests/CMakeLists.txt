@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 add_subdirectory(support)
+add_subdirectory(e2e)
 
 # One program for each folder of unit/. Unoptimised, because they take longer to build than to run.
 function(coord_unit_tests folder)

@@ -97,6 +97,14 @@ bool PathGlob::covers(std::string_view path) const {
          });
 }
 
+std::vector<PathGlob> compile_globs(const Strings& sources) {
+  std::vector<PathGlob> globs;
+  for (const std::string& source : sources) {
+    if (auto glob = PathGlob::compile(source)) globs.push_back(std::move(*glob));
+  }
+  return globs;
+}
+
 bool has_wildcard(std::string_view name) {
   return name.find_first_of("*?[\\") != std::string_view::npos;
 }

@@ -28,6 +28,9 @@ class PathGlob {
   std::vector<Strings> alternatives_;
 };
 
+// For globs that were checked when the manifest was read: one that is invalid is left out.
+std::vector<PathGlob> compile_globs(const Strings& sources);
+
 bool has_wildcard(std::string_view name);
 bool name_matches(const std::string& glob, const std::string& name);
 

@@ -62,7 +62,7 @@ void read_member(const Json& object, std::string_view& names, T& value) {
 
 template <class T, std::size_t... Index>
 Json write_struct(const T& value, std::index_sequence<Index...> /*members*/) {
-  static const T preset{};
+  [[maybe_unused]] static const T preset{};
   Json object = Json::object();
   [[maybe_unused]] std::string_view names = T::kFieldNames;
   (write_member(object, names, std::get<Index>(value.fields()), std::get<Index>(preset.fields())),

@@ -152,8 +152,8 @@ fs::path program_folder() {
   return fs::read_symlink("/proc/self/exe", error).parent_path();
 }
 
-Result<TempFolder> TempFolder::create(const fs::path& parent) {
-  std::string name = parent / "coord-XXXXXX";
+Result<TempFolder> TempFolder::create(const fs::path& parent, std::string_view prefix) {
+  std::string name = parent / fmt::format("{}XXXXXX", prefix);
   if (mkdtemp(name.data()) == nullptr)
     return cannot("make a folder in", parent, system_error_text());
   TempFolder folder;

@@ -44,7 +44,7 @@ fs::path program_folder();
 // A private folder that is removed with this object.
 class TempFolder {
  public:
-  static Result<TempFolder> create(const fs::path& parent);
+  static Result<TempFolder> create(const fs::path& parent, std::string_view prefix = "coord-");
   // In TMPDIR, or in /tmp where TMPDIR is too long to hold a socket or has unusual characters.
   static Result<TempFolder> create_short();
 

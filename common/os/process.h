@@ -43,6 +43,9 @@ struct Captured {
 // Runs a short helper program to its end. Blocks.
 Result<Captured> capture(SpawnRequest request, Duration limit);
 
+// Opens /dev/null for any of descriptors 0 to 2 that is closed, so that no other file lands there.
+void open_standard_streams();
+
 // The time on a clock that never jumps.
 Duration monotonic_now();
 

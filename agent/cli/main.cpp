@@ -1,0 +1,40 @@
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "agent/cli/serve.h"
+#include "agent/gpu/inventory.h"
+#include "common/base/overloaded.h"
+#include "common/model/run_rules.h"
+#include "common/os/process.h"
+
+namespace coord {
+namespace {
+
+int show_gpus(GpusOptions options) {
+  const GpuInventory inventory = find_gpus();
+  fmt::print("{}", options.json ? inventory_as_json(inventory) : inventory_as_text(inventory));
+  return 0;
+}
+
+int run_agent(const AgentOptions& options) {
+  const Result<int> code = serve(options);
+  if (!code) fmt::print(stderr, "error: {}\n", printable(code.error().message));
+  return code.value_or(kUsageExitCode);
+}
+
+}  // namespace
+}  // namespace coord
+
+int main(int argc, char** argv) {
+  using namespace coord;
+  open_standard_streams();
+  if (argc == 2 && argv[1] == kReadNvmlArgument) return print_nvml();
+  const int code = std::visit(Overloaded{[](const AgentOptions& options) { return run_agent(options); },
+                                         [](GpusOptions options) { return show_gpus(options); },
+                                         [](int done) { return done; }},
+                              parse_agent_command_line(argc, argv));
+  std::fflush(nullptr);
+  // A worker may be stuck in a file system, and must not see static objects destroyed.
+  _exit(code);
+}

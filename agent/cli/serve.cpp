@@ -1,0 +1,108 @@
+#include "agent/cli/serve.h"
+
+#include <fcntl.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/cli/session.h"
+#include "agent/gpu/inventory.h"
+#include "agent/process/tree.h"
+#include "common/base/hash.h"
+#include "common/model/run_rules.h"
+#include "common/os/host.h"
+
+namespace coord {
+namespace {
+
+// "tcp://[::1]:5555" gives "::1".
+std::string host_in(std::string_view endpoint) {
+  endpoint = endpoint.substr(0, endpoint.rfind(':'));
+  endpoint.remove_prefix(endpoint.rfind('/') + 1);
+  return std::string(endpoint.starts_with('[') ? endpoint.substr(1, endpoint.size() - 2) : endpoint);
+}
+
+NodeInfo describe_node(const AgentOptions& options) {
+  NodeInfo node{.name = options.name.empty() ? host_name() : options.name,
+                .address = options.address.empty() ? address_towards(host_in(options.connect)) : options.address,
+                .network = network_identity(),
+                .labels = options.labels,
+                .cpus = options.jobs > 0 ? options.jobs : core_count()};
+  node.inventory = options.simulate_gpus ? pretend_gpus(*options.simulate_gpus, node.name) : find_gpus();
+  return node;
+}
+
+void start_log(const AgentOptions& options, const NodeInfo& node) {
+  spdlog::set_default_logger(spdlog::stderr_logger_st("agent " + one_line(node.name)));
+  spdlog::set_pattern("%Y-%m-%d %T %n: %v");
+  // It shares the terminal of the coord that started it.
+  if (options.lifeline >= 0) spdlog::set_level(spdlog::level::warn);
+  const GpuInventory& inventory = node.inventory;
+  spdlog::info("{}{}; dialling {}", count_of(inventory.gpus.size(), inventory.simulated ? "simulated GPU" : "GPU"),
+               inventory.note.empty() ? "" : " (" + one_line(inventory.note) + ")", one_line(options.connect));
+}
+
+// A coord that was killed leaves its socket's folder to its agents.
+void remove_local_socket(std::string_view endpoint) {
+  constexpr std::string_view kIpc = "ipc://";
+  if (!endpoint.starts_with(kIpc)) return;
+  const fs::path socket = endpoint.substr(kIpc.size());
+  unlink(socket.c_str());
+  rmdir(socket.parent_path().c_str());
+}
+
+bool has_closed(int lifeline) {
+  pollfd end{.fd = lifeline};
+  return lifeline >= 0 && poll(&end, 1, 0) > 0;
+}
+
+Result<int> serve_sessions(const AgentOptions& options, const std::optional<Keys>& keys, AgentProcess& agent) {
+  while (true) {
+    auto socket = Socket::dial(options.connect, keys);
+    COORD_TRY(socket);
+    switch (Session(agent, std::move(*socket)).serve()) {
+      case Session::End::Dismissed: return 0;
+      case Session::End::Rejected: return kUsageExitCode;
+      case Session::End::RunOver:
+        if (options.once) return 0;
+        break;
+      case Session::End::LostTouch:
+        if (options.once) return ExitCodes{}.incomplete;
+        break;
+    }
+  }
+}
+
+}  // namespace
+
+Result<int> serve(const AgentOptions& options) {
+  std::optional<Keys> keys;
+  if (!options.key_file.empty()) {
+    const auto loaded = load_keys(options.key_file, Side::Agent);
+    COORD_TRY(loaded);
+    keys = *loaded;
+  }
+  if (options.lifeline >= 0) fcntl(options.lifeline, F_SETFD, FD_CLOEXEC);
+  Station station{.node = describe_node(options), .env = current_environment()};
+  drop_hidden_filters(station.env);
+
+  Signals signals{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
+  const auto scratch = TempFolder::create_short();
+  COORD_TRY(scratch);
+  std::error_code error;
+  station.scratch = fs::canonical(scratch->path(), error);
+  station.work = options.work_dir.empty() ? station.scratch : fs::weakly_canonical(fs::absolute(options.work_dir, error), error);
+  COORD_TRY(make_folders(station.work));
+
+  start_log(options, station.node);
+  become_subreaper();
+  AgentProcess agent{signals, station, random_token(), options.lifeline};
+  Result<int> code = serve_sessions(options, keys, agent);
+  agent.worker.drain(kGrace);
+  if (has_closed(options.lifeline)) remove_local_socket(options.connect);
+  return code;
+}
+
+}  // namespace coord

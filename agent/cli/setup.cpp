@@ -1,0 +1,133 @@
+#include "agent/cli/setup.h"
+
+#include "agent/coverage/python_coverage.h"
+#include "agent/workspace/environment.h"
+#include "common/model/judge.h"
+
+namespace coord {
+
+Setup::Setup(Assignment assignment, std::string input)
+    : site_{.assignment = std::move(assignment), .input = std::move(input)} {}
+
+Result<> Setup::reserve(const Station& station, const Welcome& run) {
+  const Assignment& assignment = site_.assignment;
+  const std::string owner = fmt::format("{}-{}", run.run, assignment.attempt);
+  const std::size_t port_count = ports_needed(site_.spec());
+  auto ports = assignment.seat == 0 ? PortLease::pick(port_count, owner) : PortLease::claim(assignment.ports, owner);
+  COORD_TRY(ports);
+  ports_ = std::move(*ports);
+  if (ports_.ports().size() != port_count) return fail("the first node picked too few ports");
+
+  auto scratch = TempFolder::create(station.scratch, "");
+  COORD_TRY(scratch);
+  scratch_ = std::move(*scratch);
+  auto out = TempFolder::create(station.work, "out-");
+  COORD_TRY(out);
+  out_ = std::move(*out);
+  const fs::path tmp = scratch_.path() / "tmp";
+  COORD_TRY(make_folders(tmp));
+
+  site_.scratch = scratch_.path();
+  site_.folders = {run.root, out_.path()};
+  site_.base.cwd = site_.in_root(site_.spec().cwd.resolve(site_.folders));
+  site_.base.output = site_.scratch / "output";
+  site_.base.env = attempt_environment(station.env, site_, station.node, ports_.ports(), tmp);
+  return {};
+}
+
+Result<> Setup::prepare() {
+  const ShardSpec& spec = site_.spec();
+  Launch test = site_.base;
+  if (spec.role == Role::Test && spec.coverage) COORD_TRY(measure_python(site_, *spec.coverage, test.env));
+  std::map<int, Launch> launches;
+  for (int local = 0; local < (has_launcher() ? spec.ranks_per_node : 1); ++local) {
+    const int rank = global_rank(site_.assignment, local);
+    Launch launch = test;
+    if (has_launcher()) {
+      add_rank_variables(launch.env, site_.assignment, local);
+      launch.output = rank_fifo(rank);
+    }
+    runners_[rank] = spec.role == Role::Analysis ? python_analysis(site_)
+                                                 : make_runner(site_, site_.scratch / fmt::format("{}-", rank));
+    auto prepared = runners_[rank]->prepare(std::move(launch));
+    COORD_TRY(prepared);
+    launches[rank] = std::move(*prepared);
+  }
+  if (runners_.empty()) return fail("it has no rank to run");
+  survey_ = runners_.begin()->second->survey();
+  starter_ = make_starter(site_);
+  COORD_TRY(starter_->prepare(launches));
+  snapshot_ = take_snapshot(site_.base.cwd, spec.logs);
+  prepared_ = true;
+  return {};
+}
+
+fs::path Setup::rank_fifo(int rank) const { return site_.scratch / fmt::format("{}-output", rank); }
+
+std::vector<Setup::Stream> Setup::streams() {
+  if (!has_launcher()) {
+    // The stream also carries `before` and `after`, which are nothing to the framework.
+    return {{site_.base.output, std::nullopt, [this](std::string_view bytes) {
+               if (stage_ == Stage::Main) runners_.begin()->second->on_output(bytes);
+             }}};
+  }
+  std::vector<Stream> streams{{site_.base.output}};
+  for (const auto& [rank, runner] : runners_) {
+    streams.push_back({rank_fifo(rank), rank, [own = runner.get()](std::string_view bytes) { own->on_output(bytes); }});
+  }
+  return streams;
+}
+
+Launch Setup::begin_stage(const RunStage& order) {
+  stage_ = order.stage;
+  switch (order.stage) {
+    case Stage::Before: return site_.launch_of(site_.spec().before, site_.base);
+    case Stage::Survey: return survey_.value_or(Launch{});
+    case Stage::Daemon: return starter_->daemon(order.script);
+    case Stage::After: return site_.launch_of(site_.spec().after, site_.base);
+    case Stage::Main: break;
+  }
+  for (const auto& [rank, runner] : runners_) runner->begin();
+  return starter_->main();
+}
+
+Setup::Results Setup::conclude(const Collect& order) {
+  Results results{order.report};
+  NodeReport& report = results.report;
+  if (!prepared_ || report.ending == Ending::Refused) return results;
+
+  for (const auto& [rank, runner] : runners_) {
+    const RankEnd end = starter_->end_of(rank, {report.exit, order.test_was_cut});
+    const ProcessEnd::Cut cut = !end.was_cut                        ? ProcessEnd::Cut::No
+                                : report.ending == Ending::TimedOut ? ProcessEnd::Cut::Timeout
+                                                                    : ProcessEnd::Cut::Stop;
+    Account account = runner->conclude({end.exit.value_or(ExitStatus{}), cut});
+    const bool interrupted = account.outcome == Outcome::Cancelled;
+    report.ranks.push_back({rank, end.exit, interrupted, std::move(account)});
+    report.findings = runner->findings();
+  }
+
+  const ShardSpec& spec = site_.spec();
+  const Assignment& assignment = site_.assignment;
+  if (spec.role == Role::Test && spec.coverage) {
+    const Measurement measurement = gather_python_coverage(site_);
+    if (!measurement.file.empty()) results.files.push_back({measurement.file, coverage_part_name(assignment.seat)});
+    if (report.late_fault.empty()) report.late_fault = measurement.failure;
+  }
+  if (keeps_files(report)) {
+    const std::string folder = artifact_folder_name(assignment.seat, assignment.peers.size());
+    for (const Artifact& artifact : find_artifacts(site_.base.cwd, site_.folders.out, spec.logs, snapshot_)) {
+      results.files.push_back({artifact.file, folder + "/" + artifact.name});
+    }
+  }
+  return results;
+}
+
+bool Setup::keeps_files(const NodeReport& report) const {
+  // One node of several can't tell how the attempt went.
+  if (site_.spec().logs.keep_always || site_.assignment.peers.size() > 1) return true;
+  return is_failure(judge(site_.spec(), {&report, 1}).outcome) ||
+         count_cases(cases_of({&report, 1}), CaseOutcome::Failed) > 0;
+}
+
+}  // namespace coord

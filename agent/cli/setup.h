@@ -1,0 +1,65 @@
+#pragma once
+
+#include "agent/core/lifecycle.h"
+#include "agent/frameworks/runner.h"
+#include "agent/launchers/starter.h"
+#include "agent/process/ports.h"
+#include "agent/workspace/artifacts.h"
+
+namespace coord {
+
+// This node, as all of its attempts find it.
+struct Station {
+  NodeInfo node;
+  Environment env;
+  fs::path scratch;  // Private, and short.
+  fs::path work;     // For $COORD_OUT.
+};
+
+// An attempt's folders, ports, frameworks and launcher on this node, put together.
+class Setup {
+ public:
+  Setup(Assignment assignment, std::string input);
+
+  // These two may block. The first fails if the node isn't ready, the second if the shard is wrong.
+  Result<> reserve(const Station& station, const Welcome& run);
+  Result<> prepare();
+
+  struct Stream {
+    fs::path fifo;
+    std::optional<int> rank;
+    std::function<void(std::string_view)> tap;
+  };
+  std::vector<Stream> streams();
+  Launch begin_stage(const RunStage& order);
+
+  struct Results {
+    NodeReport report;
+    std::vector<Artifact> files;  // Named as in the attempt's log folder.
+  };
+  // May block.
+  Results conclude(const Collect& order);
+
+  [[nodiscard]] const Site& site() const { return site_; }
+  [[nodiscard]] const std::vector<int>& ports() const { return ports_.ports(); }
+  [[nodiscard]] const std::optional<Launch>& survey() const { return survey_; }
+  Starter& starter() { return *starter_; }
+
+ private:
+  [[nodiscard]] bool has_launcher() const { return site_.spec().launcher != Launcher::None; }
+  [[nodiscard]] fs::path rank_fifo(int rank) const;
+  [[nodiscard]] bool keeps_files(const NodeReport& report) const;
+
+  TempFolder scratch_;
+  TempFolder out_;
+  Site site_;
+  PortLease ports_;
+  std::map<int, std::unique_ptr<Runner>> runners_;  // By rank.
+  std::unique_ptr<Starter> starter_;
+  std::optional<Launch> survey_;
+  Snapshot snapshot_;
+  bool prepared_ = false;
+  Stage stage_ = Stage::Before;
+};
+
+}  // namespace coord

@@ -1,0 +1,20 @@
+// coverage.py, started in every Python process of an attempt by sitecustomize.py.
+#pragma once
+
+#include "agent/frameworks/runner.h"
+
+namespace coord {
+
+Result<> measure_python(const Site& site, const CoverageSpec& coverage, Environment& env);
+
+struct Measurement {
+  fs::path file;        // What the processes executed, for the coordinator. Empty if none said.
+  std::string failure;  // Why coverage.py could not start.
+};
+// May block.
+Measurement gather_python_coverage(const Site& site);
+
+// Runs analyse.py on the whole run's data.
+std::unique_ptr<Runner> python_analysis(const Site& site);
+
+}  // namespace coord

@@ -1,0 +1,279 @@
+"""Tells coord's agent what pytest collects and runs, as it happens.
+
+It works with pytest 7 to 9 on Python 3.8 and newer, and imports nothing else from outside the
+standard library. pytest_events.cpp reads what it writes.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from json import dumps, load
+from os import close, getpid, write
+from os import open as os_open
+from pathlib import Path
+from typing import Any, Generator
+
+import pytest
+
+# The names above are bound now because tests replace `os.open`, `json.dumps` and the like.
+
+MAX_TEXT = 16_000
+IDS_IN_A_LINE = 200
+# As in text.h: a byte that isn't UTF-8 travels as this code point plus its value.
+CARRIER = 0x10FE00
+ESCAPED_BYTE = 0xDC00
+
+
+def to_wire(text: str) -> str:
+    carried = re.sub("[\udc80-\udcff]", lambda m: chr(ord(m[0]) - ESCAPED_BYTE + CARRIER), text)
+    return carried.encode("utf-8", "backslashreplace").decode("utf-8")
+
+
+def from_wire(text: str) -> str:
+    return re.sub("[\U0010fe80-\U0010feff]", lambda m: chr(ord(m[0]) - CARRIER + ESCAPED_BYTE), text)
+
+
+def shortened(text: str) -> str:
+    half = MAX_TEXT // 2
+    return to_wire(text if len(text) <= MAX_TEXT else f"{text[:half]} [...] {text[-half:]}")
+
+
+def failure_message(report: Any) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash is not None:
+        return shortened(str(crash.message).split("\n", 1)[0])
+    lines = str(report.longrepr).strip().splitlines() or [""]
+    errors = [line[1:].strip() for line in lines if line.startswith("E ")]
+    return shortened((errors or lines)[-1])
+
+
+def skip_reason(report: Any) -> str:
+    if hasattr(report, "wasxfail"):
+        return shortened(f"xfail: {report.wasxfail}" if report.wasxfail else "xfail")
+    reason = report.longrepr[2] if isinstance(report.longrepr, (tuple, list)) else report.longrepr
+    return shortened(re.sub("^Skipped(: |$)", "", str(reason)))
+
+
+class Events:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.pid = getpid()
+
+    def emit(self, event: str, **fields: Any) -> None:
+        # A test's forked child may run on through pytest's hooks.
+        if getpid() != self.pid:
+            return
+        line = dumps({"event": event, **fields}).encode() + b"\n"
+        # Opened each time, since a test may close descriptors that aren't its own.
+        fd = os_open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            while line:
+                line = line[write(fd, line) :]
+        finally:
+            close(fd)
+
+
+class Session:
+    """Reports how far pytest itself came."""
+
+    def __init__(self, events: Events) -> None:
+        self.events = events
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Generator[None, Any, None]:
+        outcome = yield
+        if outcome.excinfo is None:
+            self.events.emit("collected")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self.events.emit("complaint", message=shortened(f"internal error: {excinfo.exconly()}"))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_unconfigure(self) -> None:
+        self.events.emit("finished")
+
+
+def is_file(collector: Any) -> bool:
+    return isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+
+
+class NoImports:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        if is_file(collector):
+            return pytest.CollectReport(collector.nodeid, "passed", None, [])
+        return None
+
+
+class Discovery:
+    """Names the files that pytest collects."""
+
+    def __init__(self, events: Events) -> None:
+        self.events = events
+
+    def found(self, path: Path, **fields: Any) -> None:
+        self.events.emit("file", id=to_wire(str(path)), **fields)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        if is_file(collector):
+            self.found(collector.path)
+        outcome = yield
+        if collector.getparent(pytest.Class) or is_file(collector):
+            # Whatever is wrong with this file is for its own shard to report.
+            if outcome.excinfo is not None or not outcome.get_result().passed:
+                outcome.force_result(pytest.CollectReport(collector.nodeid, "passed", None, []))
+        elif outcome.excinfo is None:
+            self.note_folder(collector, outcome.get_result())
+
+    def note_folder(self, collector: Any, report: Any) -> None:
+        if isinstance(collector, pytest.Session):
+            if report.failed:
+                self.events.emit("complaint", message=failure_message(report))
+        elif report.failed:
+            self.found(collector.path)
+        elif report.skipped:
+            self.found(collector.path, message=skip_reason(report) or "skipped")
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        markers: dict[Path, set[str]] = {}
+        for item in session.items:
+            markers.setdefault(item.path, set()).update(mark.name for mark in item.iter_markers())
+        for path, names in markers.items():
+            self.found(path, names=sorted(names))
+
+
+class Selection:
+    """Keeps pytest, and each of xdist's workers, to the shard's file and cases."""
+
+    def __init__(self, plan: dict[str, Any]) -> None:
+        self.path = Path(from_wire(plan["path"]))
+        self.label: str = plan["label"]
+        self.only = set(plan.get("only", ()))
+
+    def case_id(self, nodeid: str) -> str:
+        _, separator, name = nodeid.partition("::")
+        # pytest's id of a file outside its rootdir lacks the file.
+        if os.path.isabs(self.label) or not separator:
+            return self.label + to_wire(separator + name)
+        return to_wire(nodeid)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        if collection_path == self.path or collection_path.name == "__init__.py":
+            return None
+        related = collection_path in self.path.parents or self.path in collection_path.parents
+        return None if related else True
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if self.only:
+            items[:] = [item for item in items if self.case_id(item.nodeid) in self.only]
+
+
+class Progress:
+    """What is known of a case that has not ended."""
+
+    def __init__(self) -> None:
+        self.outcome = "not_run"
+        self.message = ""
+        self.seconds = 0.0
+
+
+class Cases:
+    """Follows each case. With xdist, this runs in the controller."""
+
+    def __init__(self, events: Events, selection: Selection) -> None:
+        self.events = events
+        self.case_id = selection.case_id
+        self.running: dict[str, Progress] = {}
+        self.heard_from_worker = False
+
+    def expect(self, nodeids: list[str]) -> None:
+        ids = [self.case_id(nodeid) for nodeid in nodeids]
+        for start in range(0, len(ids), IDS_IN_A_LINE):
+            self.events.emit("expect", names=ids[start : start + IDS_IN_A_LINE])
+
+    def fail(self, case: str, report: Any) -> None:
+        details = shortened(str(report.longrepr))
+        self.events.emit("failure", id=case, message=failure_message(report), details=details)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.expect([item.nodeid for item in session.items])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        if not self.heard_from_worker:
+            self.heard_from_worker = True
+            self.expect(ids)
+
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        self.events.emit("deselected", count=len(items))
+
+    def pytest_collectreport(self, report: Any) -> None:
+        case = self.case_id(report.nodeid)
+        if report.failed:
+            self.fail(case, report)
+            self.events.emit("end", id=case, outcome="failed")
+        elif report.skipped:
+            self.events.emit("end", id=case, outcome="skipped", message=skip_reason(report))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.running[nodeid] = Progress()
+        self.events.emit("start", id=self.case_id(nodeid))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        case = self.case_id(report.nodeid)
+        progress = self.running.setdefault(report.nodeid, Progress())
+        is_subtest = hasattr(report, "context")
+        if report.failed:
+            self.fail(case, report)
+            progress.outcome = "failed"
+        elif report.outcome == "rerun":
+            progress.outcome = "rerun"
+        elif is_subtest or progress.outcome != "not_run":
+            pass
+        elif report.skipped:
+            progress.outcome, progress.message = "skipped", skip_reason(report)
+        elif report.when == "call":
+            progress.outcome = "passed"
+        if not is_subtest:
+            progress.seconds += report.duration
+        # A worker that crashes gives one report, of none of the three phases.
+        if report.when not in ("setup", "call"):
+            del self.running[report.nodeid]
+            if progress.outcome != "rerun":
+                self.events.emit("end", id=case, **vars(progress))
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    # An option and not a variable, so that a pytest that a test starts isn't followed too.
+    parser.addoption("--coord-plan", help="set by coord's agent")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    plan_file = config.getoption("--coord-plan")
+    if not plan_file:
+        return
+    with open(plan_file, encoding="utf-8") as stream:
+        plan = load(stream)
+    events = Events(from_wire(plan["events"]))
+    plugins: list[object] = [Session(events)]
+    if plan.get("discover"):
+        plugins.append(Discovery(events))
+        if not plan.get("markers"):
+            plugins.append(NoImports())
+    else:
+        # Paths in `addopts` or `args` would be collected by every shard.
+        config.args = [from_wire(plan["target"])]
+        selection = Selection(plan)
+        is_worker = hasattr(config, "workerinput")
+        plugins = [selection] if is_worker else [*plugins, selection, Cases(events, selection)]
+    for plugin in plugins:
+        config.pluginmanager.register(plugin)

@@ -1,0 +1,186 @@
+// CTest's tests, run as ctest would run them. ctest itself only lists them.
+#include <algorithm>
+
+#include "agent/frameworks/ctest_listing.h"
+#include "agent/frameworks/runner.h"
+#include "agent/process/scanner.h"
+
+namespace coord {
+namespace {
+
+constexpr std::size_t kMaxListingBytes = 256 << 20;
+
+std::pair<std::string, std::string> cut_at(std::string_view text, char separator) {
+  const std::size_t at = std::min(text.find(separator), text.size());
+  return {std::string(text.substr(0, at)), std::string(text.substr(std::min(at + 1, text.size())))};
+}
+
+// "NAME=operation:value"
+Result<> modify(Environment& env, const Environment& unmodified, const std::string& modification) {
+  const auto [name, rest] = cut_at(modification, '=');
+  const auto [operation, value] = cut_at(rest, ':');
+  const std::string_view kind = std::string_view(operation).substr(0, operation.rfind('_'));
+  const bool appends = operation.ends_with("_append");
+  if (operation == "set") {
+    env[name] = value;
+  } else if (operation == "reset" && unmodified.contains(name)) {
+    env[name] = unmodified.at(name);
+  } else if (operation == "unset" || operation == "reset") {
+    env.erase(name);
+  } else if ((appends || operation.ends_with("_prepend")) && (kind == "string" || kind == "path_list" || kind == "cmake_list")) {
+    std::string& old = env[name];
+    const char* separator = kind == "string" || old.empty() ? "" : kind == "path_list" ? ":" : ";";
+    old = appends ? join({old, value}, separator) : join({value, old}, separator);
+  } else {
+    return fail("its ENVIRONMENT_MODIFICATION {} has an unknown operation", quote(modification));
+  }
+  return {};
+}
+
+// A test that sets CUDA_VISIBLE_DEVICES chooses among the GPUs that it was given.
+std::string within_own_gpus(std::string_view wanted, const std::vector<Gpu>& given) {
+  Strings ids;
+  for (const std::string_view entry : split(wanted, ',')) {
+    const auto index = parse_number<std::size_t>(entry);
+    if (!index || *index >= given.size()) break;
+    ids.push_back(given[*index].id);
+  }
+  return join(ids, ",");
+}
+
+// The ids are CUDA's numbers for the GPUs, within CUDA_VISIBLE_DEVICES.
+void describe_groups(Environment& env, const CtestTest& test, std::size_t gpus) {
+  if (test.gpu_groups.empty() || gpus == 0) return;
+  env["CTEST_RESOURCE_GROUP_COUNT"] = std::to_string(test.gpu_groups.size());
+  std::size_t next = 0;
+  for (std::size_t group = 0; group < test.gpu_groups.size(); ++group) {
+    Strings shares;
+    for (const int slots : test.gpu_groups[group]) shares.push_back(fmt::format("id:{},slots:{}", next++ % gpus, slots));
+    env[fmt::format("CTEST_RESOURCE_GROUP_{}", group)] = shares.empty() ? "" : test.gpu_type;
+    if (!shares.empty()) {
+      env[fmt::format("CTEST_RESOURCE_GROUP_{}_{}", group, test.gpu_type == "gpu" ? "GPU" : "GPUS")] = join(shares, ";");
+    }
+  }
+}
+
+class CtestRunner final : public Runner {
+ public:
+  CtestRunner(const Site& site, const std::string& prefix) : site_(site), running_file_(prefix + "running") {}
+
+  Result<Launch> prepare(Launch launch) override {
+    auto test = CtestTest::from_detail(site_.spec().detail);
+    COORD_TRY(test);
+    test_ = std::move(*test);
+    if (test_.command.empty()) return fail("CTest can't find its program; has it been built?");
+    launch.argv = test_.command;
+    if (!test_.folder.empty()) launch.env["PWD"] = launch.cwd = test_.folder;
+    for (const std::string& file : test_.required_files) {
+      if (!path_exists(fs::path(launch.cwd) / file)) return fail("its required file {} is missing", quote(file));
+    }
+    COORD_TRY(apply_environment(launch.env));
+    // Should it be a GoogleTest binary, this catches an exit(0) in a case, which ctest passes.
+    launch.env["TEST_PREMATURE_EXIT_FILE"] = running_file_;
+
+    Strings patterns;
+    for (const Strings* kind : {&test_.pass_patterns, &test_.fail_patterns, &test_.skip_patterns}) {
+      for (const std::string& pattern : *kind) COORD_TRY(Pattern::compile(patterns.emplace_back(pattern)));
+    }
+    scanner_ = Scanner(patterns);
+    return launch;
+  }
+
+  void on_output(std::string_view bytes) override { scanner_.feed(bytes); }
+
+  Account conclude(const ProcessEnd& end) override {
+    if (end.cut != ProcessEnd::Cut::No || end.exit.signal != 0) return account_of_exit(end);
+    const Strings matched = scanner_.finish();
+    const auto any_of = [&](const Strings& patterns) {
+      return std::find_first_of(patterns.begin(), patterns.end(), matched.begin(), matched.end()) != patterns.end();
+    };
+    if (any_of(test_.skip_patterns)) return {Outcome::Skipped, "its output matches SKIP_REGULAR_EXPRESSION"};
+    if (test_.skip_code == end.exit.code) return {Outcome::Skipped, end.exit.describe() + ", its SKIP_RETURN_CODE"};
+    std::string failure;
+    if (any_of(test_.fail_patterns)) {
+      failure = "its output matches FAIL_REGULAR_EXPRESSION";
+    } else if (!test_.pass_patterns.empty()) {
+      if (!any_of(test_.pass_patterns)) failure = "its output doesn't match PASS_REGULAR_EXPRESSION";
+    } else if (end.exit.code != 0) {
+      failure = end.exit.describe();
+    } else if (!test_.will_fail && path_exists(running_file_)) {
+      failure = "exited with code 0 before GoogleTest had finished";
+    }
+    if (test_.will_fail) return failure.empty() ? Account{Outcome::Failed, "it succeeded, but has WILL_FAIL"} : Account{Outcome::Passed};
+    return {failure.empty() ? Outcome::Passed : Outcome::Failed, failure};
+  }
+
+ private:
+  Result<> apply_environment(Environment& env) const {
+    constexpr const char* kVisible = "CUDA_VISIBLE_DEVICES";
+    const auto given = env.extract(kVisible);
+    for (const std::string& setting : test_.environment) {
+      auto [name, value] = cut_at(setting, '=');
+      env[name] = std::move(value);
+    }
+    const Environment unmodified = env;
+    for (const std::string& modification : test_.modifications) COORD_TRY(modify(env, unmodified, modification));
+    const std::vector<Gpu>& gpus = site_.assignment.gpus;
+    const std::string visible = env.contains(kVisible) ? within_own_gpus(env[kVisible], gpus) : given.mapped();
+    env[kVisible] = visible;
+    describe_groups(env, test_, gpus.size());
+    return {};
+  }
+
+  const Site& site_;
+  std::string running_file_;
+  CtestTest test_;
+  Scanner scanner_{{}};
+};
+
+class CtestDiscovery final : public Runner {
+ public:
+  CtestDiscovery(const Site& site, const std::string& prefix) : site_(site), listing_file_(prefix + "tests.json") {}
+
+  Result<Launch> prepare(Launch launch) override {
+    if (site_.spec().targets.size() != 1) return fail("`ctest` takes one build folder");
+    const fs::path folder = site_.in_root(site_.spec().targets.front());
+    if (!is_folder(folder)) {
+      findings_.missing = site_.spec().targets;
+      launch.argv = {"true"};
+      return launch;
+    }
+    launch.cwd = folder;
+    launch.capture = listing_file_;
+    launch.argv = site_.resolve(site_.spec().args);
+    launch.argv.insert(launch.argv.begin(), {"ctest", "--show-only=json-v1"});
+    return launch;
+  }
+
+  Account conclude(const ProcessEnd& end) override {
+    Account account = account_of_exit(end);
+    if (account.outcome != Outcome::Passed || !findings_.missing.empty()) return account;
+    auto items = read_file(listing_file_, kMaxListingBytes).and_then(read_ctest_listing);
+    if (!items) return {Outcome::Failed, items.error().message};
+    findings_.items = std::move(*items);
+    if (findings_.items.empty()) findings_.barren = site_.spec().targets;
+    return account;
+  }
+
+  Findings findings() override { return std::move(findings_); }
+
+ private:
+  const Site& site_;
+  std::string listing_file_;
+  Findings findings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> ctest_runner(const Site& site, const std::string& prefix) {
+  return std::make_unique<CtestRunner>(site, prefix);
+}
+
+std::unique_ptr<Runner> ctest_discovery(const Site& site, const std::string& prefix) {
+  return std::make_unique<CtestDiscovery>(site, prefix);
+}
+
+}  // namespace coord

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <set>
+
+#include "agent/frameworks/ledger.h"
+#include "common/base/lines.h"
+
+namespace coord {
+
+// Joins GoogleTest's three witnesses: its list of cases, its output as it runs, and the XML report
+// that it writes only at its end. A custom main may have done away with any of them.
+class GtestAccount {
+ public:
+  // `only` narrows the list, unless it is empty.
+  void read_listing(std::string_view xml, const Strings& only);
+  void feed(std::string_view output);
+  void read_report(std::string_view xml);
+  // `left_early` if the file that GoogleTest removes at its end is still there.
+  Account close(const ProcessEnd& end, bool left_early);
+
+ private:
+  void read_line(std::string_view line);
+  void read_result(std::string_view marker, std::string_view rest);
+  void settle_unstarted();
+
+  LineSplitter lines_{16 << 10};
+  Ledger ledger_;
+  bool listed_ = false;
+  bool began_ = false;  // Its own printer is in use.
+  bool ended_ = false;
+  bool reported_ = false;
+  bool printed_help_ = false;
+  std::string running_;
+  std::string recent_;  // From the first failure or skip of the running case, or outside any.
+  std::set<std::string> broken_suites_;
+  std::string complaint_;
+  std::string skipped_all_;
+};
+
+}  // namespace coord

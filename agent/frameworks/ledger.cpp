@@ -1,0 +1,134 @@
+#include "agent/frameworks/ledger.h"
+
+#include "common/model/judge.h"
+
+namespace coord {
+namespace {
+
+constexpr std::size_t kMessageBytes = 500;
+constexpr std::size_t kDetailsBytes = 8 << 10;
+// Past this, a failure keeps only its message. The log has the rest.
+constexpr std::size_t kAllDetailsBytes = 2 << 20;
+
+using Cut = ProcessEnd::Cut;
+
+Judgement judge_cases(const std::vector<Case>& cases, const ProcessEnd& end, const Ledger::Witness& witness) {
+  const std::size_t failed = count_cases(cases, CaseOutcome::Failed);
+  const std::size_t not_run = count_cases(cases, CaseOutcome::NotRun);
+  const std::size_t passed = count_cases(cases, CaseOutcome::Passed);
+  const std::size_t skipped = count_cases(cases, CaseOutcome::Skipped);
+  const std::string exit = end.exit.describe();
+  const std::string all = count_of(cases.size(), "case");
+
+  if (!witness.reached_its_end) {
+    if (not_run < cases.size()) return {Outcome::Crashed, fmt::format("{} before {} had finished", exit, witness.framework)};
+    return {end.exit.signal != 0 ? Outcome::Crashed : Outcome::Failed,
+            fmt::format("{} before {} ran any case{}{}", exit, witness.framework, witness.complaint.empty() ? "" : ": ",
+                        witness.complaint)};
+  }
+  if (failed > 0) {
+    std::string reason = fmt::format("{} of {} failed", failed, all);
+    if (not_run > 0) reason += fmt::format(", and {} never ran", not_run);
+    if (end.exit.code == 0) reason += ", though it " + exit;
+    return {Outcome::Failed, witness.complaint.empty() ? reason : reason + ": " + witness.complaint};
+  }
+  if (!witness.complaint.empty()) return {Outcome::Failed, witness.complaint};
+  if (not_run > 0) return {Outcome::Failed, fmt::format("{} of {} never ran; it {}", not_run, all, exit)};
+  if (end.exit.signal != 0) return {Outcome::Crashed, exit + " after its last case"};
+  if (end.exit.code != 0 && (end.exit.code != witness.empty_exit_code || passed > 0)) {
+    return {Outcome::Failed, fmt::format("{} {}, though no case failed", witness.framework, exit)};
+  }
+  if (cases.empty()) return {Outcome::Skipped, "it has no cases to run"};
+  if (passed == 0) return {Outcome::Skipped, fmt::format("{} skipped", skipped)};
+  return {Outcome::Passed, fmt::format("{} passed", passed) + (skipped > 0 ? fmt::format(", {} skipped", skipped) : "")};
+}
+
+}  // namespace
+
+Ledger::Entry& Ledger::entry(const std::string& id) {
+  const auto [place, is_new] = places_.emplace(id, entries_.size());
+  if (is_new) entries_.push_back({.result = {.id = id}});
+  return entries_[place->second];
+}
+
+void Ledger::expect(const std::string& id) { ++entry(id).runs_due; }
+
+void Ledger::start(const std::string& id) { entry(id).running = true; }
+
+void Ledger::note_failure(const std::string& id, std::string_view message, std::string_view details) {
+  Case& result = entry(id).result;
+  if (result.outcome != CaseOutcome::Failed || result.message.empty()) result.message = shorten(message, kMessageBytes);
+  result.outcome = CaseOutcome::Failed;
+  if (result.details.size() < kDetailsBytes) result.details += within_budget(details);
+}
+
+std::string Ledger::within_budget(std::string_view details) {
+  if (details.empty() || details_bytes_ > kAllDetailsBytes) return {};
+  std::string kept = shorten(details, kDetailsBytes) + "\n";
+  details_bytes_ += kept.size();
+  return kept;
+}
+
+void Ledger::finish(const std::string& id, CaseOutcome outcome, Duration time, std::string_view message) {
+  Entry& one = entry(id);
+  Case& result = one.result;
+  if (result.outcome != CaseOutcome::Failed && (!one.ended || outcome >= result.outcome)) {
+    result.outcome = outcome;
+    if (!message.empty()) result.message = shorten(message, kMessageBytes);
+  }
+  result.time = std::max(result.time, time);
+  one.runs_due = std::max(one.runs_due - 1, 0);
+  one.running = false;
+  one.ended = true;
+}
+
+bool Ledger::has_begun(const std::string& id) const {
+  const auto place = places_.find(id);
+  return place != places_.end() && (entries_[place->second].running || entries_[place->second].ended);
+}
+
+Strings Ledger::ids() const {
+  Strings all;
+  for (const Entry& one : entries_) all.push_back(one.result.id);
+  return all;
+}
+
+Strings Ledger::settle(const ProcessEnd& end) {
+  Strings running;
+  for (Entry& one : entries_) {
+    Case& result = one.result;
+    if (one.running) running.push_back(result.id);
+    if (one.running && end.cut != Cut::Stop) {
+      note_failure(result.id, end.cut == Cut::Timeout ? "it was running at the timeout"
+                                                      : fmt::format("the process {} during this case", end.exit.describe()), "");
+    } else if ((one.running || one.runs_due > 0) && result.outcome != CaseOutcome::Failed) {
+      result.outcome = CaseOutcome::NotRun;
+      result.message = one.running ? "it was stopped" : "the process ended before this case";
+    }
+  }
+  return running;
+}
+
+Account Ledger::close(const ProcessEnd& end, const Witness& witness) {
+  const Strings running = settle(end);
+  const std::string place = running.empty() ? "" : "in " + shorten(join(running, ", "), kMessageBytes);
+  std::vector<Case> cases;
+  cases.reserve(entries_.size());
+  for (Entry& one : entries_) cases.push_back(std::move(one.result));
+
+  Judgement judgement;
+  if (end.cut == Cut::Timeout) {
+    judgement = {Outcome::TimedOut, place};
+  } else if (end.cut == Cut::Stop) {
+    const std::size_t failed = count_cases(cases, CaseOutcome::Failed);
+    judgement = failed > 0 ? Judgement{Outcome::Failed, count_of(failed, "case") + " failed"}
+                           : Judgement{Outcome::Cancelled, account_of_exit(end).reason};
+  } else if (!running.empty()) {
+    judgement = {Outcome::Crashed, end.exit.describe() + " " + place};
+  } else {
+    judgement = judge_cases(cases, end, witness);
+  }
+  return {judgement.outcome, judgement.reason, std::move(cases)};
+}
+
+}  // namespace coord

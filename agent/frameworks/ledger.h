@@ -1,0 +1,49 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "agent/frameworks/runner.h"
+
+namespace coord {
+
+// Accounts for every case of one process: each that was collected ends with an outcome.
+class Ledger {
+ public:
+  // Naming a case twice means that it must run twice.
+  void expect(const std::string& id);
+  void start(const std::string& id);
+  // A case that has failed stays so, whatever is said of it later.
+  void note_failure(const std::string& id, std::string_view message, std::string_view details);
+  void finish(const std::string& id, CaseOutcome outcome, Duration time, std::string_view message = {});
+
+  [[nodiscard]] bool knows(const std::string& id) const { return places_.contains(id); }
+  [[nodiscard]] bool has_begun(const std::string& id) const;
+  [[nodiscard]] Strings ids() const;
+
+  struct Witness {
+    std::string_view framework;
+    bool reached_its_end = false;
+    int empty_exit_code = 0;  // With which it says that it had nothing to run.
+    std::string complaint;    // A failure that belongs to no case.
+  };
+  Account close(const ProcessEnd& end, const Witness& witness);
+
+ private:
+  struct Entry {
+    Case result;
+    int runs_due = 0;
+    bool running = false;
+    bool ended = false;
+  };
+
+  Entry& entry(const std::string& id);
+  // Settles the cases that never ended, and returns the ids of those that were running.
+  Strings settle(const ProcessEnd& end);
+  std::string within_budget(std::string_view details);
+
+  std::vector<Entry> entries_;
+  std::unordered_map<std::string, std::size_t> places_;
+  std::size_t details_bytes_ = 0;
+};
+
+}  // namespace coord

@@ -1,0 +1,140 @@
+// pytest, followed by the plugin in coord_pytest.py.
+#include <algorithm>
+#include <set>
+
+#include "agent/frameworks/pytest_events.h"
+#include "common/os/find.h"
+
+namespace coord {
+namespace {
+
+// pytest reads `[` and `::` in an argument as the start of a case's id. Such a file is reached
+// through a folder above it, and the plugin leaves out the rest.
+std::string argument_for(const fs::path& path, const fs::path& cwd) {
+  fs::path argument = ".";
+  for (const fs::path& name : path.lexically_relative(cwd)) {
+    if (contains(name.native(), "[") || contains(name.native(), "::")) break;
+    argument /= name;
+  }
+  const bool leaves_cwd = argument.native().starts_with("./..");
+  return leaves_cwd && (cwd / argument).lexically_normal() == path && !contains(path.native(), "[") ? path : argument;
+}
+
+class Pytest : public Runner {
+ public:
+  Pytest(const Site& site, const std::string& prefix)
+      : site_(site), plan_file_(prefix + "plan.json"), events_file_(prefix + "events.jsonl") {}
+
+ protected:
+  Result<Launch> launch_pytest(Launch launch, PytestPlan plan, const Strings& targets) const {
+    plan.events = events_file_;
+    COORD_TRY(plan.save(plan_file_));
+    // The targets come before `args`, whose last option might take one for its value.
+    launch.argv = {site_.python(), "-m", "pytest", "-p", "coord_pytest",
+                   "--coord-plan=" + plan_file_, "--rootdir=" + site_.folders.root};
+    launch.argv.insert(launch.argv.end(), targets.begin(), targets.end());
+    for (std::string& argument : site_.resolve(site_.spec().args)) launch.argv.push_back(std::move(argument));
+    prepend_path(launch.env, "PYTHONPATH", script_folder("pytest"));
+    // Or what a test printed just before it crashed would be lost in a buffer.
+    launch.env.emplace("PYTHONUNBUFFERED", "1");
+    return launch;
+  }
+
+  [[nodiscard]] PytestEvents read_events() const {
+    PytestEvents events;
+    (void)read_chunks(events_file_, [&](std::string_view chunk) { events.feed(chunk); });
+    return events;
+  }
+
+  [[nodiscard]] const Site& site() const { return site_; }
+
+ private:
+  const Site& site_;
+  std::string plan_file_;
+  std::string events_file_;
+};
+
+class PytestRunner final : public Pytest {
+ public:
+  using Pytest::Pytest;
+
+  Result<Launch> prepare(Launch launch) override {
+    const fs::path path = site().in_root(site().spec().item);
+    const std::string target = argument_for(path, launch.cwd);
+    return launch_pytest(std::move(launch),
+                         {.path = path, .target = target, .label = site().spec().item, .only = site().assignment.only_cases},
+                         {target});
+  }
+
+  Account conclude(const ProcessEnd& end) override { return read_events().close(end); }
+};
+
+class PytestDiscovery final : public Pytest {
+ public:
+  using Pytest::Pytest;
+
+  Result<Launch> prepare(Launch launch) override {
+    Strings arguments{"--collect-only"};
+    for (const std::string& target : site().spec().targets) {
+      const auto glob = PathGlob::compile(target);
+      COORD_TRY(glob);
+      for (const std::string& path : find_paths(site().folders.root, *glob)) {
+        paths_[target].push_back(site().in_root(path));
+        arguments.push_back(argument_for(paths_[target].back(), launch.cwd));
+      }
+      if (!paths_.contains(target)) findings_.missing.push_back(target);
+    }
+    // Without a path, pytest would collect whatever it finds.
+    if (paths_.empty()) launch.argv = {"true"};
+    if (paths_.empty()) return launch;
+    return launch_pytest(std::move(launch), {.discover = true, .markers = site().spec().find_markers}, arguments);
+  }
+
+  Account conclude(const ProcessEnd& end) override {
+    if (paths_.empty() || end.cut != ProcessEnd::Cut::No) return account_of_exit(end);
+    const PytestEvents events = read_events();
+    take_items(events.items());
+    if (!events.complaint().empty()) return {Outcome::Failed, events.complaint()};
+    // Its exit code says nothing here: it has been kept from collecting any case.
+    if (events.collected()) return {Outcome::Passed};
+    return {Outcome::Failed, fmt::format("{} -m pytest {}", site().spec().python, end.exit.describe())};
+  }
+
+  Findings findings() override { return std::move(findings_); }
+
+ private:
+  void take_items(const std::vector<FoundItem>& items) {
+    std::set<std::string> fruitful;
+    for (FoundItem item : items) {
+      bool wanted = false;
+      for (const auto& [target, paths] : paths_) {
+        const auto holds = [&](const fs::path& path) { return !fs::path(relative_if_under(item.name, path)).is_absolute(); };
+        if (std::none_of(paths.begin(), paths.end(), holds)) continue;
+        fruitful.insert(target);
+        wanted = true;
+      }
+      // A folder that can't be collected hides the targets below it, so it stands for them.
+      if (!wanted && !is_folder(item.name)) continue;
+      item.name = relative_if_under(item.name, site().folders.root);
+      if (!is_coord_state(item.name)) findings_.items.push_back(std::move(item));
+    }
+    for (const auto& [target, paths] : paths_) {
+      if (!fruitful.contains(target)) findings_.barren.push_back(target);
+    }
+  }
+
+  std::map<std::string, std::vector<fs::path>> paths_;  // By target.
+  Findings findings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> pytest_runner(const Site& site, const std::string& prefix) {
+  return std::make_unique<PytestRunner>(site, prefix);
+}
+
+std::unique_ptr<Runner> pytest_discovery(const Site& site, const std::string& prefix) {
+  return std::make_unique<PytestDiscovery>(site, prefix);
+}
+
+}  // namespace coord

@@ -1,0 +1,70 @@
+#include "agent/frameworks/pytest_events.h"
+
+#include "common/base/json.h"
+
+namespace coord {
+namespace {
+
+constexpr int kNoTestsCollected = 5;
+
+enum class Kind { Expect, Deselected, Collected, Start, Failure, End, Complaint, Finished, File };
+COORD_ENUM_NAMES(Kind, "expect", "deselected", "collected", "start", "failure", "end", "complaint", "finished", "file")
+
+struct Line {
+  std::optional<Kind> event;
+  std::string id;
+  Strings names;
+  CaseOutcome outcome = CaseOutcome::NotRun;
+  double seconds = 0;
+  std::size_t count = 0;
+  std::string message;
+  std::string details;
+
+  COORD_FIELDS(event, id, names, outcome, seconds, count, message, details)
+};
+
+}  // namespace
+
+void PytestEvents::feed(std::string_view bytes) {
+  lines_.feed(bytes, [this](std::string_view line) { read_line(line); });
+}
+
+void PytestEvents::read_line(std::string_view text) {
+  const Line line = from_json_text<Line>(text).value_or(Line{});
+  if (!line.event) return;
+  switch (*line.event) {
+    case Kind::Expect:
+      for (const std::string& id : line.names) ledger_.expect(id);
+      break;
+    case Kind::Deselected: deselected_ += line.count; break;
+    case Kind::Collected: collected_ = true; break;
+    case Kind::Start: ledger_.start(line.id); break;
+    case Kind::Failure: ledger_.note_failure(line.id, line.message, line.details); break;
+    case Kind::End: ledger_.finish(line.id, line.outcome, from_seconds(line.seconds), line.message); break;
+    case Kind::Complaint:
+      if (complaint_.empty()) complaint_ = line.message;
+      break;
+    case Kind::Finished: finished_ = true; break;
+    case Kind::File: {
+      FoundItem& found = item(line.id);
+      found.markers.insert(found.markers.end(), line.names.begin(), line.names.end());
+      if (!line.message.empty()) found.skip = line.message;
+    }
+  }
+}
+
+FoundItem& PytestEvents::item(const std::string& path) {
+  const auto [place, is_new] = item_places_.emplace(path, items_.size());
+  if (is_new) items_.push_back({.name = path});
+  return items_[place->second];
+}
+
+Account PytestEvents::close(const ProcessEnd& end) {
+  Account account = ledger_.close(end, {"pytest", finished_ && collected_, kNoTestsCollected, complaint_});
+  if (deselected_ > 0 && is_green(account.outcome)) account.reason += fmt::format(", {} deselected", deselected_);
+  return account;
+}
+
+Result<> PytestPlan::save(const fs::path& file) const { return write_file(file, to_json_text(*this)); }
+
+}  // namespace coord

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "agent/frameworks/ledger.h"
+#include "common/base/lines.h"
+
+namespace coord {
+
+// Reads what coord_pytest.py writes: a JSON line for each thing that happens.
+class PytestEvents {
+ public:
+  // A line that is torn or malformed is passed over, and its case then counts as unfinished.
+  void feed(std::string_view bytes);
+
+  Account close(const ProcessEnd& end);
+
+  // For a discovery. The items have absolute paths.
+  [[nodiscard]] bool collected() const { return collected_; }
+  [[nodiscard]] const std::string& complaint() const { return complaint_; }
+  [[nodiscard]] const std::vector<FoundItem>& items() const { return items_; }
+
+ private:
+  void read_line(std::string_view line);
+  FoundItem& item(const std::string& path);
+
+  LineSplitter lines_{16 << 20};
+  Ledger ledger_;
+  bool collected_ = false;
+  bool finished_ = false;
+  std::size_t deselected_ = 0;
+  std::string complaint_;
+  std::vector<FoundItem> items_;
+  std::unordered_map<std::string, std::size_t> item_places_;
+};
+
+// What the plugin is to do.
+struct PytestPlan {
+  std::string events;  // The file to write.
+  bool discover = false;
+  bool markers = false;
+  std::string path;    // The shard's file,
+  std::string target;  // the argument that leads pytest to it,
+  std::string label;   // and its name in the results.
+  Strings only;
+
+  [[nodiscard]] Result<> save(const fs::path& file) const;
+  COORD_FIELDS(events, discover, markers, path, target, label, only)
+};
+
+}  // namespace coord

@@ -1,0 +1,50 @@
+// A framework: how to start one of its processes, and what to make of it. A new one is a file here.
+#pragma once
+
+#include <memory>
+
+#include "agent/process/site.h"
+
+namespace coord {
+
+struct ProcessEnd {
+  enum class Cut { No, Timeout, Stop };
+
+  ExitStatus exit;  // Means nothing if it was cut: a test may catch SIGTERM and exit with 0.
+  Cut cut = Cut::No;
+};
+
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  // Completes `launch`, which has the attempt's folder and variables.
+  virtual Result<Launch> prepare(Launch launch) = 0;
+  // A process that runs first, and lists the cases.
+  virtual std::optional<Launch> survey() { return std::nullopt; }
+  // Just before the process starts.
+  virtual void begin() {}
+  virtual void on_output(std::string_view /*bytes*/) {}
+  // After a timeout, the reason is only the place: "in tests/test_io.py::test_read". May block.
+  virtual Account conclude(const ProcessEnd& end) = 0;
+  // For a Discovery, after `conclude`.
+  virtual Findings findings() { return {}; }
+};
+
+// `site` must outlive it. Its own files get names that start with `prefix`.
+std::unique_ptr<Runner> make_runner(const Site& site, const std::string& prefix);
+
+// Removes the inherited variables with which a framework would leave cases out in silence.
+void drop_hidden_filters(Environment& env);
+
+// For a process whose exit is all that there is to judge.
+Account account_of_exit(const ProcessEnd& end);
+
+std::unique_ptr<Runner> command_runner(const Site& site, const std::string& prefix);
+std::unique_ptr<Runner> pytest_runner(const Site& site, const std::string& prefix);
+std::unique_ptr<Runner> pytest_discovery(const Site& site, const std::string& prefix);
+std::unique_ptr<Runner> gtest_runner(const Site& site, const std::string& prefix);
+std::unique_ptr<Runner> ctest_runner(const Site& site, const std::string& prefix);
+std::unique_ptr<Runner> ctest_discovery(const Site& site, const std::string& prefix);
+
+}  // namespace coord

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "common/model/node.h"
+
+namespace coord {
+
+// The hidden argument that makes coord-agent print what NVML says, and exit.
+inline constexpr std::string_view kReadNvmlArgument = "--read-nvml";
+int print_nvml();
+
+// This node's GPUs, read by a child process, so that a bad driver can't take the agent down.
+GpuInventory find_gpus();
+
+GpuInventory pretend_gpus(int count, const std::string& node_name);
+
+// The output of `coord gpus`.
+std::string inventory_as_text(const GpuInventory& inventory);
+std::string inventory_as_json(const GpuInventory& inventory);
+
+}  // namespace coord

@@ -1,0 +1,114 @@
+// Open MPI without ssh. mpirun takes every node for a remote one, and asks coord-mpi to start its
+// daemon there; the node's agent does so inside the attempt. Each rank starts as coord-mpi too, which
+// takes its command, variables and folder from its own node's agent.
+#include <sys/socket.h>
+
+#include "agent/launchers/mpi_files.h"
+#include "agent/launchers/starter.h"
+
+namespace coord {
+namespace {
+
+class MpiStarter final : public Starter {
+ public:
+  explicit MpiStarter(const Site& site) : site_(site), folder_(site.scratch / "mpi") {}
+
+  Result<> prepare(const std::map<int, Launch>& ranks) override {
+    COORD_TRY(make_folders(folder_));
+    // mpirun cuts its launch agent's path at spaces and colons, which this one lacks.
+    std::error_code error;
+    fs::create_symlink(program_folder() / "coord-mpi", helper(), error);
+    if (error) return fail("can't make {}: {}", helper().native(), error.message());
+    // Two daemons on one host would give their shared memory the same names.
+    if (auto own = TempFolder::create("/dev/shm")) shared_memory_ = std::move(*own);
+    for (auto [rank, launch] : ranks) {
+      launch.env.emplace("OMPI_MCA_btl_vader_backing_directory",
+                         shared_memory_.path().empty() ? folder_ : shared_memory_.path());
+      COORD_TRY(save_launch(mpi::launch_file(folder_, std::to_string(rank)), launch));
+    }
+    requests_ = Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    const sockaddr_un address = mpi::request_address(folder_);
+    if (bind(requests_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+      return fail("can't make a socket in {}: {}", folder_.native(), system_error_text());
+    }
+    return {};
+  }
+
+  [[nodiscard]] Launch main() const override {
+    const std::size_t nodes = site_.assignment.peers.size();
+    const int ranks_per_node = site_.spec().ranks_per_node;
+    Strings hosts;
+    for (std::size_t seat = 0; seat < nodes; ++seat) {
+      hosts.push_back(fmt::format("{}{}:{}", mpi::kHostPrefix, seat, ranks_per_node));
+    }
+    // Unbound, or the ranks of attempts side by side would pile onto the same cores.
+    Strings argv{"mpirun", "--bind-to", "none", "--oversubscribe", "--leave-session-attached", "--stdin", "none",
+                 "--map-by", "slot", "--wdir", "/", "-H", join(hosts, ","), "-np", std::to_string(nodes * ranks_per_node)};
+    const auto set = [&](const char* name, const std::string& value) { argv.insert(argv.end(), {"--mca", name, value}); };
+    set("plm", "rsh");
+    set("plm_rsh_agent", helper().native() + " daemon");
+    set("plm_rsh_no_tree_spawn", "1");
+    set("routed", "direct");
+    set("if_base_do_not_resolve", "1");
+    if (site_.is_on_one_host()) {
+      set("oob_tcp_if_include", "lo");
+      set("btl_tcp_if_include", "lo");
+    }
+    // Each node has its own folder, and so its own path to the helper.
+    argv.insert(argv.end(), {"/bin/sh", "-c", fmt::format(R"(exec "${}/coord-mpi" rank)", mpi::kFolderVariable)});
+    return own_process(std::move(argv));
+  }
+
+  [[nodiscard]] Launch daemon(const std::string& script) const override { return own_process({"/bin/sh", "-c", script}); }
+
+  void watch(Poller& poller, const std::function<void(StartDaemon)>& on_request) override {
+    poller.watch(requests_.get(), [this, on_request] {
+      std::string buffer;
+      std::string_view request = read_some(requests_.get(), buffer).value_or("");
+      if (!request.starts_with(mpi::kHostPrefix)) return;
+      request.remove_prefix(mpi::kHostPrefix.size());
+      const std::size_t newline = request.find('\n');
+      const auto seat = parse_number<int>(request.substr(0, newline));
+      if (seat) on_request({site_.assignment.attempt, *seat, std::string(request.substr(newline + 1))});
+    });
+  }
+
+  [[nodiscard]] RankEnd end_of(int rank, const RankEnd& /*main*/) const override {
+    const std::string text = read_file(mpi::exit_file(folder_, std::to_string(rank)), 64).value_or("");
+    const auto words = split(text, ' ');
+    const auto status = parse_number<int>(words.front());
+    if (!status) return {.was_cut = true};
+    return {ExitStatus::from_wait_status(*status), words.size() > 1};
+  }
+
+ private:
+  [[nodiscard]] fs::path helper() const { return folder_ / "coord-mpi"; }
+
+  [[nodiscard]] Launch own_process(Strings argv) const {
+    Launch launch = site_.base;
+    launch.argv = std::move(argv);
+    // In an allocation, mpirun would take its nodes from Slurm and start its daemons with srun.
+    std::erase_if(launch.env, [](const auto& variable) { return variable.first.starts_with("SLURM_"); });
+    launch.env[mpi::kFolderVariable] = folder_;
+    launch.env["TMPDIR"] = folder_;
+    launch.env["OMPI_ALLOW_RUN_AS_ROOT"] = "1";
+    launch.env["OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"] = "1";
+    // Open MPI refuses a list of interfaces to leave out beside one of those to use.
+    if (site_.is_on_one_host()) {
+      launch.env.erase("OMPI_MCA_oob_tcp_if_exclude");
+      launch.env.erase("OMPI_MCA_btl_tcp_if_exclude");
+    }
+    return launch;
+  }
+
+  const Site& site_;
+  fs::path folder_;
+  TempFolder shared_memory_;
+  Fd requests_;
+};
+
+}  // namespace
+
+std::unique_ptr<Starter> mpi_starter(const Site& site) { return std::make_unique<MpiStarter>(site); }
+
+}  // namespace coord

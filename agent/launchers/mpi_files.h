@@ -1,0 +1,30 @@
+// The folder through which an agent talks to coord-mpi, which Open MPI starts.
+#pragma once
+
+#include <sys/un.h>
+
+#include "common/os/files.h"
+
+namespace coord::mpi {
+
+inline constexpr const char* kFolderVariable = "COORD_MPI_FOLDER";
+// mpirun knows a node only as this and its seat.
+inline constexpr std::string_view kHostPrefix = "coord-seat-";
+
+inline fs::path launch_file(const fs::path& folder, std::string_view rank) {
+  return folder / fmt::format("rank-{}.json", rank);
+}
+
+// Holds the rank's wait status, then " cut" if it had been told to end.
+inline fs::path exit_file(const fs::path& folder, std::string_view rank) {
+  return folder / fmt::format("rank-{}.exit", rank);
+}
+
+// Takes a datagram for each daemon: the host, a newline, and the script.
+inline sockaddr_un request_address(const fs::path& folder) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  (folder / "requests").native().copy(address.sun_path, sizeof address.sun_path - 1);
+  return address;
+}
+
+}  // namespace coord::mpi

@@ -1,0 +1,71 @@
+// What an agent and a keeper say to each other: a JSON line each, over a socket pair.
+#pragma once
+
+#include <variant>
+
+#include "agent/process/launch.h"
+#include "common/base/lines.h"
+
+namespace coord::keeping {
+
+inline constexpr int kChannelFd = 3;
+
+struct Run {
+  static constexpr std::string_view kType = "run";
+  int tag = 0;
+  Launch launch;
+  COORD_FIELDS(tag, launch)
+};
+
+// The keeper ends its tree, and itself, at this time on the monotonic clock.
+struct Renew {
+  static constexpr std::string_view kType = "renew";
+  Duration deadline{};
+  COORD_FIELDS(deadline)
+};
+
+// A second one, before the answer, can only shorten the grace.
+struct Clear {
+  static constexpr std::string_view kType = "clear";
+  Duration grace{};
+  COORD_FIELDS(grace)
+};
+
+struct Exited {
+  static constexpr std::string_view kType = "exited";
+  int tag = 0;
+  int wait_status = 0;
+  std::string start_error;
+  COORD_FIELDS(tag, wait_status, start_error)
+};
+
+struct Cleared {
+  static constexpr std::string_view kType = "cleared";
+  Strings leftovers;
+  COORD_FIELDS(leftovers)
+};
+
+struct Lapsed {
+  static constexpr std::string_view kType = "lapsed";
+  COORD_FIELDS()
+};
+
+using Note = std::variant<Run, Renew, Clear, Exited, Cleared, Lapsed>;
+
+class Channel {
+ public:
+  explicit Channel(Fd socket) : socket_(std::move(socket)) {}
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+  // A failure shows as the end of the input.
+  void send(const Note& note);
+  // Call it when `fd` is ready. None when the other side has gone.
+  std::optional<std::vector<Note>> receive();
+
+ private:
+  Fd socket_;
+  std::string buffer_;
+  LineSplitter lines_{64 << 20};
+};
+
+}  // namespace coord::keeping

@@ -1,0 +1,132 @@
+// coord-keeper: owns the process tree of one attempt at a time. It ends the tree when the agent
+// says so, dies, or stops renewing its deadline.
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "agent/process/keeper_channel.h"
+#include "agent/process/tree.h"
+#include "common/model/messages.h"
+#include "common/os/poller.h"
+#include "common/os/signals.h"
+
+namespace coord::keeping {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kLeftoversNamed = 20;
+// A dying tree can still fork, so it is searched again and again.
+constexpr Duration kSweepInterval = 100ms;
+
+class Keeping {
+ public:
+  void serve() {
+    while (!leaving_ || has_children_) {
+      Poller poller;
+      poller.watch(signals_.fd());
+      if (!leaving_) poller.watch(channel_.fd(), [this] { read_orders(); });
+      if (kill_at_) poller.wake_in(kSweepInterval);
+      if (deadline_) poller.wake_in(*deadline_ - monotonic_now());
+      poller.wait();
+      while (const auto signal = signals_.next()) {
+        if (*signal != SIGCHLD) leave();
+      }
+      if (deadline_ && monotonic_now() >= *deadline_) {
+        channel_.send(Lapsed{});
+        leave();
+      }
+      reap();
+      if (kill_at_) sweep(*kill_at_);
+    }
+  }
+
+ private:
+  void read_orders() {
+    const auto notes = channel_.receive();
+    if (!notes) return leave();
+    for (const Note& note : *notes) {
+      if (const auto* order = std::get_if<Run>(&note)) run(*order);
+      if (const auto* renew = std::get_if<Renew>(&note)) deadline_ = renew->deadline;
+      if (const auto* order = std::get_if<Clear>(&note)) clear(order->grace);
+    }
+  }
+
+  void run(const Run& order) {
+    in_use_ = true;
+    const Result<pid_t> child = start(order.launch, true);
+    if (child) {
+      tags_[*child] = order.tag;
+    } else {
+      channel_.send(Exited{.tag = order.tag, .start_error = child.error().message});
+    }
+  }
+
+  void clear(Duration grace) {
+    // This one crossed our answer to the last, and must not end what is run next.
+    if (!in_use_) return;
+    const Duration at = monotonic_now() + grace;
+    kill_at_ = std::min(at, kill_at_.value_or(at));
+  }
+
+  void leave() {
+    leaving_ = true;
+    deadline_.reset();
+    clear(kCancelGrace);
+  }
+
+  void reap() {
+    int status = 0;
+    pid_t child = 0;
+    while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
+      const auto tag = tags_.extract(child);
+      if (tag && !leaving_) channel_.send(Exited{tag.mapped(), status});
+    }
+    has_children_ = child == 0;
+  }
+
+  void sweep(Duration kill_at) {
+    if (!has_children_) {
+      if (!leaving_) channel_.send(Cleared{leftovers_});
+      in_use_ = warned_ = false;
+      leftovers_.clear();
+      kill_at_.reset();
+      deadline_.reset();
+    } else if (monotonic_now() >= kill_at) {
+      for (const Descendant& process : find_descendants()) send_signal(process, SIGKILL);
+    } else if (!std::exchange(warned_, true)) {
+      // Once only, so that what a handler starts to clean up may finish.
+      for (const Descendant& process : find_descendants()) {
+        if (!process.is_zombie && leftovers_.size() < kLeftoversNamed) {
+          leftovers_.push_back(fmt::format("{} (pid {})", process.name, process.pid));
+        }
+        send_signal(process, SIGTERM);
+        send_signal(process, SIGCONT);
+      }
+    }
+  }
+
+  Signals signals_{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
+  Channel channel_{Fd(kChannelFd)};
+  std::map<pid_t, int> tags_;
+  Strings leftovers_;
+  std::optional<Duration> deadline_;
+  std::optional<Duration> kill_at_;
+  bool in_use_ = false;
+  bool warned_ = false;
+  bool has_children_ = false;
+  bool leaving_ = false;
+};
+
+}  // namespace
+}  // namespace coord::keeping
+
+int main() {
+  if (fcntl(coord::keeping::kChannelFd, F_SETFD, FD_CLOEXEC) != 0) {
+    fmt::print(stderr, "coord-keeper is started by coord-agent\n");
+    return 2;
+  }
+  coord::become_subreaper();
+  coord::keeping::Keeping().serve();
+}

@@ -1,0 +1,57 @@
+#include "agent/process/keepers.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+
+#include "agent/process/tree.h"
+
+namespace coord {
+
+Keepers::~Keepers() {
+  std::vector<pid_t> leaving;
+  leaving.reserve(idle_.size());
+  for (const auto& keeper : idle_) leaving.push_back(keeper->pid);
+  idle_.clear();
+  for (const pid_t keeper : leaving) wait_for(keeper);
+}
+
+Result<std::unique_ptr<Keeper>> Keepers::take() {
+  if (!idle_.empty()) {
+    std::unique_ptr<Keeper> keeper = std::move(idle_.back());
+    idle_.pop_back();
+    return keeper;
+  }
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return fail("can't start a keeper: {}", system_error_text());
+  }
+  Fd ours(ends[0]);
+  const Fd theirs(ends[1]);
+  const auto pid = spawn({.argv = {program_folder() / "coord-keeper"},
+                          .cwd = "/",
+                          .fds = {{keeping::kChannelFd, theirs.get()}},
+                          .new_session = true});
+  COORD_TRY(pid);
+  alive_.insert(*pid);
+  return std::make_unique<Keeper>(Keeper{*pid, keeping::Channel(std::move(ours))});
+}
+
+void Keepers::give_back(std::unique_ptr<Keeper> keeper) {
+  if (alive_.contains(keeper->pid)) idle_.push_back(std::move(keeper));
+}
+
+void Keepers::destroy(std::unique_ptr<Keeper> keeper) {
+  alive_.erase(keeper->pid);
+  kill_strays(alive_);
+}
+
+void Keepers::reap() {
+  for (pid_t child = 0; (child = waitpid(-1, nullptr, WNOHANG)) > 0;) {
+    alive_.erase(child);
+    std::erase_if(idle_, [&](const auto& keeper) { return keeper->pid == child; });
+  }
+}
+
+}  // namespace coord

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "agent/process/keeper_channel.h"
+
+namespace coord {
+
+struct Keeper {
+  pid_t pid = 0;
+  keeping::Channel channel;
+};
+
+// The agent's keepers. They live on between attempts, since starting one costs as much as a short
+// test.
+class Keepers {
+ public:
+  Keepers() = default;
+  Keepers(const Keepers&) = delete;
+  Keepers& operator=(const Keepers&) = delete;
+  ~Keepers();
+
+  Result<std::unique_ptr<Keeper>> take();
+  // Its tree must be empty.
+  void give_back(std::unique_ptr<Keeper> keeper);
+  // Kills it and all that it kept, which falls to this process as a subreaper.
+  void destroy(std::unique_ptr<Keeper> keeper);
+  // Call it on SIGCHLD.
+  void reap();
+
+ private:
+  std::vector<std::unique_ptr<Keeper>> idle_;
+  std::set<pid_t> alive_;
+};
+
+}  // namespace coord

@@ -1,0 +1,109 @@
+// What a node is asked to run, and what it reports back.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "common/model/findings.h"
+#include "common/model/node.h"
+#include "common/model/outcome.h"
+#include "common/model/shard.h"
+
+namespace coord {
+
+// Unique in a run, and never 0. Users see an attempt's number within its shard instead.
+using AttemptId = std::uint64_t;
+
+struct Peer {
+  std::string address;
+  std::string network;
+
+  COORD_FIELDS(address, network)
+};
+
+// One node's share of an attempt.
+struct Assignment {
+  AttemptId attempt = 0;
+  int number = 1;
+  ShardSpec spec;
+  Strings only_cases;       // Empty: all of them.
+  std::vector<Peer> peers;  // All of the attempt's nodes. The first is its head.
+  int seat = 0;             // This node's place among them.
+  std::vector<Gpu> gpus;
+  std::vector<int> ports;  // The head picks them, and the others are told.
+
+  COORD_FIELDS(attempt, number, spec, only_cases, peers, seat, gpus, ports)
+};
+
+struct Case {
+  std::string id;
+  CaseOutcome outcome = CaseOutcome::NotRun;
+  Duration time{};
+  std::string message;  // Why it failed, was skipped or didn't run, in a line.
+  std::string details;  // Such as a traceback.
+
+  COORD_FIELDS(id, outcome, time, message, details)
+};
+
+struct ExitStatus {
+  int code = 0;  // After a signal, 128 plus its number, as a shell has it.
+  int signal = 0;
+
+  static ExitStatus from_wait_status(int status);
+  // "exited with code 3", "was killed by SIGSEGV".
+  [[nodiscard]] std::string describe() const;
+
+  COORD_FIELDS(code, signal)
+};
+
+// What a framework makes of one process.
+struct Account {
+  Outcome outcome = Outcome::Failed;
+  std::string reason;
+  std::vector<Case> cases;
+
+  COORD_FIELDS(outcome, reason, cases)
+};
+
+// A shard without a launcher has one rank.
+struct RankReport {
+  int rank = 0;
+  std::optional<ExitStatus> exit;
+  bool interrupted = false;  // It was ended, or never started, through no fault of its own.
+  Account account;
+
+  COORD_FIELDS(rank, exit, interrupted, account)
+};
+
+enum class Ending {
+  Finished,
+  TimedOut,
+  Cancelled,
+  Refused,  // The node couldn't prepare, and ran nothing.
+  Lost,     // The node went away.
+};
+COORD_ENUM_NAMES(Ending, "finished", "timed_out", "cancelled", "refused", "lost")
+
+struct NodeReport {
+  Ending ending = Ending::Finished;
+  std::string fault;       // What kept the test from running, such as a failed `before`.
+  std::string late_fault;  // What went wrong after it, such as a failed `after`.
+  std::optional<ExitStatus> exit;  // Of the test's process, or of its launcher.
+  std::vector<RankReport> ranks;
+  Strings matched;    // Those of the shard's patterns that its output held.
+  Strings leftovers;  // Processes that outlived the test, and were ended.
+  Findings findings;
+
+  COORD_FIELDS(ending, fault, late_fault, exit, ranks, matched, leftovers, findings)
+};
+
+// The files of an attempt, by their names in its log folder.
+inline constexpr std::string_view kOutputLog = "output.log";
+inline constexpr std::string_view kArtifactFolder = "out";
+std::string rank_log_name(int rank);
+std::string coverage_part_name(int seat);
+// Where a node's $COORD_OUT is kept.
+std::string artifact_folder_name(int seat, std::size_t seats);
+
+}  // namespace coord

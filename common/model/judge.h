@@ -1,0 +1,31 @@
+// An attempt passes only if every witness agrees: each node, each rank's framework, the exit code
+// and `expect`.
+#pragma once
+
+#include <span>
+
+#include "common/model/attempt.h"
+
+namespace coord {
+
+struct Judgement {
+  Outcome outcome = Outcome::NotRun;
+  std::string reason;
+
+  COORD_FIELDS(outcome, reason)
+};
+
+// `reports` has one for each node, the head's first.
+Judgement judge(const ShardSpec& spec, std::span<const NodeReport> reports);
+
+// Adds `more` to `cases`. A case that is in both keeps its worse outcome.
+void merge_worst(std::vector<Case>& cases, const std::vector<Case>& more);
+
+// Each case, with the outcome of its worst rank.
+std::vector<Case> cases_of(std::span<const NodeReport> reports);
+
+std::size_t count_cases(const std::vector<Case>& cases, CaseOutcome outcome);
+
+bool output_held(std::span<const NodeReport> reports, const std::string& pattern);
+
+}  // namespace coord

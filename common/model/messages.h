@@ -1,0 +1,120 @@
+// What the coordinator and an agent say to each other. The link delivers each message once and in
+// order, but one may be about an attempt that has ended meanwhile.
+//
+//   joining      Hello ▶  ◀ Welcome or Reject   Join or Leave ▶
+//   one node     ◀ Assign   FileChunk… ▶  Report ▶
+//   more nodes   ◀ Assign (head)  Reserved ▶  ◀ Assign (others)  Reserved ▶  ◀ Begin (all)
+//                StartDaemon (head ▶ other)   Report (any) ▶  ◀ Stop (the rest)  Report ▶
+#pragma once
+
+#include <variant>
+
+#include "common/model/attempt.h"
+
+namespace coord {
+
+// How long a process has between SIGTERM and SIGKILL. After a signal, a run has 5 s in all.
+inline constexpr Duration kGrace = std::chrono::seconds(5);
+inline constexpr Duration kCancelGrace = std::chrono::seconds(2);
+
+struct Hello {
+  static constexpr std::string_view kType = "hello";
+  std::string name;
+  std::string process;  // The same in each of an agent process's sessions.
+  std::string version;
+  COORD_FIELDS(name, process, version)
+};
+
+struct Welcome {
+  static constexpr std::string_view kType = "welcome";
+  std::string root;
+  Duration node_timeout{};
+  std::string run;  // Unique to the run.
+  COORD_FIELDS(root, node_timeout, run)
+};
+
+struct Reject {
+  static constexpr std::string_view kType = "reject";
+  std::string reason;
+  COORD_FIELDS(reason)
+};
+
+struct Join {
+  static constexpr std::string_view kType = "join";
+  NodeInfo node;
+  COORD_FIELDS(node)
+};
+
+// The agent runs nothing any more, and takes no more work.
+struct Leave {
+  static constexpr std::string_view kType = "leave";
+  std::string reason;
+  COORD_FIELDS(reason)
+};
+
+// The run is over.
+struct Farewell {
+  static constexpr std::string_view kType = "farewell";
+  COORD_FIELDS()
+};
+
+// The raw bytes that come with it are the task's input.
+struct Assign {
+  static constexpr std::string_view kType = "assign";
+  Assignment assignment;
+  COORD_FIELDS(assignment)
+};
+
+struct Reserved {
+  static constexpr std::string_view kType = "reserved";
+  AttemptId attempt = 0;
+  std::vector<int> ports;
+  COORD_FIELDS(attempt, ports)
+};
+
+struct Begin {
+  static constexpr std::string_view kType = "begin";
+  AttemptId attempt = 0;
+  COORD_FIELDS(attempt)
+};
+
+// The launcher on the head wants its daemon on a node of the attempt.
+struct StartDaemon {
+  static constexpr std::string_view kType = "start_daemon";
+  AttemptId attempt = 0;
+  int seat = 0;
+  std::string script;
+  COORD_FIELDS(attempt, seat, script)
+};
+
+// From the mildest to the most pressing.
+enum class StopKind { PeerEnded, Cancelled, Hurried };
+COORD_ENUM_NAMES(StopKind, "peer_ended", "cancelled", "hurried")
+
+struct Stop {
+  static constexpr std::string_view kType = "stop";
+  AttemptId attempt = 0;
+  StopKind kind = StopKind::Cancelled;
+  COORD_FIELDS(attempt, kind)
+};
+
+// The raw bytes that come with it are appended to a file in the attempt's log folder.
+struct FileChunk {
+  static constexpr std::string_view kType = "file_chunk";
+  AttemptId attempt = 0;
+  std::string path;
+  COORD_FIELDS(attempt, path)
+};
+
+// The attempt's processes on this node are gone, and its files are sent.
+struct Report {
+  static constexpr std::string_view kType = "report";
+  AttemptId attempt = 0;
+  NodeReport report;
+  COORD_FIELDS(attempt, report)
+};
+
+using Message = std::variant<Hello, Welcome, Reject, Join, Leave, Farewell, Assign, Reserved, Begin,
+                             StartDaemon, Stop, FileChunk, Report>;
+
+}  // namespace coord

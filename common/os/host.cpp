@@ -1,0 +1,48 @@
+#include "common/os/host.h"
+
+#include <netdb.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "common/base/hash.h"
+#include "common/os/files.h"
+
+namespace coord {
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name[0] != '\0' ? name.data() : "localhost";
+}
+
+int core_count() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+std::string network_identity() {
+  std::error_code error;
+  const std::string boot = read_file("/proc/sys/kernel/random/boot_id", 256).value_or(host_name());
+  return short_hash(boot + fs::read_symlink("/proc/self/ns/net", error).native(), 16);
+}
+
+std::string address_towards(const std::string& host) {
+  const addrinfo wanted{.ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), "9", &wanted, &found) != 0) return host_name();
+  const Fd probe(socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_storage storage{};
+  auto* own = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  std::array<char, NI_MAXHOST> text{};
+  const bool known = connect(probe.get(), found->ai_addr, found->ai_addrlen) == 0 &&
+                     getsockname(probe.get(), own, &size) == 0 &&
+                     getnameinfo(own, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0;
+  freeaddrinfo(found);
+  return known ? text.data() : host_name();
+}
+
+}  // namespace coord

@@ -1,0 +1,19 @@
+// Facts about this machine.
+#pragma once
+
+#include <string>
+
+namespace coord {
+
+std::string host_name();
+
+// The cores that this process may use.
+int core_count();
+
+// Equal for processes that share a loopback interface.
+std::string network_identity();
+
+// The address that this machine would send from to reach `host`. Sends nothing to it.
+std::string address_towards(const std::string& host);
+
+}  // namespace coord

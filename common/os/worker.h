@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "common/base/duration.h"
+
+namespace coord {
+
+// A thread for work that may block, so that a heartbeat never waits for it. Jobs run in order. A
+// job touches only its own data, and returns what the owner's thread should then do.
+class Worker {
+ public:
+  using Reply = std::function<void()>;
+  using Job = std::function<Reply()>;
+
+  Worker();
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  // Drops the jobs that have not begun, and doesn't wait for one that is stuck.
+  ~Worker();
+
+  void post(Job job);
+
+  // Readable while replies wait for `deliver`.
+  [[nodiscard]] int fd() const;
+  void deliver();
+  // Delivers until every job has replied. False if the limit came first.
+  bool drain(Duration limit);
+  [[nodiscard]] bool idle() const { return unanswered_ == 0; }
+
+ private:
+  struct Shared;
+  std::shared_ptr<Shared> shared_;
+  std::size_t unanswered_ = 0;
+};
+
+}  // namespace coord

@@ -1,0 +1,113 @@
+#include "coordinator/cli/commands.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "coordinator/cli/listing.h"
+#include "coordinator/cli/load_plan.h"
+#include "coordinator/cli/run_loop.h"
+#include "coordinator/report/result_files.h"
+
+namespace coord {
+namespace {
+
+int refuse(const Error& error) {
+  fmt::print(stderr, "error: {}\n", printable(error.message));
+  return kUsageExitCode;
+}
+
+// Prints the manifest's mistakes, if it has any.
+bool has_mistakes(const Batch& batch) {
+  const Style style = Style::for_fd(STDERR_FILENO);
+  bool any = false;
+  for (const Problem& problem : batch.problems) {
+    if (problem.kind != Problem::Kind::Invalid) continue;
+    fmt::print(stderr, "{}", style.problem(problem));
+    any = true;
+  }
+  return any;
+}
+
+struct Plan {
+  std::shared_ptr<Planner> planner;
+  Batch first;
+};
+
+std::optional<Plan> start_plan(const WhatOptions& what) {
+  auto planner = load_plan(what);
+  if (!planner) {
+    fmt::print(stderr, "{}\n", trim(planner.error().message));
+    return std::nullopt;
+  }
+  Plan plan{std::make_shared<Planner>(std::move(*planner))};
+  plan.first = plan.planner->start();
+  if (has_mistakes(plan.first)) return std::nullopt;
+  return plan;
+}
+
+Result<RunLoop::Parts> prepare(const RunCommand& command, const std::shared_ptr<Planner>& planner) {
+  run_signals();
+  auto nodes = command.nodes.listen.empty() ? local_nodes(command.nodes) : dialling_nodes(command.nodes);
+  auto socket = nodes->listen();
+  COORD_TRY(socket);
+  auto directory = command.out ? RunDirectory::create_at(*command.out)
+                               : RunDirectory::create_default(planner->rules().root);
+  COORD_TRY(directory);
+  return RunLoop::Parts{planner, std::move(nodes), std::move(*socket), std::move(*directory)};
+}
+
+}  // namespace
+
+int execute(const RunCommand& command) {
+  auto plan = start_plan(command.what);
+  if (!plan) return kUsageExitCode;
+  auto parts = prepare(command, plan->planner);
+  if (!parts) return refuse(parts.error());
+  if (auto removed = remove_old_outputs(plan->planner->rules()); !removed) return refuse(removed.error());
+  return RunLoop(command, RunLoop::Purpose::Run, std::move(*parts)).run(std::move(plan->first));
+}
+
+int execute(ListCommand command) {
+  RunCommand& discovery = command.discovery;
+  discovery.what.plan.runs_no_test = true;
+  auto plan = start_plan(discovery.what);
+  if (!plan) return kUsageExitCode;
+  const auto scratch = TempFolder::create_short();
+  if (!scratch) return refuse(scratch.error());
+  discovery.out = scratch->path();
+  auto parts = prepare(discovery, plan->planner);
+  if (!parts) return refuse(parts.error());
+  RunLoop loop(discovery, RunLoop::Purpose::List, std::move(*parts));
+  const int code = loop.run(std::move(plan->first));
+  if (code > 128) return code;
+  const Planner* explainer = discovery.what.plan.explain ? plan->planner.get() : nullptr;
+  std::vector<ShardSpec> shards = loop.take_listed();
+  std::sort(shards.begin(), shards.end(), [](const ShardSpec& a, const ShardSpec& b) { return a.id < b.id; });
+  (void)write_all(STDOUT_FILENO, command.json ? listing_as_json(shards, explainer) : listing_as_text(shards, explainer));
+  return code;
+}
+
+int execute(CheckCommand command) {
+  command.what.plan.runs_no_test = true;
+  const auto plan = start_plan(command.what);
+  if (!plan) return kUsageExitCode;
+  // A glob that matches nothing may name what a build has yet to make.
+  for (const Problem& problem : plan->first.problems) {
+    std::string text = problem.text;
+    if (const std::size_t at = text.find(": error: "); at != std::string::npos) text.replace(at + 2, 5, "warning");
+    fmt::print(stderr, "{}", Style::for_fd(STDERR_FILENO).problem({.text = text}));
+  }
+  fmt::print("{} is valid: {}\n", one_line(command.what.manifest), count_of(plan->planner->rules().suites.size(), "suite"));
+  return 0;
+}
+
+int execute(const KeygenCommand& command) {
+  if (auto written = generate_keys(command.folder); !written) return refuse(written.error());
+  fmt::print("Wrote coordinator.key and agent.key in {}.\nWhoever holds either can run code on the cluster or receive "
+             "its work: keep both secret.\n",
+             one_line(command.folder));
+  return 0;
+}
+
+}  // namespace coord

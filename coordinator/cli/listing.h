@@ -1,0 +1,11 @@
+// The output of `coord list`. With an `explainer`, it also says which rule set what.
+#pragma once
+
+#include "coordinator/manifest/planner.h"
+
+namespace coord {
+
+std::string listing_as_text(const std::vector<ShardSpec>& shards, const Planner* explainer);
+std::string listing_as_json(const std::vector<ShardSpec>& shards, const Planner* explainer);
+
+}  // namespace coord

@@ -1,0 +1,282 @@
+#include "coordinator/cli/run_loop.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <ctime>
+
+#include "common/base/version.h"
+#include "common/os/process.h"
+#include "coordinator/core/tally.h"
+#include "coordinator/report/evidence.h"
+#include "coordinator/report/result_files.h"
+
+namespace coord {
+namespace {
+
+using namespace std::chrono_literals;
+
+// After a signal: until the agents' reports are given up, and until coord must be gone.
+constexpr Duration kReportsDue = 3800ms;
+constexpr Duration kExitDue = 4600ms;
+constexpr Duration kSilentWait = 2s;
+
+std::string utc_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
+  return text.data();
+}
+
+}  // namespace
+
+Signals run_signals() { return Signals({SIGINT, SIGTERM, SIGHUP, SIGCHLD}); }
+
+RunLoop::RunLoop(const RunCommand& command, Purpose purpose, Parts parts)
+    : signals_(run_signals()),
+      command_(command),
+      purpose_(purpose),
+      planner_(std::move(parts.planner)),
+      nodes_(std::move(parts.nodes)),
+      directory_(std::move(parts.directory)),
+      core_({kJournalVersion, std::string(version()), command.what.manifest, utc_now(), planner_->rules(), command.run}),
+      hub_(std::move(parts.socket), {planner_->rules().root, command.nodes.node_timeout}, *this),
+      console_(purpose == Purpose::Run ? STDOUT_FILENO : STDERR_FILENO, directory_.path(), purpose == Purpose::List),
+      coverage_(directory_.path(), reader_),
+      began_(monotonic_now()) {}
+
+int RunLoop::run(Batch first) {
+  if (!command_.nodes.listen.empty()) console_.say(fmt::format("Listening on {}\n", hub_.endpoint()));
+  core_.add(divert_listed(std::move(first)));
+  advance();
+  if (!core_.settled()) {
+    if (auto started = nodes_->start_agents(); !started) trouble(started.error());
+  }
+  while (true) {
+    take_input();
+    watch_roster();
+    advance();
+    if (is_over()) return conclude();
+    store_and_acknowledge();
+    wait(signalled_ || state().running.empty() ? 100ms : 1s);
+  }
+}
+
+void RunLoop::read_clock() {
+  now_ = monotonic_now() - began_;
+  core_.set_time(now_);
+}
+
+void RunLoop::take_input() {
+  read_clock();
+  bool child_ended = false;
+  while (const auto signal = signals_.next()) {
+    if (*signal == SIGCHLD) {
+      child_ended = true;
+    } else if (!signalled_ && !state().ended) {
+      signalled_ = now_;
+      signal_ = *signal;
+      core_.stop(StopCause::Signal, signal_ == SIGINT ? "interrupted (SIGINT)" : "terminated by a signal");
+    }
+  }
+  hub_.receive(now_);
+  if (child_ended) {
+    for (const auto& [name, reason] : nodes_->reap()) hub_.drop(name, reason);
+  }
+  for (Worker* worker : {&syncer_, &reader_, &console_.worker()}) worker->deliver();
+  if (signalled_ && now_ > *signalled_ + kReportsDue) core_.abandon_attempts();
+}
+
+void RunLoop::watch_roster() {
+  const Roster roster = gave_up_waiting_ ? Roster::Final : nodes_->roster(state());
+  core_.set_roster(roster);
+  if (roster == Roster::Final || !state().running.empty() || core_.settled()) {
+    progressed_ = now_;
+    waiting_told_ = false;
+    return;
+  }
+  const Duration waited = now_ - progressed_;
+  if (waited < std::min(kSilentWait, command_.wait) || (waiting_told_ && waited < command_.wait)) return;
+  const std::optional<std::string> lack =
+      roster == Roster::Open
+          ? core_.first_misfit()
+          : fmt::format("{} of {} joined", state().nodes.size(),
+                        count_of(command_.nodes.simulate ? command_.nodes.simulate->nodes : command_.nodes.min_nodes, "node"));
+  if (!lack) {
+    progressed_ = now_;
+  } else if (waited < command_.wait) {
+    console_.say(fmt::format("Waiting up to {} for nodes: {}\n", format_duration(command_.wait), one_line(*lack)));
+    waiting_told_ = true;
+  } else if (roster == Roster::Open) {
+    gave_up_waiting_ = true;
+    core_.set_roster(Roster::Final);
+  } else {
+    core_.stop(StopCause::Trouble, fmt::format("only {} within the --wait of {}", *lack, format_duration(command_.wait)));
+  }
+}
+
+void RunLoop::advance() {
+  // Carrying out a step can give the core more to say, such as that the disk is full.
+  for (Step step = core_.step(); !step.entries.empty() || !step.sends.empty() || !step.expansions.empty();
+       step = core_.step()) {
+    carry_out(std::move(step));
+  }
+}
+
+void RunLoop::carry_out(Step step) {
+  const Result<> journalled = directory_.append(step.entries);
+  for (const Entry& entry : step.entries) {
+    if (const auto* reported = std::get_if<NodeReported>(&entry.event)) directory_.settle(reported->attempt);
+    if (const auto* ended = std::get_if<AttemptEnded>(&entry.event)) on_attempt_ended(*ended);
+    console_.show(state(), entry.event);
+  }
+  for (const Send& send : step.sends) {
+    const auto* assign = std::get_if<Assign>(&send.message);
+    hub_.send(send.node, send.message, assign != nullptr ? coverage_.input_for(assign->assignment.spec) : "");
+  }
+  for (Expand& expand : step.expansions) {
+    reader_.post([this, planner = planner_, spec = state().shards[expand.task].spec, expand = std::move(expand)] {
+      return [this, task = expand.task, batch = planner->expand(spec, expand.findings, expand.complete)]() mutable {
+        if (!state().ended) core_.expanded(task, divert_listed(std::move(batch)));
+      };
+    });
+  }
+  if (!journalled) trouble(journalled.error());
+}
+
+void RunLoop::on_attempt_ended(const AttemptEnded& event) {
+  const Shard& shard = state().shards[event.turn.shard];
+  const Attempt& attempt = *shard.find_attempt(event.attempt);
+  coverage_.absorb(shard, attempt);
+  // One node of several can't tell that the attempt passed, so it sent its files anyway.
+  if (attempt.seats.size() > 1 && is_green(event.judgement.outcome) && !shard.spec.logs.keep_always) {
+    reader_.post([folder = directory_.path() / attempt_folder(shard.spec, attempt.number)] {
+      remove_tree(folder / kArtifactFolder);
+      return nullptr;
+    });
+  }
+}
+
+// An agent keeps a result until it is acknowledged, so that waits for the sync.
+void RunLoop::store_and_acknowledge() {
+  if (!syncer_.idle()) return;
+  std::set<fs::path> files = directory_.take_unsynced();
+  if (files.empty()) return hub_.acknowledge(hub_.take_marks());
+  syncer_.post([this, files = std::move(files), marks = hub_.take_marks()] {
+    Result<> synced;
+    for (const fs::path& file : files) {
+      if (auto one = sync_file(file); !one && path_exists(file)) synced = one;
+    }
+    return [this, synced, marks] {
+      if (!synced) trouble(synced.error());
+      hub_.acknowledge(marks);
+    };
+  });
+}
+
+void RunLoop::wait(Duration limit) {
+  Poller poller;
+  poller.wake_in(limit);
+  if (const auto due = core_.next_timer()) poller.wake_in(std::max<Duration>(*due - now_, 1ms));
+  poller.watch(signals_.fd());
+  poller.watch(syncer_.fd());
+  poller.watch(reader_.fd());
+  hub_.flush(now_, poller);
+  poller.wait();
+}
+
+bool RunLoop::is_over() {
+  if (signalled_ && now_ > *signalled_ + kReportsDue) return true;
+  if (!core_.settled() || !reader_.idle()) return false;
+  if (std::exchange(analysing_, true)) return true;
+  core_.add({.shards = coverage_.analysis_tasks()});
+  advance();
+  return core_.settled();
+}
+
+int RunLoop::conclude() {
+  std::optional<CoverageSummary> coverage;
+  if (reader_.idle()) {
+    if (!state().stopping) {
+      for (Problem& problem : planner_->finish()) core_.add_problem(std::move(problem));
+      if (purpose_ == Purpose::Run) core_.check_suites(planner_->rules().suites);
+    }
+    RunCoverage::Conclusion conclusion = coverage_.conclude(state());
+    for (Problem& problem : conclusion.problems) core_.add_problem(std::move(problem));
+    coverage = conclusion.summary;
+  }
+  read_clock();
+  core_.end_run(coverage);
+  advance();
+  hub_.say_farewell();
+  wait({});
+
+  RunOutcome outcome = run_outcome(state());
+  if (purpose_ == Purpose::Run) {
+    for (const Error& error : write_result_files(state(), directory_.path())) {
+      console_.say(fmt::format("error: {}\n", error.message));
+      outcome = std::max(outcome, RunOutcome::Incomplete);
+    }
+    (void)sync_file(directory_.path() / kJournalFile);
+    console_.summarise(state(), outcome);
+  }
+
+  read_clock();
+  for (const Duration limit = now_ + patience(2s); !hub_.all_received() && now_ < limit;) {
+    wait(10ms);
+    read_clock();
+    hub_.receive(now_);
+  }
+  nodes_->shut_down(patience(kGrace));
+  // A slow reader gets all of the output, unless a signal asks for haste.
+  while (!console_.worker().drain(100ms) && patience(1s) > Duration{}) {
+    if (const auto signal = signals_.next(); signal && *signal != SIGCHLD) break;
+  }
+  return exit_code(state(), outcome, signal_);
+}
+
+Duration RunLoop::patience(Duration usual) const {
+  return signalled_ ? std::min(usual, *signalled_ + kExitDue - (monotonic_now() - began_)) : usual;
+}
+
+Batch RunLoop::divert_listed(Batch batch) {
+  if (purpose_ != Purpose::List) return batch;
+  std::erase_if(batch.shards, [&](const ShardSpec& spec) {
+    if (spec.role == Role::Test) listed_.push_back(spec);
+    return spec.role == Role::Test;
+  });
+  return batch;
+}
+
+void RunLoop::trouble(const Error& error) {
+  if (std::exchange(in_trouble_, true)) return;
+  core_.add_problem({.kind = Problem::Kind::Incomplete, .text = error.message});
+  core_.stop(StopCause::Trouble, error.message);
+}
+
+Hub::NodeNumber RunLoop::on_join(NodeInfo node) {
+  progressed_ = now_;
+  return core_.node_joined(std::move(node));
+}
+
+void RunLoop::on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) {
+  core_.node_lost(node, reason, hold);
+}
+
+void RunLoop::on_message(Hub::NodeNumber node, Message message, std::string_view bytes) {
+  const auto* chunk = std::get_if<FileChunk>(&message);
+  if (chunk == nullptr) return core_.receive(node, std::move(message));
+  const Attempt* attempt = state().running_attempt(chunk->attempt);
+  if (attempt == nullptr || !is_contained(chunk->path) ||
+      std::none_of(attempt->seats.begin(), attempt->seats.end(), [&](const Seat& seat) { return seat.node == node; })) {
+    return;
+  }
+  const fs::path folder = attempt_folder(state().shards[attempt->turn.shard].spec, attempt->number);
+  if (auto written = directory_.append_file(attempt->id, folder / chunk->path, bytes); !written) trouble(written.error());
+}
+
+void RunLoop::on_notice(const std::string& text) { core_.add_problem({.text = text}); }
+
+}  // namespace coord

@@ -1,0 +1,42 @@
+#include <algorithm>
+
+#include "coordinator/cluster/node_source.h"
+
+namespace coord {
+namespace {
+
+class DiallingNodes final : public NodeSource {
+ public:
+  explicit DiallingNodes(NodeOptions options) : options_(std::move(options)) {}
+
+  Result<Socket> listen() override {
+    if (options_.key_file.empty()) {
+      return fail("--listen needs --key\n  hint: `coord keygen DIR` writes coordinator.key");
+    }
+    const auto keys = load_keys(options_.key_file, Side::Coordinator);
+    COORD_TRY(keys);
+    return Socket::listen(options_.listen, *keys);
+  }
+
+  Result<> start_agents() override { return {}; }
+  std::vector<Exit> reap() override { return {}; }
+
+  [[nodiscard]] Roster roster(const State& state) const override {
+    const auto present = std::count_if(state.nodes.begin(), state.nodes.end(),
+                                       [](const Node& node) { return !node.lost; });
+    return present >= options_.min_nodes || state.last_attempt > 0 ? Roster::Open : Roster::Gathering;
+  }
+
+  void shut_down(Duration /*limit*/) override {}
+
+ private:
+  NodeOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<NodeSource> dialling_nodes(NodeOptions options) {
+  return std::make_unique<DiallingNodes>(std::move(options));
+}
+
+}  // namespace coord

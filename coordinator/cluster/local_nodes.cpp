@@ -1,0 +1,86 @@
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/os/host.h"
+#include "common/os/process.h"
+#include "coordinator/cluster/node_source.h"
+
+namespace coord {
+namespace {
+
+constexpr int kLifelineFd = 3;
+
+class LocalNodes final : public NodeSource {
+ public:
+  explicit LocalNodes(NodeOptions options) : options_(std::move(options)) {}
+
+  Result<Socket> listen() override {
+    auto folder = TempFolder::create_short();
+    COORD_TRY(folder);
+    folder_ = std::move(*folder);
+    return Socket::listen(endpoint(), std::nullopt);
+  }
+
+  Result<> start_agents() override {
+    auto pipe = make_pipe();
+    COORD_TRY(pipe);
+    lifeline_ = std::move(pipe->write_end);
+    for (int number = 1; number <= options_.simulate.value_or(Simulation{}).nodes; ++number) {
+      const std::string name = options_.simulate ? fmt::format("sim{}", number) : host_name();
+      Strings argv{program_folder() / "coord-agent", "--connect", endpoint(), "--name", name,
+                   "--address", "127.0.0.1", "--lifeline", std::to_string(kLifelineFd)};
+      if (options_.simulate) argv.push_back(fmt::format("--simulate-gpus={}", options_.simulate->gpus));
+      if (options_.jobs) argv.push_back(fmt::format("--jobs={}", *options_.jobs));
+      const auto agent = spawn({.argv = argv, .fds = {{kLifelineFd, pipe->read_end.get()}}, .new_session = true});
+      COORD_TRY(agent);
+      agents_[*agent] = name;
+    }
+    return {};
+  }
+
+  std::vector<Exit> reap() override {
+    std::vector<Exit> exits;
+    std::erase_if(agents_, [&](const auto& agent) {
+      int status = 0;
+      if (waitpid(agent.first, &status, WNOHANG) != agent.first) return false;
+      exits.push_back({agent.second, "its agent " + ExitStatus::from_wait_status(status).describe()});
+      return true;
+    });
+    return exits;
+  }
+
+  [[nodiscard]] Roster roster(const State& state) const override {
+    const bool all_joined = std::all_of(agents_.begin(), agents_.end(), [&](const auto& agent) {
+      return std::any_of(state.nodes.begin(), state.nodes.end(),
+                         [&](const Node& node) { return node.info.name == agent.second; });
+    });
+    return all_joined ? Roster::Final : Roster::Gathering;
+  }
+
+  void shut_down(Duration limit) override {
+    lifeline_.close();
+    const Duration deadline = monotonic_now() + limit;
+    for (reap(); !agents_.empty() && monotonic_now() < deadline; reap()) poll(nullptr, 0, 1);
+    for (const auto& [agent, name] : agents_) kill(agent, SIGKILL);
+    agents_.clear();
+  }
+
+ private:
+  [[nodiscard]] std::string endpoint() const { return "ipc://" + (folder_.path() / "socket").native(); }
+
+  NodeOptions options_;
+  TempFolder folder_;
+  Fd lifeline_;  // The agents stop when it closes, however this process ends.
+  std::map<pid_t, std::string> agents_;
+};
+
+}  // namespace
+
+std::unique_ptr<NodeSource> local_nodes(NodeOptions options) {
+  return std::make_unique<LocalNodes>(std::move(options));
+}
+
+}  // namespace coord

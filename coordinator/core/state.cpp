@@ -1,0 +1,176 @@
+#include "coordinator/core/state.h"
+
+#include <algorithm>
+
+namespace coord {
+namespace {
+
+class Applier {
+ public:
+  explicit Applier(State& state) : state_(state) {}
+
+  Result<> operator()(const RunStarted& event) {
+    state_.run = event;
+    return {};
+  }
+
+  Result<> operator()(const NodeJoined& event) {
+    const std::size_t gpus = event.node.inventory.gpus.size();
+    state_.nodes.push_back({.info = event.node,
+                            .holders = std::vector<AttemptId>(gpus),
+                            .free_gpus = static_cast<int>(gpus),
+                            .free_cpus = event.node.cpus});
+    return {};
+  }
+
+  Result<> operator()(const NodeLost& event) {
+    if (event.node >= state_.nodes.size()) return fail("an unknown node");
+    state_.nodes[event.node].lost = event.reason;
+    return {};
+  }
+
+  Result<> operator()(const ShardAdded& event) {
+    state_.shards.push_back({.spec = event.spec});
+    return {};
+  }
+
+  Result<> operator()(const AttemptStarted& event) {
+    Shard* shard = open_shard(event.turn.shard);
+    if (shard == nullptr || event.seats.empty()) return fail("an attempt of no open shard");
+    if (event.attempt <= state_.last_attempt) return fail("an attempt that started twice");
+    const Demand& demand = shard->spec.demand;
+    Attempt attempt{event.attempt, event.number, event.turn, event.seats, state_.now};
+    for (const Seat& seat : event.seats) {
+      COORD_TRY(occupy(seat, event.attempt, demand.exclusive));
+      attempt.awaited.insert(attempt.reports.size());
+      attempt.reports.emplace_back();
+    }
+    state_.held_locks.insert(demand.locks.begin(), demand.locks.end());
+    if (!demand.affinity.empty()) state_.affinities.emplace(demand.affinity, event.seats[0].node);
+    state_.last_attempt = event.attempt;
+    state_.running[event.attempt] = event.turn.shard;
+    shard->attempts.push_back(std::move(attempt));
+    return {};
+  }
+
+  Result<> operator()(const NodeReported& event) {
+    Attempt* attempt = running(event.attempt);
+    if (attempt == nullptr || attempt->awaited.erase(event.seat) == 0) {
+      return fail("a report that nobody waits for");
+    }
+    attempt->reports[event.seat] = event.report;
+    vacate(attempt->seats[event.seat]);
+    return {};
+  }
+
+  Result<> operator()(const AttemptWithdrawn& event) {
+    const auto attempt = close(event.attempt);
+    COORD_TRY(attempt);
+    std::erase_if(state_.shards[(*attempt)->turn.shard].attempts,
+                  [&](const Attempt& one) { return one.id == event.attempt; });
+    return {};
+  }
+
+  Result<> operator()(const AttemptEnded& event) {
+    const auto attempt = close(event.attempt);
+    COORD_TRY(attempt);
+    (*attempt)->judgement = event.judgement;
+    (*attempt)->end = state_.now;
+    return {};
+  }
+
+  Result<> operator()(const ShardEnded& event) {
+    Shard* shard = open_shard(event.shard);
+    if (shard == nullptr) return fail("a verdict on no open shard");
+    for (const Attempt& attempt : shard->attempts) {
+      if (!attempt.judgement) return fail("a verdict on a shard that still runs");
+    }
+    shard->verdict = event.verdict;
+    return {};
+  }
+
+  Result<> operator()(const ProblemFound& event) {
+    state_.problems.push_back(event.problem);
+    return {};
+  }
+
+  Result<> operator()(const RunStopping& event) {
+    state_.stopping = event;
+    return {};
+  }
+
+  Result<> operator()(const RunEnded& event) {
+    state_.ended = event;
+    return {};
+  }
+
+ private:
+  Shard* open_shard(ShardIndex index) {
+    return index < state_.shards.size() && !state_.shards[index].verdict ? &state_.shards[index]
+                                                                         : nullptr;
+  }
+
+  Attempt* running(AttemptId id) { return const_cast<Attempt*>(state_.running_attempt(id)); }
+
+  Result<> occupy(const Seat& seat, AttemptId attempt, bool alone) {
+    if (seat.node >= state_.nodes.size()) return fail("an unknown node");
+    Node& node = state_.nodes[seat.node];
+    if (node.held_alone || (alone && node.attempts > 0)) return fail("an exclusive node is shared");
+    if (seat.cpus < 0 || seat.cpus > node.free_cpus) return fail("too many CPU slots are given");
+    for (const int gpu : seat.gpus) {
+      if (static_cast<std::size_t>(gpu) >= node.holders.size()) return fail("an unknown GPU");
+      if (std::exchange(node.holders[gpu], attempt) != 0) return fail("a GPU is given twice");
+      --node.free_gpus;
+    }
+    node.free_cpus -= seat.cpus;
+    node.held_alone = alone;
+    ++node.attempts;
+    return {};
+  }
+
+  void vacate(const Seat& seat) {
+    Node& node = state_.nodes[seat.node];
+    for (const int gpu : seat.gpus) node.holders[gpu] = 0;
+    node.free_gpus += static_cast<int>(seat.gpus.size());
+    node.free_cpus += seat.cpus;
+    node.held_alone = false;
+    --node.attempts;
+  }
+
+  Result<Attempt*> close(AttemptId id) {
+    Attempt* attempt = running(id);
+    if (attempt == nullptr || !attempt->awaited.empty()) return fail("an attempt ends out of turn");
+    for (const std::string& lock : state_.shards[attempt->turn.shard].spec.demand.locks) {
+      state_.held_locks.erase(lock);
+    }
+    state_.running.erase(id);
+    return attempt;
+  }
+
+  State& state_;
+};
+
+}  // namespace
+
+const Attempt* Shard::find_attempt(AttemptId id) const {
+  const auto found = std::find_if(attempts.rbegin(), attempts.rend(),
+                                  [&](const Attempt& attempt) { return attempt.id == id; });
+  return found == attempts.rend() ? nullptr : &*found;
+}
+
+const Attempt* State::running_attempt(AttemptId id) const {
+  const auto found = running.find(id);
+  return found == running.end() ? nullptr : shards[found->second].find_attempt(id);
+}
+
+bool State::simulates_gpus() const {
+  return std::any_of(nodes.begin(), nodes.end(),
+                     [](const Node& node) { return node.info.inventory.simulated; });
+}
+
+Result<> apply(State& state, const Entry& entry) {
+  state.now = entry.at;
+  return std::visit(Applier(state), entry.event);
+}
+
+}  // namespace coord

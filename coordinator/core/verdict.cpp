@@ -1,0 +1,173 @@
+#include "coordinator/core/verdict.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace coord {
+namespace {
+
+// A test that takes its nodes down must not go through the whole cluster.
+constexpr std::size_t kMaxLosses = 3;
+// Each further process costs a start-up, and a binary may crash in every case.
+constexpr std::size_t kMaxProcessesInRound = 100;
+
+struct Round {
+  Judgement judgement;  // NotRun if it has no result.
+  std::vector<Case> cases;
+};
+
+std::unordered_map<std::string, Case*> by_id(std::vector<Case>& cases) {
+  std::unordered_map<std::string, Case*> places;
+  for (Case& one : cases) places.emplace(one.id, &one);
+  return places;
+}
+
+void extend(Round& round, const Attempt& attempt) {
+  Judgement judgement = attempt.judgement.value_or(Judgement{});
+  if (judgement.outcome == Outcome::Lost) {
+    if (!is_failure(round.judgement.outcome)) round.judgement = {Outcome::NotRun, judgement.reason};
+    return;
+  }
+  std::vector<Case> cases = cases_of(attempt.reports);
+  if (judgement.outcome == Outcome::Cancelled) {
+    const std::size_t failed = count_cases(cases, CaseOutcome::Failed);
+    judgement = failed == 0 ? Judgement{}
+                            : Judgement{Outcome::Failed, count_of(failed, "case") +
+                                                             " failed before the run was stopped"};
+  }
+  if (attempt.turn.only_cases.empty()) {
+    round = {judgement, std::move(cases)};
+    return;
+  }
+  // The crash stays the round's verdict; the later processes fill in the cases that it left.
+  const auto places = by_id(round.cases);
+  for (Case& one : cases) {
+    const auto place = places.find(one.id);
+    if (place != places.end() && place->second->outcome == CaseOutcome::NotRun) {
+      *place->second = std::move(one);
+    }
+  }
+}
+
+// The failure of `earlier` is made good only if its cases ran again, and the failed ones passed.
+bool makes_good(Round& later, const Round& earlier, const ShardSpec& spec) {
+  if (later.judgement.outcome != Outcome::Passed) return false;
+  const auto places = by_id(later.cases);
+  return std::all_of(earlier.cases.begin(), earlier.cases.end(), [&](const Case& one) {
+    if (one.outcome <= CaseOutcome::Passed || one.id == spec.item) return true;
+    const auto place = places.find(one.id);
+    return place != places.end() &&
+           (one.outcome == CaseOutcome::NotRun || place->second->outcome == CaseOutcome::Passed);
+  });
+}
+
+Round deciding_round(const ShardSpec& spec, std::vector<Round> rounds) {
+  Round last = std::move(rounds.back());
+  rounds.pop_back();
+  if (rounds.empty() || is_failure(last.judgement.outcome)) return last;
+  for (auto earlier = rounds.rbegin(); earlier != rounds.rend(); ++earlier) {
+    if (makes_good(last, *earlier, spec)) continue;
+    if (is_green(last.judgement.outcome)) {
+      earlier->judgement.reason += "; the retry skipped or left out what had failed";
+    }
+    return std::move(*earlier);
+  }
+  last.judgement = {Outcome::Flaky, "passed on a retry, after: " + rounds.back().judgement.reason};
+  return last;
+}
+
+// The deciding round of each part that has an attempt.
+std::vector<Round> deciding_rounds(const Shard& shard) {
+  std::map<int, std::vector<Round>> parts;
+  for (const Attempt& attempt : shard.attempts) {
+    std::vector<Round>& rounds = parts[attempt.turn.part];
+    if (attempt.turn.round >= static_cast<int>(rounds.size()) || rounds.empty()) rounds.emplace_back();
+    extend(rounds.back(), attempt);
+  }
+  std::vector<Round> deciding;
+  deciding.reserve(parts.size());
+  for (auto& [part, rounds] : parts) deciding.push_back(deciding_round(shard.spec, std::move(rounds)));
+  return deciding;
+}
+
+bool deserves_retry(const RetryRules& retry, const Attempt& ended) {
+  const auto held = [&](const std::string& pattern) { return output_held(ended.reports, pattern); };
+  return ended.turn.round < retry.count &&
+         (retry.only_if.empty() || std::any_of(retry.only_if.begin(), retry.only_if.end(), held)) &&
+         std::none_of(retry.unless.begin(), retry.unless.end(), held);
+}
+
+// Empty unless the crashed process settled at least one case, so that the series must end.
+Strings cases_left_by_crash(const Attempt& ended) {
+  const std::vector<Case> cases = cases_of(ended.reports);
+  Strings left;
+  for (const Case& one : cases) {
+    if (one.outcome == CaseOutcome::NotRun) left.push_back(one.id);
+  }
+  return left.size() < cases.size() ? left : Strings{};
+}
+
+CaseOutcome case_outcome(Outcome outcome) {
+  if (is_failure(outcome)) return CaseOutcome::Failed;
+  if (!is_green(outcome)) return CaseOutcome::NotRun;
+  return outcome == Outcome::Skipped ? CaseOutcome::Skipped : CaseOutcome::Passed;
+}
+
+}  // namespace
+
+std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended) {
+  const Outcome outcome = ended.judgement.value_or(Judgement{}).outcome;
+  if (outcome != Outcome::Lost && !is_failure(outcome)) return std::nullopt;
+  std::size_t losses = 0;
+  std::size_t in_round = 0;
+  for (const Attempt& attempt : shard.attempts) {
+    if (attempt.turn.part != ended.turn.part) continue;
+    losses += attempt.judgement && attempt.judgement->outcome == Outcome::Lost ? 1 : 0;
+    in_round += attempt.turn.round == ended.turn.round ? 1 : 0;
+  }
+  Turn turn = ended.turn;
+  if (outcome == Outcome::Lost) {
+    return losses < kMaxLosses ? std::optional(FollowUp{turn}) : std::nullopt;
+  }
+  if (is_failure(outcome) && deserves_retry(shard.spec.retry, ended)) {
+    return FollowUp{{turn.shard, turn.part, turn.round + 1}, shard.spec.retry.delay};
+  }
+  if (outcome != Outcome::Crashed || in_round >= kMaxProcessesInRound) return std::nullopt;
+  turn.only_cases = cases_left_by_crash(ended);
+  return turn.only_cases.empty() ? std::nullopt : std::optional(FollowUp{turn});
+}
+
+Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinished) {
+  std::vector<Round> rounds = deciding_rounds(shard);
+  rounds.resize(parts);
+  Judgement verdict = std::max_element(rounds.begin(), rounds.end(), [](auto& a, auto& b) {
+                        return a.judgement.outcome < b.judgement.outcome;
+                      })->judgement;
+  if (verdict.outcome == Outcome::NotRun && !unfinished.empty()) verdict.reason = unfinished;
+  if (parts > 1 && is_failure(verdict.outcome)) {
+    const auto failed = std::count_if(rounds.begin(), rounds.end(), [](const Round& round) {
+      return is_failure(round.judgement.outcome);
+    });
+    verdict.reason += fmt::format(" ({} of {} repeats failed)", failed, parts);
+  }
+  return verdict;
+}
+
+std::vector<Case> final_cases(const Shard& shard) {
+  const Judgement verdict = shard.verdict.value_or(Judgement{.reason = "the run broke off"});
+  std::vector<Case> cases;
+  for (const Round& round : deciding_rounds(shard)) merge_worst(cases, round.cases);
+  Case own{.id = own_case_id(shard.spec),
+           .outcome = case_outcome(verdict.outcome),
+           .message = verdict.reason};
+  const bool is_own = is_one_case(shard.spec) && cases.empty();
+  if (is_own && !shard.attempts.empty() && shard.attempts.back().judgement) {
+    own.time = shard.attempts.back().end - shard.attempts.back().start;
+  }
+  if (is_own || (!is_green(verdict.outcome) && count_cases(cases, own.outcome) == 0)) {
+    merge_worst(cases, {own});
+  }
+  return cases;
+}
+
+}  // namespace coord

@@ -1,0 +1,24 @@
+// From a shard's attempts to what comes next, and to its verdict.
+#pragma once
+
+#include "coordinator/core/state.h"
+
+namespace coord {
+
+struct FollowUp {
+  Turn turn;
+  Duration delay{};
+};
+
+// The attempt that follows `ended` in its part: a retry, the cases that a crash left, or the same
+// again after a lost node.
+std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended);
+
+// `unfinished` is the reason for a part that was kept from its end.
+Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinished);
+
+// The cases of a shard that has a verdict. A shard that failed or didn't run always has a case that
+// says so, so that no reader of cases alone takes it for green.
+std::vector<Case> final_cases(const Shard& shard);
+
+}  // namespace coord

@@ -1,0 +1,153 @@
+#include "coordinator/report/console.h"
+
+#include "coordinator/core/tally.h"
+#include "coordinator/report/evidence.h"
+#include "coordinator/report/summary.h"
+
+namespace coord {
+namespace {
+
+constexpr std::size_t kCasesNamed = 10;
+constexpr std::size_t kLinesForOneReason = 3;
+constexpr std::size_t kLineBytes = 1000;
+
+using Tone = Style::Tone;
+
+// "gpu1:0,1 gpu2:0,1"
+std::string place_of(const State& state, const Attempt& attempt) {
+  Strings places;
+  for (const Seat& seat : attempt.seats) {
+    const NodeInfo& node = state.nodes[seat.node].info;
+    Strings gpus;
+    for (const int gpu : seat.gpus) gpus.push_back(node.inventory.gpus[gpu].id);
+    places.push_back(gpus.empty() ? node.name : node.name + ":" + join(gpus, ","));
+  }
+  if (const std::size_t count = places.size(); count > 4) {
+    places.resize(3);
+    places.push_back(fmt::format("+{}", count - 3));
+  }
+  return one_line(join(places, " "));
+}
+
+std::string failed_cases(const Attempt& attempt) {
+  std::string text;
+  std::size_t count = 0;
+  for (const Case& one : cases_of(attempt.reports)) {
+    if (one.outcome != CaseOutcome::Failed || ++count > kCasesNamed) continue;
+    text += fmt::format("    failed {}: {}\n", one_line(one.id), one_line(shorten(one.message, 300)));
+  }
+  if (count > kCasesNamed) text += fmt::format("    and {} more\n", count - kCasesNamed);
+  return text;
+}
+
+// The bar marks the test's own words, and keeps them from starting a line.
+std::string quoted_block(const Excerpt& excerpt, const Style& style) {
+  std::string text = fmt::format("    {}\n", style.paint(Tone::Faint, one_line(excerpt.title) + ":"));
+  for (std::string_view line : split(excerpt.text, '\n')) {
+    while (line.ends_with('\r')) line.remove_suffix(1);
+    // A progress bar is shown in its last state.
+    line.remove_prefix(line.rfind('\r') + 1);
+    text += fmt::format("    {} {}\n", style.paint(Tone::Faint, "|"), printable(shorten(line, kLineBytes)));
+  }
+  return text;
+}
+
+}  // namespace
+
+Console::Console(int fd, fs::path run_folder, bool quiet)
+    : fd_(fd), run_folder_(std::move(run_folder)), quiet_(quiet), style_(Style::for_fd(fd)) {
+  std::error_code error;
+  shown_folder_ = relative_if_under(run_folder_, fs::current_path(error));
+}
+
+void Console::say(std::string text) {
+  // Nobody is left to tell if the reader has gone.
+  worker_.post([fd = fd_, text = std::move(text)] {
+    (void)write_all(fd, text);
+    return nullptr;
+  });
+}
+
+void Console::summarise(const State& state, RunOutcome outcome) {
+  say(coord::summarise(state, outcome, shown_folder_, style_));
+}
+
+void Console::show(const State& state, const Event& event) {
+  if (const auto* joined = std::get_if<NodeJoined>(&event)) {
+    show_node(joined->node);
+  } else if (const auto* lost = std::get_if<NodeLost>(&event)) {
+    say(style_.problem({.text = fmt::format("node {} was lost: {}", state.nodes[lost->node].info.name, lost->reason)}));
+  } else if (const auto* attempt = std::get_if<AttemptEnded>(&event)) {
+    show_attempt(state, *attempt);
+  } else if (const auto* shard = std::get_if<ShardEnded>(&event)) {
+    show_shard(state, state.shards[shard->shard], shard->verdict);
+  } else if (const auto* found = std::get_if<ProblemFound>(&event)) {
+    say(style_.problem(found->problem));
+  } else if (const auto* stopping = std::get_if<RunStopping>(&event)) {
+    say(fmt::format("{} {}\n", style_.paint(Tone::Warning, "Stopping:"), one_line(stopping->reason)));
+  }
+}
+
+void Console::show_node(const NodeInfo& node) {
+  place_width_ = std::max(place_width_, node.name.size() + 4);
+  if (quiet_) return;
+  const GpuInventory& inventory = node.inventory;
+  std::map<std::string, std::size_t> models;
+  for (const Gpu& gpu : inventory.gpus) ++models[gpu.model];
+  Strings parts;
+  for (const auto& [model, count] : models) {
+    parts.push_back(inventory.simulated ? count_of(count, "simulated GPU") : fmt::format("{} x {}", count, model));
+  }
+  if (parts.empty()) parts.emplace_back("no GPU");
+  if (!inventory.note.empty()) parts.back() += fmt::format(" ({})", inventory.note);
+  say(fmt::format("Node {}: {}, {}\n", one_line(node.name), one_line(join(parts, ", ")), count_of(node.cpus, "CPU slot")));
+}
+
+// An attempt that doesn't settle its shard is shown at once, if it went wrong.
+void Console::show_attempt(const State& state, const AttemptEnded& event) {
+  const Shard& shard = state.shards[event.turn.shard];
+  const Attempt& attempt = *shard.find_attempt(event.attempt);
+  if (shard.verdict || shard.spec.role != Role::Test) return;
+  if (!has_failed(attempt) && event.judgement.outcome != Outcome::Lost) return;
+  show_line(state, style_.label(Tone::Warning, fmt::format("TRY {}", attempt.number)),
+            attempt.end - attempt.start, &attempt, shard.spec, event.judgement.reason);
+  show_evidence(shard, attempt);
+}
+
+void Console::show_shard(const State& state, const Shard& shard, const Judgement& verdict) {
+  if (!is_reported(shard)) return;
+  // The summary counts those that a stop or one cause kept from running.
+  if (verdict.outcome == Outcome::NotRun && (state.stopping || ++not_run_[verdict.reason] > kLinesForOneReason)) {
+    return;
+  }
+  const Attempt* where = telling_attempt(shard);
+  if (!is_failure(verdict.outcome) || where == nullptr) {
+    where = shard.attempts.empty() ? nullptr : &shard.attempts.back();
+  }
+  show_line(state, style_.label(verdict.outcome, shard.spec.soft_fail), time_taken(shard), where,
+            shard.spec, verdict.reason);
+  for (const Attempt& attempt : shard.attempts) show_evidence(shard, attempt);
+}
+
+void Console::show_line(const State& state, const std::string& label, Duration time,
+                        const Attempt* where, const ShardSpec& spec, const std::string& reason) {
+  const std::string note = reason.empty() ? "" : fmt::format("  ({})", one_line(shorten(reason, kLineBytes)));
+  say(fmt::format("{} {:>6}  {:<{}}  {}{}\n", label, where != nullptr ? format_duration(time) : "",
+                  where != nullptr ? place_of(state, *where) : "", std::max<std::size_t>(place_width_, 1),
+                  one_line(spec.id), note));
+}
+
+void Console::show_evidence(const Shard& shard, const Attempt& attempt) {
+  if (!has_failed(attempt) || !explained_.insert(attempt.id).second) return;
+  const fs::path folder = attempt_folder(shard.spec, attempt.number);
+  const std::string where = fmt::format("    logs: {}\n", one_line((shown_folder_ / folder).native()));
+  worker_.post([fd = fd_, style = style_, cases = failed_cases(attempt), path = run_folder_ / folder,
+                rules = shard.spec.logs, seats = attempt.seats.size(), where = quiet_ ? "" : where] {
+    std::string text = cases;
+    for (const Excerpt& excerpt : gather_excerpts(path, rules, seats)) text += quoted_block(excerpt, style);
+    (void)write_all(fd, is_folder(path) ? text + where : text);
+    return nullptr;
+  });
+}
+
+}  // namespace coord

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "common/os/worker.h"
+#include "coordinator/report/style.h"
+#include "coordinator/store/layout.h"
+
+namespace coord {
+
+// Tells the run as it goes. A worker writes, so a blocked pipe holds nothing else up.
+class Console {
+ public:
+  // A quiet one tells only what went wrong.
+  Console(int fd, fs::path run_folder, bool quiet);
+
+  void show(const State& state, const Event& event);
+  void say(std::string text);
+  void summarise(const State& state, RunOutcome outcome);
+
+  [[nodiscard]] Worker& worker() { return worker_; }
+
+ private:
+  void show_node(const NodeInfo& node);
+  void show_attempt(const State& state, const AttemptEnded& event);
+  void show_shard(const State& state, const Shard& shard, const Judgement& verdict);
+  void show_line(const State& state, const std::string& label, Duration time, const Attempt* where,
+                 const ShardSpec& spec, const std::string& reason);
+  void show_evidence(const Shard& shard, const Attempt& attempt);
+
+  int fd_;
+  fs::path run_folder_;
+  fs::path shown_folder_;  // The same, as the user would type it.
+  bool quiet_;
+  Style style_;
+  std::size_t place_width_ = 0;
+  std::set<AttemptId> explained_;
+  std::map<std::string, std::size_t> not_run_;  // By reason.
+  Worker worker_;
+};
+
+}  // namespace coord

@@ -1,0 +1,85 @@
+#include "coordinator/report/evidence.h"
+
+#include <algorithm>
+
+#include "common/base/lines.h"
+#include "common/base/pattern.h"
+#include "common/os/find.h"
+
+namespace coord {
+namespace {
+
+constexpr std::size_t kOutputLines = 50;
+constexpr std::size_t kShownLines = 100;
+constexpr std::size_t kShownBytes = 64 << 10;
+constexpr std::size_t kShownFiles = 20;
+constexpr std::size_t kMatchedLines = 100;
+
+void add_tail(std::vector<Excerpt>& excerpts, const fs::path& folder, const fs::path& file, std::size_t lines) {
+  std::string text = read_tail(folder / file, lines, kShownBytes).value_or("");
+  if (!trim(text).empty()) excerpts.push_back({"end of " + file.native(), std::move(text)});
+}
+
+void add_matches(std::vector<Excerpt>& excerpts, const fs::path& folder, const Strings& files,
+                 const std::string& source) {
+  const auto pattern = Pattern::compile(source);
+  if (!pattern) return;
+  Strings matches;
+  std::size_t count = 0;
+  for (const std::string& file : files) {
+    std::size_t number = 0;
+    LineSplitter lines(kShownBytes);
+    const auto on_line = [&](std::string_view line) {
+      ++number;
+      if (!pattern->found_in(line) || ++count > kMatchedLines) return;
+      matches.push_back(fmt::format("{}:{}: {}", one_line(file), number, line));
+    };
+    (void)read_chunks(folder / file, [&](std::string_view chunk) { lines.feed(chunk, on_line); });
+    lines.finish(on_line);
+  }
+  if (count > kMatchedLines) matches.push_back(fmt::format("and {} more", count - kMatchedLines));
+  if (count > 0) excerpts.push_back({"lines that match " + quote(source), join(matches, "\n")});
+}
+
+}  // namespace
+
+bool has_failed(const Attempt& attempt) {
+  if (!attempt.judgement) return false;
+  return is_failure(attempt.judgement->outcome) ||
+         (attempt.judgement->outcome == Outcome::Cancelled &&
+          count_cases(cases_of(attempt.reports), CaseOutcome::Failed) > 0);
+}
+
+const Attempt* telling_attempt(const Shard& shard) {
+  const auto found = std::find_if(shard.attempts.rbegin(), shard.attempts.rend(), [](const Attempt& one) {
+    return one.turn.only_cases.empty() && has_failed(one);
+  });
+  return found == shard.attempts.rend() ? nullptr : &*found;
+}
+
+Duration time_taken(const Shard& shard) {
+  Duration total{};
+  for (const Attempt& attempt : shard.attempts) total += std::max(attempt.end - attempt.start, Duration{});
+  return total;
+}
+
+std::vector<Excerpt> gather_excerpts(const fs::path& folder, const LogRules& rules, std::size_t seats) {
+  std::vector<Excerpt> excerpts;
+  add_tail(excerpts, folder, kOutputLog, kOutputLines);
+  const std::vector<PathGlob> shown = compile_globs(rules.show);
+  Strings searched{std::string(kOutputLog)};
+  for (std::size_t seat = 0; seat < seats; ++seat) {
+    const fs::path out = artifact_folder_name(static_cast<int>(seat), seats);
+    for (const std::string& file : files_under(folder / out)) {
+      searched.push_back(out / file);
+      const auto covers = [&](const PathGlob& glob) { return glob.covers(file); };
+      if (excerpts.size() <= kShownFiles && std::any_of(shown.begin(), shown.end(), covers)) {
+        add_tail(excerpts, folder, out / file, kShownLines);
+      }
+    }
+  }
+  if (!rules.grep.empty()) add_matches(excerpts, folder, searched, rules.grep);
+  return excerpts;
+}
+
+}  // namespace coord

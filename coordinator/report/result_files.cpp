@@ -1,0 +1,66 @@
+#include "coordinator/report/result_files.h"
+
+#include "coordinator/core/tally.h"
+#include "coordinator/report/failure_logs.h"
+#include "coordinator/report/junit.h"
+#include "coordinator/report/results_json.h"
+
+namespace coord {
+namespace {
+
+std::string failed_files(const State& state) {
+  std::set<std::string> seen;
+  std::string text;
+  for (const Shard& shard : state.shards) {
+    const std::string& name = shard.spec.item_is_file ? shard.spec.item : shard.spec.id;
+    if (fails_run(shard) && seen.insert(name).second) text += one_line(name) + "\n";
+  }
+  return text;
+}
+
+Result<> copy_out(const fs::path& from, const fs::path& root, const std::string& to) {
+  if (to.empty() || !path_exists(from)) return {};
+  return replace_file(root / to, [&](const fs::path& draft) -> Result<> {
+    std::error_code error;
+    fs::copy_file(from, draft, fs::copy_options::overwrite_existing, error);
+    if (error) return fail("can't write {}: {}", one_line((root / to).native()), error.message());
+    return {};
+  });
+}
+
+}  // namespace
+
+Result<> remove_old_outputs(const RunRules& rules) {
+  const Outputs& outputs = rules.outputs;
+  for (const std::string& name : {outputs.failed_files, outputs.failure_logs, outputs.junit,
+                                  outputs.lcov, outputs.coverage_data}) {
+    if (name.empty()) continue;
+    const fs::path path = fs::path(rules.root) / name;
+    if (is_folder(path)) return fail("the output {} is a folder\n  hint: name a file in `outputs`", quote(name));
+    std::error_code error;
+    fs::remove(path, error);
+    if (error) return fail("can't remove the old {}: {}", one_line(path.native()), error.message());
+  }
+  return {};
+}
+
+std::vector<Error> write_result_files(const State& state, const fs::path& run_folder) {
+  std::vector<Error> errors;
+  const auto note = [&](const Result<>& result) {
+    if (!result) errors.push_back(result.error());
+  };
+  const fs::path root = state.run.rules.root;
+  const Outputs& outputs = state.run.rules.outputs;
+  // The quick ones first: after a signal, CI soon follows with SIGKILL.
+  note(write_results_json(state, run_folder));
+  note(write_junit(state, run_folder));
+  if (!outputs.failed_files.empty()) note(replace_file(root / outputs.failed_files, failed_files(state)));
+  note(copy_out(run_folder / kJunitFile, root, outputs.junit));
+  note(copy_out(run_folder / kLcovFile, root, outputs.lcov));
+  note(copy_out(run_folder / kCoverageDataFile, root, outputs.coverage_data));
+  note(write_failure_logs(state, run_folder));
+  note(copy_out(run_folder / kFailureLogsFile, root, outputs.failure_logs));
+  return errors;
+}
+
+}  // namespace coord

@@ -1,0 +1,152 @@
+#include "coordinator/report/summary.h"
+
+#include <algorithm>
+
+#include "coordinator/core/tally.h"
+#include "coordinator/core/verdict.h"
+
+namespace coord {
+namespace {
+
+constexpr std::size_t kListed = 20;
+constexpr std::size_t kReasonsListed = 8;
+
+// Counts things by their reason, and remembers the first of each.
+class Reasons {
+ public:
+  void add(const std::string& reason, const std::string& name) {
+    Group& group = groups_[reason.empty() ? "no reason given" : reason];
+    if (group.count++ == 0) group.first = name;
+  }
+
+  [[nodiscard]] std::string lines(std::string_view noun) const {
+    std::vector<std::pair<std::string, Group>> sorted(groups_.begin(), groups_.end());
+    std::stable_sort(sorted.begin(), sorted.end(),
+                     [](const auto& a, const auto& b) { return a.second.count > b.second.count; });
+    std::string text;
+    for (std::size_t i = 0; i < std::min(sorted.size(), kReasonsListed); ++i) {
+      const auto& [reason, group] = sorted[i];
+      const bool named = group.count == 1 && !group.first.empty();
+      text += fmt::format("  {}: {}\n", named ? one_line(group.first) : count_of(group.count, noun),
+                          one_line(shorten(reason, 400)));
+    }
+    if (sorted.size() > kReasonsListed) {
+      text += fmt::format("  and {} in results.json\n", count_of(sorted.size() - kReasonsListed, "more reason"));
+    }
+    return text;
+  }
+
+ private:
+  struct Group {
+    std::size_t count = 0;
+    std::string first;
+  };
+  std::map<std::string, Group> groups_;
+};
+
+struct Digest {
+  std::map<Outcome, std::size_t> shards;
+  CaseCounts cases;
+  Reasons skipped_cases;
+  Reasons skipped_shards;
+  Reasons not_run;
+  Strings flaky;
+  Strings failures;
+};
+
+Digest digest(const State& state, const Style& style) {
+  Digest all;
+  for (const Shard& shard : state.shards) {
+    if (!is_reported(shard)) continue;
+    const Judgement verdict = shard.verdict.value_or(Judgement{});
+    ++all.shards[verdict.outcome];
+    const std::vector<Case> cases = final_cases(shard);
+    all.cases.add(cases);
+    if (verdict.outcome == Outcome::Skipped && (cases.empty() || is_one_case(shard.spec))) {
+      all.skipped_shards.add(verdict.reason, shard.spec.id);
+      continue;
+    }
+    for (const Case& one : cases) {
+      if (one.outcome == CaseOutcome::Skipped) all.skipped_cases.add(one.message, "");
+    }
+    if (verdict.outcome == Outcome::NotRun) all.not_run.add(verdict.reason, shard.spec.id);
+    if (verdict.outcome == Outcome::Flaky || is_failure(verdict.outcome)) {
+      (is_failure(verdict.outcome) ? all.failures : all.flaky)
+          .push_back(fmt::format("  {} {}: {}\n", style.label(verdict.outcome, shard.spec.soft_fail),
+                                 one_line(shard.spec.id), one_line(shorten(verdict.reason, 300))));
+    }
+  }
+  return all;
+}
+
+std::string first_lines(const Strings& lines) {
+  std::string text;
+  for (std::size_t i = 0; i < std::min(lines.size(), kListed); ++i) text += lines[i];
+  if (lines.size() > kListed) text += fmt::format("  and {} more in results.json\n", lines.size() - kListed);
+  return text;
+}
+
+std::string section(std::string_view title, const std::string& lines) {
+  return lines.empty() ? "" : fmt::format("{}\n{}", title, lines);
+}
+
+template <class Enum, class Count>
+std::string counts_line(std::initializer_list<Enum> outcomes, Count count) {
+  Strings parts;
+  for (const Enum outcome : outcomes) {
+    std::string name(name_of(outcome));
+    std::replace(name.begin(), name.end(), '_', ' ');
+    if (count(outcome) > 0) parts.push_back(fmt::format("{} {}", count(outcome), name));
+  }
+  return parts.empty() ? "none" : join(parts, ", ");
+}
+
+std::string coverage_line(const CoverageSummary& coverage) {
+  if (coverage.lines == 0) return "Coverage  none (incomplete)\n";
+  // Rounded down, so that 100% means all.
+  const std::size_t per_mille = 1000 * coverage.lines_hit / coverage.lines;
+  return fmt::format("Coverage  {}.{}% of lines ({} of {}){}\n", per_mille / 10, per_mille % 10,
+                     coverage.lines_hit, coverage.lines, coverage.complete ? "" : ", incomplete");
+}
+
+std::string verdict_line(const State& state, RunOutcome outcome, const Style& style) {
+  std::string word(name_of(outcome));
+  for (char& c : word) c = static_cast<char>(std::toupper(c));
+  std::map<std::string, std::size_t> gpus_by_node;
+  for (const Node& node : state.nodes) gpus_by_node[node.info.name] = node.holders.size();
+  std::size_t gpus = 0;
+  for (const auto& [name, count] : gpus_by_node) gpus += count;
+  return fmt::format("{} in {} on {} with {}\n",
+                     style.paint(outcome == RunOutcome::Passed ? Style::Tone::Good : Style::Tone::Bad, word),
+                     format_duration(state.now), count_of(gpus_by_node.size(), "node"),
+                     count_of(gpus, state.simulates_gpus() ? "simulated GPU" : "GPU"));
+}
+
+}  // namespace
+
+std::string summarise(const State& state, RunOutcome outcome, const std::string& results_folder,
+                      const Style& style) {
+  Digest all = digest(state, style);
+  std::string text = section("Skipped", all.skipped_shards.lines("shard") + all.skipped_cases.lines("case"));
+  text += section("Flaky", first_lines(all.flaky));
+  text += section("Not run", all.not_run.lines("shard"));
+  text += section("Failed", first_lines(all.failures));
+  Strings errors;
+  for (const Problem& problem : state.problems) {
+    if (problem.kind == Problem::Kind::Warning) continue;
+    errors.push_back(fmt::format("  {}\n", one_line(split(problem.text, '\n').front())));
+  }
+  text += section("Errors", first_lines(errors));
+  if (!text.empty()) text.insert(0, "\n");
+
+  using enum Outcome;
+  text += fmt::format("\nShards    {}\n", counts_line({Passed, Flaky, Failed, Crashed, TimedOut, Skipped, NotRun},
+                                                      [&](Outcome one) { return all.shards[one]; }));
+  text += fmt::format("Cases     {}\n", counts_line({CaseOutcome::Passed, CaseOutcome::Failed, CaseOutcome::Skipped, CaseOutcome::NotRun},
+                                                    [&](CaseOutcome one) { return all.cases[one]; }));
+  if (state.ended && state.ended->coverage) text += coverage_line(*state.ended->coverage);
+  text += fmt::format("Results   {}\n", one_line(results_folder));
+  return text + verdict_line(state, outcome, style);
+}
+
+}  // namespace coord

@@ -1,0 +1,62 @@
+#include "coordinator/store/layout.h"
+
+#include <algorithm>
+
+#include "common/base/hash.h"
+
+namespace coord {
+namespace {
+
+constexpr std::size_t kMaxNameBytes = 80;
+constexpr std::size_t kMaxPathBytes = 400;
+
+// Also leaves out what Windows forbids, since run directories travel as CI artifacts.
+std::string plain_name(std::string_view name) {
+  std::string plain;
+  while (!name.empty() && plain.size() < kMaxNameBytes) {
+    const std::string_view character = name.substr(0, std::max<std::size_t>(utf8_length(name), 1));
+    const bool keep = character.size() > 1 ? one_line(character) == character
+                                           : std::isalnum(static_cast<unsigned char>(name[0])) != 0 ||
+                                                 contains("._-+=,[]@", character);
+    plain += keep ? character : "_";
+    name.remove_prefix(character.size());
+  }
+  // Digits alone would read as an attempt of the shard whose id ends one name earlier.
+  if (plain.starts_with('.') || plain.find_first_not_of("0123456789") == std::string::npos) {
+    plain.insert(0, "_");
+  }
+  return plain;
+}
+
+}  // namespace
+
+fs::path folder_for_id(std::string_view id) {
+  Strings names;
+  std::size_t bytes = 0;
+  for (const std::string_view name : split(id, '/')) {
+    if (name.empty()) continue;
+    if (bytes > kMaxPathBytes) {
+      names.back() = plain_name(name);
+    } else {
+      bytes += names.emplace_back(plain_name(name)).size() + 1;
+    }
+  }
+  std::string path = join(names, "/");
+  // No plain name holds a tilde, so a changed id can't meet an unchanged one.
+  if (path != id || path.empty()) path += "~" + short_hash(id, 10);
+  return path;
+}
+
+fs::path attempt_folder(const ShardSpec& spec, int number) {
+  const fs::path top = spec.role == Role::Test ? fs::path(kLogsFolder) : fs::path(kTasksFolder) / name_of(spec.role);
+  return top / folder_for_id(spec.id) / std::to_string(number);
+}
+
+bool is_contained(std::string_view path) {
+  const auto names = split(path, '/');
+  return std::none_of(names.begin(), names.end(), [](std::string_view name) {
+    return name.empty() || name == "." || name == ".." || contains(name, {"\0", 1});
+  });
+}
+
+}  // namespace coord

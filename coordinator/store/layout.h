@@ -1,0 +1,26 @@
+// Where things are in a run directory. All paths are relative to it.
+#pragma once
+
+#include "common/os/files.h"
+#include "coordinator/core/state.h"
+
+namespace coord {
+
+inline constexpr std::string_view kResultsFile = "results.json";
+inline constexpr std::string_view kJunitFile = "junit.xml";
+inline constexpr std::string_view kFailureLogsFile = "failure-logs.tar.gz";
+inline constexpr std::string_view kLogsFolder = "logs";
+inline constexpr std::string_view kTasksFolder = "tasks";
+inline constexpr std::string_view kCoverageFolder = "coverage";
+inline constexpr std::string_view kLcovFile = "coverage/lcov.info";
+inline constexpr std::string_view kCoverageDataFile = "coverage/coverage.py.db";
+
+// A readable form of the id that is safe as a path, and differs for each id.
+fs::path folder_for_id(std::string_view id);
+
+fs::path attempt_folder(const ShardSpec& spec, int number);
+
+// Whether a path that an agent sent stays inside the folder that it is meant for.
+bool is_contained(std::string_view path);
+
+}  // namespace coord

@@ -1,0 +1,94 @@
+#include "coordinator/store/run_directory.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <array>
+#include <ctime>
+
+namespace coord {
+namespace {
+
+std::string time_for_name() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%Y%m%d-%H%M%S", localtime_r(&now, &parts));
+  return text.data();
+}
+
+}  // namespace
+
+Result<RunDirectory> RunDirectory::create_default(const fs::path& root) {
+  const fs::path home = root / ".coord";
+  if (auto made = make_folders(home / "runs"); !made) {
+    return fail("{}\n  hint: --out DIR puts the results elsewhere", made.error().message);
+  }
+  if (!path_exists(home / ".gitignore")) COORD_TRY(replace_file(home / ".gitignore", "*\n"));
+  const std::string time = time_for_name();
+  fs::path name = fs::path("runs") / time;
+  std::error_code error;
+  for (int copy = 2; !fs::create_directory(home / name, error) && !error; ++copy) {
+    name = fmt::format("runs/{}-{}", time, copy);
+  }
+  auto directory = create_at(home / name);
+  COORD_TRY(directory);
+  // A file system without links still gets its run.
+  (void)replace_file(home / "last", [&](const fs::path& draft) -> Result<> {
+    fs::create_symlink(name, draft, error);
+    return {};
+  });
+  return directory;
+}
+
+Result<RunDirectory> RunDirectory::create_at(const fs::path& folder) {
+  COORD_TRY(make_folders(folder));
+  std::error_code error;
+  const std::string name = one_line(folder.native());
+  const fs::path journal = folder / kJournalFile;
+  if (!fs::is_empty(folder, error) && !is_journal(journal)) {
+    return fail("{} is not empty, and holds no run of coord\n  hint: give --out a new or empty folder", name);
+  }
+  auto file = open_file(journal, O_WRONLY | O_CREAT | O_APPEND);
+  COORD_TRY(file);
+  // Other errors mean a file system without locks.
+  if (flock(file->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    return fail("a live run is using {}\n  hint: wait for it, or give --out another folder", name);
+  }
+  for (const std::string_view old : {kResultsFile, kJunitFile, kFailureLogsFile, kLogsFolder,
+                                     kTasksFolder, kCoverageFolder}) {
+    remove_tree(folder / old);
+  }
+  if (ftruncate(file->get(), 0) != 0) return fail("can't replace the run in {}: {}", name, system_error_text());
+  RunDirectory directory;
+  directory.path_ = fs::absolute(folder, error).lexically_normal();
+  directory.journal_ = std::move(*file);
+  return directory;
+}
+
+Result<> RunDirectory::append(std::span<const Entry> entries) {
+  // After a failed write the last line is torn, and must stay the last.
+  if (!journal_) return fail("the journal is closed");
+  const Result<> written = write_all(journal_.get(), journal_lines(entries));
+  if (written) return {};
+  journal_.close();
+  return fail("can't write {}: {}", one_line((path_ / kJournalFile).native()), written.error().message);
+}
+
+Result<> RunDirectory::append_file(AttemptId attempt, const fs::path& file, std::string_view bytes) {
+  const fs::path path = path_ / file;
+  if (written_[attempt].insert(path).second) COORD_TRY(make_folders(path.parent_path()));
+  const auto fd = open_file(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW);
+  COORD_TRY(fd);
+  return write_all(fd->get(), bytes).map_error([&](const Error& error) {
+    return Error{fmt::format("can't write {}: {}", one_line(path.native()), error.message)};
+  });
+}
+
+void RunDirectory::settle(AttemptId attempt) {
+  if (auto files = written_.extract(attempt)) unsynced_.merge(files.mapped());
+  unsynced_.insert(path_ / kJournalFile);
+}
+
+}  // namespace coord

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "coordinator/store/journal.h"
+#include "coordinator/store/layout.h"
+
+namespace coord {
+
+// The directory of a live run, which it keeps locked.
+class RunDirectory {
+ public:
+  // A new one under the root's .coord/runs/, and the link .coord/last.
+  static Result<RunDirectory> create_default(const fs::path& root);
+  // Replaces a run that isn't live, and refuses any other folder that isn't empty.
+  static Result<RunDirectory> create_at(const fs::path& folder);
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+  Result<> append(std::span<const Entry> entries);
+  // `file` is relative to the run directory.
+  Result<> append_file(AttemptId attempt, const fs::path& file, std::string_view bytes);
+
+  // Marks what the attempt has written so far, and the journal, as due for a sync.
+  void settle(AttemptId attempt);
+  std::set<fs::path> take_unsynced() { return std::exchange(unsynced_, {}); }
+
+ private:
+  fs::path path_;
+  Fd journal_;
+  std::map<AttemptId, std::set<fs::path>> written_;
+  std::set<fs::path> unsynced_;
+};
+
+}  // namespace coord
