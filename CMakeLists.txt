@@ -3,6 +3,7 @@ project(coord VERSION 0.1.0 LANGUAGES CXX)
 
 option(COORD_TESTS "Build the unit tests and the example project" ON)
 option(COORD_FUZZ "Build the fuzz targets, with ASan and UBSan (needs Clang)" OFF)
+option(COORD_UNITY "Compile each folder as one unit, which halves the time" ON)
 option(COORD_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/settings.cmake)

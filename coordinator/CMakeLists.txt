@@ -1,5 +1,4 @@
 coord_library(coord_manifest manifest coord_model coord_os yaml-cpp)
-set_target_properties(coord_manifest PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 coord_library(coord_core core coord_model)
 coord_library(coord_store store coord_core coord_os)
 coord_library(coord_cluster cluster coord_core coord_wire)

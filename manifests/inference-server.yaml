@@ -22,13 +22,14 @@ suites:
     # For each key, the first match wins.
     overrides:
       # These choose their GPUs themselves, so they get the whole node.
-      - match: {contents: 'CUDA_VISIBLE_DEVICES["''\]\s]*[=:]\s*["'']?\d'}
-        gpus: all
+      - match: &own-gpus {contents: 'CUDA_VISIBLE_DEVICES["''\]\s]*[=:]\s*["'']?\d'}
         exclusive: true
       # "tensor_parallel_size": 2, or --tensor-parallel-size 4.
       - match: {contents: 'tensor.parallel.size\W+([2-9]|\d\d)\b'}
         gpus: ${{ match.1 }}
       - match: {path: ["tests/{distributed,e2e,model_loader}/**"]}
+        gpus: 2
+      - match: *own-gpus
         gpus: 2
       # These run out of memory beside others.
       - match: {path: [tests/operators/test_noaux_tc.py]}

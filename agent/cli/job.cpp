@@ -7,7 +7,8 @@ namespace {
 
 Strings patterns_of(const ShardSpec& spec) {
   Strings patterns;
-  for (const Strings* kind : {&spec.expect.required, &spec.expect.forbidden, &spec.retry.only_if, &spec.retry.unless}) {
+  for (const Strings* kind :
+       {&spec.expect.required, &spec.expect.forbidden, &spec.retry.only_if, &spec.retry.unless}) {
     patterns.insert(patterns.end(), kind->begin(), kind->end());
   }
   return patterns;
@@ -20,13 +21,17 @@ Job::Job(JobHost& host, Assignment assignment, std::string input)
       lifecycle_(assignment),
       setup_(std::make_shared<Setup>(std::move(assignment), std::move(input))),
       attempt_(setup_->site().assignment.attempt),
-      output_(patterns_of(setup_->site().spec()), [this](const std::string& log, std::string_view bytes) { ship(log, bytes); }) {
-  host_.worker.post([this, setup = setup_, &station = host_.station, run = host_.run]() -> Worker::Reply {
-    if (const Result<> reserved = setup->reserve(station, run); !reserved) {
-      return [this, reason = reserved.error().message] { carry_out(lifecycle_.unprepared(reason, true)); };
-    }
-    return [this, set_up = setup->prepare()] { on_set_up(set_up); };
-  });
+      output_(patterns_of(setup_->site().spec()),
+              [this](const std::string& log, std::string_view bytes) { ship(log, bytes); }) {
+  host_.worker.post(
+      [this, setup = setup_, &station = host_.station, run = host_.run]() -> Worker::Reply {
+        if (const Result<> reserved = setup->reserve(station, run); !reserved) {
+          return [this, reason = reserved.error().message] {
+            carry_out(lifecycle_.unprepared(reason, true));
+          };
+        }
+        return [this, set_up = setup->prepare()] { on_set_up(set_up); };
+      });
 }
 
 // Removing the attempt's folders may take long.
@@ -36,13 +41,15 @@ Job::~Job() {
 
 void Job::on_set_up(const Result<>& set_up) {
   if (!set_up) return carry_out(lifecycle_.unprepared(set_up.error().message, false));
-  if (const Result<> opened = open_streams(); !opened) return carry_out(lifecycle_.unprepared(opened.error().message, true));
+  if (const Result<> opened = open_streams(); !opened)
+    return carry_out(lifecycle_.unprepared(opened.error().message, true));
   running_ = true;
   carry_out(lifecycle_.prepared({setup_->ports(), setup_->survey().has_value()}, monotonic_now()));
 }
 
 Result<> Job::open_streams() {
-  for (const Setup::Stream& stream : setup_->streams()) COORD_TRY(output_.open(stream.fifo, stream.rank, stream.tap));
+  for (const Setup::Stream& stream : setup_->streams())
+    COORD_TRY(output_.open(stream.fifo, stream.rank, stream.tap));
   return {};
 }
 
@@ -103,13 +110,15 @@ void Job::carry_out(const Orders& orders) {
 void Job::run_stage(const RunStage& order) {
   if (!keeper_) {
     auto keeper = host_.keepers.take();
-    if (!keeper) return carry_out(lifecycle_.exited(order.stage, fail(keeper.error()), monotonic_now()));
+    if (!keeper)
+      return carry_out(lifecycle_.exited(order.stage, fail(keeper.error()), monotonic_now()));
     keeper_ = std::move(*keeper);
   }
   // What one stage printed must not be taken for the next one's.
   output_.drain();
-  keeper_->channel.send(keeping::Renew{renewed_until_ = host_.keep_until});
-  keeper_->channel.send(keeping::Run{static_cast<int>(order.stage), setup_->begin_stage(order)});
+  renewed_until_ = host_.keep_until;
+  keeper_->channel.send(
+      keeping::Run{static_cast<int>(order.stage), setup_->begin_stage(order), renewed_until_});
 }
 
 void Job::read_keeper() {
@@ -151,7 +160,8 @@ void Job::collect(Collect order) {
 void Job::send_results() {
   while (!abandoned_ && !upload_.done()) {
     if (!host_.has_room()) return;
-    upload_.send_piece([this](const std::string& name, std::string_view bytes) { ship(name, bytes); });
+    upload_.send_piece(
+        [this](const std::string& name, std::string_view bytes) { ship(name, bytes); });
   }
   if (!abandoned_ && report_) host_.send(Report{attempt_, std::move(*report_)}, {});
   report_.reset();

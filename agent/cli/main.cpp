@@ -30,10 +30,11 @@ int main(int argc, char** argv) {
   using namespace coord;
   open_standard_streams();
   if (argc == 2 && argv[1] == kReadNvmlArgument) return print_nvml();
-  const int code = std::visit(Overloaded{[](const AgentOptions& options) { return run_agent(options); },
-                                         [](GpusOptions options) { return show_gpus(options); },
-                                         [](int done) { return done; }},
-                              parse_agent_command_line(argc, argv));
+  const int code =
+      std::visit(Overloaded{[](const AgentOptions& options) { return run_agent(options); },
+                            [](GpusOptions options) { return show_gpus(options); },
+                            [](int done) { return done; }},
+                 parse_agent_command_line(argc, argv));
   std::fflush(nullptr);
   // A worker may be stuck in a file system, and must not see static objects destroyed.
   _exit(code);

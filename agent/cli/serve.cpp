@@ -21,16 +21,19 @@ namespace {
 std::string host_in(std::string_view endpoint) {
   endpoint = endpoint.substr(0, endpoint.rfind(':'));
   endpoint.remove_prefix(endpoint.rfind('/') + 1);
-  return std::string(endpoint.starts_with('[') ? endpoint.substr(1, endpoint.size() - 2) : endpoint);
+  return std::string(endpoint.starts_with('[') ? endpoint.substr(1, endpoint.size() - 2)
+                                               : endpoint);
 }
 
 NodeInfo describe_node(const AgentOptions& options) {
   NodeInfo node{.name = options.name.empty() ? host_name() : options.name,
-                .address = options.address.empty() ? address_towards(host_in(options.connect)) : options.address,
+                .address = options.address.empty() ? address_towards(host_in(options.connect))
+                                                   : options.address,
                 .network = network_identity(),
                 .labels = options.labels,
                 .cpus = options.jobs > 0 ? options.jobs : core_count()};
-  node.inventory = options.simulate_gpus ? pretend_gpus(*options.simulate_gpus, node.name) : find_gpus();
+  node.inventory =
+      options.simulate_gpus ? pretend_gpus(*options.simulate_gpus, node.name) : find_gpus();
   return node;
 }
 
@@ -40,8 +43,10 @@ void start_log(const AgentOptions& options, const NodeInfo& node) {
   // It shares the terminal of the coord that started it.
   if (options.lifeline >= 0) spdlog::set_level(spdlog::level::warn);
   const GpuInventory& inventory = node.inventory;
-  spdlog::info("{}{}; dialling {}", count_of(inventory.gpus.size(), inventory.simulated ? "simulated GPU" : "GPU"),
-               inventory.note.empty() ? "" : " (" + one_line(inventory.note) + ")", one_line(options.connect));
+  spdlog::info("{}{}; dialling {}",
+               count_of(inventory.gpus.size(), inventory.simulated ? "simulated GPU" : "GPU"),
+               inventory.note.empty() ? "" : " (" + one_line(inventory.note) + ")",
+               one_line(options.connect));
 }
 
 // A coord that was killed leaves its socket's folder to its agents.
@@ -58,7 +63,8 @@ bool has_closed(int lifeline) {
   return lifeline >= 0 && poll(&end, 1, 0) > 0;
 }
 
-Result<int> serve_sessions(const AgentOptions& options, const std::optional<Keys>& keys, AgentProcess& agent) {
+Result<int> serve_sessions(const AgentOptions& options, const std::optional<Keys>& keys,
+                           AgentProcess& agent) {
   while (true) {
     auto socket = Socket::dial(options.connect, keys);
     COORD_TRY(socket);
@@ -93,7 +99,9 @@ Result<int> serve(const AgentOptions& options) {
   COORD_TRY(scratch);
   std::error_code error;
   station.scratch = fs::canonical(scratch->path(), error);
-  station.work = options.work_dir.empty() ? station.scratch : fs::weakly_canonical(fs::absolute(options.work_dir, error), error);
+  station.work = options.work_dir.empty()
+                     ? station.scratch
+                     : fs::weakly_canonical(fs::absolute(options.work_dir, error), error);
   COORD_TRY(make_folders(station.work));
 
   start_log(options, station.node);

@@ -20,12 +20,13 @@ Session::Session(AgentProcess& agent, Socket socket)
     : agent_(agent),
       socket_(std::move(socket)),
       link_(random_token(), monotonic_now()),
-      host_{.station = agent.station,
-            .keepers = agent.keepers,
-            .worker = agent.worker,
-            .send = [this](const Message& message, std::string_view bytes) { send(message, bytes); },
-            .has_room = [this] { return link_.has_room(); },
-            .run = {.node_timeout = kFirstTimeout}} {}
+      host_{
+          .station = agent.station,
+          .keepers = agent.keepers,
+          .worker = agent.worker,
+          .send = [this](const Message& message, std::string_view bytes) { send(message, bytes); },
+          .has_room = [this] { return link_.has_room(); },
+          .run = {.node_timeout = kFirstTimeout}} {}
 
 Session::End Session::serve() {
   send(Hello{agent_.station.node.name, agent_.identity, std::string(version())});
@@ -69,7 +70,8 @@ void Session::take_input() {
   agent_.worker.deliver();
   // Before reading: after a freeze, what waits in the socket is old news.
   if (link_.has_peer() && monotonic_now() - link_.last_heard() > host_.run.node_timeout) {
-    end(End::LostTouch, "the coordinator was silent for " + format_duration(host_.run.node_timeout));
+    end(End::LostTouch,
+        "the coordinator was silent for " + format_duration(host_.run.node_timeout));
   }
   while (const auto refusal = socket_.take_refusal()) {
     if (refusal->final) end(End::Rejected, refusal->reason);
@@ -77,7 +79,8 @@ void Session::take_input() {
   }
   while (auto arrival = socket_.receive()) {
     if (const int theirs = arrival->envelope.header.version; theirs != kWireVersion) {
-      end(End::Rejected, fmt::format("the coordinator speaks protocol {}, and this agent {}", theirs, kWireVersion));
+      end(End::Rejected, fmt::format("the coordinator speaks protocol {}, and this agent {}",
+                                     theirs, kWireVersion));
       continue;
     }
     std::optional<Packet> packet = link_.receive(std::move(arrival->envelope), monotonic_now());
@@ -94,7 +97,8 @@ void Session::take_input() {
 
 void Session::on_message(Message message, std::string bytes) {
   if (auto* welcome = std::get_if<Welcome>(&message)) return join(std::move(*welcome));
-  if (const auto* reject = std::get_if<Reject>(&message)) return end(End::Rejected, "refused: " + reject->reason);
+  if (const auto* reject = std::get_if<Reject>(&message))
+    return end(End::Rejected, "refused: " + reject->reason);
   if (std::holds_alternative<Farewell>(message)) return end(End::RunOver, "the run is over");
   if (auto* assign = std::get_if<Assign>(&message)) {
     const AttemptId attempt = assign->assignment.attempt;
@@ -105,7 +109,8 @@ void Session::on_message(Message message, std::string bytes) {
   std::visit(
       [&](const auto& about) {
         if constexpr (requires { about.attempt; }) {
-          if (const auto job = jobs_.find(about.attempt); job != jobs_.end()) job->second.receive(message);
+          if (const auto job = jobs_.find(about.attempt); job != jobs_.end())
+            job->second.receive(message);
         }
       },
       message);
@@ -113,7 +118,10 @@ void Session::on_message(Message message, std::string bytes) {
 
 void Session::join(Welcome welcome) {
   if (!is_folder(welcome.root)) {
-    return end(End::Rejected, fmt::format("the workspace {} is not on this node; mount or check it out at that path", quote(welcome.root)));
+    return end(
+        End::Rejected,
+        fmt::format("the workspace {} is not on this node; mount or check it out at that path",
+                    quote(welcome.root)));
   }
   spdlog::info("joined a run in {}", one_line(welcome.root));
   link_.set_timeout(welcome.node_timeout);

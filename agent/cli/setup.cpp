@@ -13,7 +13,8 @@ Result<> Setup::reserve(const Station& station, const Welcome& run) {
   const Assignment& assignment = site_.assignment;
   const std::string owner = fmt::format("{}-{}", run.run, assignment.attempt);
   const std::size_t port_count = ports_needed(site_.spec());
-  auto ports = assignment.seat == 0 ? PortLease::pick(port_count, owner) : PortLease::claim(assignment.ports, owner);
+  auto ports = assignment.seat == 0 ? PortLease::pick(port_count, owner)
+                                    : PortLease::claim(assignment.ports, owner);
   COORD_TRY(ports);
   ports_ = std::move(*ports);
   if (ports_.ports().size() != port_count) return fail("the first node picked too few ports");
@@ -38,7 +39,8 @@ Result<> Setup::reserve(const Station& station, const Welcome& run) {
 Result<> Setup::prepare() {
   const ShardSpec& spec = site_.spec();
   Launch test = site_.base;
-  if (spec.role == Role::Test && spec.coverage) COORD_TRY(measure_python(site_, *spec.coverage, test.env));
+  if (spec.role == Role::Test && spec.coverage)
+    COORD_TRY(measure_python(site_, *spec.coverage, test.env));
   std::map<int, Launch> launches;
   for (int local = 0; local < (has_launcher() ? spec.ranks_per_node : 1); ++local) {
     const int rank = global_rank(site_.assignment, local);
@@ -47,8 +49,9 @@ Result<> Setup::prepare() {
       add_rank_variables(launch.env, site_.assignment, local);
       launch.output = rank_fifo(rank);
     }
-    runners_[rank] = spec.role == Role::Analysis ? python_analysis(site_)
-                                                 : make_runner(site_, site_.scratch / fmt::format("{}-", rank));
+    runners_[rank] = spec.role == Role::Analysis
+                         ? python_analysis(site_)
+                         : make_runner(site_, site_.scratch / fmt::format("{}-", rank));
     auto prepared = runners_[rank]->prepare(std::move(launch));
     COORD_TRY(prepared);
     launches[rank] = std::move(*prepared);
@@ -73,7 +76,8 @@ std::vector<Setup::Stream> Setup::streams() {
   }
   std::vector<Stream> streams{{site_.base.output}};
   for (const auto& [rank, runner] : runners_) {
-    streams.push_back({rank_fifo(rank), rank, [own = runner.get()](std::string_view bytes) { own->on_output(bytes); }});
+    streams.push_back({rank_fifo(rank), rank,
+                       [own = runner.get()](std::string_view bytes) { own->on_output(bytes); }});
   }
   return streams;
 }
@@ -105,18 +109,25 @@ Setup::Results Setup::conclude(const Collect& order) {
     const bool interrupted = account.outcome == Outcome::Cancelled;
     report.ranks.push_back({rank, end.exit, interrupted, std::move(account)});
     report.findings = runner->findings();
+    const std::string unprinted = runner->unprinted_output();
+    const fs::path file = site_.scratch / fmt::format("{}-unprinted", rank);
+    if (unprinted.empty() || !write_file(file, unprinted)) continue;
+    results.files.push_back({file, std::string(kOutputLog)});
+    if (has_launcher()) results.files.push_back({file, rank_log_name(rank)});
   }
 
   const ShardSpec& spec = site_.spec();
   const Assignment& assignment = site_.assignment;
   if (spec.role == Role::Test && spec.coverage) {
     const Measurement measurement = gather_python_coverage(site_);
-    if (!measurement.file.empty()) results.files.push_back({measurement.file, coverage_part_name(assignment.seat)});
+    if (!measurement.file.empty())
+      results.files.push_back({measurement.file, coverage_part_name(assignment.seat)});
     if (report.late_fault.empty()) report.late_fault = measurement.failure;
   }
   if (keeps_files(report)) {
     const std::string folder = artifact_folder_name(assignment.seat, assignment.peers.size());
-    for (const Artifact& artifact : find_artifacts(site_.base.cwd, site_.folders.out, spec.logs, snapshot_)) {
+    for (const Artifact& artifact :
+         find_artifacts(site_.base.cwd, site_.folders.out, spec.logs, snapshot_)) {
       results.files.push_back({artifact.file, folder + "/" + artifact.name});
     }
   }

@@ -64,7 +64,9 @@ Orders Lifecycle::start_daemon(std::string script) {
 
 Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration now) {
   if (stage == Stage::Main && exit) report_.exit = *exit;
-  const Phase expected = stage == Stage::Before ? Phase::Before : stage == Stage::After ? Phase::After : Phase::Running;
+  const Phase expected = stage == Stage::Before  ? Phase::Before
+                         : stage == Stage::After ? Phase::After
+                                                 : Phase::Running;
   if (phase_ != expected) return {};
   switch (stage) {
     case Stage::Before:
@@ -92,7 +94,8 @@ Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration n
 Orders Lifecycle::clear(Duration now) {
   phase_ = phase_ >= Phase::After ? Phase::LastClearing : Phase::Clearing;
   Duration grace = kGrace;
-  if (stop_ == StopKind::Hurried) grace = phase_ == Phase::Clearing ? kCancelGrace : kHurriedLastGrace;
+  if (stop_ == StopKind::Hurried)
+    grace = phase_ == Phase::Clearing ? kCancelGrace : kHurriedLastGrace;
   deadline_ = now + grace + kKillWait;
   return {ClearTree{grace}};
 }
@@ -109,7 +112,8 @@ Orders Lifecycle::cleared(Strings leftovers, Duration now) {
 Orders Lifecycle::keeper_gone(bool lapsed, Duration now) {
   if (phase_ < Phase::Before || phase_ == Phase::Done) return {};
   if (lapsed) report_.ending = Ending::Lost;
-  report_.fault = lapsed ? "its node lost touch with the coordinator" : "the process that watched over it was killed";
+  report_.fault = lapsed ? "its node lost touch with the coordinator"
+                         : "the process that watched over it was killed";
   phase_ = phase_ >= Phase::After ? Phase::LastClearing : Phase::Clearing;
   return cleared({}, now);
 }
@@ -129,7 +133,8 @@ Orders Lifecycle::stop(StopKind kind, Duration now) {
     case Phase::Clearing:
     case Phase::LastClearing: return kind == StopKind::Hurried ? clear(now) : Orders{};
     case Phase::After:
-      if (kind == StopKind::Hurried) deadline_ = std::min(deadline_.value_or(now), now + kHurriedAfter);
+      if (kind == StopKind::Hurried)
+        deadline_ = std::min(deadline_.value_or(now), now + kHurriedAfter);
       break;
     case Phase::Done: break;
   }
@@ -139,7 +144,8 @@ Orders Lifecycle::stop(StopKind kind, Duration now) {
 Orders Lifecycle::tick(Duration now) {
   if (!deadline_ || now < *deadline_) return {};
   if (phase_ == Phase::Clearing || phase_ == Phase::LastClearing) {
-    report_.late_fault = fmt::format("some of its processes still lived {} after SIGKILL", format_duration(kKillWait));
+    report_.late_fault = fmt::format("some of its processes still lived {} after SIGKILL",
+                                     format_duration(kKillWait));
     Orders orders = cleared({}, now);
     orders.insert(orders.begin(), DropKeeper{});
     return orders;

@@ -18,24 +18,29 @@ Result<Executed> read_data(const fs::path& file) {
   auto database = Database::open(file, false);
   COORD_TRY(database);
   Executed executed;
-  const auto file_of = [&](Database::Row row) -> ExecutedFile& { return executed.files[std::string(row[0])]; };
+  const auto file_of = [&](Database::Row row) -> ExecutedFile& {
+    return executed.files[std::string(row[0])];
+  };
   COORD_TRY(database->select("select path from file", file_of));
   COORD_TRY(database->select("select value from meta where key = 'has_arcs'",
                              [&](Database::Row row) { executed.has_lines_only = row[0] == "0"; }));
-  COORD_TRY(database->select("select path, numbits from line_bits join file on file.id = file_id", [&](Database::Row row) {
-    std::vector<int>& lines = file_of(row).lines;
-    for (std::size_t bit = 0; bit < 8 * row[1].size(); ++bit) {
-      if ((row[1][bit / 8] >> (bit % 8) & 1) != 0) lines.push_back(static_cast<int>(bit));
-    }
-  }));
-  COORD_TRY(database->select("select path, fromno, tono from arc join file on file.id = file_id", [&](Database::Row row) {
-    ExecutedFile& executed_file = file_of(row);
-    const Arc arc{parse_number<int>(row[1]).value_or(0), parse_number<int>(row[2]).value_or(0)};
-    executed_file.arcs.push_back(arc);
-    for (const int line : {arc.first, arc.second}) {
-      if (line > 0) executed_file.lines.push_back(line);
-    }
-  }));
+  COORD_TRY(database->select("select path, numbits from line_bits join file on file.id = file_id",
+                             [&](Database::Row row) {
+                               std::vector<int>& lines = file_of(row).lines;
+                               for (std::size_t bit = 0; bit < 8 * row[1].size(); ++bit) {
+                                 if ((row[1][bit / 8] >> (bit % 8) & 1) != 0)
+                                   lines.push_back(static_cast<int>(bit));
+                               }
+                             }));
+  COORD_TRY(database->select(
+      "select path, fromno, tono from arc join file on file.id = file_id", [&](Database::Row row) {
+        ExecutedFile& executed_file = file_of(row);
+        const Arc arc{parse_number<int>(row[1]).value_or(0), parse_number<int>(row[2]).value_or(0)};
+        executed_file.arcs.push_back(arc);
+        for (const int line : {arc.first, arc.second}) {
+          if (line > 0) executed_file.lines.push_back(line);
+        }
+      }));
   return executed;
 }
 
@@ -44,8 +49,12 @@ Executed with_portable_paths(Executed stored, const Site& site) {
   Executed executed{.has_lines_only = stored.has_lines_only};
   for (auto& [name, file] : stored.files) {
     const fs::path path = fs::path(site.base.cwd) / name;
-    const auto is_under = [&](const fs::path& folder) { return !relative_if_under(path, folder).starts_with('/'); };
-    if (!is_file(path) || is_under(site.scratch) || is_under(site.folders.out) || is_under(script_folder("").parent_path())) continue;
+    const auto is_under = [&](const fs::path& folder) {
+      return !relative_if_under(path, folder).starts_with('/');
+    };
+    if (!is_file(path) || is_under(site.scratch) || is_under(site.folders.out) ||
+        is_under(script_folder("").parent_path()))
+      continue;
     executed.relative_paths |= !name.starts_with('/');
     executed.files[relative_if_under(path, site.folders.root)] = std::move(file);
   }
@@ -59,8 +68,12 @@ class PythonAnalysis final : public Runner {
   Result<Launch> prepare(Launch launch) override {
     const fs::path input = site_.scratch / "executed.json";
     COORD_TRY(write_file(input, site_.input));
-    launch.argv = {site_.python(), script_folder("analyse") / "analyse.py", input, site_.folders.root,
-                   config_path(site_, site_.spec().coverage.value_or(CoverageSpec{})), fs::path(site_.folders.out) / kAnalysisFile};
+    launch.argv = {site_.python(),
+                   script_folder("analyse") / "analyse.py",
+                   input,
+                   site_.folders.root,
+                   config_path(site_, site_.spec().coverage.value_or(CoverageSpec{})),
+                   fs::path(site_.folders.out) / kAnalysisFile};
     return launch;
   }
 
@@ -105,6 +118,8 @@ Measurement gather_python_coverage(const Site& site) {
   return write_file(file, merged->to_text()) ? Measurement{file} : Measurement{};
 }
 
-std::unique_ptr<Runner> python_analysis(const Site& site) { return std::make_unique<PythonAnalysis>(site); }
+std::unique_ptr<Runner> python_analysis(const Site& site) {
+  return std::make_unique<PythonAnalysis>(site);
+}
 
 }  // namespace coord

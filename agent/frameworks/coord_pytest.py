@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from json import dumps, load
 from os import close, getpid, write
 from os import open as os_open
@@ -31,7 +32,9 @@ def to_wire(text: str) -> str:
 
 
 def from_wire(text: str) -> str:
-    return re.sub("[\U0010fe80-\U0010feff]", lambda m: chr(ord(m[0]) - CARRIER + ESCAPED_BYTE), text)
+    return re.sub(
+        "[\U0010fe80-\U0010feff]", lambda m: chr(ord(m[0]) - CARRIER + ESCAPED_BYTE), text
+    )
 
 
 def shortened(text: str) -> str:
@@ -250,6 +253,27 @@ class Cases:
             del self.running[report.nodeid]
             if progress.outcome != "rerun":
                 self.events.emit("end", id=case, **vars(progress))
+
+
+def keep_captured_output() -> None:
+    """Gives names to the files in which pytest holds a case's output, so they outlive a crash."""
+    plans = [word.partition("=")[2] for word in sys.argv if word.startswith("--coord-plan=")]
+    capture = vars(sys.modules["_pytest.capture"])
+    if not plans or "TemporaryFile" not in capture:
+        return
+    original, streams = capture["TemporaryFile"], ["stdout", "stderr"]
+
+    def named_file(buffering: int = -1) -> Any:
+        stream = streams.pop(0)
+        if not streams:
+            capture["TemporaryFile"] = original
+        return open(f"{plans[0]}.{stream}", "w+b", buffering)  # noqa: SIM115
+
+    capture["TemporaryFile"] = named_file
+
+
+# On import, since pytest starts to capture before it calls any hook of ours.
+keep_captured_output()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -8,7 +8,7 @@
 namespace coord {
 namespace {
 
-constexpr std::size_t kMaxListingBytes = 256 << 20;
+constexpr std::size_t kMaxTestListBytes = 256 << 20;
 
 std::pair<std::string, std::string> cut_at(std::string_view text, char separator) {
   const std::size_t at = std::min(text.find(separator), text.size());
@@ -27,7 +27,8 @@ Result<> modify(Environment& env, const Environment& unmodified, const std::stri
     env[name] = unmodified.at(name);
   } else if (operation == "unset" || operation == "reset") {
     env.erase(name);
-  } else if ((appends || operation.ends_with("_prepend")) && (kind == "string" || kind == "path_list" || kind == "cmake_list")) {
+  } else if ((appends || operation.ends_with("_prepend")) &&
+             (kind == "string" || kind == "path_list" || kind == "cmake_list")) {
     std::string& old = env[name];
     const char* separator = kind == "string" || old.empty() ? "" : kind == "path_list" ? ":" : ";";
     old = appends ? join({old, value}, separator) : join({value, old}, separator);
@@ -55,17 +56,20 @@ void describe_groups(Environment& env, const CtestTest& test, std::size_t gpus) 
   std::size_t next = 0;
   for (std::size_t group = 0; group < test.gpu_groups.size(); ++group) {
     Strings shares;
-    for (const int slots : test.gpu_groups[group]) shares.push_back(fmt::format("id:{},slots:{}", next++ % gpus, slots));
+    for (const int slots : test.gpu_groups[group])
+      shares.push_back(fmt::format("id:{},slots:{}", next++ % gpus, slots));
     env[fmt::format("CTEST_RESOURCE_GROUP_{}", group)] = shares.empty() ? "" : test.gpu_type;
     if (!shares.empty()) {
-      env[fmt::format("CTEST_RESOURCE_GROUP_{}_{}", group, test.gpu_type == "gpu" ? "GPU" : "GPUS")] = join(shares, ";");
+      env[fmt::format("CTEST_RESOURCE_GROUP_{}_{}", group,
+                      test.gpu_type == "gpu" ? "GPU" : "GPUS")] = join(shares, ";");
     }
   }
 }
 
 class CtestRunner final : public Runner {
  public:
-  CtestRunner(const Site& site, const std::string& prefix) : site_(site), running_file_(prefix + "running") {}
+  CtestRunner(const Site& site, const std::string& prefix)
+      : site_(site), running_file_(prefix + "running") {}
 
   Result<Launch> prepare(Launch launch) override {
     auto test = CtestTest::from_detail(site_.spec().detail);
@@ -75,7 +79,8 @@ class CtestRunner final : public Runner {
     launch.argv = test_.command;
     if (!test_.folder.empty()) launch.env["PWD"] = launch.cwd = test_.folder;
     for (const std::string& file : test_.required_files) {
-      if (!path_exists(fs::path(launch.cwd) / file)) return fail("its required file {} is missing", quote(file));
+      if (!path_exists(fs::path(launch.cwd) / file))
+        return fail("its required file {} is missing", quote(file));
     }
     COORD_TRY(apply_environment(launch.env));
     // Should it be a GoogleTest binary, this catches an exit(0) in a case, which ctest passes.
@@ -83,7 +88,8 @@ class CtestRunner final : public Runner {
 
     Strings patterns;
     for (const Strings* kind : {&test_.pass_patterns, &test_.fail_patterns, &test_.skip_patterns}) {
-      for (const std::string& pattern : *kind) COORD_TRY(Pattern::compile(patterns.emplace_back(pattern)));
+      for (const std::string& pattern : *kind)
+        COORD_TRY(Pattern::compile(patterns.emplace_back(pattern)));
     }
     scanner_ = Scanner(patterns);
     return launch;
@@ -95,21 +101,27 @@ class CtestRunner final : public Runner {
     if (end.cut != ProcessEnd::Cut::No || end.exit.signal != 0) return account_of_exit(end);
     const Strings matched = scanner_.finish();
     const auto any_of = [&](const Strings& patterns) {
-      return std::find_first_of(patterns.begin(), patterns.end(), matched.begin(), matched.end()) != patterns.end();
+      return std::find_first_of(patterns.begin(), patterns.end(), matched.begin(), matched.end()) !=
+             patterns.end();
     };
-    if (any_of(test_.skip_patterns)) return {Outcome::Skipped, "its output matches SKIP_REGULAR_EXPRESSION"};
-    if (test_.skip_code == end.exit.code) return {Outcome::Skipped, end.exit.describe() + ", its SKIP_RETURN_CODE"};
+    if (any_of(test_.skip_patterns))
+      return {Outcome::Skipped, "its output matches SKIP_REGULAR_EXPRESSION"};
+    if (test_.skip_code == end.exit.code)
+      return {Outcome::Skipped, end.exit.describe() + ", its SKIP_RETURN_CODE"};
     std::string failure;
     if (any_of(test_.fail_patterns)) {
       failure = "its output matches FAIL_REGULAR_EXPRESSION";
     } else if (!test_.pass_patterns.empty()) {
-      if (!any_of(test_.pass_patterns)) failure = "its output doesn't match PASS_REGULAR_EXPRESSION";
+      if (!any_of(test_.pass_patterns))
+        failure = "its output doesn't match PASS_REGULAR_EXPRESSION";
     } else if (end.exit.code != 0) {
       failure = end.exit.describe();
     } else if (!test_.will_fail && path_exists(running_file_)) {
       failure = "exited with code 0 before GoogleTest had finished";
     }
-    if (test_.will_fail) return failure.empty() ? Account{Outcome::Failed, "it succeeded, but has WILL_FAIL"} : Account{Outcome::Passed};
+    if (test_.will_fail)
+      return failure.empty() ? Account{Outcome::Failed, "it succeeded, but has WILL_FAIL"}
+                             : Account{Outcome::Passed};
     return {failure.empty() ? Outcome::Passed : Outcome::Failed, failure};
   }
 
@@ -122,9 +134,11 @@ class CtestRunner final : public Runner {
       env[name] = std::move(value);
     }
     const Environment unmodified = env;
-    for (const std::string& modification : test_.modifications) COORD_TRY(modify(env, unmodified, modification));
+    for (const std::string& modification : test_.modifications)
+      COORD_TRY(modify(env, unmodified, modification));
     const std::vector<Gpu>& gpus = site_.assignment.gpus;
-    const std::string visible = env.contains(kVisible) ? within_own_gpus(env[kVisible], gpus) : given.mapped();
+    const std::string visible =
+        env.contains(kVisible) ? within_own_gpus(env[kVisible], gpus) : given.mapped();
     env[kVisible] = visible;
     describe_groups(env, test_, gpus.size());
     return {};
@@ -138,7 +152,8 @@ class CtestRunner final : public Runner {
 
 class CtestDiscovery final : public Runner {
  public:
-  CtestDiscovery(const Site& site, const std::string& prefix) : site_(site), listing_file_(prefix + "tests.json") {}
+  CtestDiscovery(const Site& site, const std::string& prefix)
+      : site_(site), listing_file_(prefix + "tests.json") {}
 
   Result<Launch> prepare(Launch launch) override {
     if (site_.spec().targets.size() != 1) return fail("`ctest` takes one build folder");
@@ -158,7 +173,7 @@ class CtestDiscovery final : public Runner {
   Account conclude(const ProcessEnd& end) override {
     Account account = account_of_exit(end);
     if (account.outcome != Outcome::Passed || !findings_.missing.empty()) return account;
-    auto items = read_file(listing_file_, kMaxListingBytes).and_then(read_ctest_listing);
+    auto items = read_file(listing_file_, kMaxTestListBytes).and_then(read_ctest_listing);
     if (!items) return {Outcome::Failed, items.error().message};
     findings_.items = std::move(*items);
     if (findings_.items.empty()) findings_.barren = site_.spec().targets;

@@ -12,7 +12,8 @@ class Properties {
  public:
   explicit Properties(const Json& test) {
     if (!test.contains("properties")) return;
-    for (const Json& property : test.at("properties")) values_[property.at("name")] = &property.at("value");
+    for (const Json& property : test.at("properties"))
+      values_[property.at("name")] = &property.at("value");
   }
 
   template <class T>
@@ -23,7 +24,9 @@ class Properties {
     json_detail::read(*found->second, value);
     return value;
   }
-  [[nodiscard]] Strings list(const char* name) const { return find<Strings>(name).value_or(Strings{}); }
+  [[nodiscard]] Strings list(const char* name) const {
+    return find<Strings>(name).value_or(Strings{});
+  }
   [[nodiscard]] bool flag(const char* name) const { return find<bool>(name).value_or(false); }
 
   [[nodiscard]] Strings patterns(const char* name) const {
@@ -84,7 +87,8 @@ FoundItem read_test(const Json& json, const Properties& properties) {
                  .skip = properties.flag("DISABLED") ? "disabled" : "",
                  .waits_for = properties.list("DEPENDS")};
   if (item.cpus) item.cpus = std::max(*item.cpus, 1);
-  if (const double seconds = properties.find<double>("TIMEOUT").value_or(0); seconds > 0) item.timeout = from_seconds(seconds);
+  if (const double seconds = properties.find<double>("TIMEOUT").value_or(0); seconds > 0)
+    item.timeout = from_seconds(seconds);
   properties.read_resources(test, item);
   item.detail = to_json_text(test);
   return item;
@@ -97,7 +101,8 @@ struct Fixture {
 };
 
 void link_fixture(const Fixture& fixture, std::vector<FoundItem>& items) {
-  const auto name_all = [&](const std::vector<std::size_t>& tests, std::size_t in, Strings FoundItem::*list) {
+  const auto name_all = [&](const std::vector<std::size_t>& tests, std::size_t in,
+                            Strings FoundItem::*list) {
     for (const std::size_t test : tests) {
       if (test != in) (items[in].*list).push_back(items[test].name);
     }
@@ -117,7 +122,8 @@ void link_fixture(const Fixture& fixture, std::vector<FoundItem>& items) {
 void set_affinities(const std::map<std::string, Fixture>& fixtures, std::vector<FoundItem>& items) {
   std::map<std::size_t, std::size_t> parents;
   const auto root_of = [&](std::size_t test) {
-    while (parents.emplace(test, test).first->second != test) test = parents[test] = parents[parents[test]];
+    while (parents.emplace(test, test).first->second != test)
+      test = parents[test] = parents[parents[test]];
     return test;
   };
   for (const auto& [name, fixture] : fixtures) {
@@ -129,12 +135,15 @@ void set_affinities(const std::map<std::string, Fixture>& fixtures, std::vector<
       }
     }
   }
-  for (const auto& [test, parent] : std::map(parents)) items[test].affinity = items[root_of(test)].name;
+  for (const auto& [test, parent] : std::map(parents))
+    items[test].affinity = items[root_of(test)].name;
 }
 
 }  // namespace
 
-Result<CtestTest> CtestTest::from_detail(std::string_view detail) { return from_json_text<CtestTest>(detail); }
+Result<CtestTest> CtestTest::from_detail(std::string_view detail) {
+  return from_json_text<CtestTest>(detail);
+}
 
 Result<std::vector<FoundItem>> read_ctest_listing(std::string_view json) try {
   const auto listing = parse_json(json);
@@ -143,9 +152,12 @@ Result<std::vector<FoundItem>> read_ctest_listing(std::string_view json) try {
   std::map<std::string, Fixture> fixtures;
   for (const Json& test : listing->at("tests")) {
     const Properties properties(test);
-    for (const std::string& name : properties.list("FIXTURES_SETUP")) fixtures[name].setups.push_back(items.size());
-    for (const std::string& name : properties.list("FIXTURES_REQUIRED")) fixtures[name].users.push_back(items.size());
-    for (const std::string& name : properties.list("FIXTURES_CLEANUP")) fixtures[name].cleanups.push_back(items.size());
+    for (const std::string& name : properties.list("FIXTURES_SETUP"))
+      fixtures[name].setups.push_back(items.size());
+    for (const std::string& name : properties.list("FIXTURES_REQUIRED"))
+      fixtures[name].users.push_back(items.size());
+    for (const std::string& name : properties.list("FIXTURES_CLEANUP"))
+      fixtures[name].cleanups.push_back(items.size());
     items.push_back(read_test(test, properties));
   }
   for (const auto& [name, fixture] : fixtures) link_fixture(fixture, items);

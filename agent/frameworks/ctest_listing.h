@@ -25,8 +25,8 @@ struct CtestTest {
 
   static Result<CtestTest> from_detail(std::string_view detail);
 
-  COORD_FIELDS(command, folder, environment, modifications, required_files, pass_patterns, fail_patterns,
-               skip_patterns, skip_code, will_fail, gpu_groups, gpu_type)
+  COORD_FIELDS(command, folder, environment, modifications, required_files, pass_patterns,
+               fail_patterns, skip_patterns, skip_code, will_fail, gpu_groups, gpu_type)
 };
 
 Result<std::vector<FoundItem>> read_ctest_listing(std::string_view json);

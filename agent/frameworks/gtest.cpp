@@ -11,13 +11,17 @@ class GtestRunner final : public Runner {
   GtestRunner(const Site& site, std::string prefix) : site_(site), prefix_(std::move(prefix)) {}
 
   Result<Launch> prepare(Launch launch) override {
-    // Of two flags the last counts: `args` may ask for a report of its own, but not hide the output.
+    // Of two flags the last counts: `args` may ask for a report of its own, but not hide the
+    // output.
     launch.argv = {site_.in_root(site_.spec().item), "--gtest_output=xml:" + file("report.xml")};
-    for (std::string& argument : site_.resolve(site_.spec().args)) launch.argv.push_back(std::move(argument));
+    for (std::string& argument : site_.resolve(site_.spec().args))
+      launch.argv.push_back(std::move(argument));
     launch.argv.emplace_back("--gtest_color=no");
     // Through the environment, since an older GoogleTest would refuse the flag.
     launch.env["GTEST_BRIEF"] = "0";
-    std::erase_if(launch.argv, [](const std::string& argument) { return argument.starts_with("--gtest_brief"); });
+    std::erase_if(launch.argv, [](const std::string& argument) {
+      return argument.starts_with("--gtest_brief");
+    });
     launch_ = launch;
 
     if (const Strings& only = site_.assignment.only_cases; !only.empty()) {
@@ -44,7 +48,8 @@ class GtestRunner final : public Runner {
   }
 
   void begin() override {
-    account_.read_listing(read_file(file("list.xml"), kMaxXmlBytes).value_or(""), site_.assignment.only_cases);
+    account_.read_listing(read_file(file("list.xml"), kMaxXmlBytes).value_or(""),
+                          site_.assignment.only_cases);
   }
 
   void on_output(std::string_view bytes) override { account_.feed(bytes); }

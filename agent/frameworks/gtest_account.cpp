@@ -14,14 +14,17 @@ constexpr std::string_view kSkipped = "[  SKIPPED ] ";
 constexpr std::string_view kBanner = "[==========] ";
 constexpr std::string_view kSuiteFailure = ": SetUpTestSuite or TearDownTestSuite";
 
-void for_each_case(std::string_view xml, const std::function<void(const std::string&, pugi::xml_node)>& visit,
+void for_each_case(std::string_view xml,
+                   const std::function<void(const std::string&, pugi::xml_node)>& visit,
                    bool& is_report) {
   pugi::xml_document document;
-  if (!document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8)) return;
+  if (!document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8))
+    return;
   is_report = !document.child("testsuites").empty();
   for (const pugi::xml_node suite : document.child("testsuites").children("testsuite")) {
     for (const pugi::xml_node one : suite.children("testcase")) {
-      visit(fmt::format("{}.{}", suite.attribute("name").value(), one.attribute("name").value()), one);
+      visit(fmt::format("{}.{}", suite.attribute("name").value(), one.attribute("name").value()),
+            one);
     }
   }
 }
@@ -29,7 +32,8 @@ void for_each_case(std::string_view xml, const std::function<void(const std::str
 // The lines after "file:line: Failure" or "file:line: Skipped", on one line.
 std::string gist(std::string_view text) {
   Strings lines;
-  for (const std::string_view line : split(text.substr(std::min(text.find('\n'), text.size())), '\n')) {
+  for (const std::string_view line :
+       split(text.substr(std::min(text.find('\n'), text.size())), '\n')) {
     if (!trim(line).empty() && lines.size() < 5) lines.emplace_back(trim(line));
   }
   return join(lines, " ");
@@ -42,21 +46,27 @@ bool is_disabled(std::string_view id) {
 // "Suite.Name, where GetParam() = 1 (12 ms)"
 Duration time_in(std::string_view line) {
   const std::size_t open = line.rfind(" (");
-  if (open == std::string_view::npos || !line.ends_with(" ms)") || open + 6 > line.size()) return {};
-  return from_seconds(parse_number<int>(line.substr(open + 2, line.size() - open - 6)).value_or(0) / 1e3);
+  if (open == std::string_view::npos || !line.ends_with(" ms)") || open + 6 > line.size())
+    return {};
+  return from_seconds(parse_number<int>(line.substr(open + 2, line.size() - open - 6)).value_or(0) /
+                      1e3);
 }
 
 bool names_case(std::string_view rest, std::string_view id) {
-  return rest.starts_with(id) && (rest.size() == id.size() || rest[id.size()] == ' ' || rest[id.size()] == ',');
+  return rest.starts_with(id) &&
+         (rest.size() == id.size() || rest[id.size()] == ' ' || rest[id.size()] == ',');
 }
 
 }  // namespace
 
 void GtestAccount::read_listing(std::string_view xml, const Strings& only) {
   const std::set<std::string> wanted(only.begin(), only.end());
-  for_each_case(xml, [&](const std::string& id, pugi::xml_node /*node*/) {
-    if (wanted.empty() || wanted.contains(id)) ledger_.expect(id);
-  }, listed_);
+  for_each_case(
+      xml,
+      [&](const std::string& id, pugi::xml_node /*node*/) {
+        if (wanted.empty() || wanted.contains(id)) ledger_.expect(id);
+      },
+      listed_);
 }
 
 void GtestAccount::feed(std::string_view output) {
@@ -67,14 +77,17 @@ void GtestAccount::read_line(std::string_view line) {
   // A marker follows directly on output that lacks its newline.
   for (std::size_t at = line.find('['); at != std::string_view::npos; at = line.find('[', at + 1)) {
     const std::string_view marker = line.substr(at, kMarkerBytes);
-    if (marker == kRun || marker == kOk || marker == kFailed || marker == kSkipped || marker == kBanner) {
+    if (marker == kRun || marker == kOk || marker == kFailed || marker == kSkipped ||
+        marker == kBanner) {
       read_line(line.substr(0, at));
       return read_result(marker, trim(line.substr(at + kMarkerBytes)));
     }
   }
-  if (!began_ && line.starts_with("This program contains tests written using Google Test")) printed_help_ = true;
+  if (!began_ && line.starts_with("This program contains tests written using Google Test"))
+    printed_help_ = true;
   const bool is_news = line.ends_with(": Failure") || line.ends_with(": Skipped");
-  if ((is_news || !recent_.empty()) && recent_.size() < kRecentBytes && !line.starts_with("[----------]")) {
+  if ((is_news || !recent_.empty()) && recent_.size() < kRecentBytes &&
+      !line.starts_with("[----------]")) {
     recent_.append(line) += '\n';
   }
 }
@@ -84,15 +97,17 @@ void GtestAccount::read_result(std::string_view marker, std::string_view rest) {
   if (!running_.empty()) {
     if (marker == kRun || marker == kBanner || !names_case(rest, running_)) return;
     if (marker == kFailed) ledger_.note_failure(running_, gist(recent_), recent_);
-    ledger_.finish(running_, marker == kSkipped ? CaseOutcome::Skipped : CaseOutcome::Passed, time_in(rest),
-                   marker == kSkipped ? gist(recent_) : "");
+    ledger_.finish(running_, marker == kSkipped ? CaseOutcome::Skipped : CaseOutcome::Passed,
+                   time_in(rest), marker == kSkipped ? gist(recent_) : "");
     running_.clear();
     recent_.clear();
     return;
   }
   // What was said outside any case comes from a suite's or the program's set-up.
-  if (contains(recent_, ": Failure\n") && complaint_.empty()) complaint_ = "a failure outside the cases: " + gist(recent_);
-  if (contains(recent_, ": Skipped\n") && marker == kBanner) skipped_all_ = "skipped in set-up: " + gist(recent_);
+  if (contains(recent_, ": Failure\n") && complaint_.empty())
+    complaint_ = "a failure outside the cases: " + gist(recent_);
+  if (contains(recent_, ": Skipped\n") && marker == kBanner)
+    skipped_all_ = "skipped in set-up: " + gist(recent_);
   recent_.clear();
   if (marker == kBanner) {
     began_ |= rest.starts_with("Running");
@@ -106,20 +121,26 @@ void GtestAccount::read_result(std::string_view marker, std::string_view rest) {
 }
 
 void GtestAccount::read_report(std::string_view xml) {
-  for_each_case(xml, [&](const std::string& id, pugi::xml_node node) {
-    // The report shows a case that never began as passed, but with no time of its own.
-    const std::string_view stamp = node.attribute("timestamp").value();
-    const bool never_began = stamp.starts_with("19") || node.attribute("status").value() == std::string_view("notrun");
-    const bool skipped = node.attribute("result").value() == std::string_view("skipped");
-    if (!ledger_.knows(id)) ledger_.expect(id);
-    const bool seen = ledger_.has_begun(id);
-    for (const pugi::xml_node failure : node.children("failure")) {
-      ledger_.note_failure(id, gist(failure.text().get()), seen ? "" : failure.text().get());
-    }
-    if (never_began && !skipped) return;
-    ledger_.finish(id, skipped ? CaseOutcome::Skipped : CaseOutcome::Passed, from_seconds(node.attribute("time").as_double()),
-                   gist(node.child("skipped").text().get()));
-  }, reported_);
+  for_each_case(
+      xml,
+      [&](const std::string& id, pugi::xml_node node) {
+        // A case that never began looks passed, but has the time 1970; in a mere list, it has no
+        // status.
+        const std::string_view stamp = node.attribute("timestamp").value();
+        const bool never_began =
+            stamp.starts_with("19") || node.attribute("status").value() != std::string_view("run");
+        const bool skipped = node.attribute("result").value() == std::string_view("skipped");
+        if (!ledger_.knows(id)) ledger_.expect(id);
+        const bool seen = ledger_.has_begun(id);
+        for (const pugi::xml_node failure : node.children("failure")) {
+          ledger_.note_failure(id, gist(failure.text().get()), seen ? "" : failure.text().get());
+        }
+        if (never_began && !skipped) return;
+        ledger_.finish(id, skipped ? CaseOutcome::Skipped : CaseOutcome::Passed,
+                       from_seconds(node.attribute("time").as_double()),
+                       gist(node.child("skipped").text().get()));
+      },
+      reported_);
 }
 
 void GtestAccount::settle_unstarted() {
@@ -142,13 +163,16 @@ Account GtestAccount::close(const ProcessEnd& end, bool left_early) {
   if (reached_its_end || began_) settle_unstarted();
   std::string complaint = complaint_;
   if (!broken_suites_.empty()) {
-    complaint = fmt::format("SetUpTestSuite or TearDownTestSuite of {} failed", join({broken_suites_.begin(), broken_suites_.end()}, ", "));
+    complaint = fmt::format("SetUpTestSuite or TearDownTestSuite of {} failed",
+                            join({broken_suites_.begin(), broken_suites_.end()}, ", "));
   }
-  if (printed_help_) complaint = "it printed its help, as it does for a --gtest_ flag that it doesn't know";
+  if (printed_help_)
+    complaint = "it printed its help, as it does for a --gtest_ flag that it doesn't know";
   Account account = ledger_.close(end, {"GoogleTest", reached_its_end, 0, complaint});
   // The cases of a suite whose set-up failed are shown as skipped.
   for (Case& one : account.cases) {
-    if (one.outcome == CaseOutcome::Skipped && !is_disabled(one.id) && broken_suites_.contains(one.id.substr(0, one.id.find('.')))) {
+    if (one.outcome == CaseOutcome::Skipped && !is_disabled(one.id) &&
+        broken_suites_.contains(one.id.substr(0, one.id.find('.')))) {
       one.outcome = CaseOutcome::Failed;
       one.message = complaint;
     }

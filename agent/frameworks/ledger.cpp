@@ -12,7 +12,8 @@ constexpr std::size_t kAllDetailsBytes = 2 << 20;
 
 using Cut = ProcessEnd::Cut;
 
-Judgement judge_cases(const std::vector<Case>& cases, const ProcessEnd& end, const Ledger::Witness& witness) {
+Judgement judge_cases(const std::vector<Case>& cases, const ProcessEnd& end,
+                      const Ledger::Witness& witness) {
   const std::size_t failed = count_cases(cases, CaseOutcome::Failed);
   const std::size_t not_run = count_cases(cases, CaseOutcome::NotRun);
   const std::size_t passed = count_cases(cases, CaseOutcome::Passed);
@@ -21,26 +22,30 @@ Judgement judge_cases(const std::vector<Case>& cases, const ProcessEnd& end, con
   const std::string all = count_of(cases.size(), "case");
 
   if (!witness.reached_its_end) {
-    if (not_run < cases.size()) return {Outcome::Crashed, fmt::format("{} before {} had finished", exit, witness.framework)};
+    if (not_run < cases.size())
+      return {Outcome::Crashed, fmt::format("{} before {} had finished", exit, witness.framework)};
     return {end.exit.signal != 0 ? Outcome::Crashed : Outcome::Failed,
-            fmt::format("{} before {} ran any case{}{}", exit, witness.framework, witness.complaint.empty() ? "" : ": ",
-                        witness.complaint)};
+            fmt::format("{} before {} ran any case{}{}", exit, witness.framework,
+                        witness.complaint.empty() ? "" : ": ", witness.complaint)};
   }
   if (failed > 0) {
     std::string reason = fmt::format("{} of {} failed", failed, all);
     if (not_run > 0) reason += fmt::format(", and {} never ran", not_run);
     if (end.exit.code == 0) reason += ", though it " + exit;
-    return {Outcome::Failed, witness.complaint.empty() ? reason : reason + ": " + witness.complaint};
+    return {Outcome::Failed,
+            witness.complaint.empty() ? reason : reason + ": " + witness.complaint};
   }
   if (!witness.complaint.empty()) return {Outcome::Failed, witness.complaint};
-  if (not_run > 0) return {Outcome::Failed, fmt::format("{} of {} never ran; it {}", not_run, all, exit)};
+  if (not_run > 0)
+    return {Outcome::Failed, fmt::format("{} of {} never ran; it {}", not_run, all, exit)};
   if (end.exit.signal != 0) return {Outcome::Crashed, exit + " after its last case"};
   if (end.exit.code != 0 && (end.exit.code != witness.empty_exit_code || passed > 0)) {
     return {Outcome::Failed, fmt::format("{} {}, though no case failed", witness.framework, exit)};
   }
   if (cases.empty()) return {Outcome::Skipped, "it has no cases to run"};
   if (passed == 0) return {Outcome::Skipped, fmt::format("{} skipped", skipped)};
-  return {Outcome::Passed, fmt::format("{} passed", passed) + (skipped > 0 ? fmt::format(", {} skipped", skipped) : "")};
+  return {Outcome::Passed, fmt::format("{} passed", passed) +
+                               (skipped > 0 ? fmt::format(", {} skipped", skipped) : "")};
 }
 
 }  // namespace
@@ -55,9 +60,11 @@ void Ledger::expect(const std::string& id) { ++entry(id).runs_due; }
 
 void Ledger::start(const std::string& id) { entry(id).running = true; }
 
-void Ledger::note_failure(const std::string& id, std::string_view message, std::string_view details) {
+void Ledger::note_failure(const std::string& id, std::string_view message,
+                          std::string_view details) {
   Case& result = entry(id).result;
-  if (result.outcome != CaseOutcome::Failed || result.message.empty()) result.message = shorten(message, kMessageBytes);
+  if (result.outcome != CaseOutcome::Failed || result.message.empty())
+    result.message = shorten(message, kMessageBytes);
   result.outcome = CaseOutcome::Failed;
   if (result.details.size() < kDetailsBytes) result.details += within_budget(details);
 }
@@ -69,7 +76,8 @@ std::string Ledger::within_budget(std::string_view details) {
   return kept;
 }
 
-void Ledger::finish(const std::string& id, CaseOutcome outcome, Duration time, std::string_view message) {
+void Ledger::finish(const std::string& id, CaseOutcome outcome, Duration time,
+                    std::string_view message) {
   Entry& one = entry(id);
   Case& result = one.result;
   if (result.outcome != CaseOutcome::Failed && (!one.ended || outcome >= result.outcome)) {
@@ -84,7 +92,8 @@ void Ledger::finish(const std::string& id, CaseOutcome outcome, Duration time, s
 
 bool Ledger::has_begun(const std::string& id) const {
   const auto place = places_.find(id);
-  return place != places_.end() && (entries_[place->second].running || entries_[place->second].ended);
+  return place != places_.end() &&
+         (entries_[place->second].running || entries_[place->second].ended);
 }
 
 Strings Ledger::ids() const {
@@ -99,8 +108,11 @@ Strings Ledger::settle(const ProcessEnd& end) {
     Case& result = one.result;
     if (one.running) running.push_back(result.id);
     if (one.running && end.cut != Cut::Stop) {
-      note_failure(result.id, end.cut == Cut::Timeout ? "it was running at the timeout"
-                                                      : fmt::format("the process {} during this case", end.exit.describe()), "");
+      note_failure(result.id,
+                   end.cut == Cut::Timeout
+                       ? "it was running at the timeout"
+                       : fmt::format("the process {} during this case", end.exit.describe()),
+                   "");
     } else if ((one.running || one.runs_due > 0) && result.outcome != CaseOutcome::Failed) {
       result.outcome = CaseOutcome::NotRun;
       result.message = one.running ? "it was stopped" : "the process ended before this case";
@@ -111,7 +123,8 @@ Strings Ledger::settle(const ProcessEnd& end) {
 
 Account Ledger::close(const ProcessEnd& end, const Witness& witness) {
   const Strings running = settle(end);
-  const std::string place = running.empty() ? "" : "in " + shorten(join(running, ", "), kMessageBytes);
+  const std::string place =
+      running.empty() ? "" : "in " + shorten(join(running, ", "), kMessageBytes);
   std::vector<Case> cases;
   cases.reserve(entries_.size());
   for (Entry& one : entries_) cases.push_back(std::move(one.result));

@@ -14,7 +14,8 @@ class Ledger {
   void start(const std::string& id);
   // A case that has failed stays so, whatever is said of it later.
   void note_failure(const std::string& id, std::string_view message, std::string_view details);
-  void finish(const std::string& id, CaseOutcome outcome, Duration time, std::string_view message = {});
+  void finish(const std::string& id, CaseOutcome outcome, Duration time,
+              std::string_view message = {});
 
   [[nodiscard]] bool knows(const std::string& id) const { return places_.contains(id); }
   [[nodiscard]] bool has_begun(const std::string& id) const;

@@ -17,7 +17,9 @@ std::string argument_for(const fs::path& path, const fs::path& cwd) {
     argument /= name;
   }
   const bool leaves_cwd = argument.native().starts_with("./..");
-  return leaves_cwd && (cwd / argument).lexically_normal() == path && !contains(path.native(), "[") ? path : argument;
+  return leaves_cwd && (cwd / argument).lexically_normal() == path && !contains(path.native(), "[")
+             ? path
+             : argument;
 }
 
 class Pytest : public Runner {
@@ -25,15 +27,34 @@ class Pytest : public Runner {
   Pytest(const Site& site, const std::string& prefix)
       : site_(site), plan_file_(prefix + "plan.json"), events_file_(prefix + "events.jsonl") {}
 
+  // pytest empties these files after each phase of a case.
+  std::string unprinted_output() override {
+    constexpr std::size_t kLines = 1000;
+    constexpr std::size_t kBytes = 128 << 10;
+    std::string text;
+    for (const char* stream : {"stdout", "stderr"}) {
+      const std::string held = read_tail(plan_file_ + "." + stream, kLines, kBytes).value_or("");
+      if (!held.empty())
+        text += fmt::format("\n[coord: the {} that pytest was capturing]\n{}\n", stream, held);
+    }
+    return text;
+  }
+
  protected:
   Result<Launch> launch_pytest(Launch launch, PytestPlan plan, const Strings& targets) const {
     plan.events = events_file_;
     COORD_TRY(plan.save(plan_file_));
     // The targets come before `args`, whose last option might take one for its value.
-    launch.argv = {site_.python(), "-m", "pytest", "-p", "coord_pytest",
-                   "--coord-plan=" + plan_file_, "--rootdir=" + site_.folders.root};
+    launch.argv = {site_.python(),
+                   "-m",
+                   "pytest",
+                   "-p",
+                   "coord_pytest",
+                   "--coord-plan=" + plan_file_,
+                   "--rootdir=" + site_.folders.root};
     launch.argv.insert(launch.argv.end(), targets.begin(), targets.end());
-    for (std::string& argument : site_.resolve(site_.spec().args)) launch.argv.push_back(std::move(argument));
+    for (std::string& argument : site_.resolve(site_.spec().args))
+      launch.argv.push_back(std::move(argument));
     prepend_path(launch.env, "PYTHONPATH", script_folder("pytest"));
     // Or what a test printed just before it crashed would be lost in a buffer.
     launch.env.emplace("PYTHONUNBUFFERED", "1");
@@ -62,7 +83,10 @@ class PytestRunner final : public Pytest {
     const fs::path path = site().in_root(site().spec().item);
     const std::string target = argument_for(path, launch.cwd);
     return launch_pytest(std::move(launch),
-                         {.path = path, .target = target, .label = site().spec().item, .only = site().assignment.only_cases},
+                         {.path = path,
+                          .target = target,
+                          .label = site().spec().item,
+                          .only = site().assignment.only_cases},
                          {target});
   }
 
@@ -87,7 +111,8 @@ class PytestDiscovery final : public Pytest {
     // Without a path, pytest would collect whatever it finds.
     if (paths_.empty()) launch.argv = {"true"};
     if (paths_.empty()) return launch;
-    return launch_pytest(std::move(launch), {.discover = true, .markers = site().spec().find_markers}, arguments);
+    return launch_pytest(std::move(launch),
+                         {.discover = true, .markers = site().spec().find_markers}, arguments);
   }
 
   Account conclude(const ProcessEnd& end) override {
@@ -97,7 +122,8 @@ class PytestDiscovery final : public Pytest {
     if (!events.complaint().empty()) return {Outcome::Failed, events.complaint()};
     // Its exit code says nothing here: it has been kept from collecting any case.
     if (events.collected()) return {Outcome::Passed};
-    return {Outcome::Failed, fmt::format("{} -m pytest {}", site().spec().python, end.exit.describe())};
+    return {Outcome::Failed,
+            fmt::format("{} -m pytest {}", site().spec().python, end.exit.describe())};
   }
 
   Findings findings() override { return std::move(findings_); }
@@ -108,7 +134,9 @@ class PytestDiscovery final : public Pytest {
     for (FoundItem item : items) {
       bool wanted = false;
       for (const auto& [target, paths] : paths_) {
-        const auto holds = [&](const fs::path& path) { return !fs::path(relative_if_under(item.name, path)).is_absolute(); };
+        const auto holds = [&](const fs::path& path) {
+          return !fs::path(relative_if_under(item.name, path)).is_absolute();
+        };
         if (std::none_of(paths.begin(), paths.end(), holds)) continue;
         fruitful.insert(target);
         wanted = true;

@@ -8,7 +8,8 @@ namespace {
 constexpr int kNoTestsCollected = 5;
 
 enum class Kind { Expect, Deselected, Collected, Start, Failure, End, Complaint, Finished, File };
-COORD_ENUM_NAMES(Kind, "expect", "deselected", "collected", "start", "failure", "end", "complaint", "finished", "file")
+COORD_ENUM_NAMES(Kind, "expect", "deselected", "collected", "start", "failure", "end", "complaint",
+                 "finished", "file")
 
 struct Line {
   std::optional<Kind> event;
@@ -40,7 +41,9 @@ void PytestEvents::read_line(std::string_view text) {
     case Kind::Collected: collected_ = true; break;
     case Kind::Start: ledger_.start(line.id); break;
     case Kind::Failure: ledger_.note_failure(line.id, line.message, line.details); break;
-    case Kind::End: ledger_.finish(line.id, line.outcome, from_seconds(line.seconds), line.message); break;
+    case Kind::End:
+      ledger_.finish(line.id, line.outcome, from_seconds(line.seconds), line.message);
+      break;
     case Kind::Complaint:
       if (complaint_.empty()) complaint_ = line.message;
       break;
@@ -60,11 +63,15 @@ FoundItem& PytestEvents::item(const std::string& path) {
 }
 
 Account PytestEvents::close(const ProcessEnd& end) {
-  Account account = ledger_.close(end, {"pytest", finished_ && collected_, kNoTestsCollected, complaint_});
-  if (deselected_ > 0 && is_green(account.outcome)) account.reason += fmt::format(", {} deselected", deselected_);
+  Account account =
+      ledger_.close(end, {"pytest", finished_ && collected_, kNoTestsCollected, complaint_});
+  if (deselected_ > 0 && is_green(account.outcome))
+    account.reason += fmt::format(", {} deselected", deselected_);
   return account;
 }
 
-Result<> PytestPlan::save(const fs::path& file) const { return write_file(file, to_json_text(*this)); }
+Result<> PytestPlan::save(const fs::path& file) const {
+  return write_file(file, to_json_text(*this));
+}
 
 }  // namespace coord

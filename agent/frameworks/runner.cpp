@@ -15,9 +15,10 @@ std::unique_ptr<Runner> make_runner(const Site& site, const std::string& prefix)
 
 // From every attempt, since a command or a CTest test may be a GoogleTest binary too.
 void drop_hidden_filters(Environment& env) {
-  for (const char* name : {"GTEST_FILTER", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE",
-                           "GTEST_FLAGFILE", "GTEST_REPEAT", "GTEST_FAIL_FAST", "TESTBRIDGE_TEST_ONLY",
-                           "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "TEST_PREMATURE_EXIT_FILE"}) {
+  for (const char* name :
+       {"GTEST_FILTER", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE",
+        "GTEST_FLAGFILE", "GTEST_REPEAT", "GTEST_FAIL_FAST", "TESTBRIDGE_TEST_ONLY",
+        "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "TEST_PREMATURE_EXIT_FILE"}) {
     env.erase(name);
   }
 }

@@ -27,6 +27,8 @@ class Runner {
   virtual void on_output(std::string_view /*bytes*/) {}
   // After a timeout, the reason is only the place: "in tests/test_io.py::test_read". May block.
   virtual Account conclude(const ProcessEnd& end) = 0;
+  // What the framework held back when it crashed or was cut, for the end of the log.
+  virtual std::string unprinted_output() { return {}; }
   // For a Discovery, after `conclude`.
   virtual Findings findings() { return {}; }
 };

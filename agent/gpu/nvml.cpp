@@ -58,7 +58,8 @@ Device read_device(const Library& nvml, unsigned index) {
 
   unsigned mig_now = 0;
   unsigned mig_pending = 0;
-  if (nvml.call("nvmlDeviceGetMigMode", handle, &mig_now, &mig_pending) == kSuccess && mig_now == 1) {
+  if (nvml.call("nvmlDeviceGetMigMode", handle, &mig_now, &mig_pending) == kSuccess &&
+      mig_now == 1) {
     device.fault = "it is in MIG mode";
   }
   // An integrated GPU has no memory of its own, and is healthy all the same.
@@ -72,13 +73,16 @@ Device read_device(const Library& nvml, unsigned index) {
 
 DriverView read_nvml() {
   void* handle = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) return {.failure = fmt::format("no library: {}", dlerror()), .no_library = true};
+  if (handle == nullptr)
+    return {.failure = fmt::format("no library: {}", dlerror()), .no_library = true};
   const Library nvml(handle);
   unsigned count = 0;
   int status = nvml.call("nvmlInit_v2");
   if (status == kSuccess) status = nvml.call("nvmlDeviceGetCount_v2", &count);
   if (status != kSuccess) {
-    return {.failure = fmt::format("no driver{}: {}", status == kDriverNotLoaded ? "" : " that works", nvml.describe(status))};
+    return {.failure =
+                fmt::format("no driver{}: {}", status == kDriverNotLoaded ? "" : " that works",
+                            nvml.describe(status))};
   }
   DriverView view;
   for (unsigned index = 0; index < count; ++index) view.devices.push_back(read_device(nvml, index));

@@ -8,19 +8,23 @@
 namespace coord {
 namespace {
 
-std::optional<std::size_t> find_device(const std::vector<Device>& devices, std::string_view entry, bool by_uuid) {
+std::optional<std::size_t> find_device(const std::vector<Device>& devices, std::string_view entry,
+                                       bool by_uuid) {
   if (!by_uuid) {
     // CUDA reads the digits at the start, and passes over the rest.
-    const auto index = parse_number<std::size_t>(entry.substr(0, entry.find_first_not_of("0123456789")));
+    const auto index =
+        parse_number<std::size_t>(entry.substr(0, entry.find_first_not_of("0123456789")));
     return index && *index < devices.size() ? index : std::nullopt;
   }
   const auto is_named = [&](const Device& device) { return device.gpu.uuid.starts_with(entry); };
-  if (!entry.starts_with("GPU-") || std::count_if(devices.begin(), devices.end(), is_named) != 1) return std::nullopt;
+  if (!entry.starts_with("GPU-") || std::count_if(devices.begin(), devices.end(), is_named) != 1)
+    return std::nullopt;
   return std::find_if(devices.begin(), devices.end(), is_named) - devices.begin();
 }
 
 // As CUDA has it: an invalid entry ends the list, and a repeated one empties it.
-std::vector<std::size_t> chosen_devices(const std::vector<Device>& devices, std::string_view list, Strings& notes) {
+std::vector<std::size_t> chosen_devices(const std::vector<Device>& devices, std::string_view list,
+                                        Strings& notes) {
   std::vector<std::size_t> chosen;
   if (trim(list).empty()) {
     notes.emplace_back("CUDA_VISIBLE_DEVICES is empty");
@@ -29,7 +33,8 @@ std::vector<std::size_t> chosen_devices(const std::vector<Device>& devices, std:
   for (const std::string_view entry : split(list, ',')) {
     const auto index = find_device(devices, trim(entry), trim(list).starts_with("GPU-"));
     if (!index) {
-      notes.push_back(fmt::format("CUDA_VISIBLE_DEVICES ends at {}, which names no GPU", quote(entry)));
+      notes.push_back(
+          fmt::format("CUDA_VISIBLE_DEVICES ends at {}, which names no GPU", quote(entry)));
       break;
     }
     if (std::find(chosen.begin(), chosen.end(), *index) != chosen.end()) {
@@ -43,7 +48,8 @@ std::vector<std::size_t> chosen_devices(const std::vector<Device>& devices, std:
 
 }  // namespace
 
-GpuInventory visible_gpus(const std::vector<Device>& devices, const std::optional<std::string>& inherited) {
+GpuInventory visible_gpus(const std::vector<Device>& devices,
+                          const std::optional<std::string>& inherited) {
   if (devices.empty()) return {.note = "no device: the driver lists none"};
   Strings notes;
   std::vector<std::size_t> chosen(devices.size());
@@ -51,7 +57,8 @@ GpuInventory visible_gpus(const std::vector<Device>& devices, const std::optiona
   if (inherited) chosen = chosen_devices(devices, *inherited, notes);
 
   // CUDA may leave an unusable GPU out of its count, and an index would then name another device.
-  const bool indices_hold = std::all_of(devices.begin(), devices.end(), [](const Device& one) { return one.fault.empty(); });
+  const bool indices_hold = std::all_of(devices.begin(), devices.end(),
+                                        [](const Device& one) { return one.fault.empty(); });
   GpuInventory inventory{.faulty = !indices_hold && !notes.empty()};
   for (const std::size_t index : chosen) {
     const Device& device = devices[index];

@@ -1,6 +1,6 @@
 // Open MPI without ssh. mpirun takes every node for a remote one, and asks coord-mpi to start its
-// daemon there; the node's agent does so inside the attempt. Each rank starts as coord-mpi too, which
-// takes its command, variables and folder from its own node's agent.
+// daemon there; the node's agent does so inside the attempt. Each rank starts as coord-mpi too,
+// which takes its command, variables and folder from its own node's agent.
 #include <sys/socket.h>
 
 #include "agent/launchers/mpi_files.h"
@@ -42,9 +42,24 @@ class MpiStarter final : public Starter {
       hosts.push_back(fmt::format("{}{}:{}", mpi::kHostPrefix, seat, ranks_per_node));
     }
     // Unbound, or the ranks of attempts side by side would pile onto the same cores.
-    Strings argv{"mpirun", "--bind-to", "none", "--oversubscribe", "--leave-session-attached", "--stdin", "none",
-                 "--map-by", "slot", "--wdir", "/", "-H", join(hosts, ","), "-np", std::to_string(nodes * ranks_per_node)};
-    const auto set = [&](const char* name, const std::string& value) { argv.insert(argv.end(), {"--mca", name, value}); };
+    Strings argv{"mpirun",
+                 "--bind-to",
+                 "none",
+                 "--oversubscribe",
+                 "--leave-session-attached",
+                 "--stdin",
+                 "none",
+                 "--map-by",
+                 "slot",
+                 "--wdir",
+                 "/",
+                 "-H",
+                 join(hosts, ","),
+                 "-np",
+                 std::to_string(nodes * ranks_per_node)};
+    const auto set = [&](const char* name, const std::string& value) {
+      argv.insert(argv.end(), {"--mca", name, value});
+    };
     set("plm", "rsh");
     set("plm_rsh_agent", helper().native() + " daemon");
     set("plm_rsh_no_tree_spawn", "1");
@@ -55,11 +70,14 @@ class MpiStarter final : public Starter {
       set("btl_tcp_if_include", "lo");
     }
     // Each node has its own folder, and so its own path to the helper.
-    argv.insert(argv.end(), {"/bin/sh", "-c", fmt::format(R"(exec "${}/coord-mpi" rank)", mpi::kFolderVariable)});
+    argv.insert(argv.end(), {"/bin/sh", "-c",
+                             fmt::format(R"(exec "${}/coord-mpi" rank)", mpi::kFolderVariable)});
     return own_process(std::move(argv));
   }
 
-  [[nodiscard]] Launch daemon(const std::string& script) const override { return own_process({"/bin/sh", "-c", script}); }
+  [[nodiscard]] Launch daemon(const std::string& script) const override {
+    return own_process({"/bin/sh", "-c", script});
+  }
 
   void watch(Poller& poller, const std::function<void(StartDaemon)>& on_request) override {
     poller.watch(requests_.get(), [this, on_request] {
@@ -69,12 +87,14 @@ class MpiStarter final : public Starter {
       request.remove_prefix(mpi::kHostPrefix.size());
       const std::size_t newline = request.find('\n');
       const auto seat = parse_number<int>(request.substr(0, newline));
-      if (seat) on_request({site_.assignment.attempt, *seat, std::string(request.substr(newline + 1))});
+      if (seat)
+        on_request({site_.assignment.attempt, *seat, std::string(request.substr(newline + 1))});
     });
   }
 
   [[nodiscard]] RankEnd end_of(int rank, const RankEnd& /*main*/) const override {
-    const std::string text = read_file(mpi::exit_file(folder_, std::to_string(rank)), 64).value_or("");
+    const std::string text =
+        read_file(mpi::exit_file(folder_, std::to_string(rank)), 64).value_or("");
     const auto words = split(text, ' ');
     const auto status = parse_number<int>(words.front());
     if (!status) return {.was_cut = true};
@@ -88,7 +108,8 @@ class MpiStarter final : public Starter {
     Launch launch = site_.base;
     launch.argv = std::move(argv);
     // In an allocation, mpirun would take its nodes from Slurm and start its daemons with srun.
-    std::erase_if(launch.env, [](const auto& variable) { return variable.first.starts_with("SLURM_"); });
+    std::erase_if(launch.env,
+                  [](const auto& variable) { return variable.first.starts_with("SLURM_"); });
     launch.env[mpi::kFolderVariable] = folder_;
     launch.env["TMPDIR"] = folder_;
     launch.env["OMPI_ALLOW_RUN_AS_ROOT"] = "1";
@@ -109,6 +130,8 @@ class MpiStarter final : public Starter {
 
 }  // namespace
 
-std::unique_ptr<Starter> mpi_starter(const Site& site) { return std::make_unique<MpiStarter>(site); }
+std::unique_ptr<Starter> mpi_starter(const Site& site) {
+  return std::make_unique<MpiStarter>(site);
+}
 
 }  // namespace coord

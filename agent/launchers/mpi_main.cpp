@@ -22,22 +22,26 @@ Result<int> ask_for_daemon(const fs::path& folder, const std::string& host, cons
   const std::string request = host + "\n" + join(words, " ");
   const Fd sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const sockaddr_un address = request_address(folder);
-  if (sendto(sender.get(), request.data(), request.size(), 0, reinterpret_cast<const sockaddr*>(&address), sizeof address) < 0) {
+  if (sendto(sender.get(), request.data(), request.size(), 0,
+             reinterpret_cast<const sockaddr*>(&address), sizeof address) < 0) {
     return fail("can't reach the agent: {}", system_error_text());
   }
   return 0;
 }
 
 bool is_from_open_mpi(std::string_view name) {
-  constexpr std::array<std::string_view, 7> kPrefixes{"OMPI_", "OPAL_", "ORTE_", "PMIX_", "PRTE_", "HFI_", "IPATH_"};
-  return std::any_of(kPrefixes.begin(), kPrefixes.end(), [&](std::string_view prefix) { return name.starts_with(prefix); });
+  constexpr std::array<std::string_view, 7> kPrefixes{"OMPI_", "OPAL_", "ORTE_", "PMIX_",
+                                                      "PRTE_", "HFI_",  "IPATH_"};
+  return std::any_of(kPrefixes.begin(), kPrefixes.end(),
+                     [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
 Result<int> run_rank(const fs::path& folder, Environment inherited) {
   const std::string rank = inherited["OMPI_COMM_WORLD_RANK"];
   auto launch = load_launch(launch_file(folder, rank));
   COORD_TRY(launch);
-  std::erase_if(launch->env, [](const auto& variable) { return variable.first.ends_with("_tcp_if_exclude"); });
+  std::erase_if(launch->env,
+                [](const auto& variable) { return variable.first.ends_with("_tcp_if_exclude"); });
   for (const auto& [name, value] : inherited) {
     if (is_from_open_mpi(name)) launch->env[name] = value;
   }

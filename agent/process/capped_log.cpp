@@ -25,8 +25,9 @@ void CappedLog::write(std::string_view bytes) {
 
 void CappedLog::finish() {
   if (total_ > kHeadBytes + kTailBytes) {
-    sink_(fmt::format("\n[coord cut {} bytes here: a log keeps its first {} MiB and its last {} MiB]\n",
-                      total_ - kHeadBytes - kTailBytes, kHeadBytes >> 20, kTailBytes >> 20));
+    sink_(fmt::format(
+        "\n[coord cut {} bytes here: a log keeps its first {} MiB and its last {} MiB]\n",
+        total_ - kHeadBytes - kTailBytes, kHeadBytes >> 20, kTailBytes >> 20));
     const auto oldest = static_cast<std::ptrdiff_t>((total_ - kHeadBytes) % kTailBytes);
     std::rotate(ring_.begin(), ring_.begin() + oldest, ring_.end());
   }

@@ -14,7 +14,8 @@ struct Run {
   static constexpr std::string_view kType = "run";
   int tag = 0;
   Launch launch;
-  COORD_FIELDS(tag, launch)
+  Duration deadline{};  // As in Renew.
+  COORD_FIELDS(tag, launch, deadline)
 };
 
 // The keeper ends its tree, and itself, at this time on the monotonic clock.

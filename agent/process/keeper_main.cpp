@@ -48,13 +48,15 @@ class Keeping {
     if (!notes) return leave();
     for (const Note& note : *notes) {
       if (const auto* order = std::get_if<Run>(&note)) run(*order);
-      if (const auto* renew = std::get_if<Renew>(&note)) deadline_ = renew->deadline;
+      if (const auto* renew = std::get_if<Renew>(&note); renew && in_use_)
+        deadline_ = renew->deadline;
       if (const auto* order = std::get_if<Clear>(&note)) clear(order->grace);
     }
   }
 
   void run(const Run& order) {
     in_use_ = true;
+    deadline_ = order.deadline;
     const Result<pid_t> child = start(order.launch, true);
     if (child) {
       tags_[*child] = order.tag;

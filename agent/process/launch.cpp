@@ -25,11 +25,14 @@ Result<pid_t> start(const Launch& launch, bool new_session) {
   return spawn({.argv = launch.argv,
                 .env = launch.env,
                 .cwd = launch.cwd,
-                .fds = {{STDOUT_FILENO, (*capture ? *capture : *output).get()}, {STDERR_FILENO, output->get()}},
+                .fds = {{STDOUT_FILENO, (*capture ? *capture : *output).get()},
+                        {STDERR_FILENO, output->get()}},
                 .new_session = new_session});
 }
 
-Result<> save_launch(const fs::path& file, const Launch& launch) { return write_file(file, to_json_text(launch)); }
+Result<> save_launch(const fs::path& file, const Launch& launch) {
+  return write_file(file, to_json_text(launch));
+}
 
 Result<Launch> load_launch(const fs::path& file) {
   return read_file(file, 64 << 20).and_then(from_json_text<Launch>);

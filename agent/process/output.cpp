@@ -8,18 +8,22 @@
 namespace coord {
 
 Output::Output(Strings patterns, Ship ship)
-    : patterns_(std::move(patterns)), ship_(std::move(ship)), log_(sink_for(std::string(kOutputLog))) {}
+    : patterns_(std::move(patterns)),
+      ship_(std::move(ship)),
+      log_(sink_for(std::string(kOutputLog))) {}
 
 CappedLog::Sink Output::sink_for(std::string log) {
   return [this, log = std::move(log)](std::string_view bytes) { ship_(log, bytes); };
 }
 
 Result<> Output::open(const fs::path& fifo, std::optional<int> rank, Tap tap) {
-  if (mkfifo(fifo.c_str(), 0600) != 0) return fail("can't make {}: {}", fifo.native(), system_error_text());
+  if (mkfifo(fifo.c_str(), 0600) != 0)
+    return fail("can't make {}: {}", fifo.native(), system_error_text());
   // Open for writing too, so that it doesn't end between one process and the next.
   auto fd = open_file(fifo, O_RDWR | O_NONBLOCK);
   COORD_TRY(fd);
-  Stream& stream = streams_.emplace_back(Stream{std::move(*fd), std::move(tap), Scanner(patterns_)});
+  Stream& stream =
+      streams_.emplace_back(Stream{std::move(*fd), std::move(tap), Scanner(patterns_)});
   if (rank) {
     stream.prefix = fmt::format("[rank {}] ", *rank);
     stream.own_log.emplace(sink_for(rank_log_name(*rank)));
@@ -35,7 +39,9 @@ void Output::watch(Poller& poller, const std::function<bool()>& has_room) {
 }
 
 LineSplitter::OnLine Output::prefixer(const Stream& stream) {
-  return [this, &stream](std::string_view line) { prefixed_.append(stream.prefix).append(line) += '\n'; };
+  return [this, &stream](std::string_view line) {
+    prefixed_.append(stream.prefix).append(line) += '\n';
+  };
 }
 
 std::size_t Output::read(Stream& stream) {
@@ -57,7 +63,8 @@ void Output::drain() {
   for (Stream& stream : streams_) {
     // No more than the FIFO holds, in case a writer is still at work.
     std::ptrdiff_t left = fcntl(stream.fifo.get(), F_GETPIPE_SZ);
-    for (std::size_t count = 1; count > 0 && left > 0; left -= static_cast<std::ptrdiff_t>(count)) count = read(stream);
+    for (std::size_t count = 1; count > 0 && left > 0; left -= static_cast<std::ptrdiff_t>(count))
+      count = read(stream);
   }
 }
 

@@ -11,8 +11,8 @@
 namespace coord {
 
 // All that an attempt prints on one node. Each stream is a FIFO, since a rank is started by its
-// launcher and can inherit nothing from the agent. The attempt's log has every stream, and each rank
-// has a log of its own as well.
+// launcher and can inherit nothing from the agent. The attempt's log has every stream, and each
+// rank has a log of its own as well.
 class Output {
  public:
   using Ship = std::function<void(const std::string& log, std::string_view bytes)>;

@@ -19,13 +19,15 @@ Fd hold_name(const std::string& name) {
   sockaddr_un address{.sun_family = AF_UNIX};
   const std::size_t length = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
-  return bind(holder.get(), reinterpret_cast<sockaddr*>(&address), size) == 0 ? std::move(holder) : Fd();
+  return bind(holder.get(), reinterpret_cast<sockaddr*>(&address), size) == 0 ? std::move(holder)
+                                                                              : Fd();
 }
 
 template <class Address>
 bool is_bound(int family, Address address) {
   const Fd probe(socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  return bind(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 && errno == EADDRINUSE;
+  return bind(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 &&
+         errno == EADDRINUSE;
 }
 
 bool is_in_use(int port) {
@@ -42,7 +44,8 @@ std::pair<int, int> usable_range() {
   const auto bounds = split(trim(text), '\t');
   const int low = parse_number<int>(bounds.front()).value_or(32768);
   const int high = parse_number<int>(bounds.back()).value_or(60999);
-  if (low >= kPreferred.first + kEnough) return {kPreferred.first, std::min(low - 1, kPreferred.second)};
+  if (low >= kPreferred.first + kEnough)
+    return {kPreferred.first, std::min(low - 1, kPreferred.second)};
   if (high <= 65535 - kEnough) return {high + 1, 65535};
   if (low >= 1024 + kEnough) return {1024, low - 1};
   return kPreferred;

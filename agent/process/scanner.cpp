@@ -10,7 +10,8 @@ constexpr std::size_t kOverlapBytes = 64 << 10;
 
 Scanner::Scanner(const Strings& patterns) {
   for (const std::string& source : patterns) {
-    if (auto pattern = Pattern::compile(source)) unmatched_.emplace_back(source, std::move(*pattern));
+    if (auto pattern = Pattern::compile(source))
+      unmatched_.emplace_back(source, std::move(*pattern));
   }
 }
 

@@ -27,7 +27,8 @@ std::string Site::python() const {
 
 bool Site::is_on_one_host() const {
   const std::vector<Peer>& peers = assignment.peers;
-  return std::all_of(peers.begin(), peers.end(), [&](const Peer& peer) { return peer.network == peers.front().network; });
+  return std::all_of(peers.begin(), peers.end(),
+                     [&](const Peer& peer) { return peer.network == peers.front().network; });
 }
 
 fs::path script_folder(std::string_view name) {

@@ -50,11 +50,13 @@ std::vector<Descendant> find_descendants(const std::set<pid_t>& spared) {
   for (fs::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
     const auto pid = parse_number<pid_t>(entry->path().filename().native());
     if (!pid || spared.contains(*pid)) continue;
-    if (auto process = read_process(*pid, open_process(*pid))) children[process->parent].push_back(*process);
+    if (auto process = read_process(*pid, open_process(*pid)))
+      children[process->parent].push_back(*process);
   }
   std::vector<Descendant> found = std::exchange(children[getpid()], {});
   for (std::size_t i = 0; i < found.size(); ++i) {
-    for (Descendant& child : std::exchange(children[found[i].pid], {})) found.push_back(std::move(child));
+    for (Descendant& child : std::exchange(children[found[i].pid], {}))
+      found.push_back(std::move(child));
   }
   return found;
 }
@@ -65,7 +67,8 @@ void send_signal(const Descendant& process, int signal) {
   const auto now = read_process(process.pid, folder);
   if (!now || now->started != process.started) return;
 #ifdef SYS_pidfd_send_signal
-  if (syscall(SYS_pidfd_send_signal, folder.get(), signal, nullptr, 0) == 0 || errno == ESRCH) return;
+  if (syscall(SYS_pidfd_send_signal, folder.get(), signal, nullptr, 0) == 0 || errno == ESRCH)
+    return;
 #endif
   kill(process.pid, signal);
 }

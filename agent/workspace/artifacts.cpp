@@ -28,8 +28,8 @@ Snapshot take_snapshot(const fs::path& cwd, const LogRules& rules) {
   return snapshot;
 }
 
-std::vector<Artifact> find_artifacts(const fs::path& cwd, const fs::path& out, const LogRules& rules,
-                                     const Snapshot& before) {
+std::vector<Artifact> find_artifacts(const fs::path& cwd, const fs::path& out,
+                                     const LogRules& rules, const Snapshot& before) {
   std::map<std::string, fs::path> files;
   for (const std::string& name : files_under(out)) files.emplace(name, out / name);
   for (const auto& [path, stamp] : take_snapshot(cwd, rules)) {
@@ -44,7 +44,8 @@ std::vector<Artifact> find_artifacts(const fs::path& cwd, const fs::path& out, c
   std::vector<Artifact> artifacts;
   for (const auto& file : files) {
     const auto covers = [&](const PathGlob& glob) { return glob.covers(file.first); };
-    if (std::none_of(dropped.begin(), dropped.end(), covers)) artifacts.push_back({file.second, file.first});
+    if (std::none_of(dropped.begin(), dropped.end(), covers))
+      artifacts.push_back({file.second, file.first});
   }
   return artifacts;
 }

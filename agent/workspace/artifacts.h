@@ -19,7 +19,7 @@ struct Artifact {
 };
 
 // What is in `out`, and what has changed in `cwd` since `before`, less what `logs.drop` names.
-std::vector<Artifact> find_artifacts(const fs::path& cwd, const fs::path& out, const LogRules& rules,
-                                     const Snapshot& before);
+std::vector<Artifact> find_artifacts(const fs::path& cwd, const fs::path& out,
+                                     const LogRules& rules, const Snapshot& before);
 
 }  // namespace coord

@@ -2,7 +2,9 @@
 
 namespace coord {
 
-std::size_t ports_needed(const ShardSpec& spec) { return spec.ports.size() + (spec.launcher == Launcher::None ? 0 : 1); }
+std::size_t ports_needed(const ShardSpec& spec) {
+  return spec.ports.size() + (spec.launcher == Launcher::None ? 0 : 1);
+}
 
 Environment attempt_environment(Environment inherited, const Site& site, const NodeInfo& node,
                                 const std::vector<int>& ports, const fs::path& tmp) {

@@ -87,8 +87,8 @@ COORD_ENUM_NAMES(Ending, "finished", "timed_out", "cancelled", "refused", "lost"
 
 struct NodeReport {
   Ending ending = Ending::Finished;
-  std::string fault;       // What kept the test from running, such as a failed `before`.
-  std::string late_fault;  // What went wrong after it, such as a failed `after`.
+  std::string fault;               // What kept the test from running, such as a failed `before`.
+  std::string late_fault;          // What went wrong after it, such as a failed `after`.
   std::optional<ExitStatus> exit;  // Of the test's process, or of its launcher.
   std::vector<RankReport> ranks;
   Strings matched;    // Those of the shard's patterns that its output held.

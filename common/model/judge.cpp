@@ -18,9 +18,9 @@ std::optional<Judgement> judge_endings(const ShardSpec& spec, Reports reports) {
   if (const NodeReport* late = ended(Ending::TimedOut)) {
     std::string where = late->fault;
     if (where.empty() && !late->ranks.empty()) where = late->ranks.front().account.reason;
-    return Judgement{Outcome::TimedOut, fmt::format("timed out after {}{}{}",
-                                                    format_duration(spec.timeout),
-                                                    where.empty() ? "" : " ", where)};
+    return Judgement{Outcome::TimedOut,
+                     fmt::format("timed out after {}{}{}", format_duration(spec.timeout),
+                                 where.empty() ? "" : " ", where)};
   }
   for (const NodeReport& node : reports) {
     if (!node.fault.empty()) return Judgement{Outcome::Failed, node.fault};
@@ -43,9 +43,11 @@ Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
       if (worst == nullptr || weight(rank) > weight(*worst)) worst = &rank;
     }
   }
-  const std::size_t expected = spec.launcher == Launcher::None ? 1 : reports.size() * spec.ranks_per_node;
+  const std::size_t expected =
+      spec.launcher == Launcher::None ? 1 : reports.size() * spec.ranks_per_node;
   if (worst == nullptr || reported != expected) {
-    return {Outcome::Failed, fmt::format("{} of {} reported", reported, count_of(expected, "rank"))};
+    return {Outcome::Failed,
+            fmt::format("{} of {} reported", reported, count_of(expected, "rank"))};
   }
   Judgement judgement{worst->account.outcome, worst->account.reason};
   if (spec.launcher == Launcher::None) return judgement;
@@ -54,7 +56,8 @@ Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
       if (!node.late_fault.empty()) return {Outcome::Failed, node.late_fault};
     }
     const std::optional<ExitStatus>& launcher = reports.front().exit;
-    if (launcher && launcher->code != 0) return {Outcome::Failed, "the launcher " + launcher->describe()};
+    if (launcher && launcher->code != 0)
+      return {Outcome::Failed, "the launcher " + launcher->describe()};
   }
   if (!is_green(judgement.outcome)) {
     judgement.reason = fmt::format("rank {}: {}", worst->rank, judgement.reason);
@@ -80,7 +83,8 @@ std::string broken_promise(const ShardSpec& spec, Reports reports) {
 Judgement judge(const ShardSpec& spec, Reports reports) {
   if (auto cut_short = judge_endings(spec, reports)) return *cut_short;
   Judgement judgement = judge_ranks(spec, reports);
-  if (!is_green(judgement.outcome)) return {std::max(judgement.outcome, Outcome::Failed), judgement.reason};
+  if (!is_green(judgement.outcome))
+    return {std::max(judgement.outcome, Outcome::Failed), judgement.reason};
   if (std::string why = broken_promise(spec, reports); !why.empty()) return {Outcome::Failed, why};
   return judgement;
 }

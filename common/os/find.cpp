@@ -43,7 +43,9 @@ Strings find_paths(const fs::path& base, const PathGlob& glob) {
   return {paths.begin(), paths.end()};
 }
 
-bool is_coord_state(std::string_view path) { return path.starts_with(".coord/") || contains(path, "/.coord/"); }
+bool is_coord_state(std::string_view path) {
+  return path.starts_with(".coord/") || contains(path, "/.coord/");
+}
 
 Strings files_under(const fs::path& folder) {
   Strings files;

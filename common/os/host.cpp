@@ -38,9 +38,10 @@ std::string address_towards(const std::string& host) {
   auto* own = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof storage;
   std::array<char, NI_MAXHOST> text{};
-  const bool known = connect(probe.get(), found->ai_addr, found->ai_addrlen) == 0 &&
-                     getsockname(probe.get(), own, &size) == 0 &&
-                     getnameinfo(own, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0;
+  const bool known =
+      connect(probe.get(), found->ai_addr, found->ai_addrlen) == 0 &&
+      getsockname(probe.get(), own, &size) == 0 &&
+      getnameinfo(own, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0;
   freeaddrinfo(found);
   return known ? text.data() : host_name();
 }

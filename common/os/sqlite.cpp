@@ -17,18 +17,17 @@ Statement prepare(sqlite3* handle, const char* text) {
 }
 
 void bind(sqlite3_stmt* statement, int place, const Database::Value& value) {
-  std::visit(Overloaded{
-                 [&](std::int64_t number) { sqlite3_bind_int64(statement, place, number); },
-                 [&](std::string_view text) {
-                   sqlite3_bind_text64(statement, place, text.data(), text.size(), nullptr,
-                                       SQLITE_UTF8);
-                 },
-                 [&](Database::Blob blob) {
-                   sqlite3_bind_blob64(statement, place, blob.bytes.data(), blob.bytes.size(),
-                                       nullptr);
-                 },
-             },
-             value);
+  std::visit(
+      Overloaded{
+          [&](std::int64_t number) { sqlite3_bind_int64(statement, place, number); },
+          [&](std::string_view text) {
+            sqlite3_bind_text64(statement, place, text.data(), text.size(), nullptr, SQLITE_UTF8);
+          },
+          [&](Database::Blob blob) {
+            sqlite3_bind_blob64(statement, place, blob.bytes.data(), blob.bytes.size(), nullptr);
+          },
+      },
+      value);
 }
 
 }  // namespace

@@ -57,7 +57,8 @@ std::vector<Envelope> Link::flush(Duration now) {
     owes_answer_ = false;
     spoke_ = now;
   };
-  for (; flushed_ < sent_; ++flushed_) add(flushed_ + 1, unstored_[unstored_.size() - (sent_ - flushed_)]);
+  for (; flushed_ < sent_; ++flushed_)
+    add(flushed_ + 1, unstored_[unstored_.size() - (sent_ - flushed_)]);
   if (owes_answer_ || now >= spoke_ + heartbeat_) add(0, {});
   return envelopes;
 }
@@ -74,7 +75,8 @@ void Link::mark_stored(std::uint64_t number) {
 }
 
 void Link::set_timeout(Duration timeout) {
-  heartbeat_ = std::clamp<Duration>(timeout / 6, std::chrono::milliseconds(10), std::chrono::seconds(1));
+  heartbeat_ =
+      std::clamp<Duration>(timeout / 6, std::chrono::milliseconds(10), std::chrono::seconds(1));
 }
 
 }  // namespace coord

@@ -32,7 +32,8 @@ Strings receive_frames(zmq::socket_t& socket) {
 void send_frames(zmq::socket_t& socket, const Strings& frames) {
   for (const std::string& frame : frames) {
     const int flags = ZMQ_DONTWAIT | (&frame == &frames.back() ? 0 : ZMQ_SNDMORE);
-    if (TEMP_FAILURE_RETRY(zmq_send(socket.handle(), frame.data(), frame.size(), flags)) < 0) return;
+    if (TEMP_FAILURE_RETRY(zmq_send(socket.handle(), frame.data(), frame.size(), flags)) < 0)
+      return;
   }
 }
 
@@ -41,7 +42,8 @@ void watch_socket(zmq::socket_t& socket, Poller& poller) {
   if (!socket) return;
   int events = 0;
   std::size_t size = sizeof events;
-  if (zmq_getsockopt(socket.handle(), ZMQ_EVENTS, &events, &size) != 0 || (events & ZMQ_POLLIN) != 0) {
+  if (zmq_getsockopt(socket.handle(), ZMQ_EVENTS, &events, &size) != 0 ||
+      (events & ZMQ_POLLIN) != 0) {
     poller.wake_in({});
   }
   poller.watch(socket.get(zmq::sockopt::fd));
@@ -189,9 +191,11 @@ std::optional<Socket::Refusal> Socket::take_refusal() {
   std::uint16_t kind = 0;
   if (event.empty() || event[0].size() < sizeof kind) return std::nullopt;
   std::memcpy(&kind, event[0].data(), sizeof kind);
-  if (kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) return Refusal{"the coordinator refused this key", true};
+  if (kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
+    return Refusal{"the coordinator refused this key", true};
   // This is all that a client learns when it has the wrong key for the server.
-  return Refusal{"the handshake failed: is the key from the same `coord keygen` as the coordinator's?"};
+  return Refusal{
+      "the handshake failed: is the key from the same `coord keygen` as the coordinator's?"};
 }
 
 }  // namespace coord

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/os/find.h"
 #include "coordinator/cli/listing.h"
 #include "coordinator/cli/load_plan.h"
 #include "coordinator/cli/run_loop.h"
@@ -46,9 +47,23 @@ std::optional<Plan> start_plan(const WhatOptions& what) {
   return plan;
 }
 
+// A run leaves this check to an agent, whose files may differ from this machine's.
+std::set<std::string> stale_targets(const Plan& plan) {
+  std::set<std::string> stale;
+  for (const ShardSpec& task : plan.first.shards) {
+    for (const PathGlob& target : compile_globs(task.targets)) {
+      if (!find_paths(plan.planner->rules().root, target).empty()) continue;
+      stale.insert(fmt::format("{} of suite {} doesn't exist here", quote(target.source()),
+                               quote(task.suite)));
+    }
+  }
+  return stale;
+}
+
 Result<RunLoop::Parts> prepare(const RunCommand& command, const std::shared_ptr<Planner>& planner) {
   run_signals();
-  auto nodes = command.nodes.listen.empty() ? local_nodes(command.nodes) : dialling_nodes(command.nodes);
+  auto nodes =
+      command.nodes.listen.empty() ? local_nodes(command.nodes) : dialling_nodes(command.nodes);
   auto socket = nodes->listen();
   COORD_TRY(socket);
   auto directory = command.out ? RunDirectory::create_at(*command.out)
@@ -64,7 +79,8 @@ int execute(const RunCommand& command) {
   if (!plan) return kUsageExitCode;
   auto parts = prepare(command, plan->planner);
   if (!parts) return refuse(parts.error());
-  if (auto removed = remove_old_outputs(plan->planner->rules()); !removed) return refuse(removed.error());
+  if (auto removed = remove_old_outputs(plan->planner->rules()); !removed)
+    return refuse(removed.error());
   return RunLoop(command, RunLoop::Purpose::Run, std::move(*parts)).run(std::move(plan->first));
 }
 
@@ -83,8 +99,10 @@ int execute(ListCommand command) {
   if (code > 128) return code;
   const Planner* explainer = discovery.what.plan.explain ? plan->planner.get() : nullptr;
   std::vector<ShardSpec> shards = loop.take_listed();
-  std::sort(shards.begin(), shards.end(), [](const ShardSpec& a, const ShardSpec& b) { return a.id < b.id; });
-  (void)write_all(STDOUT_FILENO, command.json ? listing_as_json(shards, explainer) : listing_as_text(shards, explainer));
+  std::sort(shards.begin(), shards.end(),
+            [](const ShardSpec& a, const ShardSpec& b) { return a.id < b.id; });
+  (void)write_all(STDOUT_FILENO, command.json ? listing_as_json(shards, explainer)
+                                              : listing_as_text(shards, explainer));
   return code;
 }
 
@@ -93,20 +111,27 @@ int execute(CheckCommand command) {
   const auto plan = start_plan(command.what);
   if (!plan) return kUsageExitCode;
   // A glob that matches nothing may name what a build has yet to make.
+  const Style style = Style::for_fd(STDERR_FILENO);
   for (const Problem& problem : plan->first.problems) {
     std::string text = problem.text;
-    if (const std::size_t at = text.find(": error: "); at != std::string::npos) text.replace(at + 2, 5, "warning");
-    fmt::print(stderr, "{}", Style::for_fd(STDERR_FILENO).problem({.text = text}));
+    if (const std::size_t at = text.find(": error: "); at != std::string::npos)
+      text.replace(at + 2, 5, "warning");
+    fmt::print(stderr, "{}", style.problem({.text = text}));
   }
-  fmt::print("{} is valid: {}\n", one_line(command.what.manifest), count_of(plan->planner->rules().suites.size(), "suite"));
+  for (const std::string& text : stale_targets(*plan))
+    fmt::print(stderr, "{}", style.problem({.text = text}));
+  fmt::print("{} is valid: {}\n", one_line(command.what.manifest),
+             count_of(plan->planner->rules().suites.size(), "suite"));
   return 0;
 }
 
 int execute(const KeygenCommand& command) {
   if (auto written = generate_keys(command.folder); !written) return refuse(written.error());
-  fmt::print("Wrote coordinator.key and agent.key in {}.\nWhoever holds either can run code on the cluster or receive "
-             "its work: keep both secret.\n",
-             one_line(command.folder));
+  fmt::print(
+      "Wrote coordinator.key and agent.key in {}.\nWhoever holds either can run code on the "
+      "cluster or receive "
+      "its work: keep both secret.\n",
+      one_line(command.folder));
   return 0;
 }
 

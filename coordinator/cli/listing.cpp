@@ -22,12 +22,13 @@ std::string listing_as_text(const std::vector<ShardSpec>& shards, const Planner*
     text += fmt::format("{}  ({})\n", one_line(spec.id), describe_needs(spec));
     if (explainer == nullptr) continue;
     for (const Setting& setting : explainer->explain(spec.id)) {
-      text += fmt::format("    {}: {}  [{}]\n", one_line(setting.key), one_line(shorten(setting.value, 100)),
-                          one_line(setting.source));
+      text += fmt::format("    {}: {}  [{}]\n", one_line(setting.key),
+                          one_line(shorten(setting.value, 100)), one_line(setting.source));
     }
   }
   text += count_of(shards.size(), "shard") + "\n";
-  if (const Strings files = explainer != nullptr ? explainer->unclaimed_files() : Strings{}; !files.empty()) {
+  if (const Strings files = explainer != nullptr ? explainer->unclaimed_files() : Strings{};
+      !files.empty()) {
     text += "\nTest files that no suite claims:\n";
     for (const std::string& file : files) text += fmt::format("    {}\n", one_line(file));
   }
@@ -37,13 +38,15 @@ std::string listing_as_text(const std::vector<ShardSpec>& shards, const Planner*
 std::string listing_as_json(const std::vector<ShardSpec>& shards, const Planner* explainer) {
   Json listing{{"version", 1}, {"shards", Json::array()}};
   for (const ShardSpec& spec : shards) {
-    Json shard{{"id", valid_utf8(spec.id)},  {"suite", spec.suite},
-               {"gpus", spec.demand.gpus},   {"nodes", spec.demand.nodes},
-               {"cpus", spec.demand.cpus},   {"exclusive", spec.demand.exclusive},
+    Json shard{{"id", valid_utf8(spec.id)}, {"suite", spec.suite},
+               {"gpus", spec.demand.gpus},  {"nodes", spec.demand.nodes},
+               {"cpus", spec.demand.cpus},  {"exclusive", spec.demand.exclusive},
                {"tags", spec.tags}};
     if (!spec.skip.empty()) shard["skip"] = spec.skip;
-    for (const Setting& setting : explainer != nullptr ? explainer->explain(spec.id) : std::vector<Setting>{}) {
-      shard["settings"].push_back({{"key", setting.key}, {"value", setting.value}, {"source", setting.source}});
+    for (const Setting& setting :
+         explainer != nullptr ? explainer->explain(spec.id) : std::vector<Setting>{}) {
+      shard["settings"].push_back(
+          {{"key", setting.key}, {"value", setting.value}, {"source", setting.source}});
     }
     listing["shards"].push_back(std::move(shard));
   }

@@ -10,7 +10,8 @@ namespace {
 Result<std::set<std::string>> ids_to_run_again(const fs::path& run) {
   const auto state = replay_journal(run / kJournalFile);
   if (!state) {
-    return fail("error: --failed-in: {}\n  hint: give it a run directory, such as .coord/last", state.error().message);
+    return fail("error: --failed-in: {}\n  hint: give it a run directory, such as .coord/last",
+                state.error().message);
   }
   // A suite that was empty or short of its `min_passed` has no failed shard to show for it.
   std::set<std::string> troubled;
@@ -22,13 +23,16 @@ Result<std::set<std::string>> ids_to_run_again(const fs::path& run) {
   for (const Shard& shard : state->shards) {
     if (shard.spec.role == Role::Analysis) continue;
     without_shards.erase(shard.spec.suite);
-    if (!is_green(outcome_of(shard)) || troubled.contains(shard.spec.suite)) ids.insert(shard.spec.id);
+    if (!is_green(outcome_of(shard)) || troubled.contains(shard.spec.suite))
+      ids.insert(shard.spec.id);
   }
   without_shards.erase("");
   ids.merge(without_shards);
   if (ids.empty() && (!state->ended || state->ended->outcome != RunOutcome::Passed)) {
-    return fail("error: --failed-in: {} did not pass, yet has no shard to run again\n  hint: run without --failed-in",
-                one_line(run.native()));
+    return fail(
+        "error: --failed-in: {} did not pass, yet has no shard to run again\n  hint: run without "
+        "--failed-in",
+        one_line(run.native()));
   }
   return ids;
 }
@@ -46,7 +50,8 @@ Result<std::string> git(const std::string& root, const Strings& arguments) {
 Result<Strings> changed_files(const std::string& root, const std::string& ref) {
   const auto base = git(root, {"merge-base", "--", ref, "HEAD"});
   COORD_TRY(base);
-  const auto changed = git(root, {"diff", "--name-only", "-z", "--no-renames", "--relative", std::string(trim(*base)), "--"});
+  const auto changed = git(root, {"diff", "--name-only", "-z", "--no-renames", "--relative",
+                                  std::string(trim(*base)), "--"});
   COORD_TRY(changed);
   const auto untracked = git(root, {"ls-files", "-z", "--others", "--exclude-standard"});
   COORD_TRY(untracked);
@@ -72,8 +77,10 @@ Result<Planner> load_plan(WhatOptions what) {
     COORD_TRY(unfiltered);
     auto files = changed_files(unfiltered->rules().root, *what.changed_since);
     if (!files) {
-      return fail("error: --changed-since {}: {}\n  hint: in a shallow clone, `git fetch --unshallow` brings the history",
-                  quote(*what.changed_since), files.error().message);
+      return fail(
+          "error: --changed-since {}: {}\n  hint: in a shallow clone, `git fetch --unshallow` "
+          "brings the history",
+          quote(*what.changed_since), files.error().message);
     }
     what.plan.selection.changed = std::move(*files);
   }

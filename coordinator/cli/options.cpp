@@ -22,8 +22,8 @@ CLI::Option* add_value(CLI::App& app, const std::string& name, const std::string
 }
 
 template <class Target>
-CLI::Option* add_text(CLI::App& app, const std::string& name, const std::string& type, Target& target,
-                      const std::string& help) {
+CLI::Option* add_text(CLI::App& app, const std::string& name, const std::string& type,
+                      Target& target, const std::string& help) {
   return add_value(app, name, type, help, [&target](const std::string& text) -> Result<> {
     if (text.empty()) return fail("the value is empty");
     target = text;
@@ -36,7 +36,8 @@ void add_count(CLI::App& app, const std::string& name, Target& target, const std
   add_value(app, name, "N", help, [&target](const std::string& text) -> Result<> {
     constexpr int kMost = 1'000'000;
     const auto count = parse_number<int>(text);
-    if (!count || *count < 1 || *count > kMost) return fail("{} is not a number from 1 to {}", quote(text), kMost);
+    if (!count || *count < 1 || *count > kMost)
+      return fail("{} is not a number from 1 to {}", quote(text), kMost);
     target = *count;
     return {};
   });
@@ -62,34 +63,41 @@ Result<Simulation> parse_simulation(const std::string& text) {
   const auto parts = split(text, 'x');
   const auto nodes = parse_number<int>(parts.front());
   const auto gpus = parse_number<int>(parts.back());
-  if (parts.size() != 2 || !nodes || !gpus || *nodes < 1 || *nodes > kMaxSimulatedNodes || *gpus < 0 ||
-      *gpus > kMaxSimulatedGpus) {
-    return fail("{} is not NODESxGPUS, such as 2x4 (at most {}x{})", quote(text), kMaxSimulatedNodes, kMaxSimulatedGpus);
+  if (parts.size() != 2 || !nodes || !gpus || *nodes < 1 || *nodes > kMaxSimulatedNodes ||
+      *gpus < 0 || *gpus > kMaxSimulatedGpus) {
+    return fail("{} is not NODESxGPUS, such as 2x4 (at most {}x{})", quote(text),
+                kMaxSimulatedNodes, kMaxSimulatedGpus);
   }
   return Simulation{*nodes, *gpus};
 }
 
 void add_where_flags(CLI::App& app, NodeOptions& nodes) {
   app.option_defaults()->group("Where (default: this machine, or the flags in $COORD_NODES)");
-  auto* simulate = add_value(app, "--simulate", "NxG", "N agents on this machine, each with G pretend GPUs",
-                             [&nodes](const std::string& text) {
-                               return parse_simulation(text).map([&](Simulation size) { nodes.simulate = size; });
-                             });
-  add_text(app, "--listen", "tcp://ADDR:PORT", nodes.listen, "Take the agents that dial this address")
+  auto* simulate = add_value(
+      app, "--simulate", "NxG", "N agents on this machine, each with G pretend GPUs",
+      [&nodes](const std::string& text) {
+        return parse_simulation(text).map([&](Simulation size) { nodes.simulate = size; });
+      });
+  add_text(app, "--listen", "tcp://ADDR:PORT", nodes.listen,
+           "Take the agents that dial this address")
       ->excludes(simulate);
   add_text(app, "--key", "FILE", nodes.key_file, "With --listen: coordinator.key");
   add_count(app, "--min-nodes", nodes.min_nodes, "With --listen: begin when this many have joined");
   add_count(app, "--jobs", nodes.jobs, "CPU slots on each node (default: its cores)");
-  add_duration(app, "--node-timeout", nodes.node_timeout, "Give up a node that is silent so long (default 30s)");
+  add_duration(app, "--node-timeout", nodes.node_timeout,
+               "Give up a node that is silent so long (default 30s)");
 }
 
 void add_manifest(CLI::App& app, WhatOptions& what) {
-  app.add_option("MANIFEST", what.manifest, "The YAML file with the suites")->required()->type_name("");
+  app.add_option("MANIFEST", what.manifest, "The YAML file with the suites")
+      ->required()
+      ->type_name("");
   app.option_defaults()->group("What");
   const auto store = [&what](const Strings& settings) {
     for (const std::string& setting : settings) {
       const std::size_t equals = setting.find('=');
-      if (equals == std::string::npos) throw CLI::ValidationError("--var", quote(setting) + " is not NAME=VALUE");
+      if (equals == std::string::npos)
+        throw CLI::ValidationError("--var", quote(setting) + " is not NAME=VALUE");
       what.plan.vars[setting.substr(0, equals)] = setting.substr(equals + 1);
     }
   };
@@ -104,11 +112,14 @@ void add_run_flags(CLI::App& app, RunCommand& command) {
   add_list(app, "--suite", "NAME", selection.suites, "Only this suite");
   add_list(app, "--tag", "TAG", selection.tags, "Only shards with this tag");
   add_list(app, "--only", "GLOB", selection.only, "Only shards whose id matches");
-  add_text(app, "--failed-in", "RUN", command.what.failed_in, "Only shards that didn't end green in that run");
-  add_text(app, "--changed-since", "REF", command.what.changed_since, "Skip suites whose `if_changed` files are as in REF");
+  add_text(app, "--failed-in", "RUN", command.what.failed_in,
+           "Only shards that didn't end green in that run");
+  add_text(app, "--changed-since", "REF", command.what.changed_since,
+           "Skip suites whose `if_changed` files are as in REF");
   add_where_flags(app, command.nodes);
   app.option_defaults()->group("Until");
-  add_duration(app, "--wait", command.wait, "Wait so long for nodes, without progress (default 10m)");
+  add_duration(app, "--wait", command.wait,
+               "Wait so long for nodes, without progress (default 10m)");
 }
 
 // The command line wins. If it names a source of nodes, the variable is passed over.
@@ -150,11 +161,13 @@ Invocation parse_command_line(int argc, char** argv) {
   RunCommand run;
   CLI::App& run_app = *app.add_subcommand("run", "Run a manifest's suites");
   add_run_flags(run_app, run);
-  add_count(run_app, "--max-failures", run.run.max_failures, "Stop when this many shards have failed");
+  add_count(run_app, "--max-failures", run.run.max_failures,
+            "Stop when this many shards have failed");
   add_duration(run_app, "--deadline", run.run.deadline, "Stop after this time");
   run_app.option_defaults()->group("What");
   add_count(run_app, "--repeat", run.run.repeat, "Run each shard N times; every one must pass");
-  run_app.add_flag("--allow-unfit", run.run.allow_unfit, "Skip shards that the cluster is too small for");
+  run_app.add_flag("--allow-unfit", run.run.allow_unfit,
+                   "Skip shards that the cluster is too small for");
   run_app.option_defaults()->group("Files");
   add_text(run_app, "--out", "DIR", run.out, "The run directory (default: .coord/runs/TIME)");
 
@@ -184,8 +197,8 @@ Invocation parse_command_line(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return Done{app.exit(error)};
     const auto chosen = app.get_subcommands();
-    fmt::print(stderr, "error: {}\n  hint: `coord {}--help` shows the usage\n", printable(error.what()),
-               chosen.empty() ? "" : chosen.front()->get_name() + " ");
+    fmt::print(stderr, "error: {}\n  hint: `coord {}--help` shows the usage\n",
+               printable(error.what()), chosen.empty() ? "" : chosen.front()->get_name() + " ");
     return Done{kUsageExitCode};
   }
   if (run_app) return run;

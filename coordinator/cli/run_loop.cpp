@@ -41,14 +41,17 @@ RunLoop::RunLoop(const RunCommand& command, Purpose purpose, Parts parts)
       planner_(std::move(parts.planner)),
       nodes_(std::move(parts.nodes)),
       directory_(std::move(parts.directory)),
-      core_({kJournalVersion, std::string(version()), command.what.manifest, utc_now(), planner_->rules(), command.run}),
+      core_({kJournalVersion, std::string(version()), command.what.manifest, utc_now(),
+             planner_->rules(), command.run}),
       hub_(std::move(parts.socket), {planner_->rules().root, command.nodes.node_timeout}, *this),
-      console_(purpose == Purpose::Run ? STDOUT_FILENO : STDERR_FILENO, directory_.path(), purpose == Purpose::List),
+      console_(purpose == Purpose::Run ? STDOUT_FILENO : STDERR_FILENO, directory_.path(),
+               purpose == Purpose::List),
       coverage_(directory_.path(), reader_),
       began_(monotonic_now()) {}
 
 int RunLoop::run(Batch first) {
-  if (!command_.nodes.listen.empty()) console_.say(fmt::format("Listening on {}\n", hub_.endpoint()));
+  if (!command_.nodes.listen.empty())
+    console_.say(fmt::format("Listening on {}\n", hub_.endpoint()));
   core_.add(divert_listed(std::move(first)));
   advance();
   if (!core_.settled()) {
@@ -78,7 +81,8 @@ void RunLoop::take_input() {
     } else if (!signalled_ && !state().ended) {
       signalled_ = now_;
       signal_ = *signal;
-      core_.stop(StopCause::Signal, signal_ == SIGINT ? "interrupted (SIGINT)" : "terminated by a signal");
+      core_.stop(StopCause::Signal,
+                 signal_ == SIGINT ? "interrupted (SIGINT)" : "terminated by a signal");
     }
   }
   hub_.receive(now_);
@@ -98,28 +102,34 @@ void RunLoop::watch_roster() {
     return;
   }
   const Duration waited = now_ - progressed_;
-  if (waited < std::min(kSilentWait, command_.wait) || (waiting_told_ && waited < command_.wait)) return;
+  if (waited < std::min(kSilentWait, command_.wait) || (waiting_told_ && waited < command_.wait))
+    return;
   const std::optional<std::string> lack =
       roster == Roster::Open
           ? core_.first_misfit()
           : fmt::format("{} of {} joined", state().nodes.size(),
-                        count_of(command_.nodes.simulate ? command_.nodes.simulate->nodes : command_.nodes.min_nodes, "node"));
+                        count_of(command_.nodes.simulate ? command_.nodes.simulate->nodes
+                                                         : command_.nodes.min_nodes,
+                                 "node"));
   if (!lack) {
     progressed_ = now_;
   } else if (waited < command_.wait) {
-    console_.say(fmt::format("Waiting up to {} for nodes: {}\n", format_duration(command_.wait), one_line(*lack)));
+    console_.say(fmt::format("Waiting up to {} for nodes: {}\n", format_duration(command_.wait),
+                             one_line(*lack)));
     waiting_told_ = true;
   } else if (roster == Roster::Open) {
     gave_up_waiting_ = true;
     core_.set_roster(Roster::Final);
   } else {
-    core_.stop(StopCause::Trouble, fmt::format("only {} within the --wait of {}", *lack, format_duration(command_.wait)));
+    core_.stop(StopCause::Trouble, fmt::format("only {} within the --wait of {}", *lack,
+                                               format_duration(command_.wait)));
   }
 }
 
 void RunLoop::advance() {
   // Carrying out a step can give the core more to say, such as that the disk is full.
-  for (Step step = core_.step(); !step.entries.empty() || !step.sends.empty() || !step.expansions.empty();
+  for (Step step = core_.step();
+       !step.entries.empty() || !step.sends.empty() || !step.expansions.empty();
        step = core_.step()) {
     carry_out(std::move(step));
   }
@@ -128,17 +138,21 @@ void RunLoop::advance() {
 void RunLoop::carry_out(Step step) {
   const Result<> journalled = directory_.append(step.entries);
   for (const Entry& entry : step.entries) {
-    if (const auto* reported = std::get_if<NodeReported>(&entry.event)) directory_.settle(reported->attempt);
+    if (const auto* reported = std::get_if<NodeReported>(&entry.event))
+      directory_.settle(reported->attempt);
     if (const auto* ended = std::get_if<AttemptEnded>(&entry.event)) on_attempt_ended(*ended);
     console_.show(state(), entry.event);
   }
   for (const Send& send : step.sends) {
     const auto* assign = std::get_if<Assign>(&send.message);
-    hub_.send(send.node, send.message, assign != nullptr ? coverage_.input_for(assign->assignment.spec) : "");
+    hub_.send(send.node, send.message,
+              assign != nullptr ? coverage_.input_for(assign->assignment.spec) : "");
   }
   for (Expand& expand : step.expansions) {
-    reader_.post([this, planner = planner_, spec = state().shards[expand.task].spec, expand = std::move(expand)] {
-      return [this, task = expand.task, batch = planner->expand(spec, expand.findings, expand.complete)]() mutable {
+    reader_.post([this, planner = planner_, spec = state().shards[expand.task].spec,
+                  expand = std::move(expand)] {
+      return [this, task = expand.task,
+              batch = planner->expand(spec, expand.findings, expand.complete)]() mutable {
         if (!state().ended) core_.expanded(task, divert_listed(std::move(batch)));
       };
     });
@@ -151,7 +165,8 @@ void RunLoop::on_attempt_ended(const AttemptEnded& event) {
   const Attempt& attempt = *shard.find_attempt(event.attempt);
   coverage_.absorb(shard, attempt);
   // One node of several can't tell that the attempt passed, so it sent its files anyway.
-  if (attempt.seats.size() > 1 && is_green(event.judgement.outcome) && !shard.spec.logs.keep_always) {
+  if (attempt.seats.size() > 1 && is_green(event.judgement.outcome) &&
+      !shard.spec.logs.keep_always) {
     reader_.post([folder = directory_.path() / attempt_folder(shard.spec, attempt.number)] {
       remove_tree(folder / kArtifactFolder);
       return nullptr;
@@ -270,11 +285,13 @@ void RunLoop::on_message(Hub::NodeNumber node, Message message, std::string_view
   if (chunk == nullptr) return core_.receive(node, std::move(message));
   const Attempt* attempt = state().running_attempt(chunk->attempt);
   if (attempt == nullptr || !is_contained(chunk->path) ||
-      std::none_of(attempt->seats.begin(), attempt->seats.end(), [&](const Seat& seat) { return seat.node == node; })) {
+      std::none_of(attempt->seats.begin(), attempt->seats.end(),
+                   [&](const Seat& seat) { return seat.node == node; })) {
     return;
   }
   const fs::path folder = attempt_folder(state().shards[attempt->turn.shard].spec, attempt->number);
-  if (auto written = directory_.append_file(attempt->id, folder / chunk->path, bytes); !written) trouble(written.error());
+  if (auto written = directory_.append_file(attempt->id, folder / chunk->path, bytes); !written)
+    trouble(written.error());
 }
 
 void RunLoop::on_notice(const std::string& text) { core_.add_problem({.text = text}); }

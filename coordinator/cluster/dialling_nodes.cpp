@@ -24,7 +24,8 @@ class DiallingNodes final : public NodeSource {
   [[nodiscard]] Roster roster(const State& state) const override {
     const auto present = std::count_if(state.nodes.begin(), state.nodes.end(),
                                        [](const Node& node) { return !node.lost; });
-    return present >= options_.min_nodes || state.last_attempt > 0 ? Roster::Open : Roster::Gathering;
+    return present >= options_.min_nodes || state.last_attempt > 0 ? Roster::Open
+                                                                   : Roster::Gathering;
   }
 
   void shut_down(Duration /*limit*/) override {}

@@ -47,7 +47,8 @@ void Hub::receive(Duration now) {
 void Hub::on_arrival(Arrival arrival, Duration now) {
   const Header header = arrival.envelope.header;
   if (header.version != kWireVersion) {
-    notice(fmt::format("refused an agent that speaks protocol {}, not {}", header.version, kWireVersion));
+    notice(fmt::format("refused an agent that speaks protocol {}, not {}", header.version,
+                       kWireVersion));
     return socket_.send(arrival.route, {{.from = incarnation_, .to = header.from}});
   }
   auto found = sessions_.find(header.from);
@@ -70,7 +71,8 @@ void Hub::on_arrival(Arrival arrival, Duration now) {
   } else if (auto* join = std::get_if<Join>(&*message)) {
     if (session.welcomed && !session.node && !over_) admit(session, std::move(join->node));
   } else if (const auto* leave = std::get_if<Leave>(&*message)) {
-    if (!session.node) notice(fmt::format("agent {} can't join: {}", session.hello.name, leave->reason));
+    if (!session.node)
+      notice(fmt::format("agent {} can't join: {}", session.hello.name, leave->reason));
     for (Envelope& answer : session.link.flush(now)) socket_.send(session.route, std::move(answer));
     close(header.from, leave->reason, {});
   } else if (session.node) {
@@ -85,7 +87,8 @@ void Hub::greet(Session& session, Hello hello) {
   });
   std::string objection;
   if (hello.version != version()) {
-    objection = fmt::format("the agent is coord {}, and the coordinator {}", hello.version, version());
+    objection =
+        fmt::format("the agent is coord {}, and the coordinator {}", hello.version, version());
   } else if (name_taken) {
     objection = "another agent has this name; give each its own --name";
   }
@@ -102,9 +105,11 @@ void Hub::admit(Session& session, NodeInfo node) {
   // An agent starts a new session only when it has ended all the work of its last.
   Strings replaced;
   for (const auto& [incarnation, other] : sessions_) {
-    if (&other != &session && other.hello.process == session.hello.process) replaced.push_back(incarnation);
+    if (&other != &session && other.hello.process == session.hello.process)
+      replaced.push_back(incarnation);
   }
-  for (const std::string& incarnation : replaced) close(incarnation, "it lost touch, and joined again", {});
+  for (const std::string& incarnation : replaced)
+    close(incarnation, "it lost touch, and joined again", {});
 }
 
 void Hub::close(const std::string& incarnation, const std::string& reason, Duration hold) {
@@ -128,7 +133,8 @@ void Hub::send(NodeNumber node, const Message& message, std::string bytes) {
 
 void Hub::flush(Duration now, Poller& poller) {
   for (auto& [incarnation, session] : sessions_) {
-    for (Envelope& envelope : session.link.flush(now)) socket_.send(session.route, std::move(envelope));
+    for (Envelope& envelope : session.link.flush(now))
+      socket_.send(session.route, std::move(envelope));
     poller.wake_in(session.link.next_flush() - now);
   }
   socket_.watch(poller);

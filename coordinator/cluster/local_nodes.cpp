@@ -30,11 +30,20 @@ class LocalNodes final : public NodeSource {
     lifeline_ = std::move(pipe->write_end);
     for (int number = 1; number <= options_.simulate.value_or(Simulation{}).nodes; ++number) {
       const std::string name = options_.simulate ? fmt::format("sim{}", number) : host_name();
-      Strings argv{program_folder() / "coord-agent", "--connect", endpoint(), "--name", name,
-                   "--address", "127.0.0.1", "--lifeline", std::to_string(kLifelineFd)};
-      if (options_.simulate) argv.push_back(fmt::format("--simulate-gpus={}", options_.simulate->gpus));
+      Strings argv{program_folder() / "coord-agent",
+                   "--connect",
+                   endpoint(),
+                   "--name",
+                   name,
+                   "--address",
+                   "127.0.0.1",
+                   "--lifeline",
+                   std::to_string(kLifelineFd)};
+      if (options_.simulate)
+        argv.push_back(fmt::format("--simulate-gpus={}", options_.simulate->gpus));
       if (options_.jobs) argv.push_back(fmt::format("--jobs={}", *options_.jobs));
-      const auto agent = spawn({.argv = argv, .fds = {{kLifelineFd, pipe->read_end.get()}}, .new_session = true});
+      const auto agent =
+          spawn({.argv = argv, .fds = {{kLifelineFd, pipe->read_end.get()}}, .new_session = true});
       COORD_TRY(agent);
       agents_[*agent] = name;
     }
@@ -46,7 +55,8 @@ class LocalNodes final : public NodeSource {
     std::erase_if(agents_, [&](const auto& agent) {
       int status = 0;
       if (waitpid(agent.first, &status, WNOHANG) != agent.first) return false;
-      exits.push_back({agent.second, "its agent " + ExitStatus::from_wait_status(status).describe()});
+      exits.push_back(
+          {agent.second, "its agent " + ExitStatus::from_wait_status(status).describe()});
       return true;
     });
     return exits;
@@ -69,7 +79,9 @@ class LocalNodes final : public NodeSource {
   }
 
  private:
-  [[nodiscard]] std::string endpoint() const { return "ipc://" + (folder_.path() / "socket").native(); }
+  [[nodiscard]] std::string endpoint() const {
+    return "ipc://" + (folder_.path() / "socket").native();
+  }
 
   NodeOptions options_;
   TempFolder folder_;

@@ -61,7 +61,8 @@ void Coordinator::receive(NodeIndex from, Message message) {
     }
   } else if (const auto* reserved = std::get_if<Reserved>(&message)) {
     const Attempt* attempt = state_.running_attempt(reserved->attempt);
-    if (const auto seat = awaited_seat(attempt, from)) on_reserved(*attempt, *seat, reserved->ports);
+    if (const auto seat = awaited_seat(attempt, from))
+      on_reserved(*attempt, *seat, reserved->ports);
   } else if (const auto* daemon = std::get_if<StartDaemon>(&message)) {
     // Only the head may ask, and only for the attempt's own nodes.
     const Attempt* attempt = state_.running_attempt(daemon->attempt);
@@ -71,10 +72,12 @@ void Coordinator::receive(NodeIndex from, Message message) {
   }
 }
 
-void Coordinator::on_reserved(const Attempt& attempt, std::size_t seat, const std::vector<int>& ports) {
+void Coordinator::on_reserved(const Attempt& attempt, std::size_t seat,
+                              const std::vector<int>& ports) {
   Muster& muster = musters_.at(attempt.id);
   if (muster.stopped || seat >= muster.assigned || !muster.reserved.insert(seat).second) return;
-  for (; muster.assigned < attempt.seats.size(); ++muster.assigned) assign(attempt, muster.assigned, ports);
+  for (; muster.assigned < attempt.seats.size(); ++muster.assigned)
+    assign(attempt, muster.assigned, ports);
   if (muster.reserved.size() < attempt.seats.size()) return;
   for (const Seat& one : attempt.seats) step_.sends.push_back({one.node, Begin{attempt.id}});
 }
@@ -107,8 +110,9 @@ void Coordinator::close_attempt(AttemptId id) {
   const Shard& shard = state_.shards[index];
 
   std::optional<FollowUp> next;
-  const auto refusal = std::find_if(attempt.reports.begin(), attempt.reports.end(),
-                                    [](const NodeReport& one) { return one.ending == Ending::Refused; });
+  const auto refusal =
+      std::find_if(attempt.reports.begin(), attempt.reports.end(),
+                   [](const NodeReport& one) { return one.ending == Ending::Refused; });
   if (refusal != attempt.reports.end()) {
     const std::string reason = "no node could start it: " + refusal->fault;
     next = FollowUp{attempt.turn, kWaitAfterRefusal};
@@ -129,7 +133,8 @@ void Coordinator::close_attempt(AttemptId id) {
 void Coordinator::node_lost(NodeIndex node, const std::string& reason, Duration hold) {
   if (state_.nodes[node].lost) return;
   record(NodeLost{node, reason});
-  const std::string fault = fmt::format("node {} was lost: {}", state_.nodes[node].info.name, reason);
+  const std::string fault =
+      fmt::format("node {} was lost: {}", state_.nodes[node].info.name, reason);
   for (const auto& [id, shard] : std::map(state_.running)) {
     if (const auto seat = awaited_seat(state_.running_attempt(id), node)) {
       on_report(id, *seat, {.ending = Ending::Lost, .fault = fault}, hold);

@@ -53,7 +53,8 @@ NodeIndex Coordinator::node_joined(NodeInfo node) {
 void Coordinator::admit(ShardIndex shard) {
   const ShardSpec& spec = state_.shards[shard].spec;
   if (!spec.skip.empty()) return end_shard(shard, {Outcome::Skipped, spec.skip});
-  if (state_.stopping && is_stopped(spec)) return end_shard(shard, {Outcome::NotRun, state_.stopping->reason});
+  if (state_.stopping && is_stopped(spec))
+    return end_shard(shard, {Outcome::NotRun, state_.stopping->reason});
   const Dependencies::Status status = dependencies_.check(state_, shard);
   if (std::holds_alternative<Dependencies::Held>(status)) return;
   if (const auto* barred = std::get_if<Dependencies::Barred>(&status)) {
@@ -91,7 +92,8 @@ void Coordinator::end_shard(ShardIndex shard, Judgement verdict) {
   record(ShardEnded{shard, std::move(verdict)});
   open_.erase(shard);
   failures_ += fails_run(state_.shards[shard]) ? 1 : 0;
-  for (const ShardIndex released : dependencies_.ended(state_, shard)) to_admit_.push_back(released);
+  for (const ShardIndex released : dependencies_.ended(state_, shard))
+    to_admit_.push_back(released);
 }
 
 void Coordinator::stop(StopCause cause, const std::string& reason) {
@@ -130,11 +132,13 @@ void Coordinator::schedule() {
 Step Coordinator::step() {
   const RunOptions& options = state_.run.options;
   if (options.deadline && now_ >= *options.deadline && !settled()) {
-    stop(StopCause::Deadline, fmt::format("the --deadline of {} passed", format_duration(*options.deadline)));
+    stop(StopCause::Deadline,
+         fmt::format("the --deadline of {} passed", format_duration(*options.deadline)));
   }
   do {
     if (options.max_failures > 0 && failures_ >= options.max_failures && !settled()) {
-      stop(StopCause::MaxFailures, fmt::format("--max-failures {} was reached", options.max_failures));
+      stop(StopCause::MaxFailures,
+           fmt::format("--max-failures {} was reached", options.max_failures));
     }
     for (; !to_admit_.empty(); to_admit_.pop_front()) admit(to_admit_.front());
     schedule();

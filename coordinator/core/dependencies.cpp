@@ -74,7 +74,8 @@ bool Dependencies::has_passed(const State& state, const std::string& name) {
                    [&](const Problem& problem) {
                      return problem.suite == name && problem.kind != Problem::Kind::Warning;
                    }) &&
-      (rules == state.run.rules.suites.end() || !check_suite(state, name, rules->second, suite.shards));
+      (rules == state.run.rules.suites.end() ||
+       !check_suite(state, name, rules->second, suite.shards));
   suite.passed = passed;
   return passed;
 }

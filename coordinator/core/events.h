@@ -135,9 +135,9 @@ struct RunEnded {
   COORD_FIELDS(outcome, coverage)
 };
 
-using Event = std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted,
-                           NodeReported, AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound,
-                           RunStopping, RunEnded>;
+using Event =
+    std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted, NodeReported,
+                 AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound, RunStopping, RunEnded>;
 
 struct Entry {
   Duration at{};  // Since the run began.

@@ -101,17 +101,21 @@ std::vector<Seat> place(const State& state, const Demand& demand) {
 
 std::optional<Misfit> misfit(const State& state, const Demand& demand) {
   const Size size = size_of(state, demand);
-  const auto count = [&](auto holds) { return std::count_if(state.nodes.begin(), state.nodes.end(), holds); };
+  const auto count = [&](auto holds) {
+    return std::count_if(state.nodes.begin(), state.nodes.end(), holds);
+  };
   if (count([&](const Node& node) { return can_ever_hold(node, size); }) >= demand.nodes) {
     return std::nullopt;
   }
   // Too small means that it wouldn't fit even if every lost node and unusable GPU were back.
   const auto at_best = count([&](const Node& node) {
-    return (node.info.inventory.faulty || gpu_count(node) >= size.gpus) && node.info.cpus >= size.cpus;
+    return (node.info.inventory.faulty || gpu_count(node) >= size.gpus) &&
+           node.info.cpus >= size.cpus;
   });
   const bool too_small = !state.nodes.empty() && at_best < demand.nodes;
   std::string reason = fmt::format("needs {}", count_of(demand.nodes, "node"));
-  if (size.gpus > 0 || size.cpus > 1) reason += " with " + describe_size(size.gpus, size.cpus, size.cpus > 1);
+  if (size.gpus > 0 || size.cpus > 1)
+    reason += " with " + describe_size(size.gpus, size.cpus, size.cpus > 1);
   reason += ", but the run has " + describe_cluster(state, size);
   if (too_small && state.run.options.allow_unfit) return Misfit{reason, true};
 

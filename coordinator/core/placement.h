@@ -8,7 +8,7 @@ namespace coord {
 std::vector<Seat> place(const State& state, const Demand& demand);
 
 struct Misfit {
-  std::string reason;  // What it needs, what there is, and what helps.
+  std::string reason;              // What it needs, what there is, and what helps.
   bool cluster_too_small = false;  // Not a fault, so --allow-unfit excuses it.
 };
 

@@ -5,8 +5,8 @@ namespace coord {
 bool Queue::Key::operator<(const Key& other) const {
   const auto urgency = [](const Key& key) {
     const Demand& need = key.demand;
-    return std::tuple(!key.is_test, need.exclusive, std::int64_t{need.gpus} * need.nodes, need.nodes,
-                      need.cpus, !need.locks.empty());
+    return std::tuple(!key.is_test, need.exclusive, std::int64_t{need.gpus} * need.nodes,
+                      need.nodes, need.cpus, !need.locks.empty());
   };
   if (urgency(*this) != urgency(other)) return urgency(*this) > urgency(other);
   return demand.fields() < other.demand.fields();

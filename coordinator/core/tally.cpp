@@ -77,8 +77,9 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
                                count_of(passed, "case"), rules.min_passed)};
   }
   if (passed > 0 || rules.allow_empty) return std::nullopt;
-  const std::string what = skipped == 0 ? "found no cases"
-                                        : fmt::format("tested nothing: every case skipped itself ({})", skipped);
+  const std::string what =
+      skipped == 0 ? "found no cases"
+                   : fmt::format("tested nothing: every case skipped itself ({})", skipped);
   return Problem{Problem::Kind::Empty, name,
                  fmt::format("suite {} {}\n  hint: if that is right, give it "
                              "`expect: {{allow_empty: true}}`",
@@ -88,7 +89,8 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
 RunOutcome run_outcome(const State& state) {
   if (state.stopping && state.stopping->cause == StopCause::Signal) return RunOutcome::Cancelled;
   RunOutcome outcome = RunOutcome::Passed;
-  for (const Problem& problem : state.problems) outcome = std::max(outcome, weight_of(problem.kind));
+  for (const Problem& problem : state.problems)
+    outcome = std::max(outcome, weight_of(problem.kind));
   for (const Shard& shard : state.shards) {
     if (fails_run(shard)) return RunOutcome::Failed;
     if (is_reported(shard) && outcome_of(shard) == Outcome::NotRun) {
@@ -104,7 +106,8 @@ int exit_code(const State& state, RunOutcome outcome, int signal) {
     case RunOutcome::Passed: return 0;
     case RunOutcome::Empty: return codes.empty;
     case RunOutcome::Incomplete: return codes.incomplete;
-    case RunOutcome::Failed: return only_the_manifest_is_wrong(state) ? kUsageExitCode : codes.failed;
+    case RunOutcome::Failed:
+      return only_the_manifest_is_wrong(state) ? kUsageExitCode : codes.failed;
     case RunOutcome::Cancelled: break;
   }
   return 128 + signal;

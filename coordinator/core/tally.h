@@ -18,7 +18,9 @@ bool fails_run(const Shard& shard);
 class CaseCounts {
  public:
   void add(const std::vector<Case>& cases);
-  std::size_t operator[](CaseOutcome outcome) const { return counts_.at(static_cast<std::size_t>(outcome)); }
+  std::size_t operator[](CaseOutcome outcome) const {
+    return counts_.at(static_cast<std::size_t>(outcome));
+  }
 
  private:
   std::array<std::size_t, enum_names(CaseOutcome{}).size()> counts_{};

@@ -81,12 +81,14 @@ std::vector<Round> deciding_rounds(const Shard& shard) {
   std::map<int, std::vector<Round>> parts;
   for (const Attempt& attempt : shard.attempts) {
     std::vector<Round>& rounds = parts[attempt.turn.part];
-    if (attempt.turn.round >= static_cast<int>(rounds.size()) || rounds.empty()) rounds.emplace_back();
+    if (attempt.turn.round >= static_cast<int>(rounds.size()) || rounds.empty())
+      rounds.emplace_back();
     extend(rounds.back(), attempt);
   }
   std::vector<Round> deciding;
   deciding.reserve(parts.size());
-  for (auto& [part, rounds] : parts) deciding.push_back(deciding_round(shard.spec, std::move(rounds)));
+  for (auto& [part, rounds] : parts)
+    deciding.push_back(deciding_round(shard.spec, std::move(rounds)));
   return deciding;
 }
 

@@ -47,7 +47,8 @@ Result<> add_file(Database& database, std::int64_t id, const std::string& path,
   }
   std::vector<std::vector<Database::Value>> rows;
   rows.reserve(file.arcs.size());
-  for (const auto& [from, to] : file.arcs) rows.push_back({id, std::int64_t{from}, std::int64_t{to}});
+  for (const auto& [from, to] : file.arcs)
+    rows.push_back({id, std::int64_t{from}, std::int64_t{to}});
   return database.insert("insert into arc values (?, 1, ?, ?)", rows);
 }
 
@@ -59,7 +60,8 @@ Result<> write_python_data(const fs::path& file, const Executed& executed, const
     COORD_TRY(database);
     COORD_TRY(database->execute(kSchema));
     const bool as_arcs = !executed.has_lines_only;
-    COORD_TRY(database->insert("insert into meta values ('has_arcs', ?)", {{std::int64_t{as_arcs ? 1 : 0}}}));
+    COORD_TRY(database->insert("insert into meta values ('has_arcs', ?)",
+                               {{std::int64_t{as_arcs ? 1 : 0}}}));
     std::int64_t id = 0;
     for (const auto& [path, lines] : executed.files) {
       const std::string stored = executed.relative_paths ? path : (root / path).native();

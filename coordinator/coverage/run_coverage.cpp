@@ -34,7 +34,8 @@ Problem warning(const std::string& why) {
 }
 
 Result<> add_analysis(SourceCoverage& sources, const fs::path& run_folder, const Shard& task) {
-  if (task.attempts.empty() || outcome_of(task) == Outcome::NotRun) return fail("the analysis did not run");
+  if (task.attempts.empty() || outcome_of(task) == Outcome::NotRun)
+    return fail("the analysis did not run");
   const fs::path folder = attempt_folder(task.spec, task.attempts.back().number);
   const auto json = read_file(run_folder / folder / kArtifactFolder / kAnalysisFile, kMaxDataBytes);
   if (json) COORD_TRY(sources.add_analysis(*json));
@@ -51,10 +52,12 @@ void RunCoverage::absorb(const Shard& shard, const Attempt& attempt) {
   if (!groups_.contains(key)) groups_[key].task = analysis_task(shard.spec, key);
   const fs::path folder = run_folder_ / attempt_folder(shard.spec, attempt.number);
   const int seats = static_cast<int>(attempt.seats.size());
-  worker_.post([this, folder, seats, id = attempt.id, merged = groups_[key].executed]() -> Worker::Reply {
+  worker_.post([this, folder, seats, id = attempt.id,
+                merged = groups_[key].executed]() -> Worker::Reply {
     int found = 0;
     for (int seat = 0; seat < seats; ++seat) {
-      const auto part = read_file(folder / coverage_part_name(seat), kMaxDataBytes).and_then(Executed::from_text);
+      const auto part =
+          read_file(folder / coverage_part_name(seat), kMaxDataBytes).and_then(Executed::from_text);
       if (part) merged->merge(*part);
       found += part ? 1 : 0;
     }
@@ -124,7 +127,8 @@ RunCoverage::Conclusion RunCoverage::conclude(const State& state) const {
   Result<> written = write_python_data(run_folder_ / kCoverageDataFile, all, state.run.rules.root);
   const std::string lcov = sources.lcov();
   if (written && !lcov.empty()) written = replace_file(run_folder_ / kLcovFile, lcov);
-  if (!written) problems.push_back({.kind = Problem::Kind::Incomplete, .text = written.error().message});
+  if (!written)
+    problems.push_back({.kind = Problem::Kind::Incomplete, .text = written.error().message});
   CoverageSummary summary = sources.summary();
   summary.complete = problems.empty();
   return {summary, problems};

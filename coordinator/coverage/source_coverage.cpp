@@ -41,7 +41,9 @@ std::string SourceCoverage::lcov() const {
       const auto line = file.lines.find(arc.first);
       const bool reached = line != file.lines.end() && line->second;
       text += fmt::format("BRDA:{},0,{},{}\n", arc.first, branches_on_line[arc.first]++,
-                          taken ? "1" : reached ? "0" : "-");
+                          taken     ? "1"
+                          : reached ? "0"
+                                    : "-");
     }
     if (!file.branches.empty()) {
       text += fmt::format("BRF:{}\nBRH:{}\n", file.branches.size(), count_hit(file.branches));

@@ -34,7 +34,8 @@ std::string failed_cases(const Attempt& attempt) {
   std::size_t count = 0;
   for (const Case& one : cases_of(attempt.reports)) {
     if (one.outcome != CaseOutcome::Failed || ++count > kCasesNamed) continue;
-    text += fmt::format("    failed {}: {}\n", one_line(one.id), one_line(shorten(one.message, 300)));
+    text +=
+        fmt::format("    failed {}: {}\n", one_line(one.id), one_line(shorten(one.message, 300)));
   }
   if (count > kCasesNamed) text += fmt::format("    and {} more\n", count - kCasesNamed);
   return text;
@@ -42,12 +43,14 @@ std::string failed_cases(const Attempt& attempt) {
 
 // The bar marks the test's own words, and keeps them from starting a line.
 std::string quoted_block(const Excerpt& excerpt, const Style& style) {
-  std::string text = fmt::format("    {}\n", style.paint(Tone::Faint, one_line(excerpt.title) + ":"));
+  std::string text =
+      fmt::format("    {}\n", style.paint(Tone::Faint, one_line(excerpt.title) + ":"));
   for (std::string_view line : split(excerpt.text, '\n')) {
     while (line.ends_with('\r')) line.remove_suffix(1);
     // A progress bar is shown in its last state.
     line.remove_prefix(line.rfind('\r') + 1);
-    text += fmt::format("    {} {}\n", style.paint(Tone::Faint, "|"), printable(shorten(line, kLineBytes)));
+    text += fmt::format("    {} {}\n", style.paint(Tone::Faint, "|"),
+                        printable(shorten(line, kLineBytes)));
   }
   return text;
 }
@@ -76,7 +79,8 @@ void Console::show(const State& state, const Event& event) {
   if (const auto* joined = std::get_if<NodeJoined>(&event)) {
     show_node(joined->node);
   } else if (const auto* lost = std::get_if<NodeLost>(&event)) {
-    say(style_.problem({.text = fmt::format("node {} was lost: {}", state.nodes[lost->node].info.name, lost->reason)}));
+    say(style_.problem({.text = fmt::format("node {} was lost: {}",
+                                            state.nodes[lost->node].info.name, lost->reason)}));
   } else if (const auto* attempt = std::get_if<AttemptEnded>(&event)) {
     show_attempt(state, *attempt);
   } else if (const auto* shard = std::get_if<ShardEnded>(&event)) {
@@ -84,7 +88,8 @@ void Console::show(const State& state, const Event& event) {
   } else if (const auto* found = std::get_if<ProblemFound>(&event)) {
     say(style_.problem(found->problem));
   } else if (const auto* stopping = std::get_if<RunStopping>(&event)) {
-    say(fmt::format("{} {}\n", style_.paint(Tone::Warning, "Stopping:"), one_line(stopping->reason)));
+    say(fmt::format("{} {}\n", style_.paint(Tone::Warning, "Stopping:"),
+                    one_line(stopping->reason)));
   }
 }
 
@@ -96,11 +101,13 @@ void Console::show_node(const NodeInfo& node) {
   for (const Gpu& gpu : inventory.gpus) ++models[gpu.model];
   Strings parts;
   for (const auto& [model, count] : models) {
-    parts.push_back(inventory.simulated ? count_of(count, "simulated GPU") : fmt::format("{} x {}", count, model));
+    parts.push_back(inventory.simulated ? count_of(count, "simulated GPU")
+                                        : fmt::format("{} x {}", count, model));
   }
   if (parts.empty()) parts.emplace_back("no GPU");
   if (!inventory.note.empty()) parts.back() += fmt::format(" ({})", inventory.note);
-  say(fmt::format("Node {}: {}, {}\n", one_line(node.name), one_line(join(parts, ", ")), count_of(node.cpus, "CPU slot")));
+  say(fmt::format("Node {}: {}, {}\n", one_line(node.name), one_line(join(parts, ", ")),
+                  count_of(node.cpus, "CPU slot")));
 }
 
 // An attempt that doesn't settle its shard is shown at once, if it went wrong.
@@ -117,7 +124,8 @@ void Console::show_attempt(const State& state, const AttemptEnded& event) {
 void Console::show_shard(const State& state, const Shard& shard, const Judgement& verdict) {
   if (!is_reported(shard)) return;
   // The summary counts those that a stop or one cause kept from running.
-  if (verdict.outcome == Outcome::NotRun && (state.stopping || ++not_run_[verdict.reason] > kLinesForOneReason)) {
+  if (verdict.outcome == Outcome::NotRun &&
+      (state.stopping || ++not_run_[verdict.reason] > kLinesForOneReason)) {
     return;
   }
   const Attempt* where = telling_attempt(shard);
@@ -131,20 +139,24 @@ void Console::show_shard(const State& state, const Shard& shard, const Judgement
 
 void Console::show_line(const State& state, const std::string& label, Duration time,
                         const Attempt* where, const ShardSpec& spec, const std::string& reason) {
-  const std::string note = reason.empty() ? "" : fmt::format("  ({})", one_line(shorten(reason, kLineBytes)));
+  const std::string note =
+      reason.empty() ? "" : fmt::format("  ({})", one_line(shorten(reason, kLineBytes)));
   say(fmt::format("{} {:>6}  {:<{}}  {}{}\n", label, where != nullptr ? format_duration(time) : "",
-                  where != nullptr ? place_of(state, *where) : "", std::max<std::size_t>(place_width_, 1),
-                  one_line(spec.id), note));
+                  where != nullptr ? place_of(state, *where) : "", place_width_, one_line(spec.id),
+                  note));
 }
 
 void Console::show_evidence(const Shard& shard, const Attempt& attempt) {
   if (!has_failed(attempt) || !explained_.insert(attempt.id).second) return;
   const fs::path folder = attempt_folder(shard.spec, attempt.number);
-  const std::string where = fmt::format("    logs: {}\n", one_line((shown_folder_ / folder).native()));
-  worker_.post([fd = fd_, style = style_, cases = failed_cases(attempt), path = run_folder_ / folder,
-                rules = shard.spec.logs, seats = attempt.seats.size(), where = quiet_ ? "" : where] {
+  const std::string where =
+      fmt::format("    logs: {}\n", one_line((shown_folder_ / folder).native()));
+  worker_.post([fd = fd_, style = style_, cases = failed_cases(attempt),
+                path = run_folder_ / folder, rules = shard.spec.logs, seats = attempt.seats.size(),
+                where = quiet_ ? "" : where] {
     std::string text = cases;
-    for (const Excerpt& excerpt : gather_excerpts(path, rules, seats)) text += quoted_block(excerpt, style);
+    for (const Excerpt& excerpt : gather_excerpts(path, rules, seats))
+      text += quoted_block(excerpt, style);
     (void)write_all(fd, is_folder(path) ? text + where : text);
     return nullptr;
   });

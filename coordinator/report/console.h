@@ -31,7 +31,7 @@ class Console {
   fs::path shown_folder_;  // The same, as the user would type it.
   bool quiet_;
   Style style_;
-  std::size_t place_width_ = 0;
+  std::size_t place_width_ = 8;
   std::set<AttemptId> explained_;
   std::map<std::string, std::size_t> not_run_;  // By reason.
   Worker worker_;

@@ -15,7 +15,8 @@ constexpr std::size_t kShownBytes = 64 << 10;
 constexpr std::size_t kShownFiles = 20;
 constexpr std::size_t kMatchedLines = 100;
 
-void add_tail(std::vector<Excerpt>& excerpts, const fs::path& folder, const fs::path& file, std::size_t lines) {
+void add_tail(std::vector<Excerpt>& excerpts, const fs::path& folder, const fs::path& file,
+              std::size_t lines) {
   std::string text = read_tail(folder / file, lines, kShownBytes).value_or("");
   if (!trim(text).empty()) excerpts.push_back({"end of " + file.native(), std::move(text)});
 }
@@ -51,19 +52,21 @@ bool has_failed(const Attempt& attempt) {
 }
 
 const Attempt* telling_attempt(const Shard& shard) {
-  const auto found = std::find_if(shard.attempts.rbegin(), shard.attempts.rend(), [](const Attempt& one) {
-    return one.turn.only_cases.empty() && has_failed(one);
-  });
+  const auto found = std::find_if(
+      shard.attempts.rbegin(), shard.attempts.rend(),
+      [](const Attempt& one) { return one.turn.only_cases.empty() && has_failed(one); });
   return found == shard.attempts.rend() ? nullptr : &*found;
 }
 
 Duration time_taken(const Shard& shard) {
   Duration total{};
-  for (const Attempt& attempt : shard.attempts) total += std::max(attempt.end - attempt.start, Duration{});
+  for (const Attempt& attempt : shard.attempts)
+    total += std::max(attempt.end - attempt.start, Duration{});
   return total;
 }
 
-std::vector<Excerpt> gather_excerpts(const fs::path& folder, const LogRules& rules, std::size_t seats) {
+std::vector<Excerpt> gather_excerpts(const fs::path& folder, const LogRules& rules,
+                                     std::size_t seats) {
   std::vector<Excerpt> excerpts;
   add_tail(excerpts, folder, kOutputLog, kOutputLines);
   const std::vector<PathGlob> shown = compile_globs(rules.show);

@@ -20,6 +20,7 @@ struct Excerpt {
 };
 
 // The end of the output, and what `logs` asks to show. Reads the attempt's folder, so it may block.
-std::vector<Excerpt> gather_excerpts(const fs::path& folder, const LogRules& rules, std::size_t seats);
+std::vector<Excerpt> gather_excerpts(const fs::path& folder, const LogRules& rules,
+                                     std::size_t seats);
 
 }  // namespace coord

@@ -43,7 +43,8 @@ class Tarball {
 
  private:
   Result<> add_header(const fs::path& name, std::size_t size) {
-    const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(), archive_entry_free);
+    const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(),
+                                                                              archive_entry_free);
     archive_entry_copy_pathname(entry.get(), name.c_str());
     archive_entry_set_size(entry.get(), static_cast<la_int64_t>(size));
     archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
@@ -61,7 +62,8 @@ class Tarball {
     return fail("can't write {}: {}", kFailureLogsFile, why != nullptr ? why : "unknown error");
   }
 
-  std::unique_ptr<archive, decltype(&archive_write_free)> archive_{archive_write_new(), archive_write_free};
+  std::unique_ptr<archive, decltype(&archive_write_free)> archive_{archive_write_new(),
+                                                                   archive_write_free};
 };
 
 }  // namespace
@@ -72,7 +74,8 @@ Result<> write_failure_logs(const State& state, const fs::path& run_folder) {
   for (const Shard& shard : state.shards) {
     if (!is_reported(shard) || !shard.verdict || !is_failure(shard.verdict->outcome)) continue;
     index += fmt::format("{}: {}\n", one_line(shard.spec.id), one_line(shard.verdict->reason));
-    for (const Attempt& attempt : shard.attempts) folders.push_back(attempt_folder(shard.spec, attempt.number));
+    for (const Attempt& attempt : shard.attempts)
+      folders.push_back(attempt_folder(shard.spec, attempt.number));
   }
   for (const Problem& problem : state.problems) {
     if (problem.kind == Problem::Kind::Failed) index += printable(problem.text) + "\n";

@@ -11,14 +11,16 @@
 namespace coord {
 namespace {
 
-constexpr std::size_t kOutputLines = 200;
-constexpr std::size_t kOutputBytes = 32 << 10;
+constexpr std::size_t kSystemOutLines = 200;
+constexpr std::size_t kSystemOutBytes = 32 << 10;
 
 void set(pugi::xml_node node, const char* name, std::string_view value) {
   node.append_attribute(name).set_value(one_line(value).c_str());
 }
 
-void set_time(pugi::xml_node node, Duration time) { set(node, "time", fmt::format("{:.3f}", to_seconds(time))); }
+void set_time(pugi::xml_node node, Duration time) {
+  set(node, "time", fmt::format("{:.3f}", to_seconds(time)));
+}
 
 void set_counts(pugi::xml_node node, const CaseCounts& counts) {
   const std::size_t failures = counts[CaseOutcome::Failed];
@@ -41,7 +43,9 @@ std::string class_name(const ShardSpec& spec) {
 void add_outcome(pugi::xml_node node, const Case& one) {
   if (one.outcome == CaseOutcome::Passed) return;
   const bool failed = one.outcome == CaseOutcome::Failed;
-  pugi::xml_node child = node.append_child(failed ? "failure" : one.outcome == CaseOutcome::Skipped ? "skipped" : "error");
+  pugi::xml_node child = node.append_child(failed                                ? "failure"
+                                           : one.outcome == CaseOutcome::Skipped ? "skipped"
+                                                                                 : "error");
   set(child, "type", name_of(one.outcome));
   set(child, "message", one.message);
   // GitLab shows the text alone.
@@ -99,7 +103,7 @@ class Writer {
     const Attempt* attempt = telling_attempt(shard);
     if (attempt == nullptr) return {};
     const fs::path log = run_folder_ / attempt_folder(shard.spec, attempt->number) / kOutputLog;
-    return printable(read_tail(log, kOutputLines, kOutputBytes).value_or(""));
+    return printable(read_tail(log, kSystemOutLines, kSystemOutBytes).value_or(""));
   }
 
   const State& state_;
@@ -126,7 +130,9 @@ Result<> write_junit(const State& state, const fs::path& run_folder) {
 
   struct Text final : pugi::xml_writer {
     std::string bytes = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
-    void write(const void* data, std::size_t size) override { bytes.append(static_cast<const char*>(data), size); }
+    void write(const void* data, std::size_t size) override {
+      bytes.append(static_cast<const char*>(data), size);
+    }
   } text;
   document.save(text, " ", pugi::format_indent | pugi::format_no_declaration);
   return replace_file(run_folder / kJunitFile, text.bytes);

@@ -36,7 +36,8 @@ Result<> remove_old_outputs(const RunRules& rules) {
                                   outputs.lcov, outputs.coverage_data}) {
     if (name.empty()) continue;
     const fs::path path = fs::path(rules.root) / name;
-    if (is_folder(path)) return fail("the output {} is a folder\n  hint: name a file in `outputs`", quote(name));
+    if (is_folder(path))
+      return fail("the output {} is a folder\n  hint: name a file in `outputs`", quote(name));
     std::error_code error;
     fs::remove(path, error);
     if (error) return fail("can't remove the old {}: {}", one_line(path.native()), error.message());
@@ -54,7 +55,8 @@ std::vector<Error> write_result_files(const State& state, const fs::path& run_fo
   // The quick ones first: after a signal, CI soon follows with SIGKILL.
   note(write_results_json(state, run_folder));
   note(write_junit(state, run_folder));
-  if (!outputs.failed_files.empty()) note(replace_file(root / outputs.failed_files, failed_files(state)));
+  if (!outputs.failed_files.empty())
+    note(replace_file(root / outputs.failed_files, failed_files(state)));
   note(copy_out(run_folder / kJunitFile, root, outputs.junit));
   note(copy_out(run_folder / kLcovFile, root, outputs.lcov));
   note(copy_out(run_folder / kCoverageDataFile, root, outputs.coverage_data));

@@ -7,7 +7,8 @@ namespace coord {
 // So that no file of an earlier run is taken for this one's.
 Result<> remove_old_outputs(const RunRules& rules);
 
-// Writes every report, and the copies that `outputs` asks for. One that fails doesn't stop the rest.
+// Writes every report, and the copies that `outputs` asks for. One that fails doesn't stop the
+// rest.
 std::vector<Error> write_result_files(const State& state, const fs::path& run_folder);
 
 }  // namespace coord

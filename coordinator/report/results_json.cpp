@@ -12,17 +12,23 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kResultsVersion = 1;
 
-std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
-Json exit_code_of(const std::optional<ExitStatus>& exit) { return exit ? Json(exit->code) : Json(); }
+Json exit_code_of(const std::optional<ExitStatus>& exit) {
+  return exit ? Json(exit->code) : Json();
+}
 
 // Null if nothing was printed.
 Json log_path(const fs::path& run_folder, const fs::path& log) {
   return path_exists(run_folder / log) ? Json(log.native()) : Json();
 }
 
-Json attempt_json(const State& state, const Shard& shard, const Attempt& attempt, const fs::path& run_folder) {
-  const Judgement judgement = attempt.judgement.value_or(Judgement{Outcome::Lost, "the run broke off"});
+Json attempt_json(const State& state, const Shard& shard, const Attempt& attempt,
+                  const fs::path& run_folder) {
+  const Judgement judgement =
+      attempt.judgement.value_or(Judgement{Outcome::Lost, "the run broke off"});
   const fs::path folder = attempt_folder(shard.spec, attempt.number);
   Json nodes = Json::array();
   Json ranks = Json::array();
@@ -54,7 +60,8 @@ Json attempt_json(const State& state, const Shard& shard, const Attempt& attempt
   return json;
 }
 
-Json shard_json(const State& state, const Shard& shard, const std::vector<Case>& cases, const fs::path& run_folder) {
+Json shard_json(const State& state, const Shard& shard, const std::vector<Case>& cases,
+                const fs::path& run_folder) {
   Json json{{"id", valid_utf8(shard.spec.id)},
             {"suite", shard.spec.suite},
             {"outcome", name_of(outcome_of(shard))},
@@ -64,7 +71,9 @@ Json shard_json(const State& state, const Shard& shard, const std::vector<Case>&
             {"metrics", Json::object()},
             {"attempts", Json::array()}};
   for (const Case& one : cases) {
-    Json entry{{"id", valid_utf8(one.id)}, {"outcome", name_of(one.outcome)}, {"seconds", to_seconds(one.time)}};
+    Json entry{{"id", valid_utf8(one.id)},
+               {"outcome", name_of(one.outcome)},
+               {"seconds", to_seconds(one.time)}};
     if (!one.message.empty()) entry["message"] = valid_utf8(one.message);
     json["cases"].push_back(std::move(entry));
   }
@@ -102,17 +111,21 @@ Json run_json(const State& state, const CaseCounts& counts) {
             {"cases", Json::object()},
             {"problems", Json::array()},
             {"nodes", Json::array()}};
-  for (const auto outcome : {CaseOutcome::Passed, CaseOutcome::Failed, CaseOutcome::Skipped, CaseOutcome::NotRun}) {
+  for (const auto outcome :
+       {CaseOutcome::Passed, CaseOutcome::Failed, CaseOutcome::Skipped, CaseOutcome::NotRun}) {
     json["cases"][std::string(name_of(outcome))] = counts[outcome];
   }
   for (const Problem& problem : state.problems) {
-    json["problems"].push_back(
-        {{"kind", name_of(problem.kind)}, {"suite", problem.suite}, {"text", valid_utf8(problem.text)}});
+    json["problems"].push_back({{"kind", name_of(problem.kind)},
+                                {"suite", problem.suite},
+                                {"text", valid_utf8(problem.text)}});
   }
   for (const Node& node : state.nodes) json["nodes"].push_back(node_json(node));
   if (state.ended && state.ended->coverage) {
     const CoverageSummary& coverage = *state.ended->coverage;
-    json["coverage"] = {{"complete", coverage.complete}, {"lines", coverage.lines}, {"lines_hit", coverage.lines_hit}};
+    json["coverage"] = {{"complete", coverage.complete},
+                        {"lines", coverage.lines},
+                        {"lines_hit", coverage.lines_hit}};
   }
   return json;
 }
@@ -132,7 +145,8 @@ Result<> write_results_json(const State& state, const fs::path& run_folder) {
   }
   std::string text = "{";
   const Json run = run_json(state, counts);
-  for (const auto& member : run.items()) text += fmt::format("\"{}\":{},\n ", member.key(), dump(member.value()));
+  for (const auto& member : run.items())
+    text += fmt::format("\"{}\":{},\n ", member.key(), dump(member.value()));
   return replace_file(run_folder / kResultsFile, text + "\"shards\":[" + shards + "]}\n");
 }
 

@@ -21,7 +21,9 @@ std::string Style::paint(Tone tone, std::string_view text) const {
   return fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<std::size_t>(tone)), text);
 }
 
-std::string Style::label(Tone tone, std::string_view word) const { return paint(tone, fmt::format("{:<7}", word)); }
+std::string Style::label(Tone tone, std::string_view word) const {
+  return paint(tone, fmt::format("{:<7}", word));
+}
 
 std::string Style::label(Outcome outcome, bool soft_fail) const {
   if (soft_fail && is_failure(outcome)) return label(Tone::Warning, "SOFT");

@@ -31,7 +31,8 @@ class Reasons {
                           one_line(shorten(reason, 400)));
     }
     if (sorted.size() > kReasonsListed) {
-      text += fmt::format("  and {} in results.json\n", count_of(sorted.size() - kReasonsListed, "more reason"));
+      text += fmt::format("  and {} in results.json\n",
+                          count_of(sorted.size() - kReasonsListed, "more reason"));
     }
     return text;
   }
@@ -72,7 +73,8 @@ Digest digest(const State& state, const Style& style) {
     if (verdict.outcome == Outcome::NotRun) all.not_run.add(verdict.reason, shard.spec.id);
     if (verdict.outcome == Outcome::Flaky || is_failure(verdict.outcome)) {
       (is_failure(verdict.outcome) ? all.failures : all.flaky)
-          .push_back(fmt::format("  {} {}: {}\n", style.label(verdict.outcome, shard.spec.soft_fail),
+          .push_back(fmt::format("  {} {}: {}\n",
+                                 style.label(verdict.outcome, shard.spec.soft_fail),
                                  one_line(shard.spec.id), one_line(shorten(verdict.reason, 300))));
     }
   }
@@ -82,7 +84,8 @@ Digest digest(const State& state, const Style& style) {
 std::string first_lines(const Strings& lines) {
   std::string text;
   for (std::size_t i = 0; i < std::min(lines.size(), kListed); ++i) text += lines[i];
-  if (lines.size() > kListed) text += fmt::format("  and {} more in results.json\n", lines.size() - kListed);
+  if (lines.size() > kListed)
+    text += fmt::format("  and {} more in results.json\n", lines.size() - kListed);
   return text;
 }
 
@@ -116,10 +119,11 @@ std::string verdict_line(const State& state, RunOutcome outcome, const Style& st
   for (const Node& node : state.nodes) gpus_by_node[node.info.name] = node.holders.size();
   std::size_t gpus = 0;
   for (const auto& [name, count] : gpus_by_node) gpus += count;
-  return fmt::format("{} in {} on {} with {}\n",
-                     style.paint(outcome == RunOutcome::Passed ? Style::Tone::Good : Style::Tone::Bad, word),
-                     format_duration(state.now), count_of(gpus_by_node.size(), "node"),
-                     count_of(gpus, state.simulates_gpus() ? "simulated GPU" : "GPU"));
+  return fmt::format(
+      "{} in {} on {} with {}\n",
+      style.paint(outcome == RunOutcome::Passed ? Style::Tone::Good : Style::Tone::Bad, word),
+      format_duration(state.now), count_of(gpus_by_node.size(), "node"),
+      count_of(gpus, state.simulates_gpus() ? "simulated GPU" : "GPU"));
 }
 
 }  // namespace
@@ -127,7 +131,8 @@ std::string verdict_line(const State& state, RunOutcome outcome, const Style& st
 std::string summarise(const State& state, RunOutcome outcome, const std::string& results_folder,
                       const Style& style) {
   Digest all = digest(state, style);
-  std::string text = section("Skipped", all.skipped_shards.lines("shard") + all.skipped_cases.lines("case"));
+  std::string text =
+      section("Skipped", all.skipped_shards.lines("shard") + all.skipped_cases.lines("case"));
   text += section("Flaky", first_lines(all.flaky));
   text += section("Not run", all.not_run.lines("shard"));
   text += section("Failed", first_lines(all.failures));
@@ -140,10 +145,13 @@ std::string summarise(const State& state, RunOutcome outcome, const std::string&
   if (!text.empty()) text.insert(0, "\n");
 
   using enum Outcome;
-  text += fmt::format("\nShards    {}\n", counts_line({Passed, Flaky, Failed, Crashed, TimedOut, Skipped, NotRun},
-                                                      [&](Outcome one) { return all.shards[one]; }));
-  text += fmt::format("Cases     {}\n", counts_line({CaseOutcome::Passed, CaseOutcome::Failed, CaseOutcome::Skipped, CaseOutcome::NotRun},
-                                                    [&](CaseOutcome one) { return all.cases[one]; }));
+  text += fmt::format("\nShards    {}\n",
+                      counts_line({Passed, Flaky, Failed, Crashed, TimedOut, Skipped, NotRun},
+                                  [&](Outcome one) { return all.shards[one]; }));
+  text +=
+      fmt::format("Cases     {}\n", counts_line({CaseOutcome::Passed, CaseOutcome::Failed,
+                                                 CaseOutcome::Skipped, CaseOutcome::NotRun},
+                                                [&](CaseOutcome one) { return all.cases[one]; }));
   if (state.ended && state.ended->coverage) text += coverage_line(*state.ended->coverage);
   text += fmt::format("Results   {}\n", one_line(results_folder));
   return text + verdict_line(state, outcome, style);

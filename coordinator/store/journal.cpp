@@ -56,7 +56,8 @@ Result<State> replay_journal(const fs::path& file) {
       if (replayed) replayed = replay_line(state, line, ++number == 1);
     });
   }));
-  if (!replayed) return fail("{}:{}: {}", one_line(file.native()), number, replayed.error().message);
+  if (!replayed)
+    return fail("{}:{}: {}", one_line(file.native()), number, replayed.error().message);
   if (number == 0) return fail("{} holds no run", one_line(file.native()));
   return state;
 }

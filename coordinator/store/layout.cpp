@@ -15,9 +15,10 @@ std::string plain_name(std::string_view name) {
   std::string plain;
   while (!name.empty() && plain.size() < kMaxNameBytes) {
     const std::string_view character = name.substr(0, std::max<std::size_t>(utf8_length(name), 1));
-    const bool keep = character.size() > 1 ? one_line(character) == character
-                                           : std::isalnum(static_cast<unsigned char>(name[0])) != 0 ||
-                                                 contains("._-+=,[]@", character);
+    const bool keep = character.size() > 1
+                          ? one_line(character) == character
+                          : std::isalnum(static_cast<unsigned char>(name[0])) != 0 ||
+                                contains("._-+=,[]@", character);
     plain += keep ? character : "_";
     name.remove_prefix(character.size());
   }
@@ -48,7 +49,8 @@ fs::path folder_for_id(std::string_view id) {
 }
 
 fs::path attempt_folder(const ShardSpec& spec, int number) {
-  const fs::path top = spec.role == Role::Test ? fs::path(kLogsFolder) : fs::path(kTasksFolder) / name_of(spec.role);
+  const fs::path top =
+      spec.role == Role::Test ? fs::path(kLogsFolder) : fs::path(kTasksFolder) / name_of(spec.role);
   return top / folder_for_id(spec.id) / std::to_string(number);
 }
 

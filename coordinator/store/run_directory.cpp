@@ -48,7 +48,9 @@ Result<RunDirectory> RunDirectory::create_at(const fs::path& folder) {
   const std::string name = one_line(folder.native());
   const fs::path journal = folder / kJournalFile;
   if (!fs::is_empty(folder, error) && !is_journal(journal)) {
-    return fail("{} is not empty, and holds no run of coord\n  hint: give --out a new or empty folder", name);
+    return fail(
+        "{} is not empty, and holds no run of coord\n  hint: give --out a new or empty folder",
+        name);
   }
   auto file = open_file(journal, O_WRONLY | O_CREAT | O_APPEND);
   COORD_TRY(file);
@@ -56,11 +58,12 @@ Result<RunDirectory> RunDirectory::create_at(const fs::path& folder) {
   if (flock(file->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     return fail("a live run is using {}\n  hint: wait for it, or give --out another folder", name);
   }
-  for (const std::string_view old : {kResultsFile, kJunitFile, kFailureLogsFile, kLogsFolder,
-                                     kTasksFolder, kCoverageFolder}) {
+  for (const std::string_view old :
+       {kResultsFile, kJunitFile, kFailureLogsFile, kLogsFolder, kTasksFolder, kCoverageFolder}) {
     remove_tree(folder / old);
   }
-  if (ftruncate(file->get(), 0) != 0) return fail("can't replace the run in {}: {}", name, system_error_text());
+  if (ftruncate(file->get(), 0) != 0)
+    return fail("can't replace the run in {}: {}", name, system_error_text());
   RunDirectory directory;
   directory.path_ = fs::absolute(folder, error).lexically_normal();
   directory.journal_ = std::move(*file);
@@ -73,10 +76,12 @@ Result<> RunDirectory::append(std::span<const Entry> entries) {
   const Result<> written = write_all(journal_.get(), journal_lines(entries));
   if (written) return {};
   journal_.close();
-  return fail("can't write {}: {}", one_line((path_ / kJournalFile).native()), written.error().message);
+  return fail("can't write {}: {}", one_line((path_ / kJournalFile).native()),
+              written.error().message);
 }
 
-Result<> RunDirectory::append_file(AttemptId attempt, const fs::path& file, std::string_view bytes) {
+Result<> RunDirectory::append_file(AttemptId attempt, const fs::path& file,
+                                   std::string_view bytes) {
   const fs::path path = path_ / file;
   if (written_[attempt].insert(path).second) COORD_TRY(make_folders(path.parent_path()));
   const auto fd = open_file(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW);

@@ -95,6 +95,12 @@ def test_a_mistyped_flag_is_not_green(run_binary):
     assert "flag" in shard.reason
 
 
+@pytest.mark.parametrize("flag", ["--gtest_list_tests", "--gtest_repeat=0", "--help"])
+def test_a_flag_that_keeps_the_cases_from_running_is_not_green(run_binary, flag):
+    run, _ = run_binary("faults", f"args: [{flag}]")
+    assert (run.exit_code, run.counts.get("passed")) == (1, None)
+
+
 @pytest.mark.parametrize("keys", ["args: [--gtest_filter=Nothing.*]", "env: {FAULT: skip}"])
 def test_a_binary_that_runs_no_case_is_empty(run_binary, keys):
     run, shard = run_binary("faults", keys)

@@ -56,7 +56,7 @@ NEEDS = {
     "tests/model_loader/deep/test_load.py": ("", 2),
     "tests/layers/test_config.py": ('ARGS = {"tensor_parallel_size": 2}', 2),
     "tests/e2e/test_wide.py": ('ARGS = "--tensor-parallel-size 4"', 4),
-    "tests/layers/test_pinned.py": ('COMMAND = "CUDA_VISIBLE_DEVICES=0,1 serve"', 4),
+    "tests/layers/test_pinned.py": ('COMMAND = "CUDA_VISIBLE_DEVICES=0,1 serve"', 2),
     "tests/operators/test_noaux_tc.py": ("", 1),
 }
 

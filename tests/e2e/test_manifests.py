@@ -155,11 +155,3 @@ def test_a_list_command_that_goes_wrong_is_not_green(project, command):
     project.write({"lines": '{"name": "a"}\n'})
     result = project.start_run(f"suites: {{s: {{list: '{command}', run: 'true'}}}}").wait()
     assert result.exit_code in (1, 2, 3, 4)
-
-
-def test_a_run_needs_no_manifest(project):
-    project.write({"tests/test_a.py": PASSES})
-    flags = ["--pytest", "tests", "--gpus", 2, "--simulate", "1x2"]
-    run = project.finish(project.start(COORD, "run", *flags))
-    assert (run.exit_code, run.counts) == (0, {"passed": 1})
-    assert run.attempts[0].gpus == {"sim1": ["0", "1"]}

@@ -153,3 +153,22 @@ def test_min_passed_counts_the_cases_of_the_whole_suite(project):
         """)
     assert run.exit_code == 1
     assert [problem["suite"] for problem in run.results["problems"]] == ["short"]
+
+
+def test_what_a_case_printed_before_it_crashed_is_shown(project):
+    project.write(
+        {
+            "test_a.py": """
+                import os
+                def test_quiet(): print("of no interest")
+                def test_aborts():
+                    print("loading weights")
+                    os.write(2, b"CUDA error 700")
+                    os._exit(1)
+                """
+        }
+    )
+    run = project.run("suites: {s: {pytest: [test_a.py]}}")
+    assert "loading weights" in run.console
+    assert "CUDA error 700" in run["s/test_a.py"].attempt.output
+    assert "of no interest" not in run.console

@@ -55,12 +55,12 @@ def test_no_gpu_is_held_twice(project):
     assert (run.exit_code, run.counts) == (0, {"passed": 24})
 
 
-def test_gpus_may_be_none_or_all(project):
+def test_gpus_may_be_none_or_several(project):
     run = project.run(
         """
         defaults:
           run: echo "[${CUDA_VISIBLE_DEVICES-unset}]"
-        suites: {none: {gpus: 0}, all: {gpus: all}}
+        suites: {none: {gpus: 0}, all: {gpus: 3}}
         """,
         simulate="1x3",
     )

@@ -1,0 +1,119 @@
+#include "agent/core/lifecycle.h"
+
+#include <gmock/gmock.h>
+
+#include "common/base/overloaded.h"
+
+namespace coord {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+class Course : public testing::Test {
+ protected:
+  static Lifecycle attempt(bool with_hooks, int seat = 0, std::size_t nodes = 1) {
+    Assignment assignment{
+        .spec = {.timeout = 10s}, .peers = std::vector<Peer>(nodes), .seat = seat};
+    if (with_hooks) assignment.spec.before = assignment.spec.after = {{NodeText::literal("hook")}};
+    return Lifecycle(assignment);
+  }
+
+  // The orders in words. Keeps the report of a Collect.
+  std::string told(const Orders& orders) {
+    Strings words;
+    for (const Order& order : orders) {
+      words.push_back(std::visit(
+          Overloaded{
+              [](const RunStage& run) { return std::string(name_of(run.stage)); },
+              [](const ClearTree& clear) { return "clear " + format_duration(clear.grace); },
+              [](const DropKeeper&) { return std::string("drop"); },
+              [](const Reserved&) { return std::string("reserved"); },
+              [&](const Collect& collect) {
+                last = collect;
+                return std::string("collect");
+              },
+          },
+          order));
+    }
+    return join(words, ", ");
+  }
+
+  Collect last;
+};
+
+TEST_F(Course, APassGoesThroughEveryStageAndBothClearings) {
+  Lifecycle life = attempt(true);
+  EXPECT_EQ(told(life.prepared({.has_survey = true}, 0s)), "before");
+  EXPECT_EQ(told(life.exited(Stage::Before, ExitStatus{}, 0s)), "survey");
+  EXPECT_EQ(told(life.exited(Stage::Survey, ExitStatus{}, 0s)), "main");
+  EXPECT_EQ(told(life.exited(Stage::Main, ExitStatus{}, 1s)), "clear 5s");
+  EXPECT_EQ(told(life.cleared({"server"}, 1s)), "after");
+  EXPECT_EQ(told(life.exited(Stage::After, ExitStatus{}, 1s)), "clear 5s");
+  EXPECT_EQ(told(life.cleared({}, 1s)), "collect");
+  EXPECT_FALSE(last.test_was_cut);
+  EXPECT_EQ(last.report.leftovers, Strings{"server"});
+}
+
+TEST_F(Course, AnExitWithZeroAfterTheTimeoutIsStillATimeout) {
+  Lifecycle life = attempt(false);
+  life.prepared({}, 0s);
+  EXPECT_EQ(told(life.tick(9s)), "");
+  EXPECT_EQ(told(life.tick(10s)), "clear 5s");
+  EXPECT_EQ(told(life.exited(Stage::Main, ExitStatus{}, 10s)), "");
+  EXPECT_EQ(told(life.cleared({}, 10s)), "collect");
+  EXPECT_EQ(last.report.ending, Ending::TimedOut);
+  EXPECT_TRUE(last.test_was_cut);
+}
+
+TEST_F(Course, AfterRunsThoughBeforeFailed) {
+  Lifecycle life = attempt(true);
+  life.prepared({}, 0s);
+  EXPECT_EQ(told(life.exited(Stage::Before, ExitStatus{3}, 0s)), "clear 5s");
+  EXPECT_EQ(told(life.cleared({}, 0s)), "after");
+  life.exited(Stage::After, ExitStatus{}, 0s);
+  EXPECT_EQ(told(life.cleared({}, 0s)), "collect");
+  EXPECT_EQ(last.report.fault, "`before` exited with code 3");
+}
+
+TEST_F(Course, ASignalEndsAStubbornTestAndAStubbornAfterInUnderFourSeconds) {
+  Lifecycle life = attempt(true);
+  life.prepared({}, 0s);
+  life.exited(Stage::Before, ExitStatus{}, 0s);
+  EXPECT_EQ(told(life.stop(StopKind::Hurried, 0s)), "clear 2s");
+  EXPECT_EQ(told(life.cleared({}, 2s)), "after");
+  EXPECT_EQ(told(life.tick(3200ms)), "clear 0.20s");
+  EXPECT_EQ(told(life.cleared({}, 3400ms)), "collect");
+  EXPECT_EQ(last.report.ending, Ending::Cancelled);
+}
+
+TEST_F(Course, ADaemonWaitsForItsNodesBefore) {
+  Lifecycle life = attempt(true, 1, 2);
+  EXPECT_EQ(told(life.prepared({}, 0s)), "reserved");
+  EXPECT_EQ(told(life.begin(0s)), "before");
+  EXPECT_EQ(told(life.start_daemon("orted")), "");
+  EXPECT_EQ(told(life.exited(Stage::Before, ExitStatus{}, 0s)), "daemon");
+  EXPECT_EQ(told(life.exited(Stage::Daemon, ExitStatus{}, 0s)), "");
+  EXPECT_EQ(told(life.stop(StopKind::PeerEnded, 0s)), "clear 5s");
+}
+
+TEST_F(Course, AProcessThatCannotBeKilledFailsTheAttemptInsteadOfHangingIt) {
+  Lifecycle life = attempt(false);
+  life.prepared({}, 0s);
+  life.exited(Stage::Main, ExitStatus{}, 0s);
+  EXPECT_EQ(told(life.tick(35s)), "drop, collect");
+  EXPECT_THAT(last.report.late_fault, HasSubstr("after SIGKILL"));
+}
+
+TEST_F(Course, AKeeperThatLapsedMakesItLostAndOneThatWasKilledMakesItFail) {
+  for (const bool lapsed : {true, false}) {
+    Lifecycle life = attempt(false);
+    life.prepared({}, 0s);
+    EXPECT_EQ(told(life.keeper_gone(lapsed, 1s)), "collect");
+    EXPECT_EQ(last.report.ending, lapsed ? Ending::Lost : Ending::Finished);
+    EXPECT_NE(last.report.fault, "");
+  }
+}
+
+}  // namespace
+}  // namespace coord
