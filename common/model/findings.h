@@ -7,6 +7,7 @@
 #include "common/base/duration.h"
 #include "common/base/fields.h"
 #include "common/base/text.h"
+#include "common/model/node.h"
 
 namespace coord {
 
@@ -17,6 +18,7 @@ struct FoundItem {
   Strings tags;   // Added to the suite's.
   Strings locks;  // Added to the suite's.
   std::optional<int> gpus;
+  int share = 0;            // If not 0, with `gpus` 1: see Demand::share.
   std::optional<int> cpus;  // A wish: see Demand::cpus_shrink.
   std::optional<Duration> timeout;
   bool exclusive = false;
@@ -30,7 +32,7 @@ struct FoundItem {
   Strings brings;
   std::string detail;  // For the framework alone.
 
-  COORD_FIELDS(name, markers, tags, locks, gpus, cpus, timeout, exclusive, starts_own_ranks,
+  COORD_FIELDS(name, markers, tags, locks, gpus, share, cpus, timeout, exclusive, starts_own_ranks,
                affinity, skip, waits_for, depends_on, brings, detail)
 };
 
@@ -39,6 +41,8 @@ struct Findings {
   Strings missing;      // Targets that don't exist.
   Strings barren;       // Targets that exist, but hold no test.
   std::string listing;  // What a `list` command printed.
+  // Added by the coordinator, for a task that awaits them: the run's nodes, by name.
+  std::vector<NodeInfo> nodes;
 
   COORD_FIELDS(items, missing, barren, listing)
 };

@@ -8,6 +8,7 @@
 #include "common/base/duration.h"
 #include "common/base/fields.h"
 #include "common/base/text.h"
+#include "common/model/node.h"
 #include "common/model/node_text.h"
 
 namespace coord {
@@ -21,6 +22,24 @@ struct Command {
   COORD_FIELDS(argv, values)
 };
 
+// What a shard's GPUs and nodes must be. An empty member asks for nothing.
+struct Requirements {
+  std::string model;            // A glob, as on ids, that ignores case.
+  std::int64_t memory_mib = 0;  // At least.
+  Capability capability;        // At least.
+  Strings labels;
+  bool real_gpu = false;
+
+  [[nodiscard]] bool met_by(const NodeInfo& node) const;
+  [[nodiscard]] bool met_by(const Gpu& gpu) const;
+
+  auto operator<=>(const Requirements&) const = default;
+  COORD_FIELDS(model, memory_mib, capability, labels, real_gpu)
+};
+
+// A whole GPU, in the units of a share.
+inline constexpr int kWholeGpu = 1000;
+
 // What an attempt holds while it runs. Counts are for each node.
 struct Demand {
   int gpus = 0;
@@ -33,8 +52,15 @@ struct Demand {
   // The count is a wish, and shrinks to what the largest node has.
   bool gpus_shrink = false;
   bool cpus_shrink = false;
+  bool all_gpus = false;  // Then `gpus` is 1, the least that a node must have.
+  int share = kWholeGpu;  // Less only where `gpus` is 1.
+  Requirements needs;
+  // For `each`: the only nodes that it may have, by name, and the UUID of a GPU that it must have.
+  Strings on_nodes;
+  std::string on_gpu;
 
-  COORD_FIELDS(gpus, nodes, cpus, exclusive, locks, affinity, gpus_shrink, cpus_shrink)
+  COORD_FIELDS(gpus, nodes, cpus, exclusive, locks, affinity, gpus_shrink, cpus_shrink, all_gpus,
+               share, needs, on_nodes, on_gpu)
 };
 
 // Why coord runs a shard. All but Test are its own tasks, and are reported only if they go wrong.
@@ -43,8 +69,9 @@ enum class Role {
   Discovery,  // An agent finds a suite's items; the planner then makes shards of them.
   Expansion,  // The same for a suite that needs no agent to find them, but waits for `needs`.
   Analysis,   // An agent works out the statements and branches of the covered files.
+  Control,    // A test that passed elsewhere runs on suspect hardware.
 };
-COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis")
+COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis", "control")
 
 enum class Framework { Command, Pytest, Gtest, Ctest };
 COORD_ENUM_NAMES(Framework, "command", "pytest", "gtest", "ctest")
@@ -114,7 +141,12 @@ struct ShardSpec {
   Command after;
   Duration timeout = std::chrono::minutes(10);
   Launcher launcher = Launcher::None;
-  int ranks_per_node = 1;
+  int ranks_per_node = 1;  // 0: one for each GPU that it gets.
+  std::optional<Duration> idle_timeout;
+  bool gpus_by_uuid = false;
+  // For a Discovery or an Expansion: its shards depend on the nodes, so it waits for them.
+  bool awaits_nodes = false;
+  std::string task_name;  // For a Control: its log folder, since `id` is the test's.
   std::optional<CoverageSpec> coverage;
   LogRules logs;
   OutputRules expect;
@@ -134,7 +166,8 @@ struct ShardSpec {
   COORD_FIELDS(id, suite, item, item_is_file, role, framework, run, python, args, targets,
                find_markers, detail, cwd, env, ports, before, after, timeout, launcher,
                ranks_per_node, coverage, logs, expect, demand, retry, needs, waits_for, depends_on,
-               tags, skip, skips_itself, soft_fail)
+               tags, skip, skips_itself, soft_fail, idle_timeout, gpus_by_uuid, awaits_nodes,
+               task_name)
 };
 
 // True for a shard that is one case, and so has no cases of its own to report.
