@@ -36,8 +36,12 @@ EntryPlanner::EntryPlanner(Plan& plan, std::size_t suite_index, std::size_t entr
       suite_(plan.suites.list[suite_index]),
       progress_(plan.progress[suite_index]),
       maker_(suite_, suite_.matrix.entries[entry_index], plan.context),
-      // A `run` suite has no items to find, so its one shard says it all.
-      entry_(suite_.kind == Kind::Run ? Draft() : maker_.settle_entry()) {}
+      // Without items or nodes to find, its one shard says it all.
+      entry_(is_one_shard() ? Draft() : maker_.settle_entry()) {}
+
+bool EntryPlanner::is_one_shard() const {
+  return suite_.kind == Kind::Run && maker_.each() == Each::None;
+}
 
 Unexpanded EntryPlanner::unexpanded() const {
   const auto declares = [this](const std::string& tag) {
@@ -45,7 +49,8 @@ Unexpanded EntryPlanner::unexpanded() const {
            (suite_.overrides != nullptr && suite_.overrides->may_give_tag(tag));
   };
   return {suite_.name, maker_.entry_id(), declares,
-          entry_.tags_need_item || suite_.kind == Kind::List || suite_.kind == Kind::Ctest};
+          entry_.tags_need_item || suite_.kind == Kind::List || suite_.kind == Kind::Ctest,
+          maker_.pinned_prefix()};
 }
 
 bool EntryPlanner::may_be_selected() const {
@@ -63,7 +68,7 @@ std::string EntryPlanner::reason_to_skip_all() {
 
 void EntryPlanner::survey() {
   bool may_run = false;
-  if (suite_.kind == Kind::Run) {
+  if (is_one_shard()) {
     // Values that an override hides are checked too, unless they differ from entry to entry.
     if (suite_.overrides != nullptr && suite_.matrix.keys.empty()) maker_.settle_entry();
     const Draft draft = maker_.settle_item({}, nullptr).draft;
@@ -76,13 +81,13 @@ void EntryPlanner::survey() {
 }
 
 bool EntryPlanner::start(bool runs_no_test, Batch& batch) {
-  if (suite_.kind == Kind::Run) {
+  if (is_one_shard()) {
     add_shards({.found = {FoundItem()}}, batch);
     return false;
   }
   const std::string reason = reason_to_skip_all();
-  const bool needs_task =
-      kFoundByAgent.has(suite_.kind) || (!suite_.needs.empty() && !runs_no_test);
+  const bool needs_task = kFoundByAgent.has(suite_.kind) || maker_.each() != Each::None ||
+                          (!suite_.needs.empty() && !runs_no_test);
   if (!may_be_selected() || (needs_task && !reason.empty())) {
     leave_unexpanded(reason, batch);
   } else if (needs_task) {
@@ -113,10 +118,7 @@ void EntryPlanner::leave_unexpanded(const std::string& reason, Batch& batch) {
 }
 
 void EntryPlanner::expand(const Findings& findings, bool complete, Batch& batch) {
-  const Items items = suite_.kind == Kind::List ? read_listing(findings.listing, complete)
-                      : kFoundByAgent.has(suite_.kind)
-                          ? discovered_items(suite_, entry_.targets, findings)
-                          : glob_items(suite_, entry_.targets, plan_.context);
+  const Items items = items_of(findings, complete);
   if (suite_.kind == Kind::Ctest) {
     for (const Placed& folder : entry_.targets) plan_.claims.add_target(folder.text);
   }
@@ -126,7 +128,19 @@ void EntryPlanner::expand(const Findings& findings, bool complete, Batch& batch)
     give_up();
     if (items.found.empty()) return;  // The task's failure says why; the suite isn't "empty".
   }
-  add_shards(items, batch);
+  add_shards(items, batch, findings.nodes);
+}
+
+Items EntryPlanner::items_of(const Findings& findings, bool complete) {
+  switch (suite_.kind) {
+    case Kind::Pytest:
+    case Kind::Ctest: return discovered_items(suite_, entry_.targets, findings);
+    case Kind::Gtest:
+    case Kind::Files: return glob_items(suite_, entry_.targets, plan_.context);
+    case Kind::List: return read_listing(findings.listing, complete);
+    case Kind::Run: break;
+  }
+  return {.found = {FoundItem()}};
 }
 
 void EntryPlanner::give_up() {
@@ -158,43 +172,60 @@ void EntryPlanner::report_gaps(const Items& items, Batch& batch) const {
   }
 }
 
-void EntryPlanner::add_shards(const Items& items, Batch& batch) {
-  const std::size_t first = batch.shards.size();
+void EntryPlanner::add_shards(const Items& items, Batch& batch,
+                              const std::vector<NodeInfo>& nodes) {
   const GlobIndex excluded(
       kWithFiles.has(suite_.kind) ? GlobIndex::Style::Path : GlobIndex::Style::Id, entry_.exclude);
+  Tally tally;
+  for (const FoundItem& item : items.found) {
+    tally.is_excluded.push_back(!excluded.matches(item.name).empty());
+  }
+  tally.has_station.resize(items.found.size());
+  visit_stations(maker_.each(), nodes, [&](const Station& station) {
+    add_shards_at(&station, items, tally, batch);
+    return has_room();
+  });
+  add_shards_at(nullptr, items, tally, batch);
+  // With nothing selected and nothing passed over, the entry is empty by its own fault.
+  if (!tally.passed_over && !plan_.filter.nothing_failed()) progress_.owes_cases = true;
+}
+
+void EntryPlanner::add_shards_at(const Station* station, const Items& items, Tally& tally,
+                                 Batch& batch) {
+  const std::size_t first = batch.shards.size();
   std::vector<std::size_t> bringers;
   std::unordered_map<std::string_view, std::size_t> left_out;
   const bool any_brings = std::any_of(items.found.begin(), items.found.end(),
                                       [](const FoundItem& item) { return !item.brings.empty(); });
-  bool passed_over = false;
-  for (std::size_t i = 0; i < items.found.size(); ++i) {
+  for (std::size_t i = 0; i < items.found.size() && has_room(); ++i) {
     const FoundItem& item = items.found[i];
-    if (plan_.ids.size() > plan_.context.max_shards || plan_.context.exhausted()) break;
-    const bool is_excluded = !excluded.matches(item.name).empty();
-    if (!is_excluded && !claim_id(items, i)) continue;
-    const Fate fate = is_excluded ? Fate::Unselected : add_shard(items, i, false, batch);
+    const bool is_wanted = !tally.is_excluded[i] && (station != nullptr || !tally.has_station[i]);
+    const Fate fate = is_wanted ? add_shard(station, items, i, false, batch) : Fate::Elsewhere;
+    if (fate != Fate::Elsewhere) tally.has_station[i] = true;
     if (fate == Fate::Runs && !item.brings.empty()) bringers.push_back(i);
-    if (fate == Fate::Unselected && any_brings) left_out.emplace(item.name, i);
-    if (!is_excluded && fate != Fate::Invalid) passed_over = passed_over || fate != Fate::Runs;
+    if (fate == Fate::Unselected || fate == Fate::Skipped) tally.passed_over = true;
+    if (any_brings && (fate == Fate::Unselected || fate == Fate::Elsewhere)) {
+      left_out.emplace(item.name, i);
+    }
   }
   for (std::size_t next = 0; next < bringers.size(); ++next) {
     for (const std::string& name : items.found[bringers[next]].brings) {
       const auto brought = left_out.extract(name);
-      if (brought && add_shard(items, brought.mapped(), true, batch) == Fate::Runs) {
+      if (brought && add_shard(station, items, brought.mapped(), true, batch) == Fate::Runs) {
         bringers.push_back(brought.mapped());
       }
     }
   }
-  // With nothing selected and nothing passed over, the entry is empty by its own fault.
-  if (!passed_over && !plan_.filter.nothing_failed()) progress_.owes_cases = true;
   link(std::span(batch.shards).subspan(first));
 }
 
-bool EntryPlanner::claim_id(const Items& items, std::size_t index) {
-  const Position at = items.lines.empty() ? suite_.kind_at : items.lines[index].at;
-  const auto [id, fresh] = plan_.ids.insert(maker_.id_of(items.found[index].name));
-  if (!fresh) {
-    plan_.context.errors.add(at, fmt::format("two shards have the id {}", quote(*id)),
+bool EntryPlanner::has_room() const {
+  return plan_.ids.size() <= plan_.context.max_shards && !plan_.context.exhausted();
+}
+
+bool EntryPlanner::claim_id(const std::string& id, Position at) {
+  if (!plan_.ids.insert(id).second) {
+    plan_.context.errors.add(at, fmt::format("two shards have the id {}", quote(id)),
                              "give each item a name of its own");
     return false;
   }
@@ -203,16 +234,23 @@ bool EntryPlanner::claim_id(const Items& items, std::size_t index) {
   return false;
 }
 
-EntryPlanner::Fate EntryPlanner::add_shard(const Items& items, std::size_t index, bool is_brought,
-                                           Batch& batch) {
+EntryPlanner::Fate EntryPlanner::add_shard(const Station* station, const Items& items,
+                                           std::size_t index, bool is_brought, Batch& batch) {
   const FoundItem& item = items.found[index];
+  const Layer* line = items.lines.empty() ? nullptr : &items.lines[index];
   std::vector<Setting> settings;
   ShardMaker::Shard made =
-      maker_.settle_item(item, items.lines.empty() ? nullptr : &items.lines[index],
-                         plan_.keeps_settings ? &settings : nullptr);
+      maker_.settle_item(item, line, station, plan_.keeps_settings ? &settings : nullptr);
   ShardSpec& shard = made.draft.spec;
   for (const Override* rule : made.matched) plan_.matched_overrides.insert(rule->written);
   plan_.claims.add(shard);
+  // A fixture comes along even where it can't run, so that its users don't run without it.
+  if (!is_brought) {
+    if (made.is_valid && station != nullptr && !station->qualifies_for(shard.demand)) {
+      return Fate::Elsewhere;
+    }
+    if (!claim_id(shard.id, line != nullptr ? line->at : suite_.kind_at)) return Fate::Invalid;
+  }
   const bool is_needed = progress_.is_needed || is_brought;
   const bool is_taken = plan_.filter.takes(shard, maker_.entry_id()) || is_needed;
   if (!made.is_valid) return Fate::Invalid;

@@ -19,18 +19,32 @@ class EntryPlanner {
   void give_up();
 
  private:
-  enum class Fate { Invalid, Unselected, Skipped, Runs };
+  enum class Fate { Invalid, Elsewhere, Unselected, Skipped, Runs };
 
+  // What has become of the entry's items so far.
+  struct Tally {
+    std::vector<bool> is_excluded;
+    std::vector<bool> has_station;
+    bool passed_over = false;
+  };
+
+  // A `run` suite without `each`.
+  [[nodiscard]] bool is_one_shard() const;
   [[nodiscard]] Unexpanded unexpanded() const;
   [[nodiscard]] bool may_be_selected() const;
   // Why none of the entry's shards runs, or empty.
   std::string reason_to_skip_all();
   void leave_unexpanded(const std::string& reason, Batch& batch);
 
+  Items items_of(const Findings& findings, bool complete);
   Items read_listing(const std::string& text, bool complete);
-  void add_shards(const Items& items, Batch& batch);
-  bool claim_id(const Items& items, std::size_t index);
-  Fate add_shard(const Items& items, std::size_t index, bool is_brought, Batch& batch);
+  void add_shards(const Items& items, Batch& batch, const std::vector<NodeInfo>& nodes = {});
+  // Without a station: the items that have found none.
+  void add_shards_at(const Station* station, const Items& items, Tally& tally, Batch& batch);
+  [[nodiscard]] bool has_room() const;
+  bool claim_id(const std::string& id, Position at);
+  Fate add_shard(const Station* station, const Items& items, std::size_t index, bool is_brought,
+                 Batch& batch);
   void report_gaps(const Items& items, Batch& batch) const;
 
   Plan& plan_;

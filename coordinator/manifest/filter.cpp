@@ -7,9 +7,8 @@ namespace {
 
 constexpr std::size_t kMaxNamedIds = 10;
 
-// Whether `glob` matches some id of an item of the entry.
-bool may_match_within(std::string_view glob, const std::string& entry_id) {
-  const std::string prefix = entry_id + "/";
+// Whether `glob` matches some longer id that starts with `prefix`.
+bool may_match_after(std::string_view glob, const std::string& prefix) {
   for (std::size_t i = 0; i < prefix.size(); glob.remove_prefix(1)) {
     if (glob.starts_with('*')) return true;
     if (glob.empty() || (glob.front() != '?' && glob.front() != prefix[i])) return false;
@@ -19,7 +18,16 @@ bool may_match_within(std::string_view glob, const std::string& entry_id) {
   return !glob.empty();
 }
 
-bool names_entry(std::string_view glob, const std::string& entry_id) {
+// Whether `glob` matches some id that a shard of the entry could have.
+bool may_match_within(std::string_view glob, const Unexpanded& entry) {
+  return may_match_after(glob, entry.id + "/") ||
+         (!entry.pinned_prefix.empty() &&
+          (id_matches(glob, entry.id) || may_match_after(glob, entry.pinned_prefix)));
+}
+
+bool names_entry(std::string_view glob, const Unexpanded& entry) {
+  const std::string& entry_id = entry.id;
+  if (!entry.pinned_prefix.empty() && glob.starts_with(entry.pinned_prefix)) return true;
   const std::string_view head = glob.substr(0, glob.find('/'));
   return id_matches(glob, entry_id) || id_matches(glob, entry_id + "/") ||
          glob.starts_with(entry_id + "/") ||
@@ -62,20 +70,29 @@ bool Filter::takes_suite(const std::string& suite) const {
   return selection_.suites.empty() || contains(selection_.suites, suite);
 }
 
-bool Filter::failed_within(const std::string& entry_id) const {
-  if (!selection_.failed || selection_.failed->contains(entry_id)) return true;
-  const auto first = selection_.failed->lower_bound(entry_id + "/");
-  return first != selection_.failed->end() && first->starts_with(entry_id + "/");
+bool Filter::failed_within(const Unexpanded& entry) const {
+  if (!selection_.failed || selection_.failed->contains(entry.id)) return true;
+  const auto failed_after = [&](const std::string& prefix) {
+    const auto first = selection_.failed->lower_bound(prefix);
+    return !prefix.empty() && first != selection_.failed->end() && first->starts_with(prefix);
+  };
+  return failed_after(entry.id + "/") || failed_after(entry.pinned_prefix);
 }
 
-void Filter::account_for_failed(const std::string& entry_id) {
-  failed_unseen_.erase(entry_id);
-  // '0' follows '/'.
-  failed_unseen_.erase(failed_unseen_.lower_bound(entry_id + "/"),
-                       failed_unseen_.lower_bound(entry_id + "0"));
+void Filter::account_for_failed(const Unexpanded& entry) {
+  failed_unseen_.erase(entry.id);
+  for (const std::string& prefix : {entry.id + "/", entry.pinned_prefix}) {
+    auto id = failed_unseen_.lower_bound(prefix);
+    while (!prefix.empty() && id != failed_unseen_.end() && id->starts_with(prefix)) {
+      id = failed_unseen_.erase(id);
+    }
+  }
 }
 
 bool Filter::takes(const ShardSpec& shard, const std::string& entry_id) {
+  // What fitted nowhere in the earlier run is owed everywhere in this one.
+  const std::string unpinned = shard.item.empty() ? entry_id : entry_id + "/" + shard.item;
+  failed_unseen_.erase(unpinned);
   failed_unseen_.erase(shard.id);
   failed_unseen_.erase(entry_id);
   if (!takes_suite(shard.suite)) return false;
@@ -86,37 +103,37 @@ bool Filter::takes(const ShardSpec& shard, const std::string& entry_id) {
   for (const std::size_t index : globs) only_matched_[index] = true;
   const auto& failed = selection_.failed;
   const bool taken = by_tag && (selection_.only.empty() || !globs.empty()) &&
-                     (!failed || failed->contains(shard.id) || failed->contains(entry_id));
+                     (!failed || failed->contains(shard.id) || failed->contains(unpinned) ||
+                      failed->contains(entry_id));
   took_any_ = took_any_ || taken;
   return taken;
 }
 
 bool Filter::may_take(const Unexpanded& entry) const {
-  const auto fits = [&](const std::string& glob) { return may_match_within(glob, entry.id); };
-  return takes_suite(entry.suite) && failed_within(entry.id) &&
-         none_or_any(selection_.only, fits) &&
+  const auto fits = [&](const std::string& glob) { return may_match_within(glob, entry); };
+  return takes_suite(entry.suite) && failed_within(entry) && none_or_any(selection_.only, fits) &&
          (entry.items_bring_tags || none_or_any(selection_.tags, entry.declares_tag));
 }
 
 bool Filter::takes_whole(const Unexpanded& entry) {
-  account_for_failed(entry.id);
+  account_for_failed(entry);
   if (!takes_suite(entry.suite)) return false;
   const bool by_tag = mark(selection_.tags, tag_matched_, entry.declares_tag);
   const bool by_id = mark(selection_.only, only_matched_,
-                          [&](const std::string& glob) { return names_entry(glob, entry.id); });
-  const bool taken = by_tag && by_id && failed_within(entry.id);
+                          [&](const std::string& glob) { return names_entry(glob, entry); });
+  const bool taken = by_tag && by_id && failed_within(entry);
   took_any_ = took_any_ || taken;
   return taken;
 }
 
 void Filter::excuse(const Unexpanded& entry) {
-  account_for_failed(entry.id);
+  account_for_failed(entry);
   if (!takes_suite(entry.suite)) return;
   took_any_ = took_any_ || may_take(entry);
   mark(selection_.tags, tag_matched_,
        [&](const std::string& tag) { return entry.items_bring_tags || entry.declares_tag(tag); });
   mark(selection_.only, only_matched_,
-       [&](const std::string& glob) { return may_match_within(glob, entry.id); });
+       [&](const std::string& glob) { return may_match_within(glob, entry); });
 }
 
 bool Filter::is_unchanged(const Strings& globs) {

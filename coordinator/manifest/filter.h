@@ -16,6 +16,7 @@ struct Unexpanded {
   std::string id;
   std::function<bool(const std::string& tag)> declares_tag;
   bool items_bring_tags = false;
+  std::string pinned_prefix;  // With `each`: how the ids of its pinned shards start.
 };
 
 // Applies a Selection, and remembers which of its values have matched something.
@@ -23,7 +24,7 @@ class Filter {
  public:
   explicit Filter(Selection selection);
 
-  // `entry_id` is the shard's id without its item.
+  // `entry_id` is the shard's id without its item, and without what `each` adds.
   bool takes(const ShardSpec& shard, const std::string& entry_id);
 
   // Whether it could take one of the entry's items.
@@ -44,8 +45,8 @@ class Filter {
 
  private:
   [[nodiscard]] bool takes_suite(const std::string& suite) const;
-  [[nodiscard]] bool failed_within(const std::string& entry_id) const;
-  void account_for_failed(const std::string& entry_id);
+  [[nodiscard]] bool failed_within(const Unexpanded& entry) const;
+  void account_for_failed(const Unexpanded& entry);
 
   Selection selection_;
   bool nothing_failed_ = false;

@@ -4,10 +4,11 @@
 #include <array>
 #include <limits>
 
+#include "coordinator/manifest/gpu_keys.h"
+
 namespace coord::manifest {
 namespace {
 
-constexpr int kMaxGpus = 1024;
 constexpr int kMaxCount = 65'536;  // Of nodes, CPUs and ranks.
 constexpr int kMaxRetries = 100;
 constexpr std::size_t kMaxPorts = 256;
@@ -84,6 +85,23 @@ void read_skip(Reader& in, const Value& value, Draft& draft) {
   }
 }
 
+void read_idle_timeout(Reader& in, const Value& value, Draft& draft) {
+  if (in.text(value).value_or("none") == "none") return;
+  draft.spec.idle_timeout = in.duration(value);
+  if (draft.spec.idle_timeout == Duration::zero()) {
+    in.refuse(value, "an \"idle_timeout\" of 0 would stop every test at once",
+              "for no limit, write none");
+  }
+}
+
+template <class Enum>
+void read_enum(Reader& in, const Value& value, Enum& target) {
+  static constexpr auto kNames = enum_names(Enum{});
+  if (const auto index = in.choice(value, {kNames.begin(), kNames.end()})) {
+    target = static_cast<Enum>(*index);
+  }
+}
+
 void read_record(Reader& in, const Value& value, Draft& draft) {
   const Names& names = key_names(in.key());
   const auto part = [&](std::string_view name) -> const Key& {
@@ -147,6 +165,8 @@ constexpr auto kKeys = std::to_array<Key>({
    APPLY { draft.exclude = in.list(value, &Reader::glob); }},
   {"matrix", Shape::Matrix, Level::Suite, kAllKinds,
    "Lists of values; the suite runs for each combination."},
+  {"each", Shape::Text, Level::Entry, kAllKinds, "Runs it once on every node, gpu or pair of nodes.",
+   APPLY { read_enum(in, value, draft.each); }},
   {"overrides", Shape::Overrides, Level::Suite, kAllKinds,
    "Keys for the shards that a `match` picks."},
 
@@ -167,11 +187,15 @@ constexpr auto kKeys = std::to_array<Key>({
        in.refuse(value, "a \"timeout\" of 0 would stop every test at once", "for no real limit, write 24h");
      }
    }},
+  {"idle_timeout", Shape::Duration, Level::Shard, kAllKinds,
+   "The longest that an attempt may be silent.", read_idle_timeout},
 
-  {"gpus", Shape::Integer, Level::Shard, kAllKinds, "GPUs on each node.",
-   APPLY { set(draft.spec.demand.gpus, in.integer(value, 0, kMaxGpus)); }},
+  {"gpus", Shape::Text, Level::Shard, kAllKinds, "GPUs on each node: a number, a share or all.",
+   read_gpus},
+  {"gpu_ids", Shape::Text, Level::Shard, kAllKinds, "What names its GPUs: index or uuid.",
+   APPLY { draft.spec.gpus_by_uuid = in.choice(value, {"index", "uuid"}) == 1; }},
   {"nodes", Shape::Integer, Level::Shard, kAllKinds, "Nodes; more than one need a launcher.",
-   APPLY { set(draft.spec.demand.nodes, in.integer(value, 1, kMaxCount)); }},
+   APPLY { draft.nodes = in.integer(value, 1, kMaxCount); }},
   {"cpus", Shape::Integer, Level::Shard, kAllKinds, "CPU slots on each node.",
    APPLY { draft.cpus = in.integer(value, 0, kMaxCount); }},
   {"exclusive", Shape::Flag, Level::Shard, kAllKinds, "Nothing else runs on its nodes.",
@@ -179,14 +203,22 @@ constexpr auto kKeys = std::to_array<Key>({
   {"locks", Shape::Texts, Level::Shard, kAllKinds, "Names that one shard holds at a time.",
    APPLY { draft.spec.demand.locks = in.list(value, &Reader::word); }},
   {"launcher", Shape::Text, Level::Shard, kAllKinds, "What starts the ranks: none or mpi.",
-   APPLY {
-     static constexpr auto kNames = enum_names(Launcher{});
-     const auto index = in.choice(value, {kNames.begin(), kNames.end()});
-     if (index) draft.spec.launcher = static_cast<Launcher>(*index);
-   }},
+   APPLY { read_enum(in, value, draft.spec.launcher); }},
   {"ranks_per_node", Shape::Integer, Level::Shard, kAllKinds,
    "Ranks that the launcher starts on each node.",
    APPLY { draft.ranks_per_node = in.integer(value, 1, kMaxCount); }},
+
+  {"requires", Shape::Group, Level::Shard, kAllKinds, "What its GPUs and nodes must be."},
+  {"requires.model", Shape::Text, Level::Shard, kAllKinds, "A glob on the GPUs' model.",
+   APPLY { set(draft.spec.demand.needs.model, in.word(value)); }},
+  {"requires.memory", Shape::Text, Level::Shard, kAllKinds, "The least memory of each GPU.",
+   read_memory},
+  {"requires.capability", Shape::Text, Level::Shard, kAllKinds, "The least compute capability.",
+   read_capability},
+  {"requires.labels", Shape::Texts, Level::Shard, kAllKinds, "Labels that each node must have.",
+   APPLY { draft.spec.demand.needs.labels = in.list(value, &Reader::word); }},
+  {"requires.real_gpu", Shape::Flag, Level::Shard, kAllKinds, "Skips it on simulated GPUs.",
+   APPLY { set(draft.spec.demand.needs.real_gpu, in.flag(value)); }},
 
   {"retry", Shape::Record, Level::Shard, kAllKinds, "Runs a failed shard again.", read_retry},
   {"retry.count", Shape::Integer, Level::Shard, kAllKinds, "Attempts after the first.",

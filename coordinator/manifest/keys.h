@@ -18,6 +18,7 @@ struct Draft {
   Draft() { spec.demand.gpus = 1; }
 
   ShardSpec spec;
+  std::optional<int> nodes;
   std::optional<int> cpus;
   std::optional<int> ranks_per_node;
   bool tags_need_item = false;
@@ -26,6 +27,7 @@ struct Draft {
   std::vector<Placed> targets;
   Command list;
   Strings exclude;
+  Each each = Each::None;
 
   std::vector<Placed> needs;
   SuiteRules rules;

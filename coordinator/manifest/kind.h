@@ -27,6 +27,10 @@ inline constexpr Kinds kWithFiles{Kind::Pytest, Kind::Gtest, Kind::Files};
 inline constexpr Kinds kWithCommand{Kind::Files, Kind::List, Kind::Run};
 inline constexpr Kinds kFoundByAgent{Kind::Pytest, Kind::Ctest, Kind::List};
 
+// On what a suite runs once each. The names are also those in its ids.
+enum class Each { None, Node, Gpu, Pair };
+COORD_ENUM_NAMES(Each, "none", "node", "gpu", "pair")
+
 // For what a value is settled, and so which placeholders it may hold.
 enum class Level {
   Manifest,  // None.

@@ -13,6 +13,7 @@ inline constexpr std::size_t kMaxDepth = 64;  // Of lists and maps, and of inclu
 inline constexpr std::size_t kMaxShards = 500'000;
 inline constexpr std::size_t kMaxMatrixKeys = 64;
 inline constexpr std::size_t kMaxContentsBytes = 64 * kMiB;
+inline constexpr int kMaxGpus = 1024;
 
 // Aliases and matrices multiply text. These bound the result, in which each value counts as its
 // text plus kValueBytes.

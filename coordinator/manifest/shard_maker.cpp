@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/manifest/gpu_keys.h"
 #include "coordinator/manifest/limits.h"
 
 namespace coord::manifest {
@@ -43,8 +44,12 @@ std::vector<Setting> apply_found(const FoundItem& item, const Winners& winners, 
   ShardSpec& spec = draft.spec;
   append("tags", spec.tags, item.tags);
   append("locks", spec.demand.locks, item.locks);
-  if (item.gpus && holds("gpus", std::to_string(*item.gpus))) {
+  if (item.gpus && holds("gpus", {})) {
+    const bool is_share = item.gpus == 1 && item.share > 0 && item.share < kWholeGpu;
     spec.demand.gpus = std::max(*item.gpus, 0);
+    spec.demand.share = is_share ? item.share : kWholeGpu;
+    spec.demand.all_gpus = false;
+    applied.back().value = gpus_as_written(spec.demand);
   }
   if (item.cpus && holds("cpus", std::to_string(*item.cpus))) {
     draft.cpus = std::max(*item.cpus, 0);
@@ -55,7 +60,7 @@ std::vector<Setting> apply_found(const FoundItem& item, const Winners& winners, 
   if (item.exclusive && holds("exclusive", "true")) spec.demand.exclusive = true;
   if (item.starts_own_ranks) {
     spec.launcher = Launcher::None;
-    spec.demand.nodes = 1;
+    draft.nodes = 1;
     applied.push_back({"launcher", "none", "the test starts its own ranks"});
     applied.push_back({"nodes", "1", "the test starts its own ranks"});
   }
@@ -87,7 +92,7 @@ std::vector<Setting> explain(std::vector<Setting> settings, const Winners& winne
   for (const Winner& winner : winners.all()) {
     const Key& key = *winner.assignment->key;
     // The others may be long, and are the same for all shards.
-    if (key.level != Level::Shard && key.name != "needs") continue;
+    if (key.level != Level::Shard && key.name != "needs" && key.name != "each") continue;
     std::string name(key.name);
     if (key.shape == Shape::Variables) name += "." + winner.assignment->name->text;
     if (!keys.insert(name).second) continue;
@@ -113,10 +118,28 @@ void refuse_nodes_without_launcher(const Assignment& nodes, std::string_view id,
 }
 
 ShardMaker::ShardMaker(const Suite& suite, const MatrixEntry& entry, Context& context)
-    : suite_(suite), entry_(entry), context_(context), entry_id_(suite.id_of(entry)) {}
+    : suite_(suite), entry_(entry), context_(context), entry_id_(suite.id_of(entry)) {
+  const auto sets_each = [](const BoundLayer& from) { return from.layer->find("each") != nullptr; };
+  if (std::none_of(suite.layers.begin(), suite.layers.end(), sets_each)) return;
+  Draft draft;
+  Winners(suite.layers, suite.kind).apply(Level::Entry, scope(entry_id_), context, draft);
+  each_ = draft.each;
+}
 
-std::string ShardMaker::id_of(const std::string& item) const {
-  return item.empty() ? entry_id_ : entry_id_ + "/" + item;
+std::string ShardMaker::pinned_prefix() const {
+  if (each_ == Each::None) return {};
+  std::string prefix = entry_id_;
+  if (entry_.label.empty()) {
+    prefix += '[';
+  } else {
+    prefix.back() = ',';
+  }
+  return fmt::format("{}{}=", prefix, name_of(each_));
+}
+
+std::string ShardMaker::id_of(const std::string& item, const Station* station) const {
+  const std::string head = station == nullptr ? entry_id_ : pinned_prefix() + station->name + "]";
+  return item.empty() ? head : head + "/" + item;
 }
 
 Scope ShardMaker::scope(const std::string& id) const {
@@ -130,7 +153,10 @@ void ShardMaker::fill_in(Draft& draft, const std::string& id) const {
   spec.framework = framework_of(suite_.kind);
   spec.needs = suite_.needs;
   spec.demand.cpus = draft.cpus.value_or(spec.demand.gpus == 0 ? 1 : 0);
-  spec.ranks_per_node = draft.ranks_per_node.value_or(std::max(spec.demand.gpus, 1));
+  spec.demand.nodes = draft.nodes.value_or(each_ == Each::Pair ? 2 : 1);
+  spec.ranks_per_node =
+      draft.ranks_per_node.value_or(spec.demand.all_gpus ? 0 : std::max(spec.demand.gpus, 1));
+  sort_unique(spec.demand.needs.labels);
   sort_unique(spec.tags);
   sort_unique(spec.demand.locks);
   std::size_t bytes = id.size();
@@ -138,27 +164,72 @@ void ShardMaker::fill_in(Draft& draft, const std::string& id) const {
   context_.spend(bytes, suite_.at);
 }
 
+void ShardMaker::fit_to_each(const Winners& winners, const FoundItem& item, const std::string& id,
+                             Draft& draft) {
+  if (each_ == Each::None) return;
+  const Winner& each = *winners.find("each");
+  // A default that doesn't go with the suite's own `each` is passed over.
+  const auto refuse_unless_default = [&](const char* key, bool is_found, const std::string& value,
+                                         std::string_view fix) {
+    const Winner* winner = winners.find(key);
+    const bool by_test = winner == nullptr || is_found;
+    if (!by_test && winner->from.layer->origin == Origin::Defaults &&
+        each.from.layer->origin != Origin::Defaults) {
+      return;
+    }
+    context_.errors.add(
+        (by_test ? each : *winner).assignment->value->at,
+        fmt::format("{} has {}: {}, which contradicts each: {}", quote(id), key, value,
+                    name_of(each_)),
+        std::string(by_test ? "the test's own properties say so; leave it out with \"exclude\""
+                            : fix));
+  };
+  if (draft.nodes && draft.nodes != (each_ == Each::Pair ? 2 : 1)) {
+    refuse_unless_default("nodes", item.starts_own_ranks, std::to_string(*draft.nodes),
+                          "remove \"nodes\": a pair is two nodes, and a node or a GPU is on one");
+    draft.nodes.reset();
+  }
+  Demand& demand = draft.spec.demand;
+  if (each_ == Each::Gpu && (demand.gpus != 1 || demand.all_gpus)) {
+    refuse_unless_default("gpus", item.gpus == demand.gpus && !demand.all_gpus,
+                          gpus_as_written(demand), "give it one GPU or a share, or use each: node");
+    demand.gpus = 1;
+    demand.all_gpus = false;
+  }
+}
+
+void ShardMaker::refuse_missing_launcher(const Winners& winners, const std::string& id) {
+  if (each_ != Each::Pair) {
+    refuse_nodes_without_launcher(*winners.find("nodes")->assignment, id, context_);
+    return;
+  }
+  context_.errors.add(winners.find("each")->assignment->value->at,
+                      fmt::format("{} has each: pair but no \"launcher\"", quote(id)),
+                      "add launcher: mpi, which starts ranks on both nodes");
+}
+
 Draft ShardMaker::settle_entry(std::vector<Setting>* settings) {
   const Winners winners(suite_.layers, suite_.kind);
   Draft draft;
   winners.apply(Level::Entry, scope(entry_id_), context_, draft);
   winners.apply(Level::Shard, scope(entry_id_), context_, draft);
+  fit_to_each(winners, {}, entry_id_, draft);
   fill_in(draft, entry_id_);
   const Winner* launcher = winners.find("launcher");
   const bool may_get_launcher =
       suite_.kind == Kind::List || suite_.is_overridden("launcher") ||
       (launcher != nullptr && launcher->assignment->value->text != "none");
   if (draft.spec.demand.nodes > 1 && !may_get_launcher && !suite_.is_overridden("nodes")) {
-    refuse_nodes_without_launcher(*winners.find("nodes")->assignment, entry_id_, context_);
+    refuse_missing_launcher(winners, entry_id_);
   }
   if (settings != nullptr) *settings = explain({}, winners, scope(entry_id_), draft.spec, context_);
   return draft;
 }
 
 ShardMaker::Shard ShardMaker::settle_item(const FoundItem& item, const Layer* line,
-                                          std::vector<Setting>* settings) {
+                                          const Station* station, std::vector<Setting>* settings) {
   const std::size_t reports = context_.errors.reports();
-  const std::string id = id_of(item.name);
+  const std::string id = id_of(item.name, station);
   Shard shard;
   std::vector<Match> matches;
   if (suite_.overrides != nullptr) {
@@ -178,11 +249,13 @@ ShardMaker::Shard ShardMaker::settle_item(const FoundItem& item, const Layer* li
   item_scope.item = &item.name;
   winners.apply(Level::Shard, item_scope, context_, shard.draft);
   std::vector<Setting> found = apply_found(item, winners, shard.draft);
+  fit_to_each(winners, item, id, shard.draft);
   fill_in(shard.draft, id);
   ShardSpec& spec = shard.draft.spec;
   spec.item = item.name;
   spec.item_is_file = kWithFiles.has(suite_.kind);
-  if (!item.affinity.empty()) spec.demand.affinity = id_of(item.affinity);
+  if (!item.affinity.empty()) spec.demand.affinity = id_of(item.affinity, station);
+  if (station != nullptr) station->pin(spec.demand);
   if (context_.errors.reports() == reports && !context_.exhausted())
     check_item(winners, line, spec);
   shard.is_valid = context_.errors.reports() == reports && !context_.exhausted();
@@ -193,7 +266,7 @@ ShardMaker::Shard ShardMaker::settle_item(const FoundItem& item, const Layer* li
 
 void ShardMaker::check_item(const Winners& winners, const Layer* line, ShardSpec& spec) {
   if (spec.demand.nodes > 1 && spec.launcher == Launcher::None) {
-    refuse_nodes_without_launcher(*winners.find("nodes")->assignment, spec.id, context_);
+    refuse_missing_launcher(winners, spec.id);
   }
   if (kWithCommand.has(suite_.kind) && spec.run.empty() && spec.skip.empty()) {
     context_.errors.add(line != nullptr ? line->at : suite_.at,
@@ -211,6 +284,7 @@ ShardSpec ShardMaker::task(Draft entry) const {
   task.framework = test.framework;
   task.needs = std::move(test.needs);
   task.soft_fail = test.soft_fail;
+  task.awaits_nodes = each_ != Each::None;
   if (!kFoundByAgent.has(suite_.kind)) {
     task.role = Role::Expansion;
     return task;
@@ -225,11 +299,15 @@ ShardSpec ShardMaker::task(Draft entry) const {
   task.ports = std::move(test.ports);
   for (const std::string& port : task.ports) task.env.erase(port);
   task.timeout = std::max(test.timeout, kShortestDiscovery);
+  task.gpus_by_uuid = test.gpus_by_uuid;
   task.demand.cpus = 1;
+  task.demand.needs = std::move(test.demand.needs);
+  task.demand.needs.real_gpu = false;  // Its shards are listed even where they are skipped.
   if (suite_.kind == Kind::Pytest) {
     task.find_markers = suite_.overrides != nullptr && suite_.overrides->uses_markers();
     // A conftest may hide files when it sees no GPU.
-    task.demand.gpus = test.demand.gpus;
+    task.demand.gpus = test.demand.all_gpus ? kMaxGpus : test.demand.gpus;
+    task.demand.share = test.demand.share;
     task.demand.gpus_shrink = true;
   }
   return task;

@@ -3,6 +3,7 @@
 
 #include "common/model/findings.h"
 #include "coordinator/manifest/setting.h"
+#include "coordinator/manifest/stations.h"
 #include "coordinator/manifest/suite.h"
 
 namespace coord::manifest {
@@ -12,7 +13,10 @@ class ShardMaker {
   ShardMaker(const Suite& suite, const MatrixEntry& entry, Context& context);
 
   [[nodiscard]] const std::string& entry_id() const { return entry_id_; }
-  [[nodiscard]] std::string id_of(const std::string& item) const;
+  [[nodiscard]] Each each() const { return each_; }
+  // With `each`, how the ids of pinned shards start: "suite[node=". Otherwise empty.
+  [[nodiscard]] std::string pinned_prefix() const;
+  [[nodiscard]] std::string id_of(const std::string& item, const Station* station = nullptr) const;
 
   // What holds for the matrix entry, without the values that need an item.
   Draft settle_entry(std::vector<Setting>* settings = nullptr);
@@ -23,7 +27,7 @@ class ShardMaker {
     bool is_valid = false;  // Otherwise the context has the reason.
   };
   // A `run` suite has one item, without a name. `line` is what a `list` command said of the item.
-  Shard settle_item(const FoundItem& item, const Layer* line,
+  Shard settle_item(const FoundItem& item, const Layer* line, const Station* station = nullptr,
                     std::vector<Setting>* settings = nullptr);
 
   // The Discovery or Expansion that finds the entry's items.
@@ -34,12 +38,16 @@ class ShardMaker {
  private:
   [[nodiscard]] Scope scope(const std::string& id) const;
   void fill_in(Draft& draft, const std::string& id) const;
+  void fit_to_each(const Winners& winners, const FoundItem& item, const std::string& id,
+                   Draft& draft);
+  void refuse_missing_launcher(const Winners& winners, const std::string& id);
   void check_item(const Winners& winners, const Layer* line, ShardSpec& spec);
 
   const Suite& suite_;
   const MatrixEntry& entry_;
   Context& context_;
   std::string entry_id_;
+  Each each_ = Each::None;
 };
 
 void refuse_nodes_without_launcher(const Assignment& nodes, std::string_view id, Context& context);

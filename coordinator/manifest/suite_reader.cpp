@@ -188,7 +188,7 @@ class SuiteReader {
       const std::string_view key = rule.unmatchable_key(suite.kind);
       if (!inherited) check_kind(rule.layer, suite.kind, context_);
       if (key.empty()) {
-        const bool spans_nodes = check_values(rule, scope).spec.demand.nodes > 1;
+        const bool spans_nodes = check_values(rule, scope).nodes > 1;
         if (spans_nodes && !inherited && !may_have(suite, winners, "launcher")) {
           refuse_nodes_without_launcher(*rule.layer.find("nodes"), suite.name, context_);
         }

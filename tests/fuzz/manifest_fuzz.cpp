@@ -30,8 +30,11 @@ void plan(std::string_view input) {
     return;
   }
 
-  const Findings findings{.items = {{.name = "tests/test_a.py", .markers = {"slow"}}},
-                          .listing = rest};
+  const Findings findings{
+      .items = {{.name = "tests/test_a.py", .markers = {"slow"}}},
+      .listing = rest,
+      .nodes = {{.name = "a", .inventory = {.gpus = {{.id = "0", .uuid = "GPU-a"}}}},
+                {.name = "b", .labels = {"ib"}, .inventory = {.faulty = true}}}};
   std::set<std::string> ids;
   const auto check = [&](const Batch& batch) {
     for (const Problem& problem : batch.problems) check_message(problem.text);
@@ -40,6 +43,11 @@ void plan(std::string_view input) {
       COORD_CHECK(ids.insert(shard.id).second, "two shards have one id");
       COORD_CHECK(shard.framework != Framework::Command || !shard.run.empty(), "nothing to run");
       COORD_CHECK(shard.demand.nodes == 1 || shard.launcher != Launcher::None, "no launcher");
+      const Demand& demand = shard.demand;
+      COORD_CHECK(demand.share == kWholeGpu || (demand.share > 0 && demand.gpus == 1), "bad share");
+      COORD_CHECK(demand.on_nodes.empty() || std::ssize(demand.on_nodes) == demand.nodes,
+                  "pinned to too few or too many nodes");
+      COORD_CHECK(demand.on_gpu.empty() || (demand.gpus == 1 && !demand.all_gpus), "not one GPU");
     }
   };
   const Batch first = planner->start();

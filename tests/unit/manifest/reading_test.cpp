@@ -93,7 +93,7 @@ TEST_F(Reading, BadKeysAndValuesAreRefused) {
       {suite({"files: a"}), "3:5", "needs \"run\""},
       {suite({"pytest: t", "run: x"}), "4:5", "can't be used in a \"pytest\" suite"},
       {suite({"run: x", "args: [-v]"}), "4:5", "can't be used in a \"run\" suite"},
-      {suite({"run: x", "gpus: 0.5"}), "4:11", "whole number"},
+      {suite({"run: x", "gpus: 1.5"}), "4:11", "whole number"},
       {suite({"run: x", "timeout: 0"}), "4:14", "at once"},
       {suite({"pytest: t", "nodes: 2"}), "4:12", "launcher"},
       {suite({"run: x", "ranks_per_node: 2"}), "4:5", "needs \"launcher\""},

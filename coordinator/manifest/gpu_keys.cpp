@@ -1,0 +1,91 @@
+#include "coordinator/manifest/gpu_keys.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "coordinator/manifest/limits.h"
+
+namespace coord::manifest {
+namespace {
+
+// A card reports less than the size that it is sold with.
+constexpr double kMemoryAllowance = 0.95;
+constexpr double kMaxMemoryBytes = 1e15;
+
+std::optional<double> parse_bytes(std::string_view text) {
+  static constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>(
+      {{"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}});
+  if (text == "0") return 0;
+  for (const auto& [unit, bytes] : kUnits) {
+    if (!text.ends_with(unit)) continue;
+    const auto count = parse_number<double>(trim(text.substr(0, text.size() - unit.size())));
+    if (count && *count >= 0 && *count * bytes <= kMaxMemoryBytes) return *count * bytes;
+  }
+  return std::nullopt;
+}
+
+std::optional<Capability> parse_least_capability(std::string_view text) {
+  if (text.starts_with(">=")) text = trim(text.substr(2));
+  const std::size_t dot = text.find('.');
+  const auto major = parse_number<std::uint8_t>(text.substr(0, dot));
+  const auto minor =
+      parse_number<std::uint8_t>(dot == std::string_view::npos ? "0" : text.substr(dot + 1));
+  // "80" is nvcc's way to write 8.0, and would fit no GPU.
+  if (!major || !minor || (dot == std::string_view::npos && *major >= 30)) return std::nullopt;
+  return Capability{*major, *minor};
+}
+
+}  // namespace
+
+void read_gpus(Reader& in, const Value& value, Draft& draft) {
+  const auto text = in.text(value);
+  if (!text) return;
+  Demand& demand = draft.spec.demand;
+  const double number = parse_number<double>(trim(*text)).value_or(-1);
+  if (trim(*text) == "all") {
+    demand.all_gpus = true;
+  } else if (number > 0 && number < 1) {
+    // The addend keeps a product like 0.29 * 1000 from falling just short.
+    demand.share = std::clamp(static_cast<int>(number * kWholeGpu + 1e-6), 1, kWholeGpu - 1);
+  } else if (number >= 0 && number <= kMaxGpus && number == std::floor(number)) {
+    demand.gpus = static_cast<int>(number);
+  } else {
+    in.refuse(value, fmt::format("\"gpus\" can't be {}", quote(*text)),
+              fmt::format("it takes a whole number from 0 to {}, a share of one GPU like 0.25, "
+                          "or all",
+                          kMaxGpus));
+  }
+}
+
+void read_memory(Reader& in, const Value& value, Draft& draft) {
+  const auto text = in.text(value);
+  if (!text) return;
+  if (const auto bytes = parse_bytes(trim(*text))) {
+    draft.spec.demand.needs.memory_mib =
+        static_cast<std::int64_t>(std::ceil(*bytes * kMemoryAllowance / kMiB));
+  } else {
+    in.refuse(value, fmt::format("{} can't be {}", quote(in.key()), quote(*text)),
+              "it takes the least size of each GPU, like 40GiB, 40GB or 512MiB");
+  }
+}
+
+void read_capability(Reader& in, const Value& value, Draft& draft) {
+  const auto text = in.text(value);
+  if (!text) return;
+  if (const auto capability = parse_least_capability(trim(*text))) {
+    draft.spec.demand.needs.capability = *capability;
+  } else {
+    in.refuse(value, fmt::format("{} can't be {}", quote(in.key()), quote(*text)),
+              "it takes the least compute capability, like 8.0 or \">=8.0\"; \"model\" picks "
+              "one kind of GPU");
+  }
+}
+
+std::string gpus_as_written(const Demand& demand) {
+  if (demand.all_gpus) return "all";
+  if (demand.share == kWholeGpu) return std::to_string(demand.gpus);
+  return fmt::format("{}", static_cast<double>(demand.share) / kWholeGpu);
+}
+
+}  // namespace coord::manifest

@@ -1,0 +1,15 @@
+// Reads the values that describe GPUs: how many, how large and how new.
+#pragma once
+
+#include "coordinator/manifest/keys.h"
+
+namespace coord::manifest {
+
+void read_gpus(Reader& in, const Value& value, Draft& draft);
+void read_memory(Reader& in, const Value& value, Draft& draft);
+void read_capability(Reader& in, const Value& value, Draft& draft);
+
+// As a manifest would have it: "2", "0.25" or "all".
+std::string gpus_as_written(const Demand& demand);
+
+}  // namespace coord::manifest
