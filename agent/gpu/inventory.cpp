@@ -1,28 +1,12 @@
 #include "agent/gpu/inventory.h"
 
+#include "agent/gpu/nvml_child.h"
 #include "agent/gpu/visible.h"
-#include "common/base/hash.h"
-#include "common/base/json.h"
-#include "common/model/attempt.h"
+#include "common/model/inventory_file.h"
 #include "common/os/files.h"
-#include "common/os/process.h"
 
 namespace coord {
 namespace {
-
-// A driver without persistence mode takes seconds for each GPU.
-constexpr Duration kNvmlLimit = std::chrono::seconds(60);
-
-Result<DriverView> ask_child() {
-  const auto child = capture(
-      {.argv = {program_folder() / "coord-agent", std::string(kReadNvmlArgument)}}, kNvmlLimit);
-  COORD_TRY(child);
-  if (child->timed_out) return fail("NVML did not answer in {}", format_duration(kNvmlLimit));
-  if (!child->succeeded())
-    return fail("reading NVML {}", ExitStatus::from_wait_status(child->wait_status).describe());
-  // The toolkit's stub library prints a banner first.
-  return from_json_text<DriverView>(split(trim(child->out), '\n').back());
-}
 
 // Tells a machine without GPUs from one whose driver is missing.
 bool has_nvidia_hardware() {
@@ -37,58 +21,70 @@ bool has_nvidia_hardware() {
   return path_exists("/dev/nvidiactl");
 }
 
-}  // namespace
-
-int print_nvml() {
-  fmt::print("\n{}\n", to_json_text(read_nvml()));
-  return 0;
+const std::string& trouble_in(const NvmlAnswer& answer) {
+  return answer.failure.empty() ? answer.breakdown : answer.failure;
 }
 
+Device ask_for_device(NvmlChild& child, unsigned index) {
+  const NvmlAnswer answer = child.wait_for_answer({.topic = NvmlTopic::Device, .index = index});
+  if (trouble_in(answer).empty()) return answer.device;
+  return {.unusable = trouble_in(answer), .may_shift_indices = true};
+}
+
+// A question about two GPUs doesn't tell which is to blame, so trouble costs only links.
+void add_links(NvmlChild& child, VisibleGpus& visible) {
+  constexpr int kMostStrikes = 2;
+  std::vector<Gpu>& gpus = visible.inventory.gpus;
+  std::vector<int> strikes(gpus.size());
+  const auto may_ask = [&](std::size_t place) {
+    return !gpus[place].mig && strikes[place] < kMostStrikes;
+  };
+  std::string trouble;
+  for (Gpu& gpu : gpus) gpu.links.assign(gpus.size(), GpuLink::System);
+  for (std::size_t one = 0; one < gpus.size(); ++one) {
+    gpus[one].links[one] = GpuLink::Board;
+    for (std::size_t other = one + 1; other < gpus.size(); ++other) {
+      if (!may_ask(one) || !may_ask(other)) continue;
+      const NvmlAnswer answer = child.wait_for_answer({.topic = NvmlTopic::Link,
+                                                       .index = visible.indices[one],
+                                                       .peer = visible.indices[other]});
+      gpus[one].links[other] = gpus[other].links[one] = answer.link;
+      if (trouble_in(answer).empty()) continue;
+      trouble = trouble_in(answer);
+      ++strikes[one];
+      ++strikes[other];
+    }
+  }
+  std::string& note = visible.inventory.note;
+  if (!trouble.empty())
+    note += fmt::format("{}some of the topology is unknown: {}", note.empty() ? "" : "; ", trouble);
+}
+
+}  // namespace
+
 GpuInventory find_gpus() {
-  const Result<DriverView> view = ask_child();
-  if (!view) return {.note = "no driver that works: " + view.error().message, .faulty = true};
-  if (!view->failure.empty())
-    return {.note = view->failure, .faulty = !view->no_library || has_nvidia_hardware()};
+  if (const auto setting = nvml_timeout_setting(); !setting)
+    return {.note = setting.error().message, .faulty = true};
+  NvmlChild child;
+  const NvmlAnswer driver = child.wait_for_answer({.topic = NvmlTopic::Driver});
+  if (!driver.failure.empty())
+    return {.note = driver.failure, .faulty = !driver.no_library || has_nvidia_hardware()};
+  std::vector<Device> devices;
+  for (unsigned index = 0; index < driver.count; ++index)
+    devices.push_back(ask_for_device(child, index));
   const char* inherited = std::getenv("CUDA_VISIBLE_DEVICES");
-  return visible_gpus(view->devices,
-                      inherited != nullptr ? std::optional<std::string>(inherited) : std::nullopt);
+  VisibleGpus visible = visible_gpus(
+      devices, inherited != nullptr ? std::optional<std::string>(inherited) : std::nullopt);
+  add_links(child, visible);
+  visible.inventory.driver = driver.driver;
+  return visible.inventory;
 }
 
 GpuInventory pretend_gpus(int count, const std::string& node_name) {
   GpuInventory inventory{.simulated = true};
-  for (int index = 0; index < count; ++index) {
-    inventory.gpus.push_back(
-        {.id = std::to_string(index),
-         .uuid = fmt::format("GPU-{}-0000-0000-0000-{:012}", short_hash(node_name, 8), index),
-         .model = "Simulated GPU",
-         .memory_mib = 81920});
-  }
+  for (int index = 0; index < count; ++index)
+    inventory.gpus.push_back(pretend_gpu(node_name, index));
   return inventory;
-}
-
-std::string inventory_as_text(const GpuInventory& inventory) {
-  std::string text;
-  for (const Gpu& gpu : inventory.gpus) {
-    const std::string memory =
-        gpu.memory_mib > 0 ? fmt::format("{} MiB", gpu.memory_mib) : "memory unknown";
-    text += one_line(fmt::format("{}  {}  {}  {}", gpu.id, gpu.model, memory, gpu.uuid)) + "\n";
-  }
-  if (inventory.note.empty()) return text;
-  return text +
-         fmt::format("{} ({})\n", count_of(inventory.gpus.size(), "GPU"), one_line(inventory.note));
-}
-
-std::string inventory_as_json(const GpuInventory& inventory) {
-  Json json{{"version", 1}, {"gpus", Json::array()}};
-  for (const Gpu& gpu : inventory.gpus) {
-    json["gpus"].push_back({{"id", gpu.id},
-                            {"uuid", gpu.uuid},
-                            {"model", gpu.model},
-                            {"memory_mib", gpu.memory_mib},
-                            {"state", "ok"}});
-  }
-  if (!inventory.note.empty()) json["note"] = inventory.note;
-  return dump_json(json, 1) + "\n";
 }
 
 }  // namespace coord

@@ -4,7 +4,7 @@
 
 namespace coord {
 
-// The hidden argument that makes coord-agent print what NVML says, and exit.
+// The hidden argument that makes coord-agent answer questions about NVML on its standard input.
 inline constexpr std::string_view kReadNvmlArgument = "--read-nvml";
 int print_nvml();
 
@@ -13,7 +13,7 @@ GpuInventory find_gpus();
 
 GpuInventory pretend_gpus(int count, const std::string& node_name);
 
-// The output of `coord gpus`.
+// The output of `coord gpus`. They look at the GPUs for their states, and block.
 std::string inventory_as_text(const GpuInventory& inventory);
 std::string inventory_as_json(const GpuInventory& inventory);
 

@@ -1,93 +1,92 @@
 #include "agent/gpu/nvml.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
 
-#include <array>
+#include "common/base/text.h"
 
 namespace coord {
 namespace {
 
-constexpr int kSuccess = 0;
-constexpr int kDriverNotLoaded = 9;
-constexpr int kFunctionNotFound = 13;
-
-using Handle = void*;
-
-struct Memory {
+struct MemoryV1 {
   unsigned long long total = 0;
+  unsigned long long free = 0;
+  unsigned long long used = 0;  // With the driver's reservation.
+};
+
+struct MemoryV2 {
+  unsigned version = 0x02000028;
+  unsigned long long total = 0;
+  unsigned long long reserved = 0;
   unsigned long long free = 0;
   unsigned long long used = 0;
 };
 
-class Library {
- public:
-  explicit Library(void* handle) : handle_(handle) {}
-
-  // Names carry their version: the plain ones are those of the old ABI.
-  template <class... Args>
-  int call(const char* name, Args... args) const {
-    const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(handle_, name));
-    return function != nullptr ? function(args...) : kFunctionNotFound;
-  }
-
-  [[nodiscard]] std::string describe(int status) const {
-    const auto function = reinterpret_cast<const char* (*)(int)>(dlsym(handle_, "nvmlErrorString"));
-    const char* text = function != nullptr ? function(status) : nullptr;
-    return fmt::format("NVML error {}, {}", status, text != nullptr ? text : "unknown");
-  }
-
-  int read_text(const char* name, Handle device, std::string& text) const {
-    std::array<char, 97> buffer{};
-    const int status = call(name, device, buffer.data(), static_cast<unsigned>(buffer.size() - 1));
-    if (status == kSuccess) text = buffer.data();
-    return status;
-  }
-
- private:
-  void* handle_;
-};
-
-Device read_device(const Library& nvml, unsigned index) {
-  Device device{.gpu = {.model = "unknown model"}};
-  Handle handle = nullptr;
-  int status = nvml.call("nvmlDeviceGetHandleByIndex_v2", index, &handle);
-  if (status == kSuccess) status = nvml.read_text("nvmlDeviceGetUUID", handle, device.gpu.uuid);
-  if (status != kSuccess) return {.fault = nvml.describe(status)};
-  nvml.read_text("nvmlDeviceGetName", handle, device.gpu.model);
-
-  unsigned mig_now = 0;
-  unsigned mig_pending = 0;
-  if (nvml.call("nvmlDeviceGetMigMode", handle, &mig_now, &mig_pending) == kSuccess &&
-      mig_now == 1) {
-    device.fault = "it is in MIG mode";
-  }
-  // An integrated GPU has no memory of its own, and is healthy all the same.
-  if (Memory memory; nvml.call("nvmlDeviceGetMemoryInfo", handle, &memory) == kSuccess) {
-    device.gpu.memory_mib = static_cast<std::int64_t>(memory.total >> 20);
-  }
-  return device;
+template <class Bytes>
+Nvml::Memory in_mib(const Bytes& bytes) {
+  return {static_cast<std::int64_t>(bytes.total >> 20),
+          static_cast<std::int64_t>(bytes.used >> 20)};
 }
 
 }  // namespace
 
-DriverView read_nvml() {
-  void* handle = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr)
-    return {.failure = fmt::format("no library: {}", dlerror()), .no_library = true};
-  const Library nvml(handle);
-  unsigned count = 0;
-  int status = nvml.call("nvmlInit_v2");
-  if (status == kSuccess) status = nvml.call("nvmlDeviceGetCount_v2", &count);
-  if (status != kSuccess) {
-    return {.failure =
-                fmt::format("no driver{}: {}", status == kDriverNotLoaded ? "" : " that works",
-                            nvml.describe(status))};
+Result<Nvml> Nvml::load() {
+  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return fail("{}", dlerror());
+  return Nvml(library);
+}
+
+void* Nvml::symbol(const char* name) const { return dlsym(library_, name); }
+
+std::string Nvml::describe(int status) const {
+  const auto function = reinterpret_cast<const char* (*)(int)>(symbol("nvmlErrorString"));
+  const char* text = function != nullptr ? function(status) : nullptr;
+  return fmt::format("NVML error {}, {}", status, text != nullptr ? text : "unknown");
+}
+
+int Nvml::handle_at(unsigned index, Handle& device) const {
+  return call_either("nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetHandleByIndex", index, &device);
+}
+
+std::optional<Nvml::Memory> Nvml::memory(Handle device) const {
+  if (MemoryV2 bytes; call("nvmlDeviceGetMemoryInfo_v2", device, &bytes) == kSuccess)
+    return in_mib(bytes);
+  if (MemoryV1 bytes; call("nvmlDeviceGetMemoryInfo", device, &bytes) == kSuccess)
+    return in_mib(bytes);
+  return std::nullopt;
+}
+
+Nvml::Instances Nvml::mig_instances(Handle device) const {
+  unsigned ceiling = 0;
+  Instances instances{.status = call("nvmlDeviceGetMaxMigDeviceCount", device, &ceiling)};
+  for (unsigned index = 0; index < ceiling; ++index) {
+    Handle instance = nullptr;
+    const int status = call("nvmlDeviceGetMigDeviceHandleByIndex", device, index, &instance);
+    if (status == kSuccess) {
+      instances.handles.push_back(instance);
+    } else if (status != kNotFound) {
+      instances.status = status;
+    }
   }
-  DriverView view;
-  for (unsigned index = 0; index < count; ++index) view.devices.push_back(read_device(nvml, index));
-  nvml.call("nvmlShutdown");
-  return view;
+  return instances;
+}
+
+Nvml::Health Nvml::health(Handle device) const {
+  constexpr int kUncorrected = 1;
+  constexpr int kSinceDriverLoad = 0;
+  unsigned long long errors = 0;
+  const int ecc =
+      call("nvmlDeviceGetTotalEccErrors", device, kUncorrected, kSinceDriverLoad, &errors);
+  unsigned ignored = 0;  // Rows that were remapped, or wait for it, don't endanger new work.
+  unsigned failed = 0;
+  const int rows = call("nvmlDeviceGetRemappedRows", device, &ignored, &ignored, &ignored, &failed);
+  // A GPU without ECC answers neither of those, lost or not.
+  MemoryV1 bytes;
+  for (const int status : {ecc, rows, call("nvmlDeviceGetMemoryInfo", device, &bytes)}) {
+    if (status == kGpuIsLost || status == kResetRequired) return {describe(status), true};
+  }
+  if (ecc == kSuccess && errors > 0) return {count_of(errors, "uncorrected ECC error")};
+  if (rows == kSuccess && failed != 0) return {"remapping a row of its memory failed"};
+  return {};
 }
 
 }  // namespace coord

@@ -3,75 +3,107 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 namespace coord {
 namespace {
 
-std::optional<std::size_t> find_device(const std::vector<Device>& devices, std::string_view entry,
-                                       bool by_uuid) {
-  if (!by_uuid) {
+struct Choice {
+  unsigned index = 0;
+  const Gpu* instance = nullptr;  // Else the whole device.
+
+  bool operator==(const Choice&) const = default;
+};
+
+bool names_instance(std::string_view entry, const Gpu& gpu) {
+  // The second form is that of drivers before R470.
+  return gpu.uuid.starts_with(entry) ||
+         (gpu.mig && entry == fmt::format("MIG-{}/{}/{}", gpu.mig->parent_uuid,
+                                          gpu.mig->gpu_instance, gpu.mig->compute_instance));
+}
+
+// The list's first entry fixes the kind of all.
+std::optional<Choice> find_choice(const std::vector<Device>& devices, std::string_view entry,
+                                  std::string_view list) {
+  if (!list.starts_with("GPU-") && !list.starts_with("MIG-")) {
     // CUDA reads the digits at the start, and passes over the rest.
     const auto index =
-        parse_number<std::size_t>(entry.substr(0, entry.find_first_not_of("0123456789")));
-    return index && *index < devices.size() ? index : std::nullopt;
+        parse_number<unsigned>(entry.substr(0, entry.find_first_not_of("0123456789")));
+    return index && *index < devices.size() ? std::optional(Choice{*index}) : std::nullopt;
   }
-  const auto is_named = [&](const Device& device) { return device.gpu.uuid.starts_with(entry); };
-  if (!entry.starts_with("GPU-") || std::count_if(devices.begin(), devices.end(), is_named) != 1)
-    return std::nullopt;
-  return std::find_if(devices.begin(), devices.end(), is_named) - devices.begin();
+  if (!entry.starts_with(list.substr(0, 4))) return std::nullopt;
+  std::vector<Choice> named;
+  for (unsigned index = 0; index < devices.size(); ++index) {
+    if (devices[index].gpu.uuid.starts_with(entry)) named.push_back({index});
+    for (const Gpu& instance : devices[index].instances) {
+      if (names_instance(entry, instance)) named.push_back({index, &instance});
+    }
+  }
+  return named.size() == 1 ? std::optional(named.front()) : std::nullopt;
 }
 
 // As CUDA has it: an invalid entry ends the list, and a repeated one empties it.
-std::vector<std::size_t> chosen_devices(const std::vector<Device>& devices, std::string_view list,
-                                        Strings& notes) {
-  std::vector<std::size_t> chosen;
+std::vector<Choice> chosen_devices(const std::vector<Device>& devices, std::string_view list,
+                                   Strings& notes) {
+  std::vector<Choice> chosen;
   if (trim(list).empty()) {
     notes.emplace_back("CUDA_VISIBLE_DEVICES is empty");
     return chosen;
   }
   for (const std::string_view entry : split(list, ',')) {
-    const auto index = find_device(devices, trim(entry), trim(list).starts_with("GPU-"));
-    if (!index) {
+    const auto choice = find_choice(devices, trim(entry), trim(list));
+    if (!choice) {
       notes.push_back(
           fmt::format("CUDA_VISIBLE_DEVICES ends at {}, which names no GPU", quote(entry)));
       break;
     }
-    if (std::find(chosen.begin(), chosen.end(), *index) != chosen.end()) {
+    if (std::find(chosen.begin(), chosen.end(), *choice) != chosen.end()) {
       notes.push_back(fmt::format("CUDA_VISIBLE_DEVICES names {} twice", quote(entry)));
       return {};
     }
-    chosen.push_back(*index);
+    chosen.push_back(*choice);
   }
   return chosen;
 }
 
+std::vector<Gpu> gpus_of_choice(const Device& device, const Choice& choice) {
+  if (choice.instance != nullptr) return {*choice.instance};
+  return device.instances.empty() ? std::vector{device.gpu} : device.instances;
+}
+
 }  // namespace
 
-GpuInventory visible_gpus(const std::vector<Device>& devices,
-                          const std::optional<std::string>& inherited) {
-  if (devices.empty()) return {.note = "no device: the driver lists none"};
+VisibleGpus visible_gpus(const std::vector<Device>& devices,
+                         const std::optional<std::string>& inherited) {
+  if (devices.empty()) return {.inventory = {.note = "no device: the driver lists none"}};
   Strings notes;
-  std::vector<std::size_t> chosen(devices.size());
-  std::iota(chosen.begin(), chosen.end(), 0);
+  std::vector<Choice> chosen;
+  bool indices_hold = true;
+  bool all_usable = true;
+  for (unsigned index = 0; index < devices.size(); ++index) {
+    chosen.push_back({index});
+    indices_hold &= !devices[index].may_shift_indices;
+    all_usable &= devices[index].unusable.empty();
+  }
   if (inherited) chosen = chosen_devices(devices, *inherited, notes);
 
-  // CUDA may leave an unusable GPU out of its count, and an index would then name another device.
-  const bool indices_hold = std::all_of(devices.begin(), devices.end(),
-                                        [](const Device& one) { return one.fault.empty(); });
-  GpuInventory inventory{.faulty = !indices_hold && !notes.empty()};
-  for (const std::size_t index : chosen) {
-    const Device& device = devices[index];
-    if (device.fault.empty()) {
-      inventory.gpus.push_back(device.gpu);
-      inventory.gpus.back().id = indices_hold ? std::to_string(index) : device.gpu.uuid;
-    } else {
-      notes.push_back(fmt::format("GPU {} is left out: {}", index, device.fault));
+  // An entry that names no GPU may be meant for one that can't be read.
+  VisibleGpus visible{.inventory = {.faulty = !all_usable && !notes.empty()}};
+  GpuInventory& inventory = visible.inventory;
+  for (const Choice& choice : chosen) {
+    const Device& device = devices[choice.index];
+    if (!device.unusable.empty()) {
+      notes.push_back(fmt::format("GPU {} is left out: {}", choice.index, device.unusable));
       inventory.faulty = true;
+      continue;
+    }
+    for (Gpu& gpu : gpus_of_choice(device, choice)) {
+      gpu.id = indices_hold ? std::to_string(choice.index) : gpu.uuid;
+      inventory.gpus.push_back(std::move(gpu));
+      visible.indices.push_back(choice.index);
     }
   }
   inventory.note = (inventory.gpus.empty() ? "no device: " : "") + join(notes, "; ");
-  return inventory;
+  return visible;
 }
 
 }  // namespace coord

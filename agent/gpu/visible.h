@@ -1,11 +1,16 @@
 #pragma once
 
-#include "agent/gpu/nvml.h"
+#include "agent/gpu/questions.h"
 
 namespace coord {
 
+struct VisibleGpus {
+  GpuInventory inventory;         // Without links.
+  std::vector<unsigned> indices;  // The driver's index of each GPU.
+};
+
 // The usable GPUs within an inherited CUDA_VISIBLE_DEVICES, which NVML itself ignores.
-GpuInventory visible_gpus(const std::vector<Device>& devices,
-                          const std::optional<std::string>& inherited);
+VisibleGpus visible_gpus(const std::vector<Device>& devices,
+                         const std::optional<std::string>& inherited);
 
 }  // namespace coord
