@@ -27,7 +27,8 @@ Result<pid_t> start(const Launch& launch, bool new_session) {
                 .cwd = launch.cwd,
                 .fds = {{STDOUT_FILENO, (*capture ? *capture : *output).get()},
                         {STDERR_FILENO, output->get()}},
-                .new_session = new_session});
+                .new_session = new_session,
+                .debuggable = true});
 }
 
 Result<> save_launch(const fs::path& file, const Launch& launch) {
@@ -40,6 +41,7 @@ Result<Launch> load_launch(const fs::path& file) {
 
 void prepend_path(Environment& env, const std::string& name, const fs::path& folder) {
   std::string& value = env[name];
+  if (value == folder.native() || value.starts_with(folder.native() + ":")) return;
   value = value.empty() ? folder.native() : folder.native() + ":" + value;
 }
 

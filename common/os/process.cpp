@@ -2,7 +2,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
+#include <sched.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,9 +22,55 @@ std::vector<char*> c_strings(const Strings& strings) {
   return pointers;
 }
 
-// posix_spawnp would search our PATH, not the child's.
+// What a child does before its exec. posix_spawn can't call prctl there.
+struct ChildPlan {
+  const SpawnRequest& request;
+  const char* program;
+  std::vector<char*> argv;
+  std::vector<char*> env;
+  std::map<int, Fd> fds;
+  int error = 0;
+};
+
+// The child shares our memory until its exec, so this makes system calls only.
+int become_child(void* argument) {
+  ChildPlan& plan = *static_cast<ChildPlan*>(argument);
+  const SpawnRequest& request = plan.request;
+  for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+  // Fails where there is no Yama, and so no need.
+  if (request.debuggable) prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
+  bool ready = (!request.new_session || setsid() >= 0) &&
+               (request.cwd.empty() || chdir(request.cwd.c_str()) == 0);
+  for (const auto& [target, source] : plan.fds) ready = ready && dup2(source.get(), target) >= 0;
+  if (ready) {
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, nullptr);
+    execve(plan.program, plan.argv.data(), plan.env.data());
+  }
+  plan.error = errno;
+  _exit(127);
+}
+
+// As vfork does, but on a stack of the child's own. Sets `plan.error` if it fails.
+pid_t start_child(ChildPlan& plan) {
+  alignas(16) std::array<char, 64 << 10> stack;
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t child =
+      clone(become_child, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &plan);
+  if (child < 0) plan.error = errno;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (child > 0 && plan.error != 0) wait_for(child);
+  return child;
+}
+
+}  // namespace
+
 Result<std::string> find_program(const std::string& name, const Environment& env,
-                                 const fs::path& cwd) {
+                                 const std::string& cwd) {
   if (contains(name, "/")) return name;
   const auto path = env.find("PATH");
   for (const auto folder :
@@ -33,8 +80,6 @@ Result<std::string> find_program(const std::string& name, const Environment& env
   }
   return fail("can't run {}: it is not on PATH", quote(name));
 }
-
-}  // namespace
 
 Environment current_environment() {
   Environment env;
@@ -58,37 +103,21 @@ Result<pid_t> spawn(const SpawnRequest& request) {
   Strings variables;
   for (const auto& [name, value] : env) variables.push_back(fmt::format("{}={}", name, value));
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
+  const auto nothing = open_file("/dev/null", O_RDONLY);
+  COORD_TRY(nothing);
+  std::map<int, int> fds = request.fds;
+  fds.emplace(STDIN_FILENO, nothing->get());
+  ChildPlan plan{request, program->c_str(), c_strings(request.argv), c_strings(variables)};
   // Copies above every target, so that one redirection can't overwrite the source of the next.
-  std::vector<Fd> copies;
-  for (const auto& [target, source] : request.fds) {
-    copies.emplace_back(fcntl(source, F_DUPFD_CLOEXEC, request.fds.rbegin()->first + 1));
-    posix_spawn_file_actions_adddup2(&actions, copies.back().get(), target);
+  for (const auto& [target, source] : fds) {
+    plan.fds[target] = Fd(fcntl(source, F_DUPFD_CLOEXEC, fds.rbegin()->first + 1));
+    if (!plan.fds[target])
+      return fail("can't run {}: {}", quote(request.argv[0]), system_error_text());
   }
-  if (!request.fds.contains(STDIN_FILENO)) {
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  }
-  if (!request.cwd.empty()) posix_spawn_file_actions_addchdir_np(&actions, request.cwd.c_str());
-
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  const int session = request.new_session ? POSIX_SPAWN_SETSID : 0;
-  posix_spawnattr_setflags(
-      &attributes, static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | session));
-
-  pid_t child = 0;
-  const int error = posix_spawn(&child, program->c_str(), &actions, &attributes,
-                                c_strings(request.argv).data(), c_strings(variables).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) return child;
-  return fail("can't run {}: {}", quote(request.argv[0]), std::generic_category().message(error));
+  const pid_t child = start_child(plan);
+  if (plan.error == 0) return child;
+  return fail("can't run {}: {}", quote(request.argv[0]),
+              std::generic_category().message(plan.error));
 }
 
 int wait_for(pid_t child) {

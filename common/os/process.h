@@ -23,7 +23,13 @@ struct SpawnRequest {
   // /dev/null; standard output and error, to ours.
   std::map<int, int> fds;
   bool new_session = false;
+  // Lets this process's other descendants attach a debugger to it, which Yama would refuse.
+  bool debuggable = false;
 };
+
+// Looks a program up in the PATH of `env`, whose relative entries start from `cwd`.
+Result<std::string> find_program(const std::string& name, const Environment& env,
+                                 const std::string& cwd = "");
 
 // The child starts with no signal blocked or ignored.
 Result<pid_t> spawn(const SpawnRequest& request);
