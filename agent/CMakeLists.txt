@@ -1,17 +1,25 @@
 coord_library(agent_core core coord_model)
 coord_library(agent_gpu gpu coord_model coord_os ${CMAKE_DL_LIBS})
 coord_library(agent_process process coord_model coord_os)
+coord_library(agent_leases leases agent_core agent_gpu agent_process)
 coord_library(agent_workspace workspace agent_process)
 coord_library(agent_frameworks frameworks agent_process pugixml::pugixml)
 coord_library(agent_launchers launchers agent_process)
 coord_library(agent_coverage coverage agent_frameworks)
+coord_library(agent_hangs hangs agent_process)
+coord_library(agent_doctor doctor agent_gpu agent_hangs ${CMAKE_DL_LIBS})
 coord_library(agent_cli cli agent_core agent_gpu agent_workspace agent_launchers agent_coverage
-  coord_wire spdlog::spdlog CLI11::CLI11)
+  agent_leases agent_hangs agent_doctor coord_wire spdlog::spdlog CLI11::CLI11)
 coord_program(coord-agent cli/main.cpp agent_cli)
 coord_program(coord-keeper process/keeper_main.cpp agent_process)
+coord_program(coord-inspect hangs/inspect_main.cpp agent_hangs)
 coord_program(coord-mpi launchers/mpi_main.cpp agent_process)
+add_dependencies(coord-agent coord-inspect)
 
-# Each script has a folder of its own, since the folder goes on a test's PYTHONPATH.
+# Each use has a folder of its own, since the folder goes on a test's PYTHONPATH.
 configure_file(frameworks/coord_pytest.py ${COORD_BIN_DIR}/python/pytest/coord_pytest.py COPYONLY)
-configure_file(coverage/sitecustomize.py ${COORD_BIN_DIR}/python/measure/sitecustomize.py COPYONLY)
+foreach(script hangs/sitecustomize.py hangs/coord_stacks.py coverage/coord_coverage.py)
+  cmake_path(GET script FILENAME name)
+  configure_file(${script} ${COORD_BIN_DIR}/python/startup/${name} COPYONLY)
+endforeach()
 configure_file(coverage/analyse.py ${COORD_BIN_DIR}/python/analyse/analyse.py COPYONLY)

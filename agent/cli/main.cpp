@@ -3,6 +3,8 @@
 #include <cstdio>
 
 #include "agent/cli/serve.h"
+#include "agent/doctor/cuda.h"
+#include "agent/doctor/doctor.h"
 #include "agent/gpu/inventory.h"
 #include "common/base/overloaded.h"
 #include "common/model/run_rules.h"
@@ -30,6 +32,8 @@ int main(int argc, char** argv) {
   using namespace coord;
   open_standard_streams();
   if (argc == 2 && argv[1] == kReadNvmlArgument) return print_nvml();
+  if (argc == 2 && argv[1] == kStartCudaArgument) return print_cuda_start();
+  if (argc > 1 && argv[1] == std::string_view("doctor")) return run_doctor({argv + 2, argv + argc});
   const int code =
       std::visit(Overloaded{[](const AgentOptions& options) { return run_agent(options); },
                             [](GpusOptions options) { return show_gpus(options); },

@@ -98,7 +98,7 @@ Result<> measure_python(const Site& site, const CoverageSpec& coverage, Environm
   env["COORD_COVERAGE_BRANCH"] = !coverage.branch ? "" : *coverage.branch ? "yes" : "no";
   // While pytest-cov measures, ours is paused. So its data must come to us too.
   env["COVERAGE_FILE"] = data_folder(site) / "nested";
-  prepend_path(env, "PYTHONPATH", script_folder("measure"));
+  prepend_path(env, "PYTHONPATH", script_folder("startup"));
   return {};
 }
 

@@ -1,4 +1,4 @@
-// coverage.py, started in every Python process of an attempt by sitecustomize.py.
+// coverage.py, started in every Python process of an attempt by coord_coverage.py.
 #pragma once
 
 #include "agent/frameworks/runner.h"

@@ -7,7 +7,7 @@
 
 namespace {
 
-// `coord agent …` and `coord gpus …` are the agent's work, in this same process.
+// `coord agent`, `coord gpus` and `coord doctor` are the agent's work, in this same process.
 int become_agent(char** arguments) {
   std::string program = coord::program_folder() / "coord-agent";
   arguments[0] = program.data();
@@ -22,7 +22,7 @@ int main(int argc, char** argv) {
   coord::open_standard_streams();
   const std::string_view first = argc > 1 ? argv[1] : "";
   if (first == "agent") return become_agent(argv + 1);
-  if (first == "gpus") return become_agent(argv);
+  if (first == "gpus" || first == "doctor") return become_agent(argv);
   const int code = std::visit([](auto command) { return coord::execute(std::move(command)); },
                               coord::parse_command_line(argc, argv));
   std::fflush(nullptr);

@@ -8,6 +8,13 @@ endfunction()
 
 coord_fixture(gtest_kinds fixtures/gtest_kinds.cpp)
 coord_fixture(gtest_faults fixtures/gtest_faults.cpp)
+coord_fixture(gtest_deadlock fixtures/gtest_deadlock.cpp)
+target_compile_options(gtest_deadlock PRIVATE -g)
+
+# A stand-in for the CUDA driver, which the tests put on LD_LIBRARY_PATH.
+add_library(fake_cuda SHARED fixtures/fake_cuda.cpp)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake-cuda)
 
 set(GTEST_SAMPLES_DIR /usr/src/googletest/googletest/samples CACHE PATH "GoogleTest's samples")
 if(EXISTS ${GTEST_SAMPLES_DIR})

@@ -1,13 +1,18 @@
 """Starts coverage.py in each Python process of an attempt, with nothing installed into Python.
 
-python_coverage.cpp puts this folder on PYTHONPATH, and sets the variables.
+sitecustomize.py imports it, and python_coverage.cpp sets the variables.
 """
 
 import atexit
-import importlib.machinery
-import importlib.util
+import contextlib
 import os
 import sys
+
+
+def note_failure(data_folder: str, text: str) -> None:
+    path = os.path.join(data_folder, "failure")
+    with contextlib.suppress(OSError), open(path, "w", errors="replace") as note:
+        note.write(text)
 
 
 def start_coverage(data_folder: str) -> None:
@@ -33,17 +38,17 @@ def start_coverage(data_folder: str) -> None:
 
     def save() -> None:
         try:
-            measurement.stop()
-        finally:
-            measurement.save()
+            try:
+                measurement.stop()
+            finally:
+                measurement.save()
+        except Exception as error:
+            note_failure(data_folder, f"coverage.py can't save in {sys.executable}: {error}")
 
     atexit.register(save)
 
 
-def measure() -> None:
-    data_folder = os.environ.get("COORD_COVERAGE_DATA")
-    if not data_folder:
-        return
+def measure(data_folder: str) -> None:
     # The configuration's relative paths start from the shard's folder, wherever this process is.
     here = os.open(".", os.O_PATH)
     try:
@@ -51,24 +56,10 @@ def measure() -> None:
         start_coverage(data_folder)
     except Exception as error:
         # Another interpreter that a test starts may lack coverage.py, and must still run.
-        with open(os.path.join(data_folder, "failure"), "w", errors="replace") as note:
-            note.write(f"coverage.py can't start in {sys.executable}: {error}")
+        note_failure(data_folder, f"coverage.py can't start in {sys.executable}: {error}")
     finally:
         os.fchdir(here)
         os.close(here)
 
 
-def run_hidden_sitecustomize() -> None:
-    folder = os.path.dirname(__file__)
-    others = [path for path in sys.path if path != folder]
-    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
-    if spec is not None and spec.loader is not None:
-        module = importlib.util.module_from_spec(spec)
-        sys.modules["sitecustomize"] = module
-        spec.loader.exec_module(module)
-
-
-try:
-    run_hidden_sitecustomize()
-finally:
-    measure()
+measure(os.environ["COORD_COVERAGE_DATA"])

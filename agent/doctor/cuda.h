@@ -1,0 +1,18 @@
+// Checks of the driver, through NVML and through CUDA.
+#pragma once
+
+#include "agent/doctor/diagnosis.h"
+#include "common/model/node.h"
+
+namespace coord {
+
+// The hidden argument that makes coord-agent start CUDA, print how that went, and exit.
+inline constexpr std::string_view kStartCudaArgument = "--start-cuda";
+int print_cuda_start();
+
+Diagnoses check_gpus(const GpuInventory& inventory);
+
+// In a child process, since a bad driver can hang or crash it.
+Diagnosis check_cuda(const GpuInventory& inventory);
+
+}  // namespace coord

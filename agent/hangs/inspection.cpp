@@ -1,0 +1,31 @@
+#include "agent/hangs/inspection.h"
+
+#include <csignal>
+
+namespace coord {
+
+void prepare_for_inspection(const Site& site, Environment& env) {
+  // Libraries take real-time signals from the low end, and Valgrind takes the last.
+  env["COORD_STACKS_SIGNAL"] = std::to_string(SIGRTMAX - 3);
+  env["COORD_STACKS_FOLDER"] = site.scratch;
+  prepend_path(env, "PYTHONPATH", script_folder("startup"));
+}
+
+Launch inspection(const Site& site, const fs::path& report) {
+  // The test's variables may preload a library, or mislead the Python that gdb embeds.
+  Environment env = current_environment();
+  std::erase_if(env, [](const auto& variable) {
+    return variable.first.starts_with("PYTHON") || variable.first == "LD_PRELOAD";
+  });
+  // A suite may bring its own debugger.
+  if (const auto path = site.base.env.find("PATH"); path != site.base.env.end()) {
+    std::string& own = env["PATH"];
+    if (own != path->second) own += (own.empty() ? "" : ":") + path->second;
+  }
+  return {.argv = {program_folder() / "coord-inspect", report, site.folders.root},
+          .env = std::move(env),
+          .cwd = "/",  // The test may have removed its own.
+          .output = site.base.output};
+}
+
+}  // namespace coord

@@ -1,0 +1,15 @@
+// What a hung attempt is doing, written down by coord-inspect before the attempt is killed.
+#pragma once
+
+#include "agent/process/site.h"
+
+namespace coord {
+
+// Makes every Python process that gets `env` able to tell its stacks.
+void prepare_for_inspection(const Site& site, Environment& env);
+
+// Appends to `report`, within 30 s. Run it under the attempt's keeper: it describes what is below
+// its parent. A call that it interrupts may return, so the test can end meanwhile.
+Launch inspection(const Site& site, const fs::path& report);
+
+}  // namespace coord

@@ -1,0 +1,28 @@
+// Stacks of either kind, and how a report shows them.
+#pragma once
+
+#include "agent/hangs/suspects.h"
+
+namespace coord {
+
+struct StackFrame {
+  std::string function;
+  std::string file;  // The source, or the library where `line` is 0.
+  int line = 0;
+  bool is_framework = false;  // pytest's or GoogleTest's, and so the same in every report.
+
+  bool operator==(const StackFrame&) const = default;
+};
+
+struct ThreadStack {
+  std::string name;
+  std::vector<StackFrame> frames;  // Innermost first.
+  bool is_cut = false;
+};
+
+// Shows threads with equal stacks once, folds the framework's frames, and quotes the source of the
+// innermost frames that aren't a library's. Paths under `root` become relative.
+std::string stacks_text(const std::vector<ThreadStack>& threads, const Suspect& process,
+                        const fs::path& root);
+
+}  // namespace coord
