@@ -84,6 +84,15 @@ class Process:
         wait_until(lambda: condition() or self.exit_code is not None, what)
         assert condition(), f"it ended before {what}:\n{self.stdout}{self.stderr}"
 
+    def waits_for(self, *words: object) -> None:
+        """Returns once coord has printed a "Waiting" line with all of these words."""
+
+        def has_said_so() -> bool:
+            lines = (self.stdout + self.stderr).splitlines()
+            return any(all(str(word) in line for word in ("Waiting", *words)) for line in lines)
+
+        self.wait_until(has_said_so, f"it says that it waits for {words}")
+
     def wait(self) -> "Process":
         try:
             self._child.wait(DEADLINE_SECONDS)
@@ -111,6 +120,8 @@ class Project:
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(NOT_INHERITED)}
         self.env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         self.env["XDG_CACHE_HOME"] = str(self._folder / "cache")
+        self.env["COORD_LOCK_DIR"] = str(self._folder / "locks")
+        (self._folder / "locks").mkdir()
 
     def __enter__(self) -> "Project":
         return self
@@ -147,6 +158,11 @@ class Project:
         self.write({"coord.yaml": manifest})
         where = ["--simulate", simulate] if simulate else []
         return self.start(COORD, "run", "coord.yaml", *where, *flags)
+
+    def start_beside(self, name: str, manifest: str, coord: Sequence[object] = (COORD,)) -> Process:
+        """One of several runs at once on this machine's GPUs. Its run directory is `name`."""
+        self.write({f"{name}.yaml": manifest})
+        return self.start(*coord, "run", f"{name}.yaml", "--out", name)
 
     def finish(self, process: Process, out: str = ".coord/last") -> Run:
         process.wait()

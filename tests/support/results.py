@@ -1,9 +1,8 @@
 """Reads a run directory, and checks what must hold for every run."""
 
-import itertools
 import json
 import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,10 @@ class Attempt:
         self.end: float = fields["end"]
         self.gpus: dict[str, list[str]] = {node["name"]: node["gpus"] for node in fields["nodes"]}
         self.ranks: list[dict[str, Any]] = fields.get("ranks", [])
+        self.gpu_share: float = fields.get("gpu_share", 1)
+        self.peak_gpu_memory_mib: int | None = fields.get("peak_gpu_memory_mib")
+        self.leftovers: list[str] = fields.get("leftovers", [])
+        self.warnings: list[str] = fields.get("warnings", [])
         self._fields = fields
         self._run_folder = run_folder
 
@@ -39,6 +42,11 @@ class Attempt:
     def out(self) -> Path:
         """What was kept of $COORD_OUT."""
         return self.log.parent / "out"
+
+    @property
+    def gpu_names(self) -> list[str]:
+        """Each as NODE:ID."""
+        return [f"{node}:{gpu}" for node, gpus in self.gpus.items() for gpu in gpus]
 
     def overlaps(self, other: "Attempt") -> bool:
         return self.start < other.end and other.start < self.end
@@ -79,6 +87,18 @@ class Run:
     def __getitem__(self, shard_id: str) -> Shard:
         return self.shards[shard_id]
 
+    @property
+    def quarantined(self) -> dict[str, str]:
+        """The reason for each quarantined NODE and NODE:ID."""
+        reasons = {}
+        for node in self.results["nodes"]:
+            if node.get("quarantined"):
+                reasons[node["name"]] = node["quarantined"]
+            for gpu in node["gpus"]:
+                if gpu["state"] == "quarantined":
+                    reasons[f"{node['name']}:{gpu['id']}"] = gpu["reason"]
+        return reasons
+
     def uuids(self, node_name: str, gpu_ids: list[str]) -> list[str]:
         (node,) = (node for node in self.results["nodes"] if node["name"] == node_name)
         by_id = {gpu["id"]: gpu["uuid"] for gpu in node["gpus"]}
@@ -113,7 +133,15 @@ class Run:
         assert len({(case.classname, case.name) for case in cases}) == len(cases)
 
     def _check_no_gpu_is_held_twice(self) -> None:
-        for first, second in itertools.combinations(self.attempts, 2):
-            if first.overlaps(second):
-                for node, gpus in first.gpus.items():
-                    assert set(gpus).isdisjoint(second.gpus.get(node, []))
+        holders = defaultdict(list)
+        for attempt in self.attempts:
+            for gpu in attempt.gpu_names:
+                holders[gpu].append(attempt)
+        for gpu, attempts in holders.items():
+            for new in attempts:
+                held = sum(
+                    old.gpu_share
+                    for old in attempts
+                    if old is not new and old.start <= new.start and old.overlaps(new)
+                )
+                assert round(held + new.gpu_share, 6) <= 1, f"{gpu} is overbooked at {new.start}"
