@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "agent/frameworks/ctest_listing.h"
+#include "agent/frameworks/ctest_shares.h"
 #include "agent/frameworks/runner.h"
 #include "agent/process/scanner.h"
 
@@ -172,9 +173,20 @@ class CtestDiscovery final : public Runner {
 
   Account conclude(const ProcessEnd& end) override {
     Account account = account_of_exit(end);
+    const fs::path folder = site_.in_root(site_.spec().targets.front());
+    const Strings args = site_.resolve(site_.spec().args);
+    if (account.outcome == Outcome::Failed) {
+      if (const std::string spec = ctest_resource_spec(folder, args); !spec.empty()) {
+        account.reason += fmt::format(
+            "; ctest gives no reason for a missing or invalid resource spec file, so check {}",
+            one_line((folder / spec).native()));
+      }
+    }
     if (account.outcome != Outcome::Passed || !findings_.missing.empty()) return account;
     auto items = read_file(listing_file_, kMaxTestListBytes).and_then(read_ctest_listing);
     if (!items) return {Outcome::Failed, items.error().message};
+    const auto shared = set_ctest_shares(*items, folder, args);
+    if (!shared) return {Outcome::Failed, shared.error().message};
     findings_.items = std::move(*items);
     if (findings_.items.empty()) findings_.barren = site_.spec().targets;
     return account;

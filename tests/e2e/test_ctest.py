@@ -80,3 +80,44 @@ def test_a_command_that_holds_mpiexec_is_not_wrapped_again(project):
     run = project.run("suites: {s: {ctest: build, launcher: mpi, gpus: 2}}")
     assert run.exit_code == 0
     assert (len(project.lines("build/bare")), len(project.lines("build/own"))) == (2, 3)
+
+
+def resource_spec(*slots):
+    gpus = [{"id": str(index), "slots": count} for index, count in enumerate(slots)]
+    return json.dumps({"version": {"major": 1, "minor": 0}, "local": [{"gpus": gpus}]})
+
+
+def configure_requests(project, requests, *flags):
+    lines = ["cmake_minimum_required(VERSION 3.22)", "project(shares NONE)", "enable_testing()"]
+    for number, groups in enumerate(requests):
+        lines.append(f"add_test(NAME t{number} COMMAND true)")
+        lines.append(f"set_tests_properties(t{number} PROPERTIES RESOURCE_GROUPS {groups})")
+    project.write({"CMakeLists.txt": "\n".join(lines)})
+    project.call("cmake", "-B", "build", *flags)
+
+
+@pytest.mark.parametrize(
+    ("requests", "cmake_spec", "args", "shares"),
+    [
+        (["gpus:5", "gpus:30", "2,gpus:10"], False, "", [0.05, 0.3, 1]),
+        (["gpus:1", "gpus:3"], False, "", [0.333, 1]),
+        (["gpus:1", "gpus:4"], True, "", [0.25, 1]),
+        (["gpus:1", "gpus:4"], True, "--resource-spec-file, ../tenths.json", [0.1, 0.4]),
+    ],
+    ids=["percent", "largest request", "spec from CMake", "spec from args"],
+)
+def test_slots_on_one_gpu_are_a_share(project, requests, cmake_spec, args, shares):
+    project.write({"fourths.json": resource_spec(8, 4), "tenths.json": resource_spec(10)})
+    flags = [f"-DCTEST_RESOURCE_SPEC_FILE={project.root}/fourths.json"] if cmake_spec else []
+    configure_requests(project, requests, *flags)
+    run = project.run(f"suites: {{s: {{ctest: build, args: [{args}]}}}}")
+    assert run.exit_code == 0
+    assert [run[f"s/t{n}"].attempt.gpu_share for n in range(len(requests))] == shares
+
+
+def test_a_broken_resource_spec_is_named(project):
+    project.write({"gpus.json": "{}"})
+    configure_requests(project, ["gpus:1"], f"-DCTEST_RESOURCE_SPEC_FILE={project.root}/gpus.json")
+    run = project.run("suites: {s: {ctest: build}}")
+    assert run.exit_code == 1
+    assert "gpus.json" in run.console
