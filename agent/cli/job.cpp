@@ -23,6 +23,27 @@ Job::Job(JobHost& host, Assignment assignment, std::string input)
       attempt_(setup_->site().assignment.attempt),
       output_(patterns_of(setup_->site().spec()),
               [this](const std::string& log, std::string_view bytes) { ship(log, bytes); }) {
+  host_.warden.claim(setup_->site().assignment);
+}
+
+Job::~Job() {
+  host_.warden.forget(attempt_);
+  // Removing the attempt's folders may take long.
+  host_.worker.post([setup = std::move(setup_)] { return nullptr; });
+}
+
+void Job::follow_claim() {
+  using Step = Warden::Claim::Step;
+  const Warden::Claim& claim = host_.warden.claim_of(attempt_);
+  if (claim.step == Step::Granted) return set_up();
+  if (claim.step == Step::Refused) return carry_out(lifecycle_.unprepared(claim.reason, true));
+  if (claim.reason.empty() || claim.reason == waited_for_) return;
+  waited_for_ = claim.reason;
+  host_.send(Waiting{attempt_, waited_for_}, {});
+}
+
+void Job::set_up() {
+  phase_ = Phase::SettingUp;
   host_.worker.post(
       [this, setup = setup_, &station = host_.station, run = host_.run]() -> Worker::Reply {
         if (const Result<> reserved = setup->reserve(station, run); !reserved) {
@@ -30,21 +51,20 @@ Job::Job(JobHost& host, Assignment assignment, std::string input)
             carry_out(lifecycle_.unprepared(reason, true));
           };
         }
-        return [this, set_up = setup->prepare()] { on_set_up(set_up); };
+        return [this, prepared = setup->prepare()] { on_set_up(prepared); };
       });
 }
 
-// Removing the attempt's folders may take long.
-Job::~Job() {
-  host_.worker.post([setup = std::move(setup_)] { return nullptr; });
-}
-
 void Job::on_set_up(const Result<>& set_up) {
+  // The coordinator must know that the wait is over, even if no Begin is needed.
+  if (!waited_for_.empty() && setup_->site().assignment.peers.size() == 1)
+    host_.send(Reserved{attempt_}, {});
   if (!set_up) return carry_out(lifecycle_.unprepared(set_up.error().message, false));
   if (const Result<> opened = open_streams(); !opened)
     return carry_out(lifecycle_.unprepared(opened.error().message, true));
-  running_ = true;
-  carry_out(lifecycle_.prepared({setup_->ports(), setup_->survey().has_value()}, monotonic_now()));
+  phase_ = Phase::Running;
+  carry_out(lifecycle_.prepared({setup_->ports().ports(), setup_->survey().has_value()},
+                                monotonic_now()));
 }
 
 Result<> Job::open_streams() {
@@ -58,8 +78,12 @@ void Job::receive(const Message& message) {
     carry_out(lifecycle_.begin(monotonic_now()));
   } else if (const auto* daemon = std::get_if<StartDaemon>(&message)) {
     carry_out(lifecycle_.start_daemon(daemon->script));
+  } else if (std::holds_alternative<Active>(message)) {
+    lifecycle_.had_output(monotonic_now());
   } else if (const auto* stop = std::get_if<Stop>(&message)) {
-    carry_out(lifecycle_.stop(stop->kind, monotonic_now()));
+    hurried_ |= stop->kind == StopKind::Hurried;
+    carry_out(phase_ == Phase::Claiming ? lifecycle_.unprepared("", true)
+                                        : lifecycle_.stop(stop->kind, monotonic_now()));
   }
 }
 
@@ -69,12 +93,38 @@ void Job::abandon() {
 }
 
 void Job::watch(Poller& poller) {
-  const Duration now = monotonic_now();
-  carry_out(lifecycle_.tick(now));
-  if (const auto deadline = lifecycle_.deadline()) poller.wake_in(*deadline - now);
+  if (phase_ == Phase::Claiming) follow_claim();
+  if (phase_ == Phase::Running) watch_running(poller, monotonic_now());
+  if (phase_ == Phase::HandingOver) {
+    if (hurried_) host_.warden.give_back(attempt_, true);
+    if (host_.warden.claim_of(attempt_).step == Warden::Claim::Step::Returned) conclude();
+  }
   if (report_) send_results();
-  if (done_) poller.wake_in({});
-  if (!running_) return;
+  if (is_done()) poller.wake_in({});
+}
+
+// A writer that our full window holds up isn't silent.
+void Job::notice_output(Duration now) {
+  const auto printed = std::pair(output_.bytes_read(), setup_->last_capture());
+  if (std::exchange(printed_, printed) == printed && host_.has_room()) return;
+  lifecycle_.had_output(now);
+  if (setup_->site().assignment.seat != 0) host_.send(Active{attempt_}, {});
+}
+
+void Job::watch_running(Poller& poller, Duration now) {
+  if (const auto idle_timeout = setup_->site().spec().idle_timeout) {
+    if (now >= next_look_ || now >= lifecycle_.deadline().value_or(next_look_)) {
+      notice_output(now);
+      next_look_ = now + *idle_timeout / 10;
+    }
+    poller.wake_in(next_look_ - now);
+  }
+  // On a GPU that has failed, a test may hang, and its result would mean nothing.
+  if (!host_.warden.fault_under(attempt_).empty())
+    carry_out(lifecycle_.stop(StopKind::Cancelled, now));
+  carry_out(lifecycle_.tick(now));
+  if (phase_ != Phase::Running) return;
+  if (const auto deadline = lifecycle_.deadline()) poller.wake_in(*deadline - now);
   output_.watch(poller, [this] { return abandoned_ || host_.has_room(); });
   setup_->starter().watch(poller, [this](const StartDaemon& request) {
     if (request.seat == 0) return receive(request);
@@ -97,9 +147,7 @@ void Job::carry_out(const Orders& orders) {
                      if (keeper_) return keeper_->channel.send(keeping::Clear{clear.grace});
                      carry_out(lifecycle_.cleared({}, monotonic_now()));
                    },
-                   [&](const DropKeeper&) {
-                     if (keeper_) host_.keepers.destroy(std::move(keeper_));
-                   },
+                   [&](const DropKeeper&) { drop_keeper(); },
                    [&](const Collect& last) { collect(last); },
                    [&](const Reserved& reserved) { host_.send(reserved, {}); },
                },
@@ -108,24 +156,30 @@ void Job::carry_out(const Orders& orders) {
 }
 
 void Job::run_stage(const RunStage& order) {
+  std::vector<int> leases;
   if (!keeper_) {
     auto keeper = host_.keepers.take();
     if (!keeper)
       return carry_out(lifecycle_.exited(order.stage, fail(keeper.error()), monotonic_now()));
     keeper_ = std::move(*keeper);
+    host_.warden.set_keeper(attempt_, keeper_->pid);
+    leases = host_.warden.leases_of(attempt_);
+    for (const int port : setup_->ports().fds()) leases.push_back(port);
   }
+  if (order.stage == Stage::Inspect) gpu_state_ = host_.warden.describe(attempt_);
   // What one stage printed must not be taken for the next one's.
   output_.drain();
   renewed_until_ = host_.keep_until;
   keeper_->channel.send(
-      keeping::Run{static_cast<int>(order.stage), setup_->begin_stage(order), renewed_until_});
+      keeping::Run{static_cast<int>(order.stage), setup_->begin_stage(order), renewed_until_},
+      leases);
 }
 
 void Job::read_keeper() {
   if (!keeper_) return;
   const auto notes = keeper_->channel.receive();
   if (!notes) {
-    host_.keepers.destroy(std::move(keeper_));
+    drop_keeper();
     return carry_out(lifecycle_.keeper_gone(lapsed_, monotonic_now()));
   }
   for (const keeping::Note& note : *notes) {
@@ -134,6 +188,7 @@ void Job::read_keeper() {
       if (!exited->start_error.empty()) exit = fail("{}", exited->start_error);
       carry_out(lifecycle_.exited(static_cast<Stage>(exited->tag), exit, monotonic_now()));
     } else if (const auto* cleared = std::get_if<keeping::Cleared>(&note)) {
+      host_.warden.set_keeper(attempt_, 0);
       host_.keepers.give_back(std::move(keeper_));
       carry_out(lifecycle_.cleared(cleared->leftovers, monotonic_now()));
     } else {
@@ -142,15 +197,31 @@ void Job::read_keeper() {
   }
 }
 
+void Job::drop_keeper() {
+  if (keeper_) host_.keepers.destroy(std::move(keeper_), host_.warden.child());
+}
+
 void Job::collect(Collect order) {
-  running_ = false;
-  order.report.matched = output_.finish();
-  if (abandoned_) {
-    done_ = true;
-    return;
+  phase_ = Phase::HandingOver;
+  collected_ = std::move(order);
+  collected_.report.matched = output_.finish();
+  host_.warden.give_back(attempt_, hurried_);
+}
+
+void Job::conclude() {
+  phase_ = abandoned_ ? Phase::Done : Phase::Concluding;
+  if (abandoned_) return;
+  NodeReport& report = collected_.report;
+  const GpuUse& use = host_.warden.claim_of(attempt_).use;
+  report.peak_gpu_mib = use.peak_mib;
+  report.warnings = use.warnings;
+  if (std::string fault = host_.warden.fault_under(attempt_);
+      !fault.empty() && report.ending != Ending::Refused) {
+    report.ending = Ending::Lost;
+    report.fault = std::move(fault);
   }
-  host_.worker.post([this, setup = setup_, order = std::move(order)] {
-    return [this, results = setup->conclude(order)]() mutable {
+  host_.worker.post([this, setup = setup_, order = std::move(collected_), gpus = gpu_state_] {
+    return [this, results = setup->conclude(order, gpus)]() mutable {
       for (Artifact& file : results.files) upload_.add(std::move(file));
       report_ = std::move(results.report);
     };
@@ -165,7 +236,7 @@ void Job::send_results() {
   }
   if (!abandoned_ && report_) host_.send(Report{attempt_, std::move(*report_)}, {});
   report_.reset();
-  done_ = true;
+  phase_ = Phase::Done;
 }
 
 void Job::ship(const std::string& name, std::string_view bytes) {

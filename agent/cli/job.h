@@ -3,6 +3,7 @@
 
 #include "agent/cli/setup.h"
 #include "agent/core/lifecycle.h"
+#include "agent/leases/warden.h"
 #include "agent/process/keepers.h"
 #include "agent/process/output.h"
 #include "agent/workspace/upload.h"
@@ -15,6 +16,7 @@ struct JobHost {
   const Station& station;
   Keepers& keepers;
   Worker& worker;
+  Warden& warden;
   std::function<void(const Message&, std::string_view bytes)> send;
   std::function<bool()> has_room;
   Welcome run;
@@ -33,32 +35,46 @@ class Job {
   void watch(Poller& poller);
   // From now on it only ends its processes, and sends nothing.
   void abandon();
-  [[nodiscard]] bool is_done() const { return done_; }
+  [[nodiscard]] bool is_done() const { return phase_ == Phase::Done; }
 
  private:
+  // A worker has `setup_` to itself while SettingUp and Concluding.
+  enum class Phase { Claiming, SettingUp, Running, HandingOver, Concluding, Done };
+
+  void follow_claim();
+  void set_up();
   void on_set_up(const Result<>& set_up);
   Result<> open_streams();
   void carry_out(const Orders& orders);
   void run_stage(const RunStage& order);
+  void watch_running(Poller& poller, Duration now);
+  void notice_output(Duration now);
   void read_keeper();
+  void drop_keeper();
   void collect(Collect order);
+  void conclude();
   void send_results();
   void ship(const std::string& name, std::string_view bytes);
 
   JobHost& host_;
   Lifecycle lifecycle_;
-  // A worker has it to itself while it is being set up, and again while it is concluded.
   std::shared_ptr<Setup> setup_;
   AttemptId attempt_;
-  bool running_ = false;  // In between.
+  Phase phase_ = Phase::Claiming;
+  std::string waited_for_;
   Output output_;
+  // For `idle_timeout`: what had been printed at the last look.
+  std::pair<std::uint64_t, fs::file_time_type> printed_;
+  Duration next_look_{};
   std::unique_ptr<Keeper> keeper_;
   Duration renewed_until_{};
   bool lapsed_ = false;
+  std::string gpu_state_;  // When it hung.
+  Collect collected_;
   Upload upload_;
   std::optional<NodeReport> report_;
+  bool hurried_ = false;
   bool abandoned_ = false;
-  bool done_ = false;
 };
 
 }  // namespace coord

@@ -43,6 +43,7 @@ std::variant<AgentOptions, GpusOptions, int> parse_agent_command_line(int argc, 
            "Pretend to have G GPUs")
         ->type_name("G")
         ->check(CLI::Range(0, 1024).description(""));
+    app.add_option("--simulate-file", agent.simulate_file)->group("");
     app.add_option("--lifeline", agent.lifeline)->group("");
   }
   try {

@@ -17,6 +17,7 @@ struct AgentOptions {
   int jobs = 0;  // 0: the cores.
   bool once = false;
   std::optional<int> simulate_gpus;
+  std::string simulate_file;  // An inventory that has a node of this name.
   int lifeline = -1;
 };
 

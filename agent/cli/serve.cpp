@@ -11,6 +11,7 @@
 #include "agent/gpu/inventory.h"
 #include "agent/process/tree.h"
 #include "common/base/hash.h"
+#include "common/model/inventory_file.h"
 #include "common/model/run_rules.h"
 #include "common/os/host.h"
 
@@ -25,15 +26,30 @@ std::string host_in(std::string_view endpoint) {
                                                : endpoint);
 }
 
-NodeInfo describe_node(const AgentOptions& options) {
+Result<NodeInfo> describe_node(const AgentOptions& options) {
   NodeInfo node{.name = options.name.empty() ? host_name() : options.name,
                 .address = options.address.empty() ? address_towards(host_in(options.connect))
                                                    : options.address,
                 .network = network_identity(),
+                .host = host_identity(),
                 .labels = options.labels,
                 .cpus = options.jobs > 0 ? options.jobs : core_count()};
-  node.inventory =
-      options.simulate_gpus ? pretend_gpus(*options.simulate_gpus, node.name) : find_gpus();
+  if (options.simulate_file.empty()) {
+    node.inventory =
+        options.simulate_gpus ? pretend_gpus(*options.simulate_gpus, node.name) : find_gpus();
+    return node;
+  }
+  const auto all =
+      read_file(options.simulate_file, kMaxInventoryBytes).and_then([&](const std::string& text) {
+        return read_inventory(text, options.simulate_file);
+      });
+  COORD_TRY(all);
+  for (const NodeInfo& pretend : *all) {
+    if (pretend.name != node.name) continue;
+    node.labels = pretend.labels;
+    node.inventory = pretend.inventory;
+    if (options.jobs == 0 && pretend.cpus > 0) node.cpus = pretend.cpus;
+  }
   return node;
 }
 
@@ -55,6 +71,7 @@ void remove_local_socket(std::string_view endpoint) {
   if (!endpoint.starts_with(kIpc)) return;
   const fs::path socket = endpoint.substr(kIpc.size());
   unlink(socket.c_str());
+  unlink((socket.parent_path() / "inventory.json").c_str());
   rmdir(socket.parent_path().c_str());
 }
 
@@ -91,7 +108,9 @@ Result<int> serve(const AgentOptions& options) {
     keys = *loaded;
   }
   if (options.lifeline >= 0) fcntl(options.lifeline, F_SETFD, FD_CLOEXEC);
-  Station station{.node = describe_node(options), .env = current_environment()};
+  const auto node = describe_node(options);
+  COORD_TRY(node);
+  Station station{.node = *node, .env = current_environment()};
   drop_hidden_filters(station.env);
 
   Signals signals{SIGCHLD, SIGTERM, SIGINT, SIGHUP};

@@ -20,13 +20,17 @@ Session::Session(AgentProcess& agent, Socket socket)
     : agent_(agent),
       socket_(std::move(socket)),
       link_(random_token(), monotonic_now()),
-      host_{
-          .station = agent.station,
-          .keepers = agent.keepers,
-          .worker = agent.worker,
-          .send = [this](const Message& message, std::string_view bytes) { send(message, bytes); },
-          .has_room = [this] { return link_.has_room(); },
-          .run = {.node_timeout = kFirstTimeout}} {}
+      host_{.station = agent.station,
+            .keepers = agent.keepers,
+            .worker = agent.worker,
+            .warden = agent.warden,
+            .send =
+                [this](const Message& message, std::string_view bytes) {
+                  if (!std::holds_alternative<FileChunk>(message)) send_status();
+                  send(message, bytes);
+                },
+            .has_room = [this] { return link_.has_room(); },
+            .run = {.node_timeout = kFirstTimeout}} {}
 
 Session::End Session::serve() {
   send(Hello{agent_.station.node.name, agent_.identity, std::string(version())});
@@ -35,6 +39,7 @@ Session::End Session::serve() {
     take_input();
     std::erase_if(jobs_, [](const auto& job) { return job.second.is_done(); });
   }
+  agent_.warden.rest();
   // After LostTouch the next session takes this one's place, and the node never counts as missing.
   if (*end_ >= End::Rejected) send(Leave{end_reason_});
   flush();
@@ -44,6 +49,8 @@ Session::End Session::serve() {
 void Session::wait() {
   Poller poller;
   for (auto& [attempt, job] : jobs_) job.watch(poller);
+  agent_.warden.watch(poller);
+  send_status();
   poller.watch(agent_.signals.fd());
   poller.watch(agent_.worker.fd());
   if (agent_.lifeline >= 0 && end_ != End::Dismissed) {
@@ -128,10 +135,18 @@ void Session::join(Welcome welcome) {
   host_.run = std::move(welcome);
   host_.keep_until = link_.last_heard() + host_.run.node_timeout;
   send(Join{agent_.station.node});
+  agent_.warden.serve(host_.run);
+  status_ = NodeStatus{.gpus = std::vector<GpuStatus>(agent_.station.node.inventory.gpus.size())};
 }
 
 void Session::send(const Message& message, std::string_view bytes) {
   link_.send({encode_message(message), std::string(bytes)});
+}
+
+void Session::send_status() {
+  if (!status_ || end_) return;
+  if (NodeStatus status = agent_.warden.status(); status != *status_)
+    send(Status{*(status_ = std::move(status))});
 }
 
 void Session::end(End how, const std::string& reason) {

@@ -12,6 +12,7 @@ struct AgentProcess {
   const Station& station;
   std::string identity;
   int lifeline = -1;  // A pipe that closes when the coord that started this agent is gone.
+  Warden warden{station.node};
   Keepers keepers;
   Worker worker;
 };
@@ -32,6 +33,7 @@ class Session {
   void on_message(Message message, std::string bytes);
   void join(Welcome welcome);
   void send(const Message& message, std::string_view bytes = {});
+  void send_status();
   void end(End how, const std::string& reason);
   void flush();
 
@@ -40,6 +42,7 @@ class Session {
   Link link_;
   JobHost host_;
   std::map<AttemptId, Job> jobs_;
+  std::optional<NodeStatus> status_;  // As last sent. None before joining.
   std::optional<End> end_;
   std::string end_reason_;
   bool warned_ = false;

@@ -1,6 +1,7 @@
 #include "agent/cli/setup.h"
 
 #include "agent/coverage/python_coverage.h"
+#include "agent/hangs/inspection.h"
 #include "agent/workspace/environment.h"
 #include "common/model/judge.h"
 
@@ -33,6 +34,7 @@ Result<> Setup::reserve(const Station& station, const Welcome& run) {
   site_.base.cwd = site_.in_root(site_.spec().cwd.resolve(site_.folders));
   site_.base.output = site_.scratch / "output";
   site_.base.env = attempt_environment(station.env, site_, station.node, ports_.ports(), tmp);
+  prepare_for_inspection(site_, site_.base.env);
   return {};
 }
 
@@ -88,6 +90,7 @@ Launch Setup::begin_stage(const RunStage& order) {
     case Stage::Before: return site_.launch_of(site_.spec().before, site_.base);
     case Stage::Survey: return survey_.value_or(Launch{});
     case Stage::Daemon: return starter_->daemon(order.script);
+    case Stage::Inspect: return inspection(site_, stacks_file());
     case Stage::After: return site_.launch_of(site_.spec().after, site_.base);
     case Stage::Main: break;
   }
@@ -95,7 +98,7 @@ Launch Setup::begin_stage(const RunStage& order) {
   return starter_->main();
 }
 
-Setup::Results Setup::conclude(const Collect& order) {
+Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_state) {
   Results results{order.report};
   NodeReport& report = results.report;
   if (!prepared_ || report.ending == Ending::Refused) return results;
@@ -116,6 +119,8 @@ Setup::Results Setup::conclude(const Collect& order) {
     if (has_launcher()) results.files.push_back({file, rank_log_name(rank)});
   }
 
+  if (report.ending == Ending::TimedOut) add_hang_report(results, gpu_state);
+
   const ShardSpec& spec = site_.spec();
   const Assignment& assignment = site_.assignment;
   if (spec.role == Role::Test && spec.coverage) {
@@ -132,6 +137,31 @@ Setup::Results Setup::conclude(const Collect& order) {
     }
   }
   return results;
+}
+
+void Setup::add_hang_report(Results& results, const std::string& gpu_state) const {
+  constexpr std::size_t kMaxStacksBytes = 16 << 20;
+  std::string text;
+  for (const RankReport& rank : results.report.ranks) {
+    if (rank.account.outcome != Outcome::TimedOut || rank.account.reason.empty()) continue;
+    text += fmt::format("{} was {}\n", has_launcher() ? fmt::format("Rank {}", rank.rank) : "It",
+                        rank.account.reason);
+  }
+  text += gpu_state + "\n" +
+          read_file(stacks_file(), kMaxStacksBytes).value_or("No stacks could be taken.\n");
+  const fs::path file = site_.scratch / "hang-report";
+  if (write_file(file, text))
+    results.files.push_back({file, hang_report_name(site_.assignment.seat)});
+}
+
+fs::file_time_type Setup::last_capture() const {
+  fs::file_time_type last = fs::file_time_type::min();
+  for (const auto& [rank, runner] : runners_) {
+    std::error_code error;
+    for (const std::string& file : runner->capture_files())
+      last = std::max(last, fs::last_write_time(file, error));
+  }
+  return last;
 }
 
 bool Setup::keeps_files(const NodeReport& report) const {

@@ -38,16 +38,20 @@ class Setup {
     std::vector<Artifact> files;  // Named as in the attempt's log folder.
   };
   // May block.
-  Results conclude(const Collect& order);
+  Results conclude(const Collect& order, const std::string& gpu_state);
+  // The last write to the output that its frameworks keep back.
+  [[nodiscard]] fs::file_time_type last_capture() const;
 
   [[nodiscard]] const Site& site() const { return site_; }
-  [[nodiscard]] const std::vector<int>& ports() const { return ports_.ports(); }
+  [[nodiscard]] const PortLease& ports() const { return ports_; }
   [[nodiscard]] const std::optional<Launch>& survey() const { return survey_; }
   Starter& starter() { return *starter_; }
 
  private:
   [[nodiscard]] bool has_launcher() const { return site_.spec().launcher != Launcher::None; }
   [[nodiscard]] fs::path rank_fifo(int rank) const;
+  [[nodiscard]] fs::path stacks_file() const { return site_.scratch / "stacks.txt"; }
+  void add_hang_report(Results& results, const std::string& gpu_state) const;
   [[nodiscard]] bool keeps_files(const NodeReport& report) const;
 
   TempFolder scratch_;

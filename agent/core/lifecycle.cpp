@@ -12,6 +12,7 @@ constexpr Duration kHurriedAfter = 1200ms;
 constexpr Duration kHurriedLastGrace = 200ms;
 // A process that outlives SIGKILL for so long is stuck in a driver.
 constexpr Duration kKillWait = 30s;
+constexpr Duration kInspectionLimit = 30s;
 
 std::string describe(const Result<ExitStatus>& exit) {
   return exit ? exit->describe() : "did not start: " + exit.error().message;
@@ -27,7 +28,8 @@ Lifecycle::Lifecycle(const Assignment& assignment)
       is_alone_(assignment.peers.size() == 1),
       has_before_(!assignment.spec.before.empty()),
       has_after_(!assignment.spec.after.empty()),
-      timeout_(assignment.spec.timeout) {}
+      timeout_(assignment.spec.timeout),
+      idle_timeout_(is_head_ ? assignment.spec.idle_timeout : std::nullopt) {}
 
 Orders Lifecycle::prepared(Prepared prepared, Duration now) {
   if (stop_) return collect();
@@ -45,6 +47,7 @@ Orders Lifecycle::unprepared(const std::string& reason, bool refused) {
 Orders Lifecycle::begin(Duration now) {
   if (phase_ != Phase::Reserved) return {};
   deadline_ = now + timeout_;
+  heard_ = now;
   if (!has_before_) return run_test();
   phase_ = Phase::Before;
   return {RunStage{Stage::Before}};
@@ -64,9 +67,10 @@ Orders Lifecycle::start_daemon(std::string script) {
 
 Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration now) {
   if (stage == Stage::Main && exit) report_.exit = *exit;
-  const Phase expected = stage == Stage::Before  ? Phase::Before
-                         : stage == Stage::After ? Phase::After
-                                                 : Phase::Running;
+  const Phase expected = stage == Stage::Before    ? Phase::Before
+                         : stage == Stage::Inspect ? Phase::Inspecting
+                         : stage == Stage::After   ? Phase::After
+                                                   : Phase::Running;
   if (phase_ != expected) return {};
   switch (stage) {
     case Stage::Before:
@@ -84,6 +88,7 @@ Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration n
       if (succeeded(exit)) return {};
       report_.late_fault = "the launcher's daemon " + describe(exit);
       break;
+    case Stage::Inspect: break;
     case Stage::After:
       if (!succeeded(exit)) report_.late_fault = "`after` " + describe(exit);
       break;
@@ -119,17 +124,18 @@ Orders Lifecycle::keeper_gone(bool lapsed, Duration now) {
 }
 
 Orders Lifecycle::stop(StopKind kind, Duration now) {
-  if (stop_ >= kind) return {};
+  if (stop_ >= kind || (kind == StopKind::Withdrawn && phase_ > Phase::Reserved)) return {};
   stop_ = kind;
   switch (phase_) {
     case Phase::Preparing:
     case Phase::Reserved:
-      report_.ending = Ending::Cancelled;
+      report_.ending = kind == StopKind::Withdrawn ? Ending::Refused : Ending::Cancelled;
       return phase_ == Phase::Reserved ? collect() : Orders{};
     case Phase::Before:
     case Phase::Running:
       if (kind != StopKind::PeerEnded) report_.ending = Ending::Cancelled;
       return clear(now);
+    case Phase::Inspecting: return kind == StopKind::PeerEnded ? Orders{} : clear(now);
     case Phase::Clearing:
     case Phase::LastClearing: return kind == StopKind::Hurried ? clear(now) : Orders{};
     case Phase::After:
@@ -141,8 +147,13 @@ Orders Lifecycle::stop(StopKind kind, Duration now) {
   return {};
 }
 
+std::optional<Duration> Lifecycle::deadline() const {
+  if (!deadline_ || !idle_timeout_ || phase_ > Phase::Running) return deadline_;
+  return std::min(*deadline_, heard_ + *idle_timeout_);
+}
+
 Orders Lifecycle::tick(Duration now) {
-  if (!deadline_ || now < *deadline_) return {};
+  if (const auto due = deadline(); !due || now < *due) return {};
   if (phase_ == Phase::Clearing || phase_ == Phase::LastClearing) {
     report_.late_fault = fmt::format("some of its processes still lived {} after SIGKILL",
                                      format_duration(kKillWait));
@@ -150,10 +161,18 @@ Orders Lifecycle::tick(Duration now) {
     orders.insert(orders.begin(), DropKeeper{});
     return orders;
   }
-  if (phase_ != Phase::After) {
+  if (phase_ <= Phase::Running) {
     report_.ending = Ending::TimedOut;
+    report_.fell_silent = now < deadline_;
     if (phase_ == Phase::Before) report_.fault = "in `before`";
-  } else if (stop_ != StopKind::Hurried) {
+    phase_ = Phase::Inspecting;
+    deadline_ = now + kInspectionLimit;
+    return {RunStage{Stage::Inspect}};
+  }
+  if (phase_ == Phase::Inspecting) {
+    return clear(now);
+  }
+  if (stop_ != StopKind::Hurried) {
     report_.late_fault = "`after` timed out after " + format_duration(timeout_);
   } else if (report_.ending == Ending::Finished) {
     report_.ending = Ending::Cancelled;

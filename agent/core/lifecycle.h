@@ -1,6 +1,7 @@
 // The agent's core: the course of one attempt on one node. It sees no process, file or clock.
 //
-//   prepare ▶ (wait for Begin) ▶ before ▶ survey ▶ main ▶ clear ▶ after ▶ clear ▶ collect
+//   prepare ▶ (wait for Begin) ▶ before ▶ survey ▶ main ▶ (inspect) ▶ clear ▶ after ▶ clear ▶
+//   collect
 //
 // However it ends, it passes through `clear`, so that no report leaves while a process lives.
 #pragma once
@@ -13,12 +14,13 @@ namespace coord {
 
 enum class Stage {
   Before,
-  Survey,  // The framework lists its cases.
-  Main,    // The test, or its launcher.
-  Daemon,  // The launcher's helper on this node.
+  Survey,   // The framework lists its cases.
+  Main,     // The test, or its launcher.
+  Daemon,   // The launcher's helper on this node.
+  Inspect,  // The stacks of a test that hangs.
   After,
 };
-COORD_ENUM_NAMES(Stage, "before", "survey", "main", "daemon", "after")
+COORD_ENUM_NAMES(Stage, "before", "survey", "main", "daemon", "inspect", "after")
 
 struct RunStage {
   Stage stage = Stage::Main;
@@ -58,12 +60,23 @@ class Lifecycle {
   // Its tree is gone too. `lapsed` if it ended because nobody renewed its deadline.
   Orders keeper_gone(bool lapsed, Duration now);
   Orders stop(StopKind kind, Duration now);
+  void had_output(Duration now) { heard_ = now; }
   Orders tick(Duration now);
 
-  [[nodiscard]] std::optional<Duration> deadline() const { return deadline_; }
+  [[nodiscard]] std::optional<Duration> deadline() const;
 
  private:
-  enum class Phase { Preparing, Reserved, Before, Running, Clearing, After, LastClearing, Done };
+  enum class Phase {
+    Preparing,
+    Reserved,
+    Before,
+    Running,
+    Inspecting,
+    Clearing,
+    After,
+    LastClearing,
+    Done
+  };
 
   Orders run_test();
   Orders clear(Duration now);
@@ -75,12 +88,14 @@ class Lifecycle {
   bool has_before_;
   bool has_after_;
   Duration timeout_;
+  std::optional<Duration> idle_timeout_;  // On the head, which hears of all nodes' output.
 
   Phase phase_ = Phase::Preparing;
   bool has_survey_ = false;
   bool test_ended_itself_ = false;
   std::optional<StopKind> stop_;
   std::optional<Duration> deadline_;
+  Duration heard_{};
   std::optional<std::string> early_daemon_;  // Asked for while `before` still ran.
   NodeReport report_;
 };

@@ -122,7 +122,7 @@ class Discovery:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
         if is_file(collector):
-            self.found(collector.path)
+            self.found(collector.path, details=type(collector).__name__)
         outcome = yield
         if collector.getparent(pytest.Class) or is_file(collector):
             # Whatever is wrong with this file is for its own shard to report.
@@ -131,10 +131,20 @@ class Discovery:
         elif outcome.excinfo is None:
             self.note_folder(collector, outcome.get_result())
 
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        # From a file's own folder, pytest might find another configuration.
+        config = session.config
+        cut = config.known_args_namespace.confcutdir or "/"
+        paths = [config.inipath or os.devnull, config.invocation_params.dir / cut]
+        self.events.emit("configuration", names=[to_wire(str(path)) for path in paths])
+
     def note_folder(self, collector: Any, report: Any) -> None:
         if isinstance(collector, pytest.Session):
             if report.failed:
                 self.events.emit("complaint", message=failure_message(report))
+            elif report.skipped:
+                why = f"a conftest made pytest skip every folder: {skip_reason(report)}"
+                self.events.emit("complaint", message=why)
         elif report.failed:
             self.found(collector.path)
         elif report.skipped:
@@ -156,6 +166,7 @@ class Selection:
         self.path = Path(from_wire(plan["path"]))
         self.label: str = plan["label"]
         self.only = set(plan.get("only", ()))
+        self.kinds = plan.get("kinds", ())
 
     def case_id(self, nodeid: str) -> str:
         _, separator, name = nodeid.partition("::")
@@ -170,6 +181,13 @@ class Selection:
             return None
         related = collection_path in self.path.parents or self.path in collection_path.parents
         return None if related else True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        # Naming a file makes it a test module, though it may have been found for its doctests.
+        if self.kinds and is_file(collector) and type(collector).__name__ not in self.kinds:
+            return pytest.CollectReport(collector.nodeid, "passed", None, [])
+        return None
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:

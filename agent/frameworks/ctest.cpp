@@ -67,6 +67,11 @@ void describe_groups(Environment& env, const CtestTest& test, std::size_t gpus) 
   }
 }
 
+// What GoogleTest says when its exit code, or CMake's pattern for skips, would mislead.
+const std::string kSetUpFailed = R"(^\[  FAILED  \] .*: SetUpTestSuite or TearDownTestSuite)";
+const std::string kPrintedHelp = "^This program contains tests written using Google Test";
+const std::string kRanNothing = R"(^\[==========\] Running 0 tests from)";
+
 class CtestRunner final : public Runner {
  public:
   CtestRunner(const Site& site, const std::string& prefix)
@@ -88,6 +93,11 @@ class CtestRunner final : public Runner {
     launch.env["TEST_PREMATURE_EXIT_FILE"] = running_file_;
 
     Strings patterns;
+    const auto is_gtest_flag = [](const std::string& word) { return word.starts_with("--gtest_"); };
+    if (!test_.will_fail &&
+        std::any_of(test_.command.begin(), test_.command.end(), is_gtest_flag)) {
+      patterns = {kSetUpFailed, kPrintedHelp, kRanNothing};
+    }
     for (const Strings* kind : {&test_.pass_patterns, &test_.fail_patterns, &test_.skip_patterns}) {
       for (const std::string& pattern : *kind)
         COORD_TRY(Pattern::compile(patterns.emplace_back(pattern)));
@@ -105,6 +115,8 @@ class CtestRunner final : public Runner {
       return std::find_first_of(patterns.begin(), patterns.end(), matched.begin(), matched.end()) !=
              patterns.end();
     };
+    if (any_of({kSetUpFailed}))
+      return {Outcome::Failed, "its SetUpTestSuite or TearDownTestSuite failed"};
     if (any_of(test_.skip_patterns))
       return {Outcome::Skipped, "its output matches SKIP_REGULAR_EXPRESSION"};
     if (test_.skip_code == end.exit.code)
@@ -119,6 +131,10 @@ class CtestRunner final : public Runner {
       failure = end.exit.describe();
     } else if (!test_.will_fail && path_exists(running_file_)) {
       failure = "exited with code 0 before GoogleTest had finished";
+    } else if (any_of({kPrintedHelp})) {
+      failure = "GoogleTest printed its help, as it does for a flag that it doesn't know";
+    } else if (any_of({kRanNothing})) {
+      failure = "its --gtest_filter matches no case";
     }
     if (test_.will_fail)
       return failure.empty() ? Account{Outcome::Failed, "it succeeded, but has WILL_FAIL"}

@@ -10,22 +10,31 @@ namespace {
 
 // pytest reads `[` and `::` in an argument as the start of a case's id. Such a file is reached
 // through a folder above it, and the plugin leaves out the rest.
-std::string argument_for(const fs::path& path, const fs::path& cwd) {
-  fs::path argument = ".";
-  for (const fs::path& name : path.lexically_relative(cwd)) {
+fs::path reachable_part(const fs::path& path, const fs::path& cwd) {
+  // Relative only below the real folder, since pytest starts from that and not from a link to it.
+  std::error_code error;
+  const bool is_below =
+      fs::canonical(cwd, error) == cwd && !relative_if_under(path, cwd).starts_with('/');
+  fs::path argument = is_below ? "." : "";
+  for (const fs::path& name : is_below ? path.lexically_relative(cwd) : path) {
     if (contains(name.native(), "[") || contains(name.native(), "::")) break;
     argument /= name;
   }
-  const bool leaves_cwd = argument.native().starts_with("./..");
-  return leaves_cwd && (cwd / argument).lexically_normal() == path && !contains(path.native(), "[")
-             ? path
-             : argument;
+  return argument;
+}
+
+bool lies_under(const std::string& path, const fs::path& folder) {
+  return !relative_if_under(path, folder).starts_with('/');
 }
 
 class Pytest : public Runner {
  public:
   Pytest(const Site& site, const std::string& prefix)
       : site_(site), plan_file_(prefix + "plan.json"), events_file_(prefix + "events.jsonl") {}
+
+  [[nodiscard]] Strings capture_files() const override {
+    return {plan_file_ + ".stdout", plan_file_ + ".stderr", events_file_};
+  }
 
   // pytest empties these files after each phase of a case.
   std::string unprinted_output() override {
@@ -81,13 +90,20 @@ class PytestRunner final : public Pytest {
 
   Result<Launch> prepare(Launch launch) override {
     const fs::path path = site().in_root(site().spec().item);
-    const std::string target = argument_for(path, launch.cwd);
-    return launch_pytest(std::move(launch),
-                         {.path = path,
+    const std::string target = reachable_part(path, launch.cwd);
+    const PytestOrigin origin = PytestOrigin::from_detail(site().spec().detail);
+    Strings arguments{target};
+    if (!origin.ini.empty()) {
+      arguments.insert(arguments.end(),
+                       {"-c", site().in_root(origin.ini),
+                        "--confcutdir=" + site().in_root(origin.confcutdir).native()});
+    }
+    const PytestPlan plan{.path = path,
                           .target = target,
                           .label = site().spec().item,
-                          .only = site().assignment.only_cases},
-                         {target});
+                          .only = site().assignment.only_cases,
+                          .kinds = origin.kinds};
+    return launch_pytest(std::move(launch), plan, arguments);
   }
 
   Account conclude(const ProcessEnd& end) override { return read_events().close(end); }
@@ -104,7 +120,10 @@ class PytestDiscovery final : public Pytest {
       COORD_TRY(glob);
       for (const std::string& path : find_paths(site().folders.root, *glob)) {
         paths_[target].push_back(site().in_root(path));
-        arguments.push_back(argument_for(paths_[target].back(), launch.cwd));
+        const fs::path reached = reachable_part(paths_[target].back(), launch.cwd);
+        arguments.push_back(reached);
+        const fs::path whole = site().in_root(launch.cwd / reached);
+        if (whole != paths_[target].back()) widened_.push_back(whole);
       }
       if (!paths_.contains(target)) findings_.missing.push_back(target);
     }
@@ -118,7 +137,7 @@ class PytestDiscovery final : public Pytest {
   Account conclude(const ProcessEnd& end) override {
     if (paths_.empty() || end.cut != ProcessEnd::Cut::No) return account_of_exit(end);
     const PytestEvents events = read_events();
-    take_items(events.items());
+    take_items(events);
     if (!events.complaint().empty()) return {Outcome::Failed, events.complaint()};
     // Its exit code says nothing here: it has been kept from collecting any case.
     if (events.collected()) return {Outcome::Passed};
@@ -129,21 +148,25 @@ class PytestDiscovery final : public Pytest {
   Findings findings() override { return std::move(findings_); }
 
  private:
-  void take_items(const std::vector<FoundItem>& items) {
+  void take_items(const PytestEvents& events) {
+    const fs::path root = site().folders.root;
     std::set<std::string> fruitful;
-    for (FoundItem item : items) {
-      bool wanted = false;
+    for (FoundItem item : events.items()) {
+      const auto holds = [&](const fs::path& path) { return lies_under(item.name, path); };
+      // Files from elsewhere are named in `args` or `addopts`, and run as they would with pytest.
+      bool wanted = std::none_of(widened_.begin(), widened_.end(), holds);
       for (const auto& [target, paths] : paths_) {
-        const auto holds = [&](const fs::path& path) {
-          return !fs::path(relative_if_under(item.name, path)).is_absolute();
-        };
         if (std::none_of(paths.begin(), paths.end(), holds)) continue;
         fruitful.insert(target);
         wanted = true;
       }
       // A folder that can't be collected hides the targets below it, so it stands for them.
       if (!wanted && !is_folder(item.name)) continue;
-      item.name = relative_if_under(item.name, site().folders.root);
+      PytestOrigin origin = events.origin_of(item);
+      origin.ini = relative_if_under(origin.ini, root);
+      origin.confcutdir = relative_if_under(origin.confcutdir, root);
+      item.detail = origin.to_detail();
+      item.name = relative_if_under(item.name, root);
       if (!is_coord_state(item.name)) findings_.items.push_back(std::move(item));
     }
     for (const auto& [target, paths] : paths_) {
@@ -152,6 +175,7 @@ class PytestDiscovery final : public Pytest {
   }
 
   std::map<std::string, std::vector<fs::path>> paths_;  // By target.
+  std::vector<fs::path> widened_;  // Folders that pytest was given in place of a target.
   Findings findings_;
 };
 

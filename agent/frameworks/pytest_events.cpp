@@ -7,9 +7,20 @@ namespace {
 
 constexpr int kNoTestsCollected = 5;
 
-enum class Kind { Expect, Deselected, Collected, Start, Failure, End, Complaint, Finished, File };
+enum class Kind {
+  Expect,
+  Deselected,
+  Collected,
+  Start,
+  Failure,
+  End,
+  Complaint,
+  Finished,
+  File,
+  Configuration
+};
 COORD_ENUM_NAMES(Kind, "expect", "deselected", "collected", "start", "failure", "end", "complaint",
-                 "finished", "file")
+                 "finished", "file", "configuration")
 
 struct Line {
   std::optional<Kind> event;
@@ -48,7 +59,11 @@ void PytestEvents::read_line(std::string_view text) {
       if (complaint_.empty()) complaint_ = line.message;
       break;
     case Kind::Finished: finished_ = true; break;
+    case Kind::Configuration:
+      if (line.names.size() == 2) origin_ = {line.names[0], line.names[1]};
+      break;
     case Kind::File: {
+      if (!line.details.empty()) kinds_.emplace(line.id, line.details);
       FoundItem& found = item(line.id);
       found.markers.insert(found.markers.end(), line.names.begin(), line.names.end());
       if (!line.message.empty()) found.skip = line.message;
@@ -60,6 +75,19 @@ FoundItem& PytestEvents::item(const std::string& path) {
   const auto [place, is_new] = item_places_.emplace(path, items_.size());
   if (is_new) items_.push_back({.name = path});
   return items_[place->second];
+}
+
+PytestOrigin PytestEvents::origin_of(const FoundItem& item) const {
+  PytestOrigin origin = origin_;
+  for (auto [kind, end] = kinds_.equal_range(item.name); kind != end; ++kind)
+    origin.kinds.push_back(kind->second);
+  return origin;
+}
+
+std::string PytestOrigin::to_detail() const { return to_json_text(*this); }
+
+PytestOrigin PytestOrigin::from_detail(std::string_view detail) {
+  return from_json_text<PytestOrigin>(detail).value_or(PytestOrigin{});
 }
 
 Account PytestEvents::close(const ProcessEnd& end) {

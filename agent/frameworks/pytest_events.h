@@ -5,6 +5,17 @@
 
 namespace coord {
 
+// How the discovery came to a file. It travels as the item's `detail`.
+struct PytestOrigin {
+  std::string ini;
+  std::string confcutdir;
+  Strings kinds;  // The classes that collected it.
+
+  [[nodiscard]] std::string to_detail() const;
+  static PytestOrigin from_detail(std::string_view detail);
+  COORD_FIELDS(ini, confcutdir, kinds)
+};
+
 // Reads what coord_pytest.py writes: a JSON line for each thing that happens.
 class PytestEvents {
  public:
@@ -18,6 +29,8 @@ class PytestEvents {
   [[nodiscard]] const std::string& complaint() const { return complaint_; }
   [[nodiscard]] const std::vector<FoundItem>& items() const { return items_; }
 
+  [[nodiscard]] PytestOrigin origin_of(const FoundItem& item) const;
+
  private:
   void read_line(std::string_view line);
   FoundItem& item(const std::string& path);
@@ -28,6 +41,8 @@ class PytestEvents {
   bool finished_ = false;
   std::size_t deselected_ = 0;
   std::string complaint_;
+  PytestOrigin origin_;
+  std::multimap<std::string, std::string> kinds_;  // By path.
   std::vector<FoundItem> items_;
   std::unordered_map<std::string, std::size_t> item_places_;
 };
@@ -41,9 +56,10 @@ struct PytestPlan {
   std::string target;  // the argument that leads pytest to it,
   std::string label;   // and its name in the results.
   Strings only;
+  Strings kinds;
 
   [[nodiscard]] Result<> save(const fs::path& file) const;
-  COORD_FIELDS(events, discover, markers, path, target, label, only)
+  COORD_FIELDS(events, discover, markers, path, target, label, only, kinds)
 };
 
 }  // namespace coord

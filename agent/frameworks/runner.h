@@ -25,6 +25,8 @@ class Runner {
   // Just before the process starts.
   virtual void begin() {}
   virtual void on_output(std::string_view /*bytes*/) {}
+  // Files in which it keeps output back. For `idle_timeout`, a write to them is output too.
+  [[nodiscard]] virtual Strings capture_files() const { return {}; }
   // After a timeout, the reason is only the place: "in tests/test_io.py::test_read". May block.
   virtual Account conclude(const ProcessEnd& end) = 0;
   // What the framework held back when it crashed or was cut, for the end of the log.

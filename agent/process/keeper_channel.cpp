@@ -1,14 +1,60 @@
 #include "agent/process/keeper_channel.h"
 
+#include <sys/socket.h>
+
+#include <cstring>
+
 #include "common/base/json.h"
 
 namespace coord::keeping {
+namespace {
 
-void Channel::send(const Note& note) { (void)write_all(fd(), to_json_text(note) + "\n"); }
+// Linux passes at most 253 at once.
+constexpr std::size_t kFdsAtOnce = 250;
+
+class FdMessage {
+ public:
+  FdMessage(char* bytes, std::size_t size, std::size_t fds) : bytes_{bytes, size} {
+    header.msg_iov = &bytes_;
+    header.msg_iovlen = 1;
+    header.msg_control = control_.data();
+    header.msg_controllen = CMSG_SPACE(fds * sizeof(int));
+  }
+
+  msghdr header{};
+
+ private:
+  iovec bytes_;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(kFdsAtOnce * sizeof(int))> control_{};
+};
+
+}  // namespace
+
+void Channel::send(const Note& note, const std::vector<int>& fds) {
+  for (std::size_t at = 0; at < fds.size(); at += kFdsAtOnce) {
+    const std::size_t count = std::min(kFdsAtOnce, fds.size() - at);
+    char blank = ' ';  // Descriptors need a byte to travel with, and JSON ignores this one.
+    FdMessage message(&blank, 1, count);
+    cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+    *rights = {CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(rights), &fds[at], count * sizeof(int));
+    sendmsg(fd(), &message.header, MSG_NOSIGNAL);
+  }
+  (void)write_all(fd(), to_json_text(note) + "\n");
+}
 
 std::optional<std::vector<Note>> Channel::receive() {
-  const std::string_view bytes = read_some(fd(), buffer_).value_or("");
-  if (bytes.empty()) return std::nullopt;
+  buffer_.resize(64 << 10);
+  FdMessage message(buffer_.data(), buffer_.size(), kFdsAtOnce);
+  const ssize_t size = recvmsg(fd(), &message.header, MSG_CMSG_CLOEXEC);
+  if (size <= 0) return std::nullopt;
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+      rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
+    std::vector<int> fds((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+    std::memcpy(fds.data(), CMSG_DATA(rights), fds.size() * sizeof(int));
+    for (const int one : fds) received_.emplace_back(one);
+  }
+  const std::string_view bytes(buffer_.data(), size);
   std::vector<Note> notes;
   lines_.feed(bytes, [&](std::string_view line) {
     if (auto note = from_json_text<Note>(line)) notes.push_back(std::move(*note));

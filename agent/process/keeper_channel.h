@@ -59,12 +59,16 @@ class Channel {
 
   [[nodiscard]] int fd() const { return socket_.get(); }
   // A failure shows as the end of the input.
-  void send(const Note& note);
+  // The other side gets copies of `fds`, and keeps them until `close_received`.
+  void send(const Note& note, const std::vector<int>& fds = {});
   // Call it when `fd` is ready. None when the other side has gone.
   std::optional<std::vector<Note>> receive();
 
+  void close_received() { received_.clear(); }
+
  private:
   Fd socket_;
+  std::vector<Fd> received_;
   std::string buffer_;
   LineSplitter lines_{64 << 20};
 };

@@ -90,6 +90,7 @@ class Keeping {
 
   void sweep(Duration kill_at) {
     if (!has_children_) {
+      channel_.close_received();  // The leases.
       if (!leaving_) channel_.send(Cleared{leftovers_});
       in_use_ = warned_ = false;
       leftovers_.clear();

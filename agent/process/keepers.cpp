@@ -42,9 +42,11 @@ void Keepers::give_back(std::unique_ptr<Keeper> keeper) {
   if (alive_.contains(keeper->pid)) idle_.push_back(std::move(keeper));
 }
 
-void Keepers::destroy(std::unique_ptr<Keeper> keeper) {
+void Keepers::destroy(std::unique_ptr<Keeper> keeper, pid_t other_child) {
   alive_.erase(keeper->pid);
-  kill_strays(alive_);
+  std::set<pid_t> spared = alive_;
+  spared.insert(other_child);
+  kill_strays(spared);
 }
 
 void Keepers::reap() {

@@ -25,7 +25,7 @@ class Keepers {
   // Its tree must be empty.
   void give_back(std::unique_ptr<Keeper> keeper);
   // Kills it and all that it kept, which falls to this process as a subreaper.
-  void destroy(std::unique_ptr<Keeper> keeper);
+  void destroy(std::unique_ptr<Keeper> keeper, pid_t other_child);
   // Call it on SIGCHLD.
   void reap();
 

@@ -46,6 +46,7 @@ LineSplitter::OnLine Output::prefixer(const Stream& stream) {
 
 std::size_t Output::read(Stream& stream) {
   const std::string_view bytes = read_some(stream.fifo.get(), buffer_).value_or("");
+  bytes_read_ += bytes.size();
   if (stream.tap) stream.tap(bytes);
   stream.scanner.feed(bytes);
   if (stream.own_log) {

@@ -28,6 +28,8 @@ class Output {
   // Returns the patterns that were found.
   Strings finish();
 
+  [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
+
  private:
   struct Stream {
     Fd fifo;
@@ -48,6 +50,7 @@ class Output {
   std::deque<Stream> streams_;
   std::string buffer_;
   std::string prefixed_;
+  std::uint64_t bytes_read_ = 0;
 };
 
 }  // namespace coord

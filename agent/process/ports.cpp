@@ -64,6 +64,14 @@ bool PortLease::add(int port, const std::string& owner) {
   return true;
 }
 
+std::vector<int> PortLease::fds() const {
+  std::vector<int> open;
+  for (const Fd& name : names_) {
+    if (name) open.push_back(name.get());
+  }
+  return open;
+}
+
 Result<PortLease> PortLease::pick(std::size_t count, const std::string& owner) {
   PortLease lease;
   if (count == 0) return lease;

@@ -17,6 +17,8 @@ class PortLease {
 
   [[nodiscard]] const std::vector<int>& ports() const { return ports_; }
 
+  [[nodiscard]] std::vector<int> fds() const;
+
  private:
   bool add(int port, const std::string& owner);
 

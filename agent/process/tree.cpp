@@ -61,6 +61,17 @@ std::vector<Descendant> find_descendants(const std::set<pid_t>& spared) {
   return found;
 }
 
+std::vector<pid_t> lineage_of(pid_t pid) {
+  constexpr std::size_t kMostAncestors = 256;
+  std::vector<pid_t> lineage;
+  while (pid > 0 && lineage.size() < kMostAncestors) {
+    const auto process = read_process(pid, open_process(pid));
+    if (!process || process->is_zombie) break;
+    lineage.push_back(std::exchange(pid, process->parent));
+  }
+  return lineage;
+}
+
 void send_signal(const Descendant& process, int signal) {
   // The open folder pins the process between the check and the signal.
   const Fd folder = open_process(process.pid);

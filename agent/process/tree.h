@@ -23,6 +23,9 @@ struct Descendant {
 // Parents come before their children. Leaves out `spared` and all below them.
 std::vector<Descendant> find_descendants(const std::set<pid_t>& spared = {});
 
+// The process and its ancestors. Empty if it is dead, or unknown here.
+std::vector<pid_t> lineage_of(pid_t pid);
+
 // Does nothing if the id has passed to another process.
 void send_signal(const Descendant& process, int signal);
 

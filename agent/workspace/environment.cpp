@@ -20,7 +20,7 @@ Environment attempt_environment(Environment inherited, const Site& site, const N
     ids.push_back(gpu.id);
     uuids.push_back(gpu.uuid);
   }
-  env["CUDA_VISIBLE_DEVICES"] = join(ids, ",");
+  env["CUDA_VISIBLE_DEVICES"] = join(spec.gpus_by_uuid ? uuids : ids, ",");
   env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
   env["COORD_GPU_UUIDS"] = join(uuids, ",");
   env.erase("COORD_SIMULATED");

@@ -47,6 +47,10 @@ std::string rank_log_name(int rank) { return fmt::format("rank-{}.log", rank); }
 
 std::string coverage_part_name(int seat) { return fmt::format("coverage-{}.json", seat); }
 
+std::string hang_report_name(int seat) {
+  return seat == 0 ? "hang-report.txt" : fmt::format("hang-report-{}.txt", seat);
+}
+
 std::string artifact_folder_name(int seat, std::size_t seats) {
   if (seats == 1) return std::string(kArtifactFolder);
   return fmt::format("{}/node-{}", kArtifactFolder, seat);

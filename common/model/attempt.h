@@ -18,8 +18,9 @@ using AttemptId = std::uint64_t;
 struct Peer {
   std::string address;
   std::string network;
+  std::string host;
 
-  COORD_FIELDS(address, network)
+  COORD_FIELDS(address, network, host)
 };
 
 // One node's share of an attempt.
@@ -80,8 +81,8 @@ enum class Ending {
   Finished,
   TimedOut,
   Cancelled,
-  Refused,  // The node couldn't prepare, and ran nothing.
-  Lost,     // The node went away.
+  Refused,  // The node ran nothing. With a fault, it couldn't prepare.
+  Lost,     // The node went away, or a GPU failed.
 };
 COORD_ENUM_NAMES(Ending, "finished", "timed_out", "cancelled", "refused", "lost")
 
@@ -94,8 +95,12 @@ struct NodeReport {
   Strings matched;    // Those of the shard's patterns that its output held.
   Strings leftovers;  // Processes that outlived the test, and were ended.
   Findings findings;
+  bool fell_silent = false;                  // It was `idle_timeout` that ended it.
+  std::optional<std::int64_t> peak_gpu_mib;  // On any one of its GPUs.
+  Strings warnings;
 
-  COORD_FIELDS(ending, fault, late_fault, exit, ranks, matched, leftovers, findings)
+  COORD_FIELDS(ending, fault, late_fault, exit, ranks, matched, leftovers, findings, fell_silent,
+               peak_gpu_mib, warnings)
 };
 
 // The files of an attempt, by their names in its log folder.
@@ -103,6 +108,7 @@ inline constexpr std::string_view kOutputLog = "output.log";
 inline constexpr std::string_view kArtifactFolder = "out";
 std::string rank_log_name(int rank);
 std::string coverage_part_name(int seat);
+std::string hang_report_name(int seat);
 // Where a node's $COORD_OUT is kept.
 std::string artifact_folder_name(int seat, std::size_t seats);
 

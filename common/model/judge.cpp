@@ -18,9 +18,11 @@ std::optional<Judgement> judge_endings(const ShardSpec& spec, Reports reports) {
   if (const NodeReport* late = ended(Ending::TimedOut)) {
     std::string where = late->fault;
     if (where.empty() && !late->ranks.empty()) where = late->ranks.front().account.reason;
-    return Judgement{Outcome::TimedOut,
-                     fmt::format("timed out after {}{}{}", format_duration(spec.timeout),
-                                 where.empty() ? "" : " ", where)};
+    const std::string what =
+        late->fell_silent
+            ? "no output for " + format_duration(spec.idle_timeout.value_or(Duration{}))
+            : "timed out after " + format_duration(spec.timeout);
+    return Judgement{Outcome::TimedOut, where.empty() ? what : what + " " + where};
   }
   for (const NodeReport& node : reports) {
     if (!node.fault.empty()) return Judgement{Outcome::Failed, node.fault};
@@ -44,7 +46,10 @@ Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
     }
   }
   const std::size_t expected =
-      spec.launcher == Launcher::None ? 1 : reports.size() * spec.ranks_per_node;
+      spec.launcher == Launcher::None
+          ? 1
+          : reports.size() *
+                (spec.ranks_per_node > 0 ? spec.ranks_per_node : reports.front().ranks.size());
   if (worst == nullptr || reported != expected) {
     return {Outcome::Failed,
             fmt::format("{} of {} reported", reported, count_of(expected, "rank"))};

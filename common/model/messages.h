@@ -3,13 +3,15 @@
 //
 //   joining      Hello ▶  ◀ Welcome or Reject   Join or Leave ▶
 //   one node     ◀ Assign   FileChunk… ▶  Report ▶
-//   more nodes   ◀ Assign (head)  Reserved ▶  ◀ Assign (others)  Reserved ▶  ◀ Begin (all)
+//   more nodes   ◀ Assign  Reserved ▶ (each in turn)  ◀ Begin (all)
 //                StartDaemon (head ▶ other)   Report (any) ▶  ◀ Stop (the rest)  Report ▶
+//   shared node  ◀ Assign   Status ▶  Waiting ▶  …  Reserved ▶
 #pragma once
 
 #include <variant>
 
 #include "common/model/attempt.h"
+#include "common/model/gpu_sample.h"
 
 namespace coord {
 
@@ -30,7 +32,9 @@ struct Welcome {
   std::string root;
   Duration node_timeout{};
   std::string run;  // Unique to the run.
-  COORD_FIELDS(root, node_timeout, run)
+  int busy_percent = kDefaultBusyPercent;
+  bool only_lists = false;  // No test will run, so nothing waits for a GPU.
+  COORD_FIELDS(root, node_timeout, run, busy_percent, only_lists)
 };
 
 struct Reject {
@@ -65,6 +69,28 @@ struct Assign {
   COORD_FIELDS(assignment)
 };
 
+// Sent whenever it changes, and before any message that follows from the change.
+struct Status {
+  static constexpr std::string_view kType = "status";
+  NodeStatus status;
+  COORD_FIELDS(status)
+};
+
+// The attempt queues behind another run.
+struct Waiting {
+  static constexpr std::string_view kType = "waiting";
+  AttemptId attempt = 0;
+  std::string reason;
+  COORD_FIELDS(attempt, reason)
+};
+
+// For the head's `idle_timeout`: another of the attempt's nodes had output.
+struct Active {
+  static constexpr std::string_view kType = "active";
+  AttemptId attempt = 0;
+  COORD_FIELDS(attempt)
+};
+
 struct Reserved {
   static constexpr std::string_view kType = "reserved";
   AttemptId attempt = 0;
@@ -87,9 +113,9 @@ struct StartDaemon {
   COORD_FIELDS(attempt, seat, script)
 };
 
-// From the mildest to the most pressing.
-enum class StopKind { PeerEnded, Cancelled, Hurried };
-COORD_ENUM_NAMES(StopKind, "peer_ended", "cancelled", "hurried")
+// From the mildest to the most pressing. Withdrawn means nothing to an attempt that has begun.
+enum class StopKind { Withdrawn, PeerEnded, Cancelled, Hurried };
+COORD_ENUM_NAMES(StopKind, "withdrawn", "peer_ended", "cancelled", "hurried")
 
 struct Stop {
   static constexpr std::string_view kType = "stop";
@@ -115,6 +141,6 @@ struct Report {
 };
 
 using Message = std::variant<Hello, Welcome, Reject, Join, Leave, Farewell, Assign, Reserved, Begin,
-                             StartDaemon, Stop, FileChunk, Report>;
+                             StartDaemon, Stop, FileChunk, Report, Status, Waiting, Active>;
 
 }  // namespace coord

@@ -70,6 +70,8 @@ struct NodeInfo {
   COORD_FIELDS(name, address, network, host, labels, cpus, inventory)
 };
 
+inline constexpr std::size_t kMaxInventoryBytes = 64 << 20;
+
 enum class GpuState {
   Ok,
   Leased,  // Another run holds it, or waits for it. An attempt can queue up behind that.

@@ -9,7 +9,8 @@ namespace {
 
 void walk(const fs::path& at, std::span<const std::string> glob, std::set<fs::path>& found) {
   if (glob.empty()) {
-    if (path_exists(at)) found.insert(at);
+    std::error_code error;
+    if (fs::exists(fs::symlink_status(at, error))) found.insert(at);
     return;
   }
   const std::string& part = glob.front();

@@ -23,10 +23,13 @@ int core_count() {
   return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
 }
 
+std::string host_identity() {
+  return short_hash(read_file("/proc/sys/kernel/random/boot_id", 256).value_or(host_name()), 16);
+}
+
 std::string network_identity() {
   std::error_code error;
-  const std::string boot = read_file("/proc/sys/kernel/random/boot_id", 256).value_or(host_name());
-  return short_hash(boot + fs::read_symlink("/proc/self/ns/net", error).native(), 16);
+  return short_hash(host_identity() + fs::read_symlink("/proc/self/ns/net", error).native(), 16);
 }
 
 std::string address_towards(const std::string& host) {

@@ -10,6 +10,9 @@ std::string host_name();
 // The cores that this process may use.
 int core_count();
 
+// Equal for processes that share a kernel.
+std::string host_identity();
+
 // Equal for processes that share a loopback interface.
 std::string network_identity();
 

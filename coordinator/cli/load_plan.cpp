@@ -14,20 +14,13 @@ Result<std::set<std::string>> ids_to_run_again(const fs::path& run) {
                 state.error().message);
   }
   // A suite that was empty or short of its `min_passed` has no failed shard to show for it.
-  std::set<std::string> troubled;
-  for (const Problem& problem : state->problems) {
-    if (problem.kind != Problem::Kind::Warning) troubled.insert(problem.suite);
-  }
   std::set<std::string> ids;
-  std::set<std::string> without_shards = troubled;
-  for (const Shard& shard : state->shards) {
-    if (shard.spec.role == Role::Analysis) continue;
-    without_shards.erase(shard.spec.suite);
-    if (!is_green(outcome_of(shard)) || troubled.contains(shard.spec.suite))
-      ids.insert(shard.spec.id);
+  for (const Problem& problem : state->problems) {
+    if (problem.kind != Problem::Kind::Warning && !problem.suite.empty()) ids.insert(problem.suite);
   }
-  without_shards.erase("");
-  ids.merge(without_shards);
+  for (const Shard& shard : state->shards) {
+    if (is_reported(shard) && !is_green(outcome_of(shard))) ids.insert(shard.spec.id);
+  }
   if (ids.empty() && (!state->ended || state->ended->outcome != RunOutcome::Passed)) {
     return fail(
         "error: --failed-in: {} did not pass, yet has no shard to run again\n  hint: run without "

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "common/base/version.h"
+#include "common/model/inventory_file.h"
 
 namespace coord {
 namespace {
@@ -59,24 +60,41 @@ void add_list(CLI::App& app, const std::string& name, const std::string& type, S
   app.add_option(name, target, help)->type_name(type)->allow_extra_args(false);
 }
 
+Result<Simulation> load_simulation(const std::string& file) {
+  auto text = read_file(file, kMaxInventoryBytes);
+  COORD_TRY(text);
+  const auto nodes = read_inventory(*text, file);
+  COORD_TRY(nodes);
+  if (nodes->size() > kMaxSimulatedNodes)
+    return fail("{} has over {} nodes", quote(file), kMaxSimulatedNodes);
+  Simulation simulation{.inventory = std::move(*text)};
+  for (const NodeInfo& node : *nodes) simulation.names.push_back(node.name);
+  return simulation;
+}
+
 Result<Simulation> parse_simulation(const std::string& text) {
   const auto parts = split(text, 'x');
   const auto nodes = parse_number<int>(parts.front());
   const auto gpus = parse_number<int>(parts.back());
+  if ((!nodes || !gpus) && path_exists(text)) return load_simulation(text);
   if (parts.size() != 2 || !nodes || !gpus || *nodes < 1 || *nodes > kMaxSimulatedNodes ||
       *gpus < 0 || *gpus > kMaxSimulatedGpus) {
-    return fail("{} is not NODESxGPUS, such as 2x4 (at most {}x{})", quote(text),
+    return fail("{} is neither a file nor NODESxGPUS, such as 2x4 (at most {}x{})", quote(text),
                 kMaxSimulatedNodes, kMaxSimulatedGpus);
   }
-  return Simulation{*nodes, *gpus};
+  Simulation simulation{.gpus = *gpus};
+  for (int number = 1; number <= *nodes; ++number)
+    simulation.names.push_back(fmt::format("sim{}", number));
+  return simulation;
 }
 
 void add_where_flags(CLI::App& app, NodeOptions& nodes) {
   app.option_defaults()->group("Where (default: this machine, or the flags in $COORD_NODES)");
   auto* simulate = add_value(
-      app, "--simulate", "NxG", "N agents on this machine, each with G pretend GPUs",
+      app, "--simulate", "NxG|FILE",
+      "N agents on this machine with G pretend GPUs each, or those of an inventory",
       [&nodes](const std::string& text) {
-        return parse_simulation(text).map([&](Simulation size) { nodes.simulate = size; });
+        return parse_simulation(text).map([&](const Simulation& given) { nodes.simulate = given; });
       });
   add_text(app, "--listen", "tcp://ADDR:PORT", nodes.listen,
            "Take the agents that dial this address")
@@ -86,6 +104,16 @@ void add_where_flags(CLI::App& app, NodeOptions& nodes) {
   add_count(app, "--jobs", nodes.jobs, "CPU slots on each node (default: its cores)");
   add_duration(app, "--node-timeout", nodes.node_timeout,
                "Give up a node that is silent so long (default 30s)");
+  add_value(app, "--busy-above", "PERCENT",
+            "Wait for a GPU when others use more of its memory (default 10%)",
+            [&nodes](std::string_view text) -> Result<> {
+              const auto percent =
+                  parse_number<int>(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
+              if (!percent || *percent < 0 || *percent > 100)
+                return fail("{} is not a whole percentage from 0% to 100%", quote(text));
+              nodes.busy_percent = *percent;
+              return {};
+            });
 }
 
 void add_manifest(CLI::App& app, WhatOptions& what) {
@@ -119,7 +147,7 @@ void add_run_flags(CLI::App& app, RunCommand& command) {
   add_where_flags(app, command.nodes);
   app.option_defaults()->group("Until");
   add_duration(app, "--wait", command.wait,
-               "Wait so long for nodes, without progress (default 10m)");
+               "Wait so long for nodes and busy GPUs, without progress (default 10m)");
 }
 
 // The command line wins. If it names a source of nodes, the variable is passed over.
@@ -139,6 +167,7 @@ void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
     nodes.listen = preset.listen;
     if (given.count("--key") == 0) nodes.key_file = preset.key_file;
     if (given.count("--min-nodes") == 0) nodes.min_nodes = preset.min_nodes;
+    if (given.count("--busy-above") == 0) nodes.busy_percent = preset.busy_percent;
     if (given.count("--jobs") == 0) nodes.jobs = preset.jobs;
     if (given.count("--node-timeout") == 0) nodes.node_timeout = preset.node_timeout;
   }
@@ -186,8 +215,9 @@ Invocation parse_command_line(int argc, char** argv) {
   CLI::App& keygen_app = *app.add_subcommand("keygen", "Write coordinator.key and agent.key");
   keygen_app.add_option("DIR", keygen.folder, "The folder for them")->required()->type_name("");
 
-  // These two are coord-agent's; they stand here for the help.
+  // These are coord-agent's; they stand here for the help.
   app.add_subcommand("gpus", "Show this node's GPUs");
+  app.add_subcommand("doctor", "Check this node's set-up");
   app.add_subcommand("agent", "Serve a coordinator that was started with --listen");
 
   try {

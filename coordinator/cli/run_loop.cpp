@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 // After a signal: until the agents' reports are given up, and until coord must be gone.
 constexpr Duration kReportsDue = 3800ms;
 constexpr Duration kExitDue = 4600ms;
-constexpr Duration kSilentWait = 2s;
+constexpr Duration kSilentWait = 1s;
 
 std::string utc_now() {
   const std::time_t now = std::time(nullptr);
@@ -43,7 +43,12 @@ RunLoop::RunLoop(const RunCommand& command, Purpose purpose, Parts parts)
       directory_(std::move(parts.directory)),
       core_({kJournalVersion, std::string(version()), command.what.manifest, utc_now(),
              planner_->rules(), command.run}),
-      hub_(std::move(parts.socket), {planner_->rules().root, command.nodes.node_timeout}, *this),
+      hub_(std::move(parts.socket),
+           {.root = planner_->rules().root,
+            .node_timeout = command.nodes.node_timeout,
+            .busy_percent = command.nodes.busy_percent,
+            .only_lists = purpose == Purpose::List},
+           *this),
       console_(purpose == Purpose::Run ? STDOUT_FILENO : STDERR_FILENO, directory_.path(),
                purpose == Purpose::List),
       coverage_(directory_.path(), reader_),
@@ -59,11 +64,11 @@ int RunLoop::run(Batch first) {
   }
   while (true) {
     take_input();
-    watch_roster();
+    watch_progress();
     advance();
     if (is_over()) return conclude();
     store_and_acknowledge();
-    wait(signalled_ || state().running.empty() ? 100ms : 1s);
+    wait(signalled_ || !core_.is_working() ? 100ms : 1s);
   }
 }
 
@@ -93,37 +98,41 @@ void RunLoop::take_input() {
   if (signalled_ && now_ > *signalled_ + kReportsDue) core_.abandon_attempts();
 }
 
-void RunLoop::watch_roster() {
-  const Roster roster = gave_up_waiting_ ? Roster::Final : nodes_->roster(state());
+// --wait counts the time in which nothing runs, for a reason outside the run.
+void RunLoop::watch_progress() {
+  const Roster roster = gave_up_on_nodes_ ? Roster::Final : nodes_->roster(state());
   core_.set_roster(roster);
-  if (roster == Roster::Final || !state().running.empty() || core_.settled()) {
-    progressed_ = now_;
-    waiting_told_ = false;
-    return;
-  }
+  // Progress is an attempt that ends: one that was only assigned may find its GPUs taken.
+  const bool works = core_.is_working();
+  if (core_.settled()) note_progress();
   const Duration waited = now_ - progressed_;
-  if (waited < std::min(kSilentWait, command_.wait) || (waiting_told_ && waited < command_.wait))
+  if (works || waited < std::min(kSilentWait, command_.wait / 2) ||
+      (waiting_told_ && waited < command_.wait))
     return;
-  const std::optional<std::string> lack =
-      roster == Roster::Open
-          ? core_.first_misfit()
+
+  const NodeOptions& wanted = command_.nodes;
+  const std::optional<std::string> obstacle =
+      roster != Roster::Gathering
+          ? core_.obstacle()
           : fmt::format("{} of {} joined", state().nodes.size(),
-                        count_of(command_.nodes.simulate ? command_.nodes.simulate->nodes
-                                                         : command_.nodes.min_nodes,
+                        count_of(wanted.simulate ? wanted.simulate->names.size() : wanted.min_nodes,
                                  "node"));
-  if (!lack) {
-    progressed_ = now_;
-  } else if (waited < command_.wait) {
-    console_.say(fmt::format("Waiting up to {} for nodes: {}\n", format_duration(command_.wait),
-                             one_line(*lack)));
-    waiting_told_ = true;
-  } else if (roster == Roster::Open) {
-    gave_up_waiting_ = true;
-    core_.set_roster(Roster::Final);
-  } else {
-    core_.stop(StopCause::Trouble, fmt::format("only {} within the --wait of {}", *lack,
+  if (!obstacle) return note_progress();
+  if (!std::exchange(waiting_told_, true)) {
+    console_.say(
+        fmt::format("Waiting up to {}: {}\n", format_duration(command_.wait), one_line(*obstacle)));
+  } else if (roster == Roster::Gathering) {
+    core_.stop(StopCause::Trouble, fmt::format("only {} within the --wait of {}", *obstacle,
                                                format_duration(command_.wait)));
+  } else {
+    gave_up_on_nodes_ |= roster == Roster::Open;
+    core_.give_up_waiting(command_.wait);
   }
+}
+
+void RunLoop::note_progress() {
+  progressed_ = now_;
+  waiting_told_ = false;
 }
 
 void RunLoop::advance() {
@@ -163,6 +172,7 @@ void RunLoop::carry_out(Step step) {
 void RunLoop::on_attempt_ended(const AttemptEnded& event) {
   const Shard& shard = state().shards[event.turn.shard];
   const Attempt& attempt = *shard.find_attempt(event.attempt);
+  note_progress();
   coverage_.absorb(shard, attempt);
   // One node of several can't tell that the attempt passed, so it sent its files anyway.
   if (attempt.seats.size() > 1 && is_green(event.judgement.outcome) &&
@@ -214,7 +224,12 @@ bool RunLoop::is_over() {
 int RunLoop::conclude() {
   std::optional<CoverageSummary> coverage;
   if (reader_.idle()) {
-    if (!state().stopping) {
+    // A stop may have come when every test had run, and must not spare the run these checks.
+    const auto is_unfinished = [](const Shard& shard) {
+      return is_reported(shard) && outcome_of(shard) == Outcome::NotRun;
+    };
+    if (!state().stopping ||
+        std::none_of(state().shards.begin(), state().shards.end(), is_unfinished)) {
       for (Problem& problem : planner_->finish()) core_.add_problem(std::move(problem));
       if (purpose_ == Purpose::Run) core_.check_suites(planner_->rules().suites);
     }
@@ -272,7 +287,7 @@ void RunLoop::trouble(const Error& error) {
 }
 
 Hub::NodeNumber RunLoop::on_join(NodeInfo node) {
-  progressed_ = now_;
+  note_progress();
   return core_.node_joined(std::move(node));
 }
 

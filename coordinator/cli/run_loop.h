@@ -40,7 +40,8 @@ class RunLoop final : private Hub::Listener {
   [[nodiscard]] const State& state() const { return core_.state(); }
   void read_clock();
   void take_input();
-  void watch_roster();
+  void watch_progress();
+  void note_progress();
   void advance();
   void carry_out(Step step);
   void on_attempt_ended(const AttemptEnded& event);
@@ -73,7 +74,7 @@ class RunLoop final : private Hub::Listener {
   std::optional<Duration> signalled_;
   int signal_ = 0;
   bool waiting_told_ = false;
-  bool gave_up_waiting_ = false;
+  bool gave_up_on_nodes_ = false;
   bool in_trouble_ = false;
   bool analysing_ = false;
   std::vector<ShardSpec> listed_;

@@ -28,19 +28,25 @@ class LocalNodes final : public NodeSource {
     auto pipe = make_pipe();
     COORD_TRY(pipe);
     lifeline_ = std::move(pipe->write_end);
-    for (int number = 1; number <= options_.simulate.value_or(Simulation{}).nodes; ++number) {
-      const std::string name = options_.simulate ? fmt::format("sim{}", number) : host_name();
+    std::string pretence;
+    if (const auto& simulation = options_.simulate; simulation && simulation->inventory.empty()) {
+      pretence = fmt::format("--simulate-gpus={}", simulation->gpus);
+    } else if (simulation) {
+      const fs::path file = folder_.path() / "inventory.json";
+      COORD_TRY(write_file(file, simulation->inventory));
+      pretence = "--simulate-file=" + file.native();
+    }
+    for (const std::string& name :
+         options_.simulate ? options_.simulate->names : Strings{host_name()}) {
       Strings argv{program_folder() / "coord-agent",
                    "--connect",
                    endpoint(),
-                   "--name",
-                   name,
+                   "--name=" + name,
                    "--address",
                    "127.0.0.1",
                    "--lifeline",
                    std::to_string(kLifelineFd)};
-      if (options_.simulate)
-        argv.push_back(fmt::format("--simulate-gpus={}", options_.simulate->gpus));
+      if (!pretence.empty()) argv.push_back(pretence);
       if (options_.jobs) argv.push_back(fmt::format("--jobs={}", *options_.jobs));
       const auto agent =
           spawn({.argv = argv, .fds = {{kLifelineFd, pipe->read_end.get()}}, .new_session = true});

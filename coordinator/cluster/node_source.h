@@ -10,8 +10,9 @@
 namespace coord {
 
 struct Simulation {
-  int nodes = 1;
+  Strings names;
   int gpus = 0;
+  std::string inventory;  // The text of `--simulate FILE`, which then gives the GPUs.
 };
 
 struct NodeOptions {
@@ -21,6 +22,7 @@ struct NodeOptions {
   int min_nodes = 1;
   std::optional<int> jobs;
   Duration node_timeout = std::chrono::seconds(30);
+  int busy_percent = kDefaultBusyPercent;
 };
 
 class NodeSource {

@@ -45,12 +45,14 @@ void Coordinator::assign(const Attempt& attempt, std::size_t seat, const std::ve
                         .ports = ports};
   for (const Seat& one : attempt.seats) {
     const NodeInfo& peer = state_.nodes[one.node].info;
-    assignment.peers.push_back({peer.address, peer.network});
+    assignment.peers.push_back({peer.address, peer.network, peer.host});
   }
   const NodeIndex node = attempt.seats[seat].node;
   for (const int gpu : attempt.seats[seat].gpus) {
     assignment.gpus.push_back(state_.nodes[node].info.inventory.gpus[gpu]);
   }
+  if (assignment.spec.ranks_per_node == 0)
+    assignment.spec.ranks_per_node = std::max<int>(1, static_cast<int>(assignment.gpus.size()));
   step_.sends.push_back({node, Assign{std::move(assignment)}});
 }
 
@@ -63,6 +65,17 @@ void Coordinator::receive(NodeIndex from, Message message) {
     const Attempt* attempt = state_.running_attempt(reserved->attempt);
     if (const auto seat = awaited_seat(attempt, from))
       on_reserved(*attempt, *seat, reserved->ports);
+  } else if (auto* status = std::get_if<Status>(&message)) {
+    if (status->status.gpus.size() == state_.nodes[from].taken.size())
+      record(NodeChanged{from, std::move(status->status)});
+  } else if (const auto* waiting = std::get_if<Waiting>(&message)) {
+    if (awaited_seat(state_.running_attempt(waiting->attempt), from)) {
+      record(AttemptWaits{waiting->attempt,
+                          fmt::format("on {}, {}", state_.nodes[from].info.name, waiting->reason)});
+    }
+  } else if (const auto* active = std::get_if<Active>(&message)) {
+    const Attempt* attempt = state_.running_attempt(active->attempt);
+    if (awaited_seat(attempt, from)) step_.sends.push_back({attempt->seats.front().node, *active});
   } else if (const auto* daemon = std::get_if<StartDaemon>(&message)) {
     // Only the head may ask, and only for the attempt's own nodes.
     const Attempt* attempt = state_.running_attempt(daemon->attempt);
@@ -75,15 +88,26 @@ void Coordinator::receive(NodeIndex from, Message message) {
 void Coordinator::on_reserved(const Attempt& attempt, std::size_t seat,
                               const std::vector<int>& ports) {
   Muster& muster = musters_.at(attempt.id);
-  if (muster.stopped || seat >= muster.assigned || !muster.reserved.insert(seat).second) return;
-  for (; muster.assigned < attempt.seats.size(); ++muster.assigned)
-    assign(attempt, muster.assigned, ports);
-  if (muster.reserved.size() < attempt.seats.size()) return;
+  const bool is_alone = attempt.seats.size() == 1;
+  if (seat != muster.reserved || (muster.stopped && !is_alone)) return;
+  if (seat == 0) muster.ports = ports;
+  // One after the other: see the order of seats in `place`.
+  if (++muster.reserved < attempt.seats.size())
+    return assign(attempt, muster.assigned++, muster.ports);
+  if (state_.waiting.contains(attempt.id)) record(AttemptBegan{attempt.id});
+  if (is_alone) return;
   for (const Seat& one : attempt.seats) step_.sends.push_back({one.node, Begin{attempt.id}});
 }
 
 void Coordinator::on_report(AttemptId id, std::size_t seat, NodeReport report, Duration hold) {
   if (hold > Duration{}) held_until_[id] = now_ + hold;
+  const Attempt& attempt = *state_.running_attempt(id);
+  // Another node may refuse for want of the head's ports.
+  if (seat == 0) count_refusal(attempt.seats[seat].node, report);
+  for (const std::string& warning : report.warnings) {
+    add_problem({.text = fmt::format("{} on {}: {}", state_.shards[attempt.turn.shard].spec.id,
+                                     state_.nodes[attempt.seats[seat].node].info.name, warning)});
+  }
   record(NodeReported{id, seat, std::move(report)});
   stop_attempt(id, StopKind::PeerEnded);
 }
@@ -91,7 +115,7 @@ void Coordinator::on_report(AttemptId id, std::size_t seat, NodeReport report, D
 void Coordinator::stop_attempt(AttemptId id, StopKind kind) {
   Muster& muster = musters_.at(id);
   const Attempt& attempt = *state_.running_attempt(id);
-  const bool is_news = !std::exchange(muster.stopped, true) || kind != StopKind::PeerEnded;
+  const bool is_news = !std::exchange(muster.stopped, true) || kind > StopKind::PeerEnded;
   for (const std::size_t seat : std::set(attempt.awaited)) {
     if (seat >= muster.assigned) {
       record(NodeReported{id, seat, {.ending = Ending::Cancelled}});
@@ -103,31 +127,45 @@ void Coordinator::stop_attempt(AttemptId id, StopKind kind) {
 }
 
 void Coordinator::close_attempt(AttemptId id) {
-  musters_.erase(id);
+  const Muster muster = std::move(musters_.extract(id).mapped());
   const auto held = held_until_.extract(id);
   const Attempt& attempt = *state_.running_attempt(id);
   const ShardIndex index = attempt.turn.shard;
   const Shard& shard = state_.shards[index];
-
-  std::optional<FollowUp> next;
-  const auto refusal =
-      std::find_if(attempt.reports.begin(), attempt.reports.end(),
-                   [](const NodeReport& one) { return one.ending == Ending::Refused; });
-  if (refusal != attempt.reports.end()) {
-    const std::string reason = "no node could start it: " + refusal->fault;
-    next = FollowUp{attempt.turn, kWaitAfterRefusal};
-    record(AttemptWithdrawn{id});
-    if (++open_.at(index).refusals >= kMaxRefusals) return drop_part(index, reason);
-  } else {
-    const Turn turn{index, attempt.turn.part, attempt.turn.round};
-    record(AttemptEnded{id, turn, judge(shard.spec, attempt.reports)});
-    next = follow_up(shard, attempt);
+  for (const NodeReport& report : attempt.reports) {
+    if (report.ending == Ending::Refused)
+      return withdraw_attempt(attempt, report.fault, muster.given_up);
   }
 
+  const Judgement judgement = judge(shard.spec, attempt.reports);
+  record(AttemptEnded{id, {index, attempt.turn.part, attempt.turn.round}, judgement});
+  // It was already running there when the control failed.
+  if (const auto quarantine = quarantine_under(attempt);
+      quarantine && is_failure(judgement.outcome) && shard.spec.role == Role::Test &&
+      shard.spec.demand.on_nodes.empty() && attempt.turn.only_cases.empty()) {
+    record(AttemptDiscounted{index, id, *quarantine});
+  }
+  suspicion_.observe(state_, attempt);
+
   if (state_.stopping && is_stopped(shard.spec)) return drop_part(index, state_.stopping->reason);
+  std::optional<FollowUp> next = follow_up(shard, attempt);
   if (!next) return finish_part(index);
   queue_.push(shard.spec, std::move(next->turn),
               std::max(now_ + next->delay, held ? held.mapped() : Duration{}));
+}
+
+// Without a fault, its GPUs turned out to be busy, or it was asked to give up its place.
+void Coordinator::withdraw_attempt(const Attempt& attempt, const std::string& fault,
+                                   const std::string& given_up) {
+  const Turn turn = attempt.turn;
+  const std::string reason = fault.empty() ? "" : "no node could start it: " + fault;
+  const ShardSpec& spec = state_.shards[turn.shard].spec;
+  record(AttemptWithdrawn{attempt.id});
+  if (state_.stopping && is_stopped(spec)) return drop_part(turn.shard, state_.stopping->reason);
+  if (!given_up.empty()) return drop_part(turn.shard, given_up);
+  if (!reason.empty() && ++open_.at(turn.shard).refusals >= kMaxRefusals)
+    return drop_part(turn.shard, reason);
+  queue_.push(spec, turn, now_ + (reason.empty() ? Duration{} : kWaitAfterRefusal));
 }
 
 void Coordinator::node_lost(NodeIndex node, const std::string& reason, Duration hold) {

@@ -1,8 +1,10 @@
 // The life of a shard, from its arrival to its verdict.
 #include "coordinator/core/coordinator.h"
 
+#include <algorithm>
+
 #include "common/base/check.h"
-#include "coordinator/core/placement.h"
+
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
 
@@ -60,11 +62,8 @@ void Coordinator::admit(ShardIndex shard) {
   if (const auto* barred = std::get_if<Dependencies::Barred>(&status)) {
     return end_shard(shard, {Outcome::NotRun, barred->reason});
   }
-  if (spec.role == Role::Expansion) {
-    expanding_[shard] = {Outcome::Passed};
-    step_.expansions.push_back({.task = shard, .complete = true});
-    return;
-  }
+  if (spec.role == Role::Expansion && !spec.awaits_nodes)
+    return expand(shard, {}, {Outcome::Passed});
   for (int part = 0; part < parts_of(spec); ++part) queue_.push(spec, {shard, part});
 }
 
@@ -73,27 +72,59 @@ void Coordinator::drop_part(ShardIndex shard, const std::string& reason) {
   finish_part(shard);
 }
 
-void Coordinator::finish_part(ShardIndex index) {
+void Coordinator::finish_part(ShardIndex shard) {
+  if (--open_.at(shard).parts_left == 0) conclude_shard(shard);
+}
+
+// None of its parts is queued or running.
+void Coordinator::conclude_shard(ShardIndex index) {
   Open& open = open_.at(index);
-  if (--open.parts_left > 0) return;
   const Shard& shard = state_.shards[index];
-  Judgement verdict = verdict_of(shard, parts_of(shard.spec), open.unfinished);
-  if (shard.spec.role != Role::Discovery || verdict.outcome == Outcome::NotRun) {
-    return end_shard(index, std::move(verdict));
+  if (state_.stopping && open.unfinished.empty()) open.unfinished = state_.stopping->reason;
+  const std::vector<Turn> owed = open.unfinished.empty() ? owed_turns(shard) : std::vector<Turn>{};
+  if (!owed.empty()) {
+    in_doubt_.erase(index);
+    failures_.erase(index);
+    open.parts_left = static_cast<int>(owed.size());
+    for (const Turn& turn : owed) queue_.push(shard.spec, turn);
+    return;
   }
-  // Even a discovery that failed may have found files, and those still run.
-  const bool complete = is_green(verdict.outcome);
-  if (!complete) verdict.reason = "finding its tests failed: " + verdict.reason;
-  step_.expansions.push_back({index, shard.attempts.back().reports.front().findings, complete});
-  expanding_[index] = std::move(verdict);
+  Judgement verdict = verdict_of(shard, parts_of(shard.spec), open.unfinished);
+  if (suspicion_.doubts(index)) {
+    if (is_failure(verdict.outcome) && !shard.spec.soft_fail) failures_.insert(index);
+    if (in_doubt_.insert(index).second) record(VerdictPending{index, std::move(verdict)});
+  } else if (shard.spec.role != Role::Discovery || verdict.outcome == Outcome::NotRun) {
+    end_shard(index, std::move(verdict));
+  } else {
+    // Even a discovery that failed may have found files, and those still run.
+    if (!is_green(verdict.outcome)) verdict.reason = "finding its tests failed: " + verdict.reason;
+    expand(index, shard.attempts.back().reports.front().findings, std::move(verdict));
+  }
+}
+
+void Coordinator::expand(ShardIndex task, Findings findings, Judgement verdict) {
+  for (const Node& node : state_.nodes) {
+    if (!state_.shards[task].spec.awaits_nodes) break;
+    // A node that joined again stands in the list twice.
+    std::erase_if(findings.nodes,
+                  [&](const NodeInfo& earlier) { return earlier.name == node.info.name; });
+    findings.nodes.push_back(node.info);
+  }
+  std::sort(findings.nodes.begin(), findings.nodes.end(),
+            [](const NodeInfo& a, const NodeInfo& b) { return a.name < b.name; });
+  step_.expansions.push_back({task, std::move(findings), is_green(verdict.outcome)});
+  expanding_[task] = std::move(verdict);
 }
 
 void Coordinator::end_shard(ShardIndex shard, Judgement verdict) {
   record(ShardEnded{shard, std::move(verdict)});
   open_.erase(shard);
-  failures_ += fails_run(state_.shards[shard]) ? 1 : 0;
+  in_doubt_.erase(shard);
+  failures_.erase(shard);
+  if (fails_run(state_.shards[shard])) failures_.insert(shard);
   for (const ShardIndex released : dependencies_.ended(state_, shard))
     to_admit_.push_back(released);
+  if (trials_.contains(shard)) ended_trials_.push_back(shard);
 }
 
 void Coordinator::stop(StopCause cause, const std::string& reason) {
@@ -108,25 +139,18 @@ void Coordinator::stop(StopCause cause, const std::string& reason) {
   }
 }
 
-void Coordinator::schedule() {
-  if (roster_ == Roster::Gathering) return;
-  queue_.offer(now_, [&](const Turn& turn) {
-    const Shard& shard = state_.shards[turn.shard];
-    if (auto seats = place(state_, shard.spec.demand); !seats.empty()) {
-      start_attempt(turn, std::move(seats));
-      return true;
-    }
-    const auto unfit = roster_ == Roster::Final ? misfit(state_, shard.spec.demand) : std::nullopt;
-    if (!unfit) return false;
-    const bool excused = state_.run.options.allow_unfit && unfit->cluster_too_small &&
-                         shard.attempts.empty() && shard.spec.role == Role::Test;
-    if (!excused) {
-      drop_part(turn.shard, unfit->reason);
-    } else if (--open_.at(turn.shard).parts_left == 0) {
-      end_shard(turn.shard, {Outcome::Skipped, unfit->reason});
-    }
-    return true;
-  });
+// Nothing runs and nothing will, until pending verdicts are given or a circle is broken.
+void Coordinator::settle_standstill() {
+  if (!to_admit_.empty() || !queue_.empty() || !state_.running.empty() || !expanding_.empty() ||
+      !ended_trials_.empty())
+    return;
+  if (!in_doubt_.empty()) {
+    suspicion_.close_all();
+    return weigh_evidence();
+  }
+  for (const ShardIndex shard : dependencies_.release_all()) {
+    end_shard(shard, {Outcome::NotRun, "it waits for tests that wait for each other"});
+  }
 }
 
 Step Coordinator::step() {
@@ -135,19 +159,20 @@ Step Coordinator::step() {
     stop(StopCause::Deadline,
          fmt::format("the --deadline of {} passed", format_duration(*options.deadline)));
   }
+  std::size_t recorded = 0;
   do {
-    if (options.max_failures > 0 && failures_ >= options.max_failures && !settled()) {
+    recorded = step_.entries.size();
+    weigh_evidence();
+    // The failures that a control may yet undo don't stop the run while it is on its way.
+    if (options.max_failures > 0 && static_cast<int>(failures_.size()) >= options.max_failures &&
+        trials_.empty() && open_.size() > in_doubt_.size()) {
       stop(StopCause::MaxFailures,
            fmt::format("--max-failures {} was reached", options.max_failures));
     }
     for (; !to_admit_.empty(); to_admit_.pop_front()) admit(to_admit_.front());
     schedule();
-    if (to_admit_.empty() && queue_.empty() && state_.running.empty() && expanding_.empty()) {
-      for (const ShardIndex shard : dependencies_.release_all()) {
-        end_shard(shard, {Outcome::NotRun, "it waits for tests that wait for each other"});
-      }
-    }
-  } while (!to_admit_.empty());
+    settle_standstill();
+  } while (step_.entries.size() > recorded);
   return std::exchange(step_, {});
 }
 
@@ -156,14 +181,6 @@ std::optional<Duration> Coordinator::next_timer() const {
   const std::optional<Duration>& deadline = state_.run.options.deadline;
   if (!deadline || *deadline <= now_) return due;
   return std::min(*deadline, due.value_or(*deadline));
-}
-
-std::optional<std::string> Coordinator::first_misfit() const {
-  const Turn* turn = queue_.front();
-  if (turn == nullptr) return std::nullopt;
-  const ShardSpec& spec = state_.shards[turn->shard].spec;
-  const auto unfit = misfit(state_, spec.demand);
-  return unfit ? std::optional(spec.id + " " + unfit->reason) : std::nullopt;
 }
 
 void Coordinator::check_suites(const std::map<std::string, SuiteRules>& suites) {

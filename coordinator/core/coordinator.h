@@ -5,6 +5,7 @@
 #include "common/model/messages.h"
 #include "coordinator/core/dependencies.h"
 #include "coordinator/core/queue.h"
+#include "coordinator/core/suspicion.h"
 
 namespace coord {
 
@@ -60,8 +61,12 @@ class Coordinator {
   [[nodiscard]] std::optional<Duration> next_timer() const;
   // Every shard has its verdict.
   [[nodiscard]] bool settled() const { return open_.empty(); }
-  // Why the first shard in the queue can't run on the nodes that have joined.
-  [[nodiscard]] std::optional<std::string> first_misfit() const;
+  // Some attempt runs, and doesn't merely queue on its node.
+  [[nodiscard]] bool is_working() const { return state_.running.size() > state_.waiting.size(); }
+  // What outside the run holds a shard up: a missing node, a busy GPU or another run.
+  [[nodiscard]] std::optional<std::string> obstacle() const;
+  // Drops the shards that wait for busy GPUs or other runs.
+  void give_up_waiting(Duration wait);
 
   void check_suites(const std::map<std::string, SuiteRules>& suites);
   void end_run(std::optional<CoverageSummary> coverage);
@@ -76,8 +81,10 @@ class Coordinator {
   // How far the nodes of an attempt are in getting ready.
   struct Muster {
     std::size_t assigned = 1;
-    std::set<std::size_t> reserved;
+    std::size_t reserved = 0;
+    std::vector<int> ports;
     bool stopped = false;
+    std::string given_up;  // Why it is not to be queued again.
   };
 
   void record(Event event);
@@ -87,8 +94,22 @@ class Coordinator {
   void admit(ShardIndex shard);
   void drop_part(ShardIndex shard, const std::string& reason);
   void finish_part(ShardIndex shard);
+  void conclude_shard(ShardIndex shard);
+  void expand(ShardIndex task, Findings findings, Judgement verdict);
   void end_shard(ShardIndex shard, Judgement verdict);
+  void settle_standstill();
+
+  // In scheduling.cpp.
   void schedule();
+  bool start_if_room(const Turn& turn, Reach reach);
+  bool leave_out_if_unfit(const Turn& turn);
+  void move_waiting_attempts();
+
+  // In trials.cpp.
+  void weigh_evidence();
+  void end_trial(ShardIndex control);
+  [[nodiscard]] std::optional<std::string> quarantine_under(const Attempt& attempt) const;
+  void count_refusal(NodeIndex node, const NodeReport& report);
 
   // In attempts.cpp.
   void start_attempt(const Turn& turn, std::vector<Seat> seats);
@@ -97,6 +118,8 @@ class Coordinator {
   void on_report(AttemptId id, std::size_t seat, NodeReport report, Duration hold = {});
   void stop_attempt(AttemptId id, StopKind kind);
   void close_attempt(AttemptId id);
+  void withdraw_attempt(const Attempt& attempt, const std::string& fault,
+                        const std::string& given_up);
 
   State state_;
   Duration now_{};
@@ -109,7 +132,12 @@ class Coordinator {
   std::map<ShardIndex, Judgement> expanding_;  // With the verdict that the task will get.
   std::map<AttemptId, Muster> musters_;
   std::map<AttemptId, Duration> held_until_;
-  int failures_ = 0;
+  std::set<ShardIndex> failures_;
+  Suspicion suspicion_;
+  std::map<ShardIndex, Hardware> trials_;  // By their controls.
+  std::vector<ShardIndex> ended_trials_;
+  std::set<ShardIndex> in_doubt_;  // Their verdicts are pending.
+  std::map<NodeIndex, int> refusals_;
 };
 
 }  // namespace coord

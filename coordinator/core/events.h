@@ -18,8 +18,10 @@ struct Seat {
   NodeIndex node = 0;
   std::vector<int> gpus;  // Places in the node's inventory.
   int cpus = 0;
+  int share = kWholeGpu;
 
-  COORD_FIELDS(node, gpus, cpus)
+  bool operator==(const Seat&) const = default;
+  COORD_FIELDS(node, gpus, cpus, share)
 };
 
 // What an attempt is for. A shard's parts, such as its repeats, may run side by side. Each retry of
@@ -69,6 +71,22 @@ struct NodeLost {
   COORD_FIELDS(node, reason)
 };
 
+struct NodeChanged {
+  static constexpr std::string_view kType = "node_changed";
+  NodeIndex node = 0;
+  NodeStatus status;
+  COORD_FIELDS(node, status)
+};
+
+// By the coordinator's own evidence. What a node finds out itself is in its status.
+struct Quarantined {
+  static constexpr std::string_view kType = "quarantined";
+  NodeIndex node = 0;
+  std::optional<int> gpu;  // None: the whole node.
+  std::string evidence;
+  COORD_FIELDS(node, gpu, evidence)
+};
+
 struct ShardAdded {
   static constexpr std::string_view kType = "shard_added";
   ShardSpec spec;
@@ -84,7 +102,20 @@ struct AttemptStarted {
   COORD_FIELDS(attempt, number, turn, seats)
 };
 
-// Frees the seat.
+struct AttemptWaits {
+  static constexpr std::string_view kType = "attempt_waits";
+  AttemptId attempt = 0;
+  std::string reason;
+  COORD_FIELDS(attempt, reason)
+};
+
+// After waiting: this is its real start.
+struct AttemptBegan {
+  static constexpr std::string_view kType = "attempt_began";
+  AttemptId attempt = 0;
+  COORD_FIELDS(attempt)
+};
+
 struct NodeReported {
   static constexpr std::string_view kType = "node_reported";
   AttemptId attempt = 0;
@@ -106,6 +137,23 @@ struct AttemptEnded {
   Turn turn;  // Without its cases.
   Judgement judgement;
   COORD_FIELDS(attempt, turn, judgement)
+};
+
+// Its failure was the hardware's, so it counts as lost.
+struct AttemptDiscounted {
+  static constexpr std::string_view kType = "attempt_discounted";
+  ShardIndex shard = 0;
+  AttemptId attempt = 0;
+  std::string reason;
+  COORD_FIELDS(shard, attempt, reason)
+};
+
+// The verdict that the shard will get, unless its hardware is quarantined.
+struct VerdictPending {
+  static constexpr std::string_view kType = "verdict_pending";
+  ShardIndex shard = 0;
+  Judgement verdict;
+  COORD_FIELDS(shard, verdict)
 };
 
 struct ShardEnded {
@@ -135,9 +183,10 @@ struct RunEnded {
   COORD_FIELDS(outcome, coverage)
 };
 
-using Event =
-    std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted, NodeReported,
-                 AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound, RunStopping, RunEnded>;
+using Event = std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted,
+                           NodeReported, AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound,
+                           RunStopping, RunEnded, NodeChanged, Quarantined, AttemptWaits,
+                           AttemptBegan, AttemptDiscounted, VerdictPending>;
 
 struct Entry {
   Duration at{};  // Since the run began.

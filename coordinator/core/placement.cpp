@@ -3,130 +3,203 @@
 #include <algorithm>
 #include <tuple>
 
+#include "coordinator/core/gpu_choice.h"
+
 namespace coord {
 namespace {
 
-struct Size {
-  int gpus = 0;
-  int cpus = 0;
+// GPUs of one node that could serve a demand together.
+struct Offer {
+  NodeIndex node = 0;
+  std::vector<int> gpus;
+};
+// The nodes of one attempt must be alike: by model, and for `gpus: all` by count.
+using Offers = std::map<std::pair<std::string_view, std::size_t>, std::vector<Offer>>;
+
+class Search {
+ public:
+  Search(const State& state, const Demand& demand, const Leeway& leeway)
+      : state_(state), demand_(demand), leeway_(leeway) {}
+
+  Offers offers() const {
+    Offers all;
+    if (!overlooks(Reach::Idle) && leeway_.instead_of == nullptr) {
+      for (const std::string& lock : demand_.locks) {
+        if (state_.held_locks.contains(lock)) return all;
+      }
+    }
+    for (NodeIndex index = 0; index < state_.nodes.size(); ++index) {
+      if (node_serves(index)) add_offers(index, all);
+    }
+    std::erase_if(all, [&](const auto& kind) {
+      return static_cast<int>(kind.second.size()) < demand_.nodes;
+    });
+    return all;
+  }
+
+ private:
+  [[nodiscard]] bool overlooks(Reach reach) const { return leeway_.reach >= reach; }
+  [[nodiscard]] bool is_paused(Hardware hardware) const {
+    return leeway_.paused != nullptr && leeway_.paused->contains(hardware);
+  }
+
+  [[nodiscard]] const Seat* own_seat(NodeIndex index) const {
+    if (leeway_.instead_of == nullptr) return nullptr;
+    for (const Seat& seat : leeway_.instead_of->seats) {
+      if (seat.node == index) return &seat;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] bool node_serves(NodeIndex index) const {
+    const Node& node = state_.nodes[index];
+    if (!overlooks(Reach::Idle)) {
+      const Seat* own = own_seat(index);
+      const int others = node.attempts - (own != nullptr ? 1 : 0);
+      if (others > 0 && (node.held_alone || demand_.exclusive)) return false;
+      if (node.free_cpus + (own != nullptr ? own->cpus : 0) < demand_.cpus) return false;
+      if (own == nullptr && demand_.share == kWholeGpu && node.free_gpus < demand_.gpus)
+        return false;
+    }
+    const bool contested =
+        node.status.taken_alone || (demand_.exclusive && !node.status.shared_with.empty());
+    return (overlooks(Reach::Contested) || !contested) &&
+           (overlooks(Reach::AtBest) || node.is_usable()) && !is_paused({index}) &&
+           node.info.cpus >= demand_.cpus && demand_.needs.met_by(node.info) &&
+           (demand_.on_nodes.empty() || contains(demand_.on_nodes, node.info.name));
+  }
+
+  [[nodiscard]] bool is_available(NodeIndex index, int gpu) const {
+    const Node& node = state_.nodes[index];
+    constexpr std::array kOverlookedBy{Reach::Free, Reach::Contested, Reach::Ever, Reach::AtBest};
+    if (!overlooks(kOverlookedBy.at(static_cast<std::size_t>(node.gpu_status(gpu).state))) ||
+        is_paused({index, gpu})) {
+      return false;
+    }
+    const Seat* own = own_seat(index);
+    const bool is_own =
+        own != nullptr && std::find(own->gpus.begin(), own->gpus.end(), gpu) != own->gpus.end();
+    return overlooks(Reach::Idle) ||
+           node.taken[gpu] - (is_own ? own->share : 0) + demand_.share <= kWholeGpu;
+  }
+
+  void add_offers(NodeIndex index, Offers& all) const {
+    if (demand_.gpus == 0) return all[{}].push_back({index});
+    const GpuInventory& inventory = state_.nodes[index].info.inventory;
+    // NCCL doesn't work on MIG instances.
+    const bool needs_whole =
+        demand_.gpus > 1 || demand_.nodes > 1 || (demand_.all_gpus && inventory.gpus.size() > 1);
+    std::map<std::string_view, std::vector<int>> by_model;
+    for (int gpu = 0; gpu < static_cast<int>(inventory.gpus.size()); ++gpu) {
+      const Gpu& card = inventory.gpus[gpu];
+      if (!demand_.needs.met_by(card) || (needs_whole && card.mig)) continue;
+      if (demand_.gpus == 1 && !demand_.all_gpus && !demand_.on_gpu.empty() &&
+          card.uuid != demand_.on_gpu)
+        continue;
+      if (is_available(index, gpu)) {
+        by_model[demand_.all_gpus && !by_model.empty() ? by_model.begin()->first : card.model]
+            .push_back(gpu);
+      } else if (demand_.all_gpus) {
+        return;
+      }
+    }
+    if (demand_.all_gpus && inventory.faulty) return;
+    for (auto& [model, gpus] : by_model) {
+      const auto is_wanted = [&](int gpu) {
+        return demand_.on_gpu.empty() || inventory.gpus[gpu].uuid == demand_.on_gpu;
+      };
+      if (static_cast<int>(gpus.size()) < demand_.gpus ||
+          std::none_of(gpus.begin(), gpus.end(), is_wanted))
+        continue;
+      const std::size_t count = demand_.all_gpus ? gpus.size() : 0;
+      all[{model, count}].push_back({index, std::move(gpus)});
+    }
+  }
+
+  const State& state_;
+  const Demand& demand_;
+  const Leeway& leeway_;
 };
 
-int gpu_count(const Node& node) { return static_cast<int>(node.holders.size()); }
+// The least is the best.
+using Cost = std::tuple<int, int, std::int64_t, int, int, int, int, NodeIndex>;
 
-bool can_ever_hold(const Node& node, Size size) {
-  return !node.lost && gpu_count(node) >= size.gpus && node.info.cpus >= size.cpus;
+std::pair<Cost, Seat> best_seat(const State& state, const Demand& demand, const Offer& offer) {
+  const Node& node = state.nodes[offer.node];
+  const GpuChoice choice = choose_gpus(node, offer.gpus, demand);
+  // The tightest fit keeps whole nodes free for wide shards. Work without GPUs spreads out.
+  const Cost cost{choice.contested,
+                  -choice.weakest_link,
+                  choice.memory_mib,
+                  -choice.taken,
+                  demand.gpus > 0 ? node.free_gpus : 0,
+                  -node.free_cpus,
+                  node.attempts,
+                  offer.node};
+  return {cost,
+          {.node = offer.node, .gpus = choice.gpus, .cpus = demand.cpus, .share = demand.share}};
 }
 
-bool can_hold_now(const Node& node, Size size, bool alone) {
-  return !node.lost && !node.held_alone && !(alone && node.attempts > 0) &&
-         node.free_gpus >= size.gpus && node.free_cpus >= size.cpus;
-}
-
-Size size_of(const State& state, const Demand& demand) {
-  Size size{demand.gpus, demand.cpus};
-  if (demand.gpus_shrink) {
-    int most = 0;
-    for (const Node& node : state.nodes) most = std::max(most, node.lost ? 0 : gpu_count(node));
-    size.gpus = std::min(size.gpus, most);
-  }
-  if (demand.cpus_shrink) {
-    int most = 1;
-    for (const Node& node : state.nodes) {
-      if (can_ever_hold(node, {size.gpus, 0})) most = std::max(most, node.info.cpus);
-    }
-    size.cpus = std::min(size.cpus, most);
-  }
-  return size;
-}
-
-Seat seat_on(const State& state, NodeIndex index, Size size) {
-  const Node& node = state.nodes[index];
-  Seat seat{.node = index, .cpus = size.cpus};
-  for (int gpu = 0; static_cast<int>(seat.gpus.size()) < size.gpus; ++gpu) {
-    if (node.holders[gpu] == 0) seat.gpus.push_back(gpu);
-  }
-  return seat;
-}
-
-std::string describe_size(int gpus, int cpus, bool with_cpus) {
-  std::string text = gpus > 0 ? count_of(gpus, "GPU") : "no GPU";
-  return with_cpus ? fmt::format("{} and {}", text, count_of(cpus, "CPU slot")) : text;
-}
-
-std::string describe_cluster(const State& state, Size size) {
-  std::map<std::string, std::size_t> kinds;
-  for (const Node& node : state.nodes) {
-    std::string kind = "with " + describe_size(gpu_count(node), node.info.cpus, size.cpus > 1);
-    if (size.gpus > gpu_count(node) && !node.info.inventory.note.empty()) {
-      kind += fmt::format(" ({})", node.info.inventory.note);
-    }
-    ++kinds[node.lost ? "lost" : kind];
-  }
-  Strings parts;
-  for (const auto& [kind, count] : kinds) parts.push_back(count_of(count, "node") + " " + kind);
-  return parts.empty() ? "no node" : join(parts, ", ");
+// The largest count, from `most` down, with which the demand fits.
+int largest_fit(const State& state, Demand& demand, int& count, int most, Reach reach) {
+  for (count = most; count > 0 && Search(state, demand, {reach}).offers().empty();) --count;
+  return count;
 }
 
 }  // namespace
 
-std::vector<Seat> place(const State& state, const Demand& demand) {
-  for (const std::string& lock : demand.locks) {
-    if (state.held_locks.contains(lock)) return {};
-  }
-  const Size size = size_of(state, demand);
-  const auto home = state.affinities.find(demand.affinity);
-  const bool pinned = home != state.affinities.end() && demand.nodes == 1 &&
-                      can_ever_hold(state.nodes[home->second], size);
-  std::vector<NodeIndex> free;
-  for (NodeIndex index = 0; index < state.nodes.size(); ++index) {
-    if (pinned && index != home->second) continue;
-    if (can_hold_now(state.nodes[index], size, demand.exclusive)) free.push_back(index);
-  }
-  if (static_cast<int>(free.size()) < demand.nodes) return {};
-
-  // The tightest fit keeps whole nodes free for wide shards. Work without GPUs spreads out.
-  const auto rank = [&](NodeIndex index) {
-    const Node& node = state.nodes[index];
-    return std::tuple(size.gpus > 0 ? node.free_gpus : 0, -node.free_cpus, node.attempts, index);
+Demand settled_demand(const State& state, Demand demand) {
+  const auto most_of = [&](auto measure) {
+    int most = 0;
+    for (const Node& node : state.nodes) most = std::max(most, static_cast<int>(measure(node)));
+    return most;
   };
-  std::partial_sort(free.begin(), free.begin() + demand.nodes, free.end(),
-                    [&](NodeIndex a, NodeIndex b) { return rank(a) < rank(b); });
-  free.resize(demand.nodes);
-  std::sort(free.begin(), free.end());
-  std::vector<Seat> seats;
-  seats.reserve(free.size());
-  for (const NodeIndex index : free) seats.push_back(seat_on(state, index, size));
-  return seats;
+  if (std::exchange(demand.gpus_shrink, false)) {
+    const int most =
+        std::min(demand.gpus, most_of([](const Node& node) { return node.taken.size(); }));
+    // It waits for busy GPUs only if it could have none otherwise.
+    if (largest_fit(state, demand, demand.gpus, most, Reach::Idle) == 0) {
+      largest_fit(state, demand, demand.gpus, std::min(most, 1), Reach::Ever);
+    }
+    if (Search(state, demand, {Reach::Ever}).offers().empty()) demand.needs = {};
+  }
+  if (std::exchange(demand.cpus_shrink, false)) {
+    const int most =
+        std::min(demand.cpus, most_of([](const Node& node) { return node.info.cpus; }));
+    demand.cpus = std::max(1, largest_fit(state, demand, demand.cpus, most, Reach::Ever));
+  }
+  if (const auto home = state.affinities.find(demand.affinity);
+      home != state.affinities.end() && demand.on_nodes.empty()) {
+    demand.on_nodes = {state.nodes[home->second].info.name};
+    if (Search(state, demand, {Reach::Ever}).offers().empty()) demand.on_nodes.clear();
+  }
+  return demand;
 }
 
-std::optional<Misfit> misfit(const State& state, const Demand& demand) {
-  const Size size = size_of(state, demand);
-  const auto count = [&](auto holds) {
-    return std::count_if(state.nodes.begin(), state.nodes.end(), holds);
-  };
-  if (count([&](const Node& node) { return can_ever_hold(node, size); }) >= demand.nodes) {
-    return std::nullopt;
-  }
-  // Too small means that it wouldn't fit even if every lost node and unusable GPU were back.
-  const auto at_best = count([&](const Node& node) {
-    return (node.info.inventory.faulty || gpu_count(node) >= size.gpus) &&
-           node.info.cpus >= size.cpus;
-  });
-  const bool too_small = !state.nodes.empty() && at_best < demand.nodes;
-  std::string reason = fmt::format("needs {}", count_of(demand.nodes, "node"));
-  if (size.gpus > 0 || size.cpus > 1)
-    reason += " with " + describe_size(size.gpus, size.cpus, size.cpus > 1);
-  reason += ", but the run has " + describe_cluster(state, size);
-  if (too_small && state.run.options.allow_unfit) return Misfit{reason, true};
+bool fits(const State& state, const Demand& demand, const Leeway& leeway) {
+  return !Search(state, settled_demand(state, demand), leeway).offers().empty();
+}
 
-  Strings helps;
-  if (size.gpus > 0 || demand.nodes > 1) {
-    helps.push_back(fmt::format("--simulate {}x{} pretends", demand.nodes, size.gpus));
+std::vector<Seat> place(const State& state, const Demand& wish, const Leeway& leeway) {
+  const Demand demand = settled_demand(state, wish);
+  std::vector<std::pair<Cost, Seat>> best;
+  for (const auto& [kind, offers] : Search(state, demand, leeway).offers()) {
+    std::vector<std::pair<Cost, Seat>> seats;
+    seats.reserve(offers.size());
+    for (const Offer& offer : offers) seats.push_back(best_seat(state, demand, offer));
+    std::partial_sort(seats.begin(), seats.begin() + demand.nodes, seats.end(),
+                      [](const auto& a, const auto& b) { return a.first < b.first; });
+    seats.resize(demand.nodes);
+    if (best.empty() || seats.back().first < best.back().first) best = std::move(seats);
   }
-  if (size.cpus > 1) helps.push_back(fmt::format("--jobs {} gives a node the slots", size.cpus));
-  helps.emplace_back("--listen takes other nodes");
-  if (too_small) helps.emplace_back("--allow-unfit skips it");
-  return Misfit{reason + "; " + join(helps, ", "), too_small};
+  std::vector<Seat> seats;
+  seats.reserve(best.size());
+  for (auto& [cost, seat] : best) seats.push_back(std::move(seat));
+  // Every run takes its nodes in this order, so two can't each hold one that the other waits for.
+  std::sort(seats.begin(), seats.end(), [&](const Seat& a, const Seat& b) {
+    return state.nodes[a.node].info.name < state.nodes[b.node].info.name;
+  });
+  return seats;
 }
 
 }  // namespace coord

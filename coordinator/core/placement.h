@@ -4,15 +4,35 @@
 
 namespace coord {
 
-// Seats that are free now, or none.
-std::vector<Seat> place(const State& state, const Demand& demand);
+// A GPU, or a whole node.
+struct Hardware {
+  static constexpr int kWholeNode = -1;
+  NodeIndex node = 0;
+  int gpu = kWholeNode;
 
-struct Misfit {
-  std::string reason;              // What it needs, what there is, and what helps.
-  bool cluster_too_small = false;  // Not a fault, so --allow-unfit excuses it.
+  auto operator<=>(const Hardware&) const = default;
 };
 
-// Why these nodes could not hold the demand even if they were idle.
-std::optional<Misfit> misfit(const State& state, const Demand& demand);
+// How much a placement overlooks. Each step includes those before it.
+enum class Reach {
+  Free,
+  Contested,  // Other runs' leases, behind which an attempt can queue.
+  Idle,       // This run's own attempts.
+  Ever,       // Busy GPUs.
+  AtBest,     // Lost nodes and quarantines.
+};
+
+struct Leeway {
+  Reach reach = Reach::Free;
+  const std::set<Hardware>* paused = nullptr;
+  const Attempt* instead_of = nullptr;  // Its seats and locks count as free.
+};
+
+// The best seats, or none.
+std::vector<Seat> place(const State& state, const Demand& demand, const Leeway& leeway = {});
+bool fits(const State& state, const Demand& demand, const Leeway& leeway);
+
+// The demand with its wishes cut down to what the nodes have.
+Demand settled_demand(const State& state, Demand demand);
 
 }  // namespace coord

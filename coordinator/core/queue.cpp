@@ -51,8 +51,11 @@ std::optional<Duration> Queue::next_due() const {
   return delayed_.empty() ? std::nullopt : std::optional(delayed_.begin()->first);
 }
 
-const Turn* Queue::front() const {
-  return groups_.empty() ? nullptr : &groups_.begin()->second.front();
+std::vector<const Turn*> Queue::fronts() const {
+  std::vector<const Turn*> turns;
+  turns.reserve(groups_.size());
+  for (const auto& [key, group] : groups_) turns.push_back(&group.front());
+  return turns;
 }
 
 }  // namespace coord

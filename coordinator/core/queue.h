@@ -22,8 +22,8 @@ class Queue {
 
   [[nodiscard]] bool empty() const { return groups_.empty() && delayed_.empty(); }
   [[nodiscard]] std::optional<Duration> next_due() const;
-  // The first turn of the first group.
-  [[nodiscard]] const Turn* front() const;
+  // The first turn of each group.
+  [[nodiscard]] std::vector<const Turn*> fronts() const;
 
  private:
   struct Key {

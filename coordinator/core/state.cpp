@@ -16,8 +16,13 @@ class Applier {
 
   Result<> operator()(const NodeJoined& event) {
     const std::size_t gpus = event.node.inventory.gpus.size();
+    NodeStatus status;
+    for (const Gpu& gpu : event.node.inventory.gpus) {
+      status.gpus.push_back({gpu.fault.empty() ? GpuState::Ok : GpuState::Quarantined, gpu.fault});
+    }
     state_.nodes.push_back({.info = event.node,
-                            .holders = std::vector<AttemptId>(gpus),
+                            .status = std::move(status),
+                            .taken = std::vector<int>(gpus),
                             .free_gpus = static_cast<int>(gpus),
                             .free_cpus = event.node.cpus});
     return {};
@@ -26,6 +31,55 @@ class Applier {
   Result<> operator()(const NodeLost& event) {
     if (event.node >= state_.nodes.size()) return fail("an unknown node");
     state_.nodes[event.node].lost = event.reason;
+    return {};
+  }
+
+  Result<> operator()(const NodeChanged& event) {
+    if (event.node >= state_.nodes.size() ||
+        event.status.gpus.size() != state_.nodes[event.node].taken.size()) {
+      return fail("a status of no known node");
+    }
+    state_.nodes[event.node].status = event.status;
+    return {};
+  }
+
+  Result<> operator()(const Quarantined& event) {
+    if (event.node >= state_.nodes.size()) return fail("an unknown node");
+    Node& node = state_.nodes[event.node];
+    if (event.gpu) {
+      node.convicted[*event.gpu] = {GpuState::Quarantined, event.evidence};
+    } else {
+      node.quarantined = event.evidence;
+    }
+    return {};
+  }
+
+  Result<> operator()(const AttemptWaits& event) {
+    if (running(event.attempt) == nullptr) return fail("an unknown attempt waits");
+    state_.waiting[event.attempt] = event.reason;
+    return {};
+  }
+
+  Result<> operator()(const AttemptBegan& event) {
+    if (state_.waiting.erase(event.attempt) == 0) return fail("an attempt begins twice");
+    running(event.attempt)->start = state_.now;
+    return {};
+  }
+
+  Result<> operator()(const AttemptDiscounted& event) {
+    const Shard* shard = open_shard(event.shard);
+    auto* attempt =
+        const_cast<Attempt*>(shard != nullptr ? shard->find_attempt(event.attempt) : nullptr);
+    if (attempt == nullptr || !attempt->judgement) return fail("no such attempt to discount");
+    attempt->judgement = {Outcome::Lost,
+                          fmt::format("{}, after: {}", event.reason, attempt->judgement->reason)};
+    attempt->discounted = true;
+    return {};
+  }
+
+  Result<> operator()(const VerdictPending& event) {
+    if (open_shard(event.shard) == nullptr) return fail("a verdict on no open shard");
+    state_.shards[event.shard].verdict_pending = true;
     return {};
   }
 
@@ -41,7 +95,7 @@ class Applier {
     const Demand& demand = shard->spec.demand;
     Attempt attempt{event.attempt, event.number, event.turn, event.seats, state_.now};
     for (const Seat& seat : event.seats) {
-      COORD_TRY(occupy(seat, event.attempt, demand.exclusive));
+      COORD_TRY(occupy(seat, demand.exclusive));
       attempt.awaited.insert(attempt.reports.size());
       attempt.reports.emplace_back();
     }
@@ -49,6 +103,7 @@ class Applier {
     if (!demand.affinity.empty()) state_.affinities.emplace(demand.affinity, event.seats[0].node);
     state_.last_attempt = event.attempt;
     state_.running[event.attempt] = event.turn.shard;
+    shard->verdict_pending = false;
     shard->attempts.push_back(std::move(attempt));
     return {};
   }
@@ -59,7 +114,6 @@ class Applier {
       return fail("a report that nobody waits for");
     }
     attempt->reports[event.seat] = event.report;
-    vacate(attempt->seats[event.seat]);
     return {};
   }
 
@@ -112,15 +166,17 @@ class Applier {
 
   Attempt* running(AttemptId id) { return const_cast<Attempt*>(state_.running_attempt(id)); }
 
-  Result<> occupy(const Seat& seat, AttemptId attempt, bool alone) {
+  Result<> occupy(const Seat& seat, bool alone) {
     if (seat.node >= state_.nodes.size()) return fail("an unknown node");
     Node& node = state_.nodes[seat.node];
     if (node.held_alone || (alone && node.attempts > 0)) return fail("an exclusive node is shared");
     if (seat.cpus < 0 || seat.cpus > node.free_cpus) return fail("too many CPU slots are given");
     for (const int gpu : seat.gpus) {
-      if (static_cast<std::size_t>(gpu) >= node.holders.size()) return fail("an unknown GPU");
-      if (std::exchange(node.holders[gpu], attempt) != 0) return fail("a GPU is given twice");
-      --node.free_gpus;
+      if (static_cast<std::size_t>(gpu) >= node.taken.size()) return fail("an unknown GPU");
+      if (seat.share < 1 || seat.share > kWholeGpu - node.taken[gpu])
+        return fail("a GPU is given twice");
+      node.free_gpus -= node.taken[gpu] == 0 ? 1 : 0;
+      node.taken[gpu] += seat.share;
     }
     node.free_cpus -= seat.cpus;
     node.held_alone = alone;
@@ -130,8 +186,10 @@ class Applier {
 
   void vacate(const Seat& seat) {
     Node& node = state_.nodes[seat.node];
-    for (const int gpu : seat.gpus) node.holders[gpu] = 0;
-    node.free_gpus += static_cast<int>(seat.gpus.size());
+    for (const int gpu : seat.gpus) {
+      node.taken[gpu] -= seat.share;
+      node.free_gpus += node.taken[gpu] == 0 ? 1 : 0;
+    }
     node.free_cpus += seat.cpus;
     node.held_alone = false;
     --node.attempts;
@@ -143,7 +201,10 @@ class Applier {
     for (const std::string& lock : state_.shards[attempt->turn.shard].spec.demand.locks) {
       state_.held_locks.erase(lock);
     }
+    // All at once, so that no GPU shows a second attempt between this one's start and end.
+    for (const Seat& seat : attempt->seats) vacate(seat);
     state_.running.erase(id);
+    state_.waiting.erase(id);
     return attempt;
   }
 
@@ -151,6 +212,11 @@ class Applier {
 };
 
 }  // namespace
+
+const GpuStatus& Node::gpu_status(int gpu) const {
+  const auto found = convicted.find(gpu);
+  return found != convicted.end() ? found->second : status.gpus[gpu];
+}
 
 const Attempt* Shard::find_attempt(AttemptId id) const {
   const auto found = std::find_if(attempts.rbegin(), attempts.rend(),

@@ -10,12 +10,20 @@ namespace coord {
 
 struct Node {
   NodeInfo info;
-  std::optional<std::string> lost;  // The reason.
-  std::vector<AttemptId> holders;   // For each GPU; 0 if it is free.
+  NodeStatus status;
+  // Each with its reason.
+  std::optional<std::string> lost;
+  std::optional<std::string> quarantined;
+  std::map<int, GpuStatus> convicted;  // GPUs that failed a control.
+
+  std::vector<int> taken;  // Of each GPU, up to kWholeGpu.
   int free_gpus = 0;
   int free_cpus = 0;
   int attempts = 0;
   bool held_alone = false;
+
+  [[nodiscard]] bool is_usable() const { return !lost && !quarantined; }
+  [[nodiscard]] const GpuStatus& gpu_status(int gpu) const;
 };
 
 struct Attempt {
@@ -28,12 +36,14 @@ struct Attempt {
   std::vector<NodeReport> reports;  // For each seat.
   std::set<std::size_t> awaited;    // The seats that have not reported.
   std::optional<Judgement> judgement;
+  bool discounted = false;
 };
 
 struct Shard {
   ShardSpec spec;
   std::vector<Attempt> attempts;
   std::optional<Judgement> verdict;
+  bool verdict_pending = false;
 
   [[nodiscard]] const Attempt* find_attempt(AttemptId id) const;
 };
@@ -49,6 +59,7 @@ struct State {
 
   AttemptId last_attempt = 0;
   std::map<AttemptId, ShardIndex> running;
+  std::map<AttemptId, std::string> waiting;  // Those of `running` that queue on a node, and why.
   std::set<std::string> held_locks;
   std::map<std::string, NodeIndex> affinities;
 

@@ -20,6 +20,12 @@ RunOutcome weight_of(Problem::Kind kind) {
 
 bool was_left_out(const Shard& shard) { return shard.attempts.empty() && !shard.spec.skips_itself; }
 
+// The id without its item.
+std::string_view entry_of(const ShardSpec& spec) {
+  const std::string_view id = spec.id;
+  return spec.item.empty() ? id : id.substr(0, id.size() - spec.item.size() - 1);
+}
+
 bool only_the_manifest_is_wrong(const State& state) {
   return std::any_of(state.problems.begin(), state.problems.end(),
                      [](const Problem& one) { return one.kind == Problem::Kind::Invalid; }) &&
@@ -30,9 +36,13 @@ bool only_the_manifest_is_wrong(const State& state) {
 
 }  // namespace
 
+bool finds_shards(const ShardSpec& spec) {
+  return spec.role == Role::Discovery || spec.role == Role::Expansion;
+}
+
 bool is_reported(const Shard& shard) {
   return shard.spec.role == Role::Test ||
-         (shard.spec.role != Role::Analysis && !is_green(outcome_of(shard)));
+         (finds_shards(shard.spec) && !is_green(outcome_of(shard)));
 }
 
 Outcome outcome_of(const Shard& shard) {
@@ -55,31 +65,41 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
   CaseCounts counts;
   bool any_left_out = false;
   bool any_taken = false;
+  bool all_soft = true;
+  std::map<std::string_view, std::size_t> cases_by_entry;  // Of the matrix.
   for (const ShardIndex index : shards) {
     const Shard& shard = state.shards[index];
     if (!is_reported(shard)) continue;
-    if (!is_green(outcome_of(shard))) return std::nullopt;
+    const bool is_soft = shard.spec.soft_fail && is_failure(outcome_of(shard));
+    if (!is_green(outcome_of(shard)) && !is_soft) return std::nullopt;
+    all_soft &= shard.spec.soft_fail;
     if (was_left_out(shard)) {
       any_left_out = true;
       // What --allow-unfit leaves out can't be held against the count.
       if (shard.spec.skip.empty()) rules.min_passed = 0;
     } else {
       any_taken = true;
-      counts.add(final_cases(shard));
+      const std::vector<Case> cases = final_cases(shard);
+      counts.add(cases);
+      cases_by_entry[entry_of(shard.spec)] += cases.size();
     }
   }
   if (any_left_out && !any_taken) return std::nullopt;
   const std::size_t passed = counts[CaseOutcome::Passed];
   const std::size_t skipped = counts[CaseOutcome::Skipped];
   if (passed < static_cast<std::size_t>(rules.min_passed)) {
-    return Problem{Problem::Kind::Failed, name,
+    return Problem{all_soft && any_taken ? Problem::Kind::Warning : Problem::Kind::Failed, name,
                    fmt::format("suite {} passed {}, but its `min_passed` is {}", quote(name),
                                count_of(passed, "case"), rules.min_passed)};
   }
-  if (passed > 0 || rules.allow_empty) return std::nullopt;
+  const auto bare = std::find_if(cases_by_entry.begin(), cases_by_entry.end(),
+                                 [](const auto& entry) { return entry.second == 0; });
+  const bool tested = passed + counts[CaseOutcome::Failed] > 0;
+  if (rules.allow_empty || (tested && bare == cases_by_entry.end())) return std::nullopt;
   const std::string what =
-      skipped == 0 ? "found no cases"
-                   : fmt::format("tested nothing: every case skipped itself ({})", skipped);
+      tested         ? "found no cases in " + quote(bare->first)
+      : skipped == 0 ? "found no cases"
+                     : fmt::format("tested nothing: every case skipped itself ({})", skipped);
   return Problem{Problem::Kind::Empty, name,
                  fmt::format("suite {} {}\n  hint: if that is right, give it "
                              "`expect: {{allow_empty: true}}`",

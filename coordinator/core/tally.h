@@ -7,6 +7,8 @@
 
 namespace coord {
 
+bool finds_shards(const ShardSpec& spec);
+
 // Tests, and the discoveries that failed or never ran: those stand for the shards they hid.
 bool is_reported(const Shard& shard);
 

@@ -76,25 +76,42 @@ Round deciding_round(const ShardSpec& spec, std::vector<Round> rounds) {
   return last;
 }
 
+// A round is void if the attempt that decided it was discounted.
+std::set<int> void_rounds(const Shard& shard, int part) {
+  std::set<int> rounds;
+  for (const Attempt& attempt : shard.attempts) {
+    if (attempt.discounted && attempt.turn.part == part) rounds.insert(attempt.turn.round);
+  }
+  return rounds;
+}
+
 // The deciding round of each part that has an attempt.
 std::vector<Round> deciding_rounds(const Shard& shard) {
-  std::map<int, std::vector<Round>> parts;
-  for (const Attempt& attempt : shard.attempts) {
-    std::vector<Round>& rounds = parts[attempt.turn.part];
-    if (attempt.turn.round >= static_cast<int>(rounds.size()) || rounds.empty())
-      rounds.emplace_back();
-    extend(rounds.back(), attempt);
-  }
+  std::map<int, std::map<int, Round>> parts;
+  for (const Attempt& attempt : shard.attempts)
+    extend(parts[attempt.turn.part][attempt.turn.round], attempt);
   std::vector<Round> deciding;
   deciding.reserve(parts.size());
-  for (auto& [part, rounds] : parts)
-    deciding.push_back(deciding_round(shard.spec, std::move(rounds)));
+  for (auto& [part, numbered] : parts) {
+    const std::set<int> discounted = void_rounds(shard, part);
+    std::vector<Round> rounds;
+    for (auto& [number, round] : numbered) {
+      if (!discounted.contains(number)) rounds.push_back(std::move(round));
+    }
+    deciding.push_back(rounds.empty()
+                           ? Round{{Outcome::NotRun, numbered.rbegin()->second.judgement.reason}}
+                           : deciding_round(shard.spec, std::move(rounds)));
+  }
   return deciding;
 }
 
-bool deserves_retry(const RetryRules& retry, const Attempt& ended) {
-  const auto held = [&](const std::string& pattern) { return output_held(ended.reports, pattern); };
-  return ended.turn.round < retry.count &&
+// `round` is the part's latest.
+bool deserves_retry(const Shard& shard, const Attempt& failed, int round) {
+  const RetryRules& retry = shard.spec.retry;
+  const auto held = [&](const std::string& pattern) {
+    return output_held(failed.reports, pattern);
+  };
+  return round - static_cast<int>(void_rounds(shard, failed.turn.part).size()) < retry.count &&
          (retry.only_if.empty() || std::any_of(retry.only_if.begin(), retry.only_if.end(), held)) &&
          std::none_of(retry.unless.begin(), retry.unless.end(), held);
 }
@@ -119,24 +136,51 @@ CaseOutcome case_outcome(Outcome outcome) {
 
 std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended) {
   const Outcome outcome = ended.judgement.value_or(Judgement{}).outcome;
-  if (outcome != Outcome::Lost && !is_failure(outcome)) return std::nullopt;
+  if (ended.discounted || shard.spec.role == Role::Control ||
+      (outcome != Outcome::Lost && !is_failure(outcome)))
+    return std::nullopt;
   std::size_t losses = 0;
   std::size_t in_round = 0;
   for (const Attempt& attempt : shard.attempts) {
     if (attempt.turn.part != ended.turn.part) continue;
-    losses += attempt.judgement && attempt.judgement->outcome == Outcome::Lost ? 1 : 0;
+    losses +=
+        attempt.judgement && attempt.judgement->outcome == Outcome::Lost && !attempt.discounted ? 1
+                                                                                                : 0;
     in_round += attempt.turn.round == ended.turn.round ? 1 : 0;
   }
   Turn turn = ended.turn;
   if (outcome == Outcome::Lost) {
     return losses < kMaxLosses ? std::optional(FollowUp{turn}) : std::nullopt;
   }
-  if (is_failure(outcome) && deserves_retry(shard.spec.retry, ended)) {
+  if (is_failure(outcome) && deserves_retry(shard, ended, turn.round)) {
     return FollowUp{{turn.shard, turn.part, turn.round + 1}, shard.spec.retry.delay};
   }
   if (outcome != Outcome::Crashed || in_round >= kMaxProcessesInRound) return std::nullopt;
   turn.only_cases = cases_left_by_crash(ended);
   return turn.only_cases.empty() ? std::nullopt : std::optional(FollowUp{turn});
+}
+
+std::vector<Turn> owed_turns(const Shard& shard) {
+  std::map<int, Turn> parts;
+  for (const Attempt& attempt : shard.attempts) {
+    if (attempt.discounted) parts[attempt.turn.part] = attempt.turn;
+  }
+  std::vector<Turn> owed;
+  for (auto& [part, turn] : parts) {
+    const std::set<int> discounted = void_rounds(shard, part);
+    const Attempt* last_valid = nullptr;
+    for (const Attempt& attempt : shard.attempts) {
+      if (attempt.turn.part != part) continue;
+      turn.round = attempt.turn.round;
+      if (!discounted.contains(turn.round) && attempt.turn.only_cases.empty())
+        last_valid = &attempt;
+    }
+    if (last_valid == nullptr || (is_failure(last_valid->judgement.value_or(Judgement{}).outcome) &&
+                                  deserves_retry(shard, *last_valid, turn.round))) {
+      owed.push_back({turn.shard, part, turn.round + 1});
+    }
+  }
+  return owed;
 }
 
 Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinished) {

@@ -14,6 +14,9 @@ struct FollowUp {
 // again after a lost node.
 std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended);
 
+// The rounds that a shard has yet to get, because attempts were discounted.
+std::vector<Turn> owed_turns(const Shard& shard);
+
 // `unfinished` is the reason for a part that was kept from its end.
 Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinished);
 

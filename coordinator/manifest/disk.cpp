@@ -1,8 +1,11 @@
 #include "coordinator/manifest/disk.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "common/os/find.h"
 
@@ -16,6 +19,17 @@ bool is_foreign_folder(const fs::path& folder) {
          path_exists(folder / "conda-meta");
 }
 
+// Not an object file or a library, which a glob of programs may well match too.
+bool is_elf_program(const fs::path& path) {
+  constexpr std::size_t kTypeAt = 16;
+  constexpr char kRelocatable = 1;
+  std::array<char, kTypeAt + 1> start{};
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return read(file.get(), start.data(), start.size()) == std::ssize(start) &&
+         std::string_view(start.data(), 4) == "\177ELF" && start[kTypeAt] != kRelocatable &&
+         !contains(path.filename().native(), ".so") && path.extension() != ".debug";
+}
+
 class RealDisk final : public Disk {
  public:
   [[nodiscard]] Type type_of(const fs::path& path) const override {
@@ -23,7 +37,8 @@ class RealDisk final : public Disk {
     if (stat(path.c_str(), &status) != 0) return Type::Missing;
     if (S_ISDIR(status.st_mode)) return Type::Folder;
     if (!S_ISREG(status.st_mode)) return Type::Missing;
-    return (status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) != 0 ? Type::Program : Type::File;
+    if ((status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) != 0) return Type::Program;
+    return is_elf_program(path) ? Type::LockedProgram : Type::File;
   }
 
   [[nodiscard]] fs::path resolve(const fs::path& path) const override {

@@ -8,7 +8,8 @@ namespace coord::manifest {
 // All that planning asks of the file system, so that it can be tested and fuzzed without one.
 class Disk {
  public:
-  enum class Type { Missing, File, Program, Folder };
+  // A LockedProgram is one that lost its permission to run, as in a download.
+  enum class Type { Missing, File, Program, LockedProgram, Folder };
 
   virtual ~Disk() = default;
 

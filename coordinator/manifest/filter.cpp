@@ -71,7 +71,9 @@ bool Filter::takes_suite(const std::string& suite) const {
 }
 
 bool Filter::failed_within(const Unexpanded& entry) const {
-  if (!selection_.failed || selection_.failed->contains(entry.id)) return true;
+  if (!selection_.failed || selection_.failed->contains(entry.id) ||
+      selection_.failed->contains(entry.suite))
+    return true;
   const auto failed_after = [&](const std::string& prefix) {
     const auto first = selection_.failed->lower_bound(prefix);
     return !prefix.empty() && first != selection_.failed->end() && first->starts_with(prefix);
@@ -80,6 +82,7 @@ bool Filter::failed_within(const Unexpanded& entry) const {
 }
 
 void Filter::account_for_failed(const Unexpanded& entry) {
+  failed_unseen_.erase(entry.suite);
   failed_unseen_.erase(entry.id);
   for (const std::string& prefix : {entry.id + "/", entry.pinned_prefix}) {
     auto id = failed_unseen_.lower_bound(prefix);
@@ -95,6 +98,16 @@ bool Filter::takes(const ShardSpec& shard, const std::string& entry_id) {
   failed_unseen_.erase(unpinned);
   failed_unseen_.erase(shard.id);
   failed_unseen_.erase(entry_id);
+  failed_unseen_.erase(shard.suite);
+  // A folder that pytest could not collect stood for the files in it.
+  bool folder_failed = false;
+  for (std::size_t end = shard.id.rfind('/');
+       selection_.failed && shard.item_is_file && end != std::string::npos && end > entry_id.size();
+       end = shard.id.rfind('/', end - 1)) {
+    const std::string folder = shard.id.substr(0, end);
+    folder_failed |= selection_.failed->contains(folder);
+    failed_unseen_.erase(folder);
+  }
   if (!takes_suite(shard.suite)) return false;
   if (!selection_.tags.empty()) seen_tags_.insert(shard.tags.begin(), shard.tags.end());
   const bool by_tag = mark(selection_.tags, tag_matched_,
@@ -104,7 +117,7 @@ bool Filter::takes(const ShardSpec& shard, const std::string& entry_id) {
   const auto& failed = selection_.failed;
   const bool taken = by_tag && (selection_.only.empty() || !globs.empty()) &&
                      (!failed || failed->contains(shard.id) || failed->contains(unpinned) ||
-                      failed->contains(entry_id));
+                      failed->contains(entry_id) || failed->contains(shard.suite) || folder_failed);
   took_any_ = took_any_ || taken;
   return taken;
 }
@@ -148,6 +161,14 @@ bool Filter::is_unchanged(const Strings& globs) {
   return known->second;
 }
 
+std::set<std::string> Filter::idle_globs() const {
+  std::set<std::string> globs;
+  for (const auto& [list, unchanged] : unchanged_) {
+    if (unchanged) globs.insert(list.begin(), list.end());
+  }
+  return globs;
+}
+
 std::vector<Problem> Filter::problems(const Names& suites) const {
   std::vector<Problem> problems;
   bool knows_a_suite = selection_.suites.empty();
@@ -175,7 +196,7 @@ std::vector<Problem> Filter::problems(const Names& suites) const {
         "it must match a whole id, like 'unit/*' or '*test_io.py'; `coord list` shows the ids"));
   }
   if (!failed_unseen_.empty()) {
-    std::string text = fmt::format("--failed-in names {} that the manifest no longer has:",
+    std::string text = fmt::format("--failed-in names {} that this run did not find",
                                    count_of(failed_unseen_.size(), "shard"));
     auto id = failed_unseen_.begin();
     for (std::size_t i = 0; i < kMaxNamedIds && id != failed_unseen_.end(); ++i) {

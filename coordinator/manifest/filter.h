@@ -40,6 +40,9 @@ class Filter {
   // Whether --changed-since is given and none of the `if_changed` globs matches a change.
   bool is_unchanged(const Strings& globs);
 
+  // The globs by which `is_unchanged` has left something out.
+  [[nodiscard]] std::set<std::string> idle_globs() const;
+
   // The values that matched nothing.
   [[nodiscard]] std::vector<Problem> problems(const Names& suites) const;
 

@@ -2,16 +2,13 @@
 
 #include <algorithm>
 
+#include "common/os/find.h"
 #include "coordinator/manifest/json_line.h"
 
 namespace coord::manifest {
 namespace {
 
 constexpr std::string_view kAllowEmptyHint = "if that is fine, add expect: {allow_empty: true}";
-
-bool is_coords_own(std::string_view path) {
-  return path.starts_with(".coord/") || contains(path, "/.coord/");
-}
 
 std::string hint_for_glob(const Suite& suite, bool saw_file, bool saw_folder,
                           const fs::path& root) {
@@ -32,11 +29,19 @@ Items glob_items(const Suite& suite, const std::vector<Placed>& globs, const Con
     bool saw_folder = false;
     const auto compiled = PathGlob::compile(glob.text);
     for (std::string& path : compiled ? context.disk.find(context.root, *compiled) : Strings()) {
-      if (is_coords_own(path)) continue;
+      if (is_coord_state(path)) continue;
       const Disk::Type type = context.disk.type_of(context.root / path);
       saw_file = saw_file || type == Disk::Type::File;
       saw_folder = saw_folder || type == Disk::Type::Folder;
-      if (type == Disk::Type::Program || (type == Disk::Type::File && suite.kind == Kind::Files)) {
+      if (type == Disk::Type::Missing ||
+          (type == Disk::Type::LockedProgram && suite.kind == Kind::Gtest)) {
+        matched = true;
+        items.gaps.push_back({glob.at, fmt::format("{} can't be run", quote(path)),
+                              type == Disk::Type::Missing
+                                  ? "it is a broken link, or no regular file"
+                                  : "it is not executable; chmod +x it"});
+      } else if (type == Disk::Type::Program ||
+                 (type != Disk::Type::Folder && suite.kind == Kind::Files)) {
         matched = true;
         paths.insert(std::move(path));
       }
@@ -59,7 +64,7 @@ Items discovered_items(const Suite& suite, const std::vector<Placed>& targets,
   for (const FoundItem& item : findings.items) {
     // Targets may overlap. Two tests of one name are another matter, and are reported later.
     const bool is_file = suite.kind == Kind::Pytest;
-    if (is_file && (is_coords_own(item.name) || !files.insert(item.name).second)) continue;
+    if (is_file && (is_coord_state(item.name) || !files.insert(item.name).second)) continue;
     items.found.push_back(item);
   }
   std::unordered_map<std::string_view, Position> places;
@@ -69,7 +74,9 @@ Items discovered_items(const Suite& suite, const std::vector<Placed>& targets,
   };
   for (const std::string& target : findings.missing) {
     items.gaps.push_back({place_of_target(target), fmt::format("{} matches nothing", quote(target)),
-                          suite.kind == Kind::Ctest
+                          contains(target, "::")
+                              ? "name files or folders; to choose cases, give `args: [-k, NAME]`"
+                          : suite.kind == Kind::Ctest
                               ? "name a folder that CMake has configured, relative to the root"
                               : "paths are relative to the root; was it moved or renamed?"});
   }

@@ -62,6 +62,14 @@ Strings inner_globs(Reader& in, const Value& value) {
   return globs;
 }
 
+void refuse_outside_root(Reader& in, const Value& value, const Strings& globs) {
+  for (const std::string& glob : globs) {
+    if (!glob.starts_with("../") && !glob.starts_with('/')) continue;
+    in.refuse(value, fmt::format("{} leaves the root, where no change is seen", quote(glob)),
+              "set \"root\" to a folder that holds it");
+  }
+}
+
 void read_ports(Reader& in, const Value& value, Draft& draft) {
   if (value.elements.size() > kMaxPorts) {
     in.refuse(value, fmt::format("a shard may have {} ports", kMaxPorts));
@@ -276,6 +284,7 @@ constexpr auto kKeys = std::to_array<Key>({
    "Globs; with --changed-since, it runs only if one matches a changed file.",
    APPLY {
      draft.if_changed = in.list(value, &Reader::glob);
+     refuse_outside_root(in, value, draft.if_changed);
      if (in.met_pending()) draft.if_changed.clear();  // Only each item can tell.
    }},
   {"skip", Shape::Text, Level::Shard, kAllKinds, "Why it is left out.", read_skip},

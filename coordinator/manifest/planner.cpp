@@ -181,6 +181,13 @@ std::vector<Problem> Planner::finish() {
   // After a mistake shards are missing, and what would have matched them is not to blame.
   if (state_->context.exhausted() || state_->ids.size() > state_->context.max_shards) return {};
   std::vector<Problem> problems = state_->filter.problems(state_->suites.names());
+  const std::set<std::string> idle = state_->filter.idle_globs();
+  for (const PathGlob& glob : compile_globs({idle.begin(), idle.end()})) {
+    if (!state_->context.disk.find(state_->context.root, glob).empty()) continue;
+    problems.push_back(
+        {.text = fmt::format("if_changed {} matches no file, so it can never run its suite",
+                             quote(glob.source()))});
+  }
   state_->warn_of_idle_overrides();
   state_->collect_warnings(problems);
   return problems;

@@ -12,7 +12,8 @@ struct Selection {
   Strings suites;
   Strings tags;
   Strings only;
-  // --failed-in: the ids that didn't end green. One without an item stands for all of its items.
+  // --failed-in: the ids that didn't end green. One without an item stands for all of its items,
+  // and a suite's name for all of its shards.
   std::optional<std::set<std::string>> failed;
   // --changed-since: paths relative to the root.
   std::optional<Strings> changed;

@@ -1,5 +1,6 @@
 #include "coordinator/report/console.h"
 
+#include "coordinator/core/misfit.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/summary.h"
@@ -84,7 +85,23 @@ void Console::show(const State& state, const Event& event) {
   } else if (const auto* attempt = std::get_if<AttemptEnded>(&event)) {
     show_attempt(state, *attempt);
   } else if (const auto* shard = std::get_if<ShardEnded>(&event)) {
-    show_shard(state, state.shards[shard->shard], shard->verdict);
+    show_shard(state, shard->shard, shard->verdict);
+  } else if (const auto* pending = std::get_if<VerdictPending>(&event)) {
+    show_shard(state, pending->shard, pending->verdict);
+  } else if (const auto* changed = std::get_if<NodeChanged>(&event)) {
+    show_status(state, *changed);
+  } else if (const auto* quarantined = std::get_if<Quarantined>(&event)) {
+    const Node& node = state.nodes[quarantined->node];
+    say(style_.problem(
+        {.text = one_line(fmt::format("{} is quarantined: {}",
+                                      quarantined->gpu ? "GPU " + gpu_name(node, *quarantined->gpu)
+                                                       : "node " + node.info.name,
+                                      quarantined->evidence))}));
+  } else if (const auto* discounted = std::get_if<AttemptDiscounted>(&event)) {
+    if (told_.erase(discounted->shard) > 0) {
+      show_line(state, style_.label(Tone::Warning, "AGAIN"), {}, nullptr,
+                state.shards[discounted->shard].spec, discounted->reason);
+    }
   } else if (const auto* found = std::get_if<ProblemFound>(&event)) {
     say(style_.problem(found->problem));
   } else if (const auto* stopping = std::get_if<RunStopping>(&event)) {
@@ -110,19 +127,38 @@ void Console::show_node(const NodeInfo& node) {
                   count_of(node.cpus, "CPU slot")));
 }
 
+// Once for each spell of being busy, however the figures change.
+void Console::show_status(const State& state, const NodeChanged& event) {
+  for (int gpu = 0; gpu < static_cast<int>(event.status.gpus.size()); ++gpu) {
+    const auto& [now, reason] = event.status.gpus[gpu];
+    if (now == GpuState::Leased || std::exchange(gpu_states_[{event.node, gpu}], now) == now ||
+        now == GpuState::Ok)
+      continue;
+    say(style_.problem(
+        {.text = one_line(fmt::format("GPU {} is {}: {}", gpu_name(state.nodes[event.node], gpu),
+                                      name_of(now), reason))}));
+  }
+}
+
 // An attempt that doesn't settle its shard is shown at once, if it went wrong.
 void Console::show_attempt(const State& state, const AttemptEnded& event) {
   const Shard& shard = state.shards[event.turn.shard];
   const Attempt& attempt = *shard.find_attempt(event.attempt);
-  if (shard.verdict || shard.spec.role != Role::Test) return;
+  if (shard.verdict || shard.verdict_pending || shard.spec.role != Role::Test) return;
   if (!has_failed(attempt) && event.judgement.outcome != Outcome::Lost) return;
   show_line(state, style_.label(Tone::Warning, fmt::format("TRY {}", attempt.number)),
             attempt.end - attempt.start, &attempt, shard.spec, event.judgement.reason);
   show_evidence(shard, attempt);
 }
 
-void Console::show_shard(const State& state, const Shard& shard, const Judgement& verdict) {
-  if (!is_reported(shard)) return;
+void Console::show_shard(const State& state, ShardIndex index, const Judgement& verdict) {
+  const Shard& shard = state.shards[index];
+  if (shard.spec.role == Role::Control && !shard.attempts.empty()) {
+    return show_line(state, style_.label(Tone::Faint, "CONTROL"), time_taken(shard),
+                     &shard.attempts.back(), shard.spec,
+                     fmt::format("{} on suspect hardware", name_of(verdict.outcome)));
+  }
+  if (!is_reported(shard) || !told_.insert(index).second) return;
   // The summary counts those that a stop or one cause kept from running.
   if (verdict.outcome == Outcome::NotRun &&
       (state.stopping || ++not_run_[verdict.reason] > kLinesForOneReason)) {

@@ -21,7 +21,8 @@ class Console {
  private:
   void show_node(const NodeInfo& node);
   void show_attempt(const State& state, const AttemptEnded& event);
-  void show_shard(const State& state, const Shard& shard, const Judgement& verdict);
+  void show_status(const State& state, const NodeChanged& event);
+  void show_shard(const State& state, ShardIndex index, const Judgement& verdict);
   void show_line(const State& state, const std::string& label, Duration time, const Attempt* where,
                  const ShardSpec& spec, const std::string& reason);
   void show_evidence(const Shard& shard, const Attempt& attempt);
@@ -33,6 +34,8 @@ class Console {
   Style style_;
   std::size_t place_width_ = 8;
   std::set<AttemptId> explained_;
+  std::set<ShardIndex> told_;  // Perhaps by a pending verdict.
+  std::map<std::pair<NodeIndex, int>, GpuState> gpu_states_;
   std::map<std::string, std::size_t> not_run_;  // By reason.
   Worker worker_;
 };

@@ -21,6 +21,17 @@ void add_tail(std::vector<Excerpt>& excerpts, const fs::path& folder, const fs::
   if (!trim(text).empty()) excerpts.push_back({"end of " + file.native(), std::move(text)});
 }
 
+// Its start tells the most.
+void add_hang_report(std::vector<Excerpt>& excerpts, const fs::path& folder) {
+  constexpr std::size_t kHangLines = 60;
+  const std::string text = read_file(folder / hang_report_name(0), 32 << 20).value_or("");
+  Strings lines;
+  for (const std::string_view line : split(trim(text), '\n')) {
+    if (lines.size() < kHangLines) lines.emplace_back(line);
+  }
+  if (!text.empty()) excerpts.push_back({"start of " + hang_report_name(0), join(lines, "\n")});
+}
+
 void add_matches(std::vector<Excerpt>& excerpts, const fs::path& folder, const Strings& files,
                  const std::string& source) {
   const auto pattern = Pattern::compile(source);
@@ -82,6 +93,7 @@ std::vector<Excerpt> gather_excerpts(const fs::path& folder, const LogRules& rul
     }
   }
   if (!rules.grep.empty()) add_matches(excerpts, folder, searched, rules.grep);
+  add_hang_report(excerpts, folder);
   return excerpts;
 }
 

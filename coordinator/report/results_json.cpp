@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/model/gpu_json.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
 
@@ -33,12 +34,16 @@ Json attempt_json(const State& state, const Shard& shard, const Attempt& attempt
   Json nodes = Json::array();
   Json ranks = Json::array();
   Json leftovers = Json::array();
+  Json warnings = Json::array();
+  std::optional<std::int64_t> peak;
   for (std::size_t seat = 0; seat < attempt.seats.size(); ++seat) {
     const NodeInfo& node = state.nodes[attempt.seats[seat].node].info;
     Json gpus = Json::array();
     for (const int gpu : attempt.seats[seat].gpus) gpus.push_back(node.inventory.gpus[gpu].id);
     nodes.push_back({{"name", node.name}, {"gpus", gpus}});
     for (const std::string& process : attempt.reports[seat].leftovers) leftovers.push_back(process);
+    for (const std::string& warning : attempt.reports[seat].warnings) warnings.push_back(warning);
+    peak = std::max(peak, attempt.reports[seat].peak_gpu_mib);
     if (shard.spec.launcher == Launcher::None) continue;
     for (const RankReport& rank : attempt.reports[seat].ranks) {
       ranks.push_back({{"rank", rank.rank},
@@ -57,6 +62,12 @@ Json attempt_json(const State& state, const Shard& shard, const Attempt& attempt
             {"log", log_path(run_folder, folder / kOutputLog)}};
   if (shard.spec.launcher != Launcher::None) json["ranks"] = ranks;
   if (!leftovers.empty()) json["leftovers"] = leftovers;
+  if (!warnings.empty()) json["warnings"] = warnings;
+  if (peak) json["peak_gpu_memory_mib"] = *peak;
+  if (const int share = attempt.seats.front().share; share < kWholeGpu)
+    json["gpu_share"] = static_cast<double>(share) / kWholeGpu;
+  if (Json report = log_path(run_folder, folder / hang_report_name(0)); !report.is_null())
+    json["hang_report"] = report;
   return json;
 }
 
@@ -90,13 +101,13 @@ Json node_json(const Node& node) {
             {"cpus", node.info.cpus},
             {"simulated_gpus", inventory.simulated},
             {"gpus", Json::array()}};
-  for (const Gpu& gpu : inventory.gpus) {
-    json["gpus"].push_back({{"id", gpu.id},
-                            {"uuid", gpu.uuid},
-                            {"model", gpu.model},
-                            {"memory_mib", gpu.memory_mib},
-                            {"state", "ok"}});
+  for (int gpu = 0; gpu < static_cast<int>(inventory.gpus.size()); ++gpu) {
+    const GpuStatus status = node.quarantined ? GpuStatus{GpuState::Quarantined, *node.quarantined}
+                                              : node.gpu_status(gpu);
+    json["gpus"].push_back(Json::parse(gpu_as_json(inventory.gpus[gpu], status)));
   }
+  if (!inventory.driver.empty()) json["driver"] = inventory.driver;
+  if (node.quarantined) json["quarantined"] = *node.quarantined;
   if (!inventory.note.empty()) json["note"] = inventory.note;
   if (node.lost) json["lost"] = *node.lost;
   return json;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/core/misfit.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
 
@@ -89,6 +90,23 @@ std::string first_lines(const Strings& lines) {
   return text;
 }
 
+Strings hardware_lines(const State& state) {
+  Strings lines;
+  const auto add = [&](const std::string& what, std::string_view how, const std::string& why) {
+    lines.push_back(fmt::format("  {}\n", one_line(fmt::format("{} {}: {}", what, how, why))));
+  };
+  for (const Node& node : state.nodes) {
+    if (node.lost) add("node " + node.info.name, "was lost", *node.lost);
+    if (node.quarantined) add("node " + node.info.name, "is quarantined", *node.quarantined);
+    for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
+      const GpuStatus& status = node.gpu_status(gpu);
+      if (status.state < GpuState::Busy) continue;
+      add("GPU " + gpu_name(node, gpu), fmt::format("is {}", name_of(status.state)), status.reason);
+    }
+  }
+  return lines;
+}
+
 std::string section(std::string_view title, const std::string& lines) {
   return lines.empty() ? "" : fmt::format("{}\n{}", title, lines);
 }
@@ -116,7 +134,7 @@ std::string verdict_line(const State& state, RunOutcome outcome, const Style& st
   std::string word(name_of(outcome));
   for (char& c : word) c = static_cast<char>(std::toupper(c));
   std::map<std::string, std::size_t> gpus_by_node;
-  for (const Node& node : state.nodes) gpus_by_node[node.info.name] = node.holders.size();
+  for (const Node& node : state.nodes) gpus_by_node[node.info.name] = node.taken.size();
   std::size_t gpus = 0;
   for (const auto& [name, count] : gpus_by_node) gpus += count;
   return fmt::format(
@@ -134,6 +152,7 @@ std::string summarise(const State& state, RunOutcome outcome, const std::string&
   std::string text =
       section("Skipped", all.skipped_shards.lines("shard") + all.skipped_cases.lines("case"));
   text += section("Flaky", first_lines(all.flaky));
+  text += section("Hardware", first_lines(hardware_lines(state)));
   text += section("Not run", all.not_run.lines("shard"));
   text += section("Failed", first_lines(all.failures));
   Strings errors;

@@ -51,7 +51,8 @@ fs::path folder_for_id(std::string_view id) {
 fs::path attempt_folder(const ShardSpec& spec, int number) {
   const fs::path top =
       spec.role == Role::Test ? fs::path(kLogsFolder) : fs::path(kTasksFolder) / name_of(spec.role);
-  return top / folder_for_id(spec.id) / std::to_string(number);
+  return top / folder_for_id(spec.task_name.empty() ? spec.id : spec.task_name) /
+         std::to_string(number);
 }
 
 bool is_contained(std::string_view path) {

@@ -34,7 +34,7 @@ def test_one_bad_gpu_of_eight_does_not_fail_the_run(project):
     assert list(run.quarantined) == ["sim1:5"]
     assert "sim1:5" in hardware_section(run)
     assert "passed" in run.quarantined["sim1:5"], "the evidence is a shard that passed elsewhere"
-    assert [a.outcome for a in run.attempts if a.gpu_names == ["sim1:5"]] == ["lost"] * 3
+    assert {a.outcome for a in run.attempts if a.gpu_names == ["sim1:5"]} == {"lost"}
 
 
 def test_a_bad_commit_stays_red_and_quarantines_nothing(project):

@@ -126,3 +126,18 @@ def test_skip_lists_the_shard_with_its_reason(project):
     assert (run.exit_code, run["s"].outcome) == (0, "skipped")
     assert "waits for a driver" in run["s"].reason
     assert not project.has("ran")
+
+
+def test_a_soft_failure_does_not_excuse_min_passed(project):
+    run = project.run(
+        """
+        suites:
+          s:
+            matrix: {code: [0, 1]}
+            run: exit ${{ matrix.code }}
+            expect: {min_passed: 2}
+            overrides: [{match: {id: "s[code=1]"}, soft_fail: true}]
+        """
+    )
+    assert run.exit_code == 1
+    assert "min_passed" in run.problems

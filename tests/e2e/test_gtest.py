@@ -116,3 +116,40 @@ def test_inherited_variables_lose_no_case(project, run_binary, inherited):
     project.env.update(inherited)
     run, shard = run_binary("faults")
     assert (run.exit_code, shard.cases) == (0, ALL_PASS)
+
+
+def test_a_matrix_entry_whose_filter_matches_nothing_is_empty(project):
+    shutil.copy(BUILD / "fixtures/gtest_faults", project.root / "binary")
+    keys = "matrix: {f: [Early, Typo]}, args: ['--gtest_filter=${{ matrix.f }}.*']"
+    run = project.run(f"suites: {{s: {{gtest: [binary], {keys}}}}}")
+    assert run.exit_code == 4
+    assert "Typo" in run.problems
+
+
+def test_a_match_that_cannot_be_run_is_named(project):
+    for name in ("good_test", "locked_test"):
+        shutil.copy(BUILD / "fixtures/gtest_faults", project.root / name)
+    (project.root / "locked_test").chmod(0o644)
+    (project.root / "dangling_test").symlink_to("gone")
+    run = project.run("suites: {s: {gtest: ['*_test']}}")
+    assert (run.exit_code, run.outcomes) == (4, {"s/good_test": "passed"})
+    assert "locked_test" in run.problems
+    assert "dangling_test" in run.problems
+
+
+def test_its_faults_are_red_through_ctest_too(project):
+    binary = BUILD / "fixtures/gtest_faults"
+    project.write(
+        {
+            "b/CTestTestfile.cmake": f"""
+                add_test(good "{binary}" --gtest_filter=Early.*)
+                add_test(typo "{binary}" --gtest_filtr=Early.*)
+                add_test(no_match "{binary}" --gtest_filter=Nope.*)
+                add_test(set_up "{binary}" --gtest_filter=Middle.*)
+                set_tests_properties(set_up PROPERTIES
+                  ENVIRONMENT FAULT=suite_set_up SKIP_REGULAR_EXPRESSION SKIPPED)
+                """
+        }
+    )
+    red = dict.fromkeys(["s/typo", "s/no_match", "s/set_up"], "failed")
+    assert project.run("suites: {s: {ctest: b}}").outcomes == {"s/good": "passed", **red}

@@ -64,6 +64,10 @@ def test_changed_since_skips_suites_whose_files_are_untouched(project):
     run = project.run(manifest, "--changed-since", "HEAD~1")
     assert run.exit_code == 0
     assert run.outcomes == {"kernels": "passed", "docs": "skipped", "always": "passed"}
+    stale = project.run(manifest.replace("docs/**", "moved/**"), "--changed-since", "HEAD~1")
+    assert ("moved/**" in stale.problems, run.problems) == (True, "")
+    outside = project.start_run(manifest.replace("docs/**", "../**"))
+    assert outside.wait().exit_code == 2
     assert project.run(manifest).counts == {"passed": 3}
     assert project.start_run(manifest, "--changed-since", "no-such-ref").wait().exit_code == 2
 

@@ -118,3 +118,11 @@ def test_the_deadline_makes_a_run_incomplete(project):
     run = project.run("suites: {s: {run: sleep 600, matrix: {n: [1, 2, 3]}}}", "--deadline", "1s")
     assert (run.exit_code, run.outcome, run.counts) == (3, "incomplete", {"not_run": 3})
     assert "deadline" in run["s[n=1]"].reason
+
+
+def test_a_deadline_during_the_last_clean_up_spares_the_run_no_check(project):
+    after = "until grep -q run_stopping .coord/last/journal.jsonl; do sleep 0.02; done"
+    manifest = f"suites: {{s: {{run: 'true', after: '{after}', expect: {{min_passed: 5}}}}}}"
+    run = project.run(manifest, "--deadline", "1s")
+    assert run.exit_code != 0
+    assert "min_passed" in run.problems or run["s"].outcome == "not_run"

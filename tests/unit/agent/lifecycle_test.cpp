@@ -59,11 +59,22 @@ TEST_F(Course, AnExitWithZeroAfterTheTimeoutIsStillATimeout) {
   Lifecycle life = attempt(false);
   life.prepared({}, 0s);
   EXPECT_EQ(told(life.tick(9s)), "");
-  EXPECT_EQ(told(life.tick(10s)), "clear 5s");
+  EXPECT_EQ(told(life.tick(10s)), "inspect");
   EXPECT_EQ(told(life.exited(Stage::Main, ExitStatus{}, 10s)), "");
+  EXPECT_EQ(told(life.exited(Stage::Inspect, ExitStatus{}, 10s)), "clear 5s");
   EXPECT_EQ(told(life.cleared({}, 10s)), "collect");
   EXPECT_EQ(last.report.ending, Ending::TimedOut);
   EXPECT_TRUE(last.test_was_cut);
+}
+
+TEST_F(Course, AWithdrawalCountsOnlyUntilItHasBegun) {
+  Lifecycle waiting = attempt(false, 0, 2);
+  waiting.prepared({}, 0s);
+  EXPECT_EQ(told(waiting.stop(StopKind::Withdrawn, 0s)), "collect");
+  EXPECT_EQ(last.report.ending, Ending::Refused);
+  Lifecycle running = attempt(false);
+  running.prepared({}, 0s);
+  EXPECT_EQ(told(running.stop(StopKind::Withdrawn, 0s)), "");
 }
 
 TEST_F(Course, AfterRunsThoughBeforeFailed) {

@@ -31,7 +31,12 @@ class FakeCluster {
  public:
   explicit FakeCluster(std::initializer_list<int> gpus, RunOptions options = {})
       : core({.version = kJournalVersion, .options = options}) {
-    for (const int count : gpus) add_node({.gpus = std::vector<Gpu>(count)});
+    for (const int count : gpus) {
+      GpuInventory inventory;
+      for (int gpu = 0; gpu < count; ++gpu)
+        inventory.gpus.push_back({std::to_string(gpu), fmt::format("GPU-{}", gpu)});
+      add_node(inventory);
+    }
     core.set_roster(Roster::Final);
   }
 

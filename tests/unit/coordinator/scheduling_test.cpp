@@ -96,7 +96,7 @@ TEST(Scheduling, NodesBeginTogetherAndARefusalIsNoAttempt) {
   ASSERT_EQ(cluster.sent.size(), 1);
   EXPECT_THAT(std::get<Assign>(cluster.sent[0].message).assignment.ports, ElementsAre(20000));
 
-  cluster.finish("mpi", {.ending = Ending::Refused}, 1);
+  cluster.finish("mpi", {.ending = Ending::Refused, .fault = "port in use"}, 1);
   ASSERT_EQ(cluster.sent.size(), 1);
   EXPECT_TRUE(std::holds_alternative<Stop>(cluster.sent[0].message));
   cluster.finish("mpi", {.ending = Ending::Cancelled}, 0);
@@ -158,6 +158,7 @@ std::vector<ShardSpec> random_shards(std::mt19937& random) {
     ShardSpec& spec = shards.emplace_back(
         shard(fmt::format("s{}/{}", suite, i), below(5), below(5) == 0 ? 2 : 1));
     spec.demand.exclusive = below(8) == 0;
+    if (spec.demand.gpus == 1 && below(2) == 0) spec.demand.share = 400;
     if (below(4) == 0) spec.demand.locks = {"lock"};
     if (suite == 3) spec.needs = {"s0"};
     spec.retry.count = below(3);
@@ -177,6 +178,11 @@ TEST(Scheduling, WhateverHappensEveryShardEndsOnceAndReplayGivesTheSameState) {
       ASSERT_LT(steps, 5000);
       if (random() % 100 == 0) cluster.core.node_lost(random() % 3, "silent", 1s);
       if (random() % 500 == 0) cluster.core.stop(StopCause::Signal, "signal");
+      if (random() % 20 == 0) {
+        NodeStatus status{.gpus = std::vector<GpuStatus>(4), .shared_with = "another run"};
+        status.gpus[random() % 4].state = GpuState::Leased;
+        cluster.core.receive(random() % 2, Status{status});
+      }
       if (!state.running.empty()) {
         const Attempt& attempt = *state.running_attempt(
             std::next(state.running.begin(), random() % state.running.size())->first);
@@ -186,6 +192,7 @@ TEST(Scheduling, WhateverHappensEveryShardEndsOnceAndReplayGivesTheSameState) {
                                               report(Outcome::Crashed, "pfn"),
                                               {.ending = Ending::Refused}};
         const NodeIndex node = attempt.seats[random() % attempt.seats.size()].node;
+        if (random() % 10 == 0) cluster.core.receive(node, Waiting{attempt.id, "another run"});
         cluster.core.receive(node, random() % 2 == 0
                                        ? Message(Reserved{attempt.id})
                                        : Report{attempt.id, reports[random() % reports.size()]});
@@ -203,7 +210,7 @@ TEST(Scheduling, WhateverHappensEveryShardEndsOnceAndReplayGivesTheSameState) {
       ASSERT_TRUE(replayed.shards[i].verdict.has_value());
       ASSERT_EQ(outcome_of(replayed.shards[i]), outcome_of(state.shards[i]));
     }
-    for (const Node& node : state.nodes) ASSERT_EQ(node.free_gpus, node.holders.size());
+    for (const Node& node : state.nodes) ASSERT_EQ(node.free_gpus, node.taken.size());
   }
 }
 

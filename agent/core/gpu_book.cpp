@@ -1,0 +1,120 @@
+#include "agent/core/gpu_book.h"
+
+#include <algorithm>
+
+namespace coord {
+namespace {
+
+// The driver's own use wavers. Any CUDA context is several times this.
+constexpr std::int64_t kSlackMib = 64;
+
+}  // namespace
+
+GpuBook::GpuBook(std::vector<Gpu> gpus) {
+  for (Gpu& gpu : gpus) cards_.push_back({std::move(gpu)});
+  observe({});
+}
+
+void GpuBook::observe(Sighting sighting) {
+  seen_ = std::move(sighting);
+  seen_.gpus.resize(cards_.size());
+  seen_.holders.resize(cards_.size());
+  for (std::size_t gpu = 0; gpu < cards_.size(); ++gpu) {
+    Card& card = cards_[gpu];
+    if (card.gpu.fault.empty()) card.gpu.fault = sample(gpu).fault;
+    if (sample(gpu).used_mib && excess_mib(gpu) == 0) card.left_by.clear();
+    for (auto& [attempt, holder] : holders_) note_use(attempt, holder, gpu);
+  }
+}
+
+AttemptId GpuBook::owner_of(const GpuProcess& process) const {
+  const auto owner = seen_.owners.find(process.pid);
+  return owner == seen_.owners.end() ? 0 : owner->second;
+}
+
+void GpuBook::note_use(AttemptId attempt, Holder& holder, std::size_t gpu) {
+  const bool is_given = std::find(holder.gpus.begin(), holder.gpus.end(), gpu) != holder.gpus.end();
+  std::optional<std::int64_t> used;
+  for (const GpuProcess& process : sample(gpu).processes) {
+    if (owner_of(process) != attempt) continue;
+    if (process.used_mib) used = used.value_or(0) + *process.used_mib;
+    // A shard has the node to itself so that it may choose its GPUs.
+    if (!is_given && !holder.exclusive && holder.strayed_to.insert(gpu).second) {
+      holder.use.warnings.push_back(fmt::format("its process {} used GPU {}, which it wasn't given",
+                                                process.pid, cards_[gpu].gpu.id));
+    }
+  }
+  if (!is_given) return;
+  // In a container the driver's pids may mean nothing, so the GPU's growth counts instead.
+  if (const auto all = sample(gpu).used_mib; !used && all && !holder.shares) {
+    used = std::max<std::int64_t>(unexplained_mib(gpu) - cards_[gpu].idle_unexplained_mib, 0);
+  }
+  holder.use.peak_mib = std::max(holder.use.peak_mib, used);
+}
+
+std::int64_t GpuBook::unexplained_mib(std::size_t gpu) const {
+  std::int64_t mib = sample(gpu).used_mib.value_or(0);
+  for (const GpuProcess& process : sample(gpu).processes) {
+    if (seen_.owners.contains(process.pid) || cards_[gpu].idle_pids.contains(process.pid))
+      mib -= process.used_mib.value_or(0);
+  }
+  return mib;
+}
+
+std::int64_t GpuBook::excess_mib(std::size_t gpu) const {
+  const std::int64_t excess = unexplained_mib(gpu) - cards_[gpu].idle_unexplained_mib;
+  return sample(gpu).used_mib && excess > kSlackMib ? excess : 0;
+}
+
+GpuStatus GpuBook::status(std::size_t gpu) const {
+  const Card& card = cards_[gpu];
+  if (!card.gpu.fault.empty()) return {GpuState::Quarantined, card.gpu.fault};
+  if (card.holders > 0) return {};
+  if (!card.left_by.empty())
+    return {GpuState::Busy, fmt::format("the memory that {} left has not come back", card.left_by)};
+  std::int64_t foreign = sample(gpu).used_mib.value_or(0);
+  for (const GpuProcess& process : sample(gpu).processes) {
+    if (owner_of(process) != 0) foreign -= process.used_mib.value_or(0);
+  }
+  if (card.gpu.memory_mib == 0 || 100 * foreign <= busy_percent_ * card.gpu.memory_mib) return {};
+  // A percentage, so that the status doesn't change with every sample.
+  const std::string& who = seen_.holders[gpu];
+  return {GpuState::Busy,
+          fmt::format("{}% of its memory is held by {}", 100 * foreign / card.gpu.memory_mib,
+                      who.empty() ? "processes that can't be seen from here" : who)};
+}
+
+void GpuBook::take(AttemptId attempt, const std::vector<std::size_t>& gpus, const ShardSpec& spec) {
+  holders_[attempt] = {spec.id, gpus, spec.demand.share < kWholeGpu, spec.demand.exclusive};
+  for (const std::size_t gpu : gpus) {
+    Card& card = cards_[gpu];
+    if (card.holders++ > 0) continue;
+    card.idle_pids.clear();
+    for (const GpuProcess& process : sample(gpu).processes) card.idle_pids.insert(process.pid);
+    // Without a level to go by, nothing can be called a leak.
+    card.idle_unexplained_mib = sample(gpu).used_mib ? unexplained_mib(gpu) : card.gpu.memory_mib;
+  }
+}
+
+bool GpuBook::is_back(AttemptId attempt) const {
+  const std::vector<std::size_t>& gpus = holders_.at(attempt).gpus;
+  return std::all_of(gpus.begin(), gpus.end(), [&](std::size_t gpu) {
+    return cards_[gpu].holders > 1 || !cards_[gpu].gpu.fault.empty() || excess_mib(gpu) == 0;
+  });
+}
+
+GpuUse GpuBook::release(AttemptId attempt) {
+  Holder holder = std::move(holders_.extract(attempt).mapped());
+  for (const std::size_t gpu : holder.gpus) {
+    Card& card = cards_[gpu];
+    if (--card.holders > 0 || !card.gpu.fault.empty() || excess_mib(gpu) == 0) continue;
+    card.left_by = holder.shard;
+    holder.use.warnings.push_back(
+        fmt::format("{} MiB of the memory of GPU {} did not come back after it{}; the GPU is out "
+                    "of use until then",
+                    excess_mib(gpu), card.gpu.id, holder.shares ? " and the other shares" : ""));
+  }
+  return std::move(holder.use);
+}
+
+}  // namespace coord

@@ -1,0 +1,72 @@
+// What the samples of a node's GPUs mean: which are busy, and what each attempt used and left.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "common/model/attempt.h"
+#include "common/model/gpu_sample.h"
+
+namespace coord {
+
+// A look at all GPUs, and what /proc knew of the processes on them.
+struct Sighting {
+  std::vector<GpuSample> gpus;
+  // The attempt of each live process, or 0 for someone else's. One that isn't here may be dead, or
+  // in another PID namespace.
+  std::map<int, AttemptId> owners;
+  std::vector<std::string> holders;  // For each GPU, in words: the processes of no attempt.
+};
+
+struct GpuUse {
+  std::optional<std::int64_t> peak_mib;
+  Strings warnings;
+};
+
+class GpuBook {
+ public:
+  explicit GpuBook(std::vector<Gpu> gpus);
+
+  void set_busy_percent(int percent) { busy_percent_ = percent; }
+  void observe(Sighting sighting);
+  // Never Leased.
+  [[nodiscard]] GpuStatus status(std::size_t gpu) const;
+  [[nodiscard]] const GpuSample& sample(std::size_t gpu) const { return seen_.gpus[gpu]; }
+
+  // The latest sample gives the idle level of each GPU that had no holder.
+  void take(AttemptId attempt, const std::vector<std::size_t>& gpus, const ShardSpec& spec);
+  // The GPUs of which it is the last holder are at their idle level.
+  [[nodiscard]] bool is_back(AttemptId attempt) const;
+  // A GPU that isn't back stays busy until it is.
+  GpuUse release(AttemptId attempt);
+
+ private:
+  struct Card {
+    Gpu gpu;
+    int holders = 0;
+    std::set<int> idle_pids;
+    std::int64_t idle_unexplained_mib = 0;
+    std::string left_by;  // The shard whose memory has not come back.
+  };
+  struct Holder {
+    std::string shard;
+    std::vector<std::size_t> gpus;
+    bool shares = false;
+    bool exclusive = false;
+    std::set<std::size_t> strayed_to;
+    GpuUse use;
+  };
+
+  // Memory that no other live process accounts for.
+  [[nodiscard]] std::int64_t unexplained_mib(std::size_t gpu) const;
+  [[nodiscard]] std::int64_t excess_mib(std::size_t gpu) const;
+  [[nodiscard]] AttemptId owner_of(const GpuProcess& process) const;
+  void note_use(AttemptId attempt, Holder& holder, std::size_t gpu);
+
+  std::vector<Card> cards_;
+  std::map<AttemptId, Holder> holders_;
+  Sighting seen_;
+  int busy_percent_ = kDefaultBusyPercent;
+};
+
+}  // namespace coord

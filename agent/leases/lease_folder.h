@@ -1,0 +1,57 @@
+// Where the runs of all users settle who has a node's GPUs. A lease is a flock on a file, so it
+// ends with its last holder. Tickets give the order, and tell who is in the way.
+#pragma once
+
+#include "common/base/fields.h"
+#include "common/base/text.h"
+#include "common/os/files.h"
+
+namespace coord {
+
+struct Ticket {
+  int version = 1;
+  std::string name;    // Of its file. An older ticket sorts first.
+  std::string holder;  // In words.
+  Strings gpus;        // UUIDs.
+  bool exclusive = false;
+
+  COORD_FIELDS(version, holder, gpus, exclusive)
+};
+
+// A ticket is live while this, or a copy of its descriptor, is open.
+class PostedTicket {
+ public:
+  PostedTicket(fs::path file, Fd lock) : file_(std::move(file)), lock_(std::move(lock)) {}
+  PostedTicket(const PostedTicket&) = delete;
+  PostedTicket& operator=(const PostedTicket&) = delete;
+  ~PostedTicket();
+
+  [[nodiscard]] std::string name() const { return file_.filename(); }
+  [[nodiscard]] int fd() const { return lock_.get(); }
+
+ private:
+  fs::path file_;
+  Fd lock_;
+};
+
+class LeaseFolder {
+ public:
+  // $COORD_LOCK_DIR, or /tmp/coord-locks.
+  LeaseFolder();
+
+  Result<std::unique_ptr<PostedTicket>> post(const Ticket& ticket) const;
+  // The live tickets of other agents, oldest first.
+  [[nodiscard]] std::vector<Ticket> others() const;
+  // Empty if someone else has it.
+  [[nodiscard]] Result<Fd> try_lease(const std::string& name, bool shared) const;
+
+ private:
+  Result<> make() const;
+  // Calls `fill` on a new file that all may read, and only then gives it its name.
+  Result<Fd> publish(const fs::path& file, const std::function<Result<>(int)>& fill) const;
+
+  fs::path folder_;
+  std::string agent_;
+};
+
+}  // namespace coord

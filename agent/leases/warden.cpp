@@ -1,0 +1,283 @@
+#include "agent/leases/warden.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/gpu/holders.h"
+#include "agent/process/tree.h"
+#include "common/os/process.h"
+
+namespace coord {
+namespace {
+
+using namespace std::chrono_literals;
+using ClaimStep = Warden::Claim::Step;
+
+constexpr Duration kWaitingInterval = 40ms;
+constexpr Duration kWorkingInterval = 250ms;
+constexpr Duration kIdleInterval = 1s;
+
+Duration handover_limit() {
+  const char* chosen = std::getenv("COORD_HANDOVER_TIMEOUT");
+  return parse_duration(chosen != nullptr ? chosen : "").value_or(10s);
+}
+
+const std::string& user_name() {
+  static const std::string name = [] {
+    const passwd* user = getpwuid(getuid());
+    return user != nullptr ? std::string(user->pw_name) : std::to_string(getuid());
+  }();
+  return name;
+}
+
+}  // namespace
+
+Warden::Warden(const NodeInfo& node)
+    : node_(node),
+      monitor_(node.inventory.gpus),
+      book_(node.inventory.gpus),
+      handover_limit_(handover_limit()) {}
+
+void Warden::serve(const Welcome& run) {
+  serving_ = true;
+  only_lists_ = run.only_lists;
+  book_.set_busy_percent(run.busy_percent);
+  scanned_ = sampled_ = {};
+}
+
+void Warden::claim(const Assignment& assignment) {
+  Entry& entry = entries_[assignment.attempt];
+  entry.spec = assignment.spec;
+  if (!takes_leases()) {
+    entry.claim.step = ClaimStep::Granted;
+    return;
+  }
+  Ticket ticket{.holder = fmt::format("{} of user {}'s run (agent pid {})", entry.spec.id,
+                                      user_name(), getpid())};
+  const std::vector<Gpu>& all = node_.inventory.gpus;
+  for (const Gpu& gpu : assignment.gpus) {
+    const auto found =
+        std::find_if(all.begin(), all.end(), [&](const Gpu& one) { return one.uuid == gpu.uuid; });
+    if (found != all.end()) entry.gpus.push_back(found - all.begin());
+    ticket.gpus.push_back(gpu.uuid);
+  }
+  // Of an attempt's agents on one host the first speaks for all, or they would wait for each other.
+  for (int seat = 0; seat < assignment.seat; ++seat)
+    entry.locks_node &= assignment.peers.at(seat).host != node_.host;
+  ticket.exclusive = entry.locks_node && entry.spec.demand.exclusive;
+  if (auto posted = folder_.post(ticket)) {
+    entry.ticket = std::move(*posted);
+    scanned_ = {};
+  } else {
+    entry.claim = {ClaimStep::Refused, posted.error().message};
+  }
+}
+
+Result<std::string> Warden::try_leases(Entry& entry) {
+  const std::vector<Gpu>& all = node_.inventory.gpus;
+  const bool exclusive = entry.spec.demand.exclusive;
+  for (const Ticket& other : others_) {
+    if (other.name > entry.ticket->name()) break;
+    if (entry.locks_node && (exclusive || other.exclusive))
+      return "the node is taken by " + other.holder;
+    for (const std::size_t gpu : entry.gpus) {
+      if (contains(other.gpus, all[gpu].uuid))
+        return fmt::format("GPU {} is leased to {}", all[gpu].id, other.holder);
+    }
+  }
+  // All or none, so that no two runs each hold a part.
+  std::vector<std::shared_ptr<Fd>> leases;
+  if (entry.locks_node) {
+    auto lease = folder_.try_lease("node", !exclusive);
+    COORD_TRY(lease);
+    if (!*lease) return "the node is taken by another run";
+    leases.push_back(std::make_shared<Fd>(std::move(*lease)));
+  }
+  for (const std::size_t gpu : entry.gpus) {
+    std::shared_ptr<Fd> held = gpu_leases_[gpu].lock();
+    if (!held) {
+      auto lease = folder_.try_lease(all[gpu].uuid, false);
+      COORD_TRY(lease);
+      if (!*lease) return fmt::format("GPU {} is leased to another run", all[gpu].id);
+      gpu_leases_[gpu] = held = std::make_shared<Fd>(std::move(*lease));
+    }
+    leases.push_back(std::move(held));
+  }
+  entry.leases = std::move(leases);
+  return "";
+}
+
+void Warden::advance(AttemptId attempt, Entry& entry, Duration now) {
+  Claim& claim = entry.claim;
+  if (claim.step == ClaimStep::Queued) {
+    const Result<std::string> obstacle = try_leases(entry);
+    claim.reason = obstacle ? *obstacle : obstacle.error().message;
+    if (!obstacle) claim.step = ClaimStep::Refused;
+    if (!claim.reason.empty()) return;
+    claim.step = entry.gpus.empty() ? ClaimStep::Granted : ClaimStep::Checking;
+    if (!entry.gpus.empty()) want_sample(entry);
+  }
+  if (samples_done_ < entry.needs_sample) return;
+  if (claim.step == ClaimStep::Checking) {
+    claim.step = ClaimStep::Granted;
+    for (const std::size_t gpu : entry.gpus) {
+      if (book_.status(gpu).state == GpuState::Ok) continue;
+      claim.step = ClaimStep::Refused;
+      found_busy_.insert(gpu);
+    }
+  }
+  // Even an attempt without GPUs may stray onto one.
+  if (claim.step == ClaimStep::Granted && takes_leases() && !std::exchange(entry.booked, true)) {
+    book_.take(attempt, entry.gpus, entry.spec);
+  }
+  if (claim.step == ClaimStep::Returning && (book_.is_back(attempt) || now >= entry.return_by))
+    release(attempt, entry);
+}
+
+void Warden::give_back(AttemptId attempt, bool hurry) {
+  Entry& entry = entries_.at(attempt);
+  entry.keeper = 0;
+  if (!entry.booked || entry.gpus.empty() || hurry) {
+    // The last sample is from before its end, so what it shows is no leak.
+    const bool unchecked = entry.booked && !book_.is_back(attempt);
+    release(attempt, entry);
+    if (unchecked) entry.claim.use.warnings.clear();
+  } else if (entry.claim.step != ClaimStep::Returning) {
+    entry.claim.step = ClaimStep::Returning;
+    entry.return_by = monotonic_now() + handover_limit_;
+    want_sample(entry);
+  }
+}
+
+void Warden::release(AttemptId attempt, Entry& entry) {
+  if (std::exchange(entry.booked, false)) entry.claim.use = book_.release(attempt);
+  entry.claim.step = ClaimStep::Returned;
+  entry.leases.clear();
+  entry.ticket.reset();
+}
+
+void Warden::forget(AttemptId attempt) {
+  release(attempt, entries_.at(attempt));
+  entries_.erase(attempt);
+}
+
+void Warden::watch(Poller& poller) {
+  if (!serving_ || !takes_leases()) return;
+  const auto any_at = [&](ClaimStep step) {
+    return std::any_of(entries_.begin(), entries_.end(),
+                       [&](const auto& one) { return one.second.claim.step == step; });
+  };
+  const Duration now = monotonic_now();
+  const Duration usual = entries_.empty() ? kIdleInterval : kWorkingInterval;
+  const Duration scan_interval = any_at(ClaimStep::Queued) ? kWaitingInterval : kWorkingInterval;
+  if (now >= scanned_ + scan_interval) {
+    const NodeStatus before = status();
+    others_ = folder_.others();
+    scanned_ = now;
+    if (status() != before) poller.wake_in({});
+  }
+  poller.wake_in(scanned_ + scan_interval - now);
+
+  for (auto& [attempt, entry] : entries_) {
+    const Claim before{entry.claim.step, entry.claim.reason};
+    advance(attempt, entry, now);
+    if (entry.claim.step != before.step || entry.claim.reason != before.reason) poller.wake_in({});
+  }
+
+  if (node_.inventory.gpus.empty()) return;
+  if (samples_begun_ == samples_done_) {
+    const Duration due = samples_wanted_ > samples_begun_
+                             ? now
+                             : sampled_ + (any_at(ClaimStep::Returning) ? kWaitingInterval : usual);
+    if (now >= due) {
+      ++samples_begun_;
+      monitor_.request([this](std::vector<GpuSample> samples) { on_samples(std::move(samples)); });
+    } else {
+      poller.wake_in(due - now);
+    }
+  }
+  monitor_.watch(poller);
+}
+
+void Warden::on_samples(std::vector<GpuSample> samples) {
+  std::map<pid_t, AttemptId> keepers;
+  for (const auto& [attempt, entry] : entries_) {
+    if (entry.keeper != 0) keepers[entry.keeper] = attempt;
+  }
+  Sighting sighting{std::move(samples)};
+  for (const GpuSample& sample : sighting.gpus) {
+    std::vector<GpuProcess> foreign;
+    for (const GpuProcess& process : sample.processes) {
+      AttemptId owner = 0;
+      for (const pid_t ancestor : lineage_of(process.pid)) {
+        if (keepers.contains(ancestor)) owner = keepers[ancestor];
+        sighting.owners[process.pid] = owner;
+      }
+      if (owner == 0) foreign.push_back(process);
+    }
+    sighting.holders.push_back(foreign.empty() ? "" : describe_holders(foreign));
+  }
+  book_.observe(std::move(sighting));
+  std::erase_if(found_busy_,
+                [&](std::size_t gpu) { return book_.status(gpu).state == GpuState::Ok; });
+  ++samples_done_;
+  sampled_ = monotonic_now();
+}
+
+NodeStatus Warden::status() const {
+  NodeStatus status;
+  const std::vector<Gpu>& all = node_.inventory.gpus;
+  for (std::size_t gpu = 0; gpu < all.size(); ++gpu) {
+    GpuStatus& own = status.gpus.emplace_back(book_.status(gpu));
+    const auto other = std::find_if(others_.begin(), others_.end(), [&](const Ticket& one) {
+      return contains(one.gpus, all[gpu].uuid);
+    });
+    // What another run's test uses is no reason not to queue behind it.
+    if (other != others_.end() && own.state != GpuState::Quarantined && !found_busy_.contains(gpu))
+      own = {GpuState::Leased, "leased to " + other->holder};
+  }
+  for (const Ticket& other : others_) {
+    if (status.shared_with.empty()) status.shared_with = other.holder;
+    status.taken_alone |= other.exclusive;
+  }
+  return status;
+}
+
+std::vector<int> Warden::leases_of(AttemptId attempt) const {
+  const Entry& entry = entries_.at(attempt);
+  std::vector<int> fds;
+  if (entry.ticket) fds.push_back(entry.ticket->fd());
+  for (const auto& lease : entry.leases) fds.push_back(lease->get());
+  return fds;
+}
+
+std::string Warden::fault_under(AttemptId attempt) const {
+  for (const std::size_t gpu : entries_.at(attempt).gpus) {
+    if (const GpuStatus status = book_.status(gpu); status.state == GpuState::Quarantined) {
+      return fmt::format("GPU {}:{} failed: {}", node_.name, node_.inventory.gpus[gpu].id,
+                         status.reason);
+    }
+  }
+  return {};
+}
+
+std::string Warden::describe(AttemptId attempt) const {
+  if (node_.inventory.simulated)
+    return "The GPUs are simulated, so they have no memory or utilisation to show.\n";
+  std::string text;
+  for (const std::size_t gpu : entries_.at(attempt).gpus) {
+    const GpuSample& sample = book_.sample(gpu);
+    const Gpu& card = node_.inventory.gpus[gpu];
+    text += fmt::format("GPU {}: {}, {}\n", card.id,
+                        sample.used_mib
+                            ? fmt::format("{} of {} MiB in use", *sample.used_mib, card.memory_mib)
+                            : "memory unknown",
+                        sample.utilisation ? fmt::format("{}% utilisation", *sample.utilisation)
+                                           : "utilisation unknown");
+  }
+  return text;
+}
+
+}  // namespace coord

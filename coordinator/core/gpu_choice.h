@@ -1,0 +1,19 @@
+#pragma once
+
+#include "coordinator/core/state.h"
+
+namespace coord {
+
+struct GpuChoice {
+  std::vector<int> gpus;
+  int contested = 0;     // How many of them another run has leased.
+  int weakest_link = 0;  // A GpuLink.
+  std::int64_t memory_mib = 0;
+  int taken = 0;  // By other shares.
+};
+
+// The best-connected set among `candidates`, and of equal ones that which breaks up the fewest good
+// links among the rest. A share joins others where it can.
+GpuChoice choose_gpus(const Node& node, const std::vector<int>& candidates, const Demand& demand);
+
+}  // namespace coord

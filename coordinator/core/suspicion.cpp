@@ -1,0 +1,154 @@
+#include "coordinator/core/suspicion.h"
+
+#include <algorithm>
+
+namespace coord {
+namespace {
+
+constexpr std::size_t kFailuresInARow = 3;
+constexpr std::size_t kPassesKept = 200;
+
+// One test that fails again and again is no sign of bad hardware.
+bool enough_shards(const std::vector<Suspicion::Strike>& strikes, bool without_gpus_only) {
+  std::set<ShardIndex> shards;
+  for (const Suspicion::Strike& strike : strikes) {
+    if (!(without_gpus_only && strike.used_gpus)) shards.insert(strike.shard);
+    if (shards.size() == kFailuresInARow) return true;
+  }
+  return false;
+}
+
+// It must be able to run a second time, anywhere, and by itself.
+bool can_be_control(const ShardSpec& spec) {
+  return spec.role == Role::Test && spec.demand.nodes == 1 && spec.demand.on_nodes.empty() &&
+         spec.demand.affinity.empty() && spec.waits_for.empty() && spec.depends_on.empty();
+}
+
+}  // namespace
+
+void Suspicion::observe(const State& state, const Attempt& attempt) {
+  const ShardSpec& spec = state.shards[attempt.turn.shard].spec;
+  const Outcome outcome = attempt.judgement.value_or(Judgement{}).outcome;
+  if (!attempt.turn.only_cases.empty()) return;
+  // A shard that `each` pinned there is meant to find the fault.
+  const bool strikes =
+      is_failure(outcome) && spec.role == Role::Test && spec.demand.on_nodes.empty();
+  const auto note = [&](Hardware hardware, bool has_rival) {
+    if (outcome == Outcome::Passed) close(hardware);
+    if (!strikes || !has_rival) return;
+    streaks_.try_emplace(hardware, Streak{attempt.start})
+        .first->second.strikes.push_back({attempt.turn.shard, attempt.id, spec.demand.gpus > 0});
+    ++doubted_[attempt.turn.shard];
+  };
+  for (const Seat& seat : attempt.seats) {
+    note({seat.node}, state.nodes.size() > 1);
+    for (const int gpu : seat.gpus)
+      note({seat.node, gpu}, state.nodes.size() > 1 || state.nodes[0].taken.size() > 1);
+  }
+  if (outcome == Outcome::Passed && can_be_control(spec) && attempt.turn.round == 0) {
+    passes_.push_back(
+        {attempt.turn.shard, attempt.seats.front(), attempt.end, attempt.end - attempt.start});
+    if (passes_.size() > kPassesKept) passes_.pop_front();
+  }
+  has_news_ = true;
+}
+
+std::size_t Suspicion::strikes_on(Hardware hardware) const {
+  const auto streak = streaks_.find(hardware);
+  return streak == streaks_.end() ? 0 : streak->second.strikes.size();
+}
+
+bool Suspicion::is_suspect(const State& state, Hardware hardware, const Streak& streak) const {
+  const Node& node = state.nodes[hardware.node];
+  if (!node.is_usable() || paused_.contains(hardware) || paused_.contains({hardware.node}) ||
+      !enough_shards(streak.strikes, false)) {
+    return false;
+  }
+  if (hardware.gpu != Hardware::kWholeNode || enough_shards(streak.strikes, true)) return true;
+  // One bad GPU that fails fast makes a streak for its node too.
+  int usable = 0;
+  for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
+    if (node.gpu_status(gpu).state >= GpuState::Busy) continue;
+    if (strikes_on({hardware.node, gpu}) == 0) return false;
+    ++usable;
+  }
+  return usable > 1;
+}
+
+ShardSpec Suspicion::as_control(const State& state, ShardSpec spec, Hardware suspect) const {
+  const Node& node = state.nodes[suspect.node];
+  spec.role = Role::Control;
+  spec.task_name = fmt::format("{}-{}", node.info.name, state.shards.size() + paused_.size());
+  spec.suite.clear();
+  spec.needs.clear();
+  spec.retry = {};
+  spec.coverage.reset();
+  spec.demand.on_nodes = {node.info.name};
+  // A node is tried on its best GPU.
+  int chosen = suspect.gpu;
+  for (int gpu = 0;
+       suspect.gpu == Hardware::kWholeNode && gpu < static_cast<int>(node.taken.size()); ++gpu) {
+    if (node.gpu_status(gpu).state >= GpuState::Busy) continue;
+    if (chosen == suspect.gpu ||
+        strikes_on({suspect.node, gpu}) < strikes_on({suspect.node, chosen}))
+      chosen = gpu;
+  }
+  if (chosen != Hardware::kWholeNode && spec.demand.gpus > 0)
+    spec.demand.on_gpu = node.info.inventory.gpus[chosen].uuid;
+  return spec;
+}
+
+std::optional<ShardSpec> Suspicion::choose_control(const State& state, Hardware suspect,
+                                                   const Streak& streak) const {
+  // The most telling is narrow and like those that failed; the cheapest is short.
+  const std::string& suite = state.shards[streak.strikes.back().shard].spec.suite;
+  std::multimap<std::tuple<bool, bool, Duration>, ShardIndex> candidates;
+  for (const Pass& pass : passes_) {
+    const std::vector<int>& gpus = pass.seat.gpus;
+    const bool is_gpu = suspect.gpu != Hardware::kWholeNode;
+    const bool ran_there =
+        pass.seat.node == suspect.node &&
+        (!is_gpu || std::find(gpus.begin(), gpus.end(), suspect.gpu) != gpus.end());
+    if (pass.end < streak.since || ran_there || (is_gpu && gpus.empty())) continue;
+    candidates.emplace(
+        std::tuple(gpus.size() > 1, state.shards[pass.shard].spec.suite != suite, pass.time),
+        pass.shard);
+  }
+  for (const auto& [rank, shard] : candidates) {
+    ShardSpec control = as_control(state, state.shards[shard].spec, suspect);
+    if (fits(state, control.demand, {Reach::Ever})) return control;
+  }
+  return std::nullopt;
+}
+
+std::vector<Suspicion::Trial> Suspicion::open_trials(const State& state) {
+  std::vector<Trial> trials;
+  if (!std::exchange(has_news_, false)) return trials;
+  for (const auto& [hardware, streak] : streaks_) {
+    if (!is_suspect(state, hardware, streak)) continue;
+    if (auto control = choose_control(state, hardware, streak)) {
+      paused_.insert(hardware);
+      trials.push_back({hardware, std::move(*control)});
+    }
+  }
+  return trials;
+}
+
+std::vector<Suspicion::Strike> Suspicion::close(Hardware suspect) {
+  paused_.erase(suspect);
+  auto streak = streaks_.extract(suspect);
+  if (!streak) return {};
+  has_news_ = true;
+  for (const Strike& strike : streak.mapped().strikes) {
+    if (--doubted_[strike.shard] > 0) continue;
+    doubted_.erase(strike.shard);
+    cleared_.push_back(strike.shard);
+  }
+  return std::move(streak.mapped().strikes);
+}
+
+void Suspicion::close_all() {
+  while (!streaks_.empty()) close(streaks_.begin()->first);
+}
+
+}  // namespace coord

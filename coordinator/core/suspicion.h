@@ -1,0 +1,63 @@
+// Test or hardware? Failures in a row on one GPU or node make it a suspect, once tests pass
+// elsewhere. Only a control decides: one of those tests, run on the suspect.
+#pragma once
+
+#include "coordinator/core/placement.h"
+
+namespace coord {
+
+class Suspicion {
+ public:
+  struct Strike {
+    ShardIndex shard = 0;
+    AttemptId attempt = 0;
+    bool used_gpus = false;
+  };
+  struct Trial {
+    Hardware suspect;
+    ShardSpec control;
+  };
+
+  // Takes each attempt of a test or a control, when it has ended.
+  void observe(const State& state, const Attempt& attempt);
+
+  // The controls to run now. Their suspects are paused until `close`.
+  std::vector<Trial> open_trials(const State& state);
+  // Ends the streak, and returns its failures. Empty if a pass has ended it meanwhile.
+  std::vector<Strike> close(Hardware suspect);
+  // No more evidence will come.
+  void close_all();
+
+  // A failure of this shard may yet turn out to be the hardware's.
+  [[nodiscard]] bool doubts(ShardIndex shard) const { return doubted_.contains(shard); }
+  // The shards about which doubt has ended since the last call.
+  std::vector<ShardIndex> take_cleared() { return std::exchange(cleared_, {}); }
+  [[nodiscard]] const std::set<Hardware>& paused() const { return paused_; }
+
+ private:
+  struct Streak {
+    Duration since{};
+    std::vector<Strike> strikes;
+  };
+  struct Pass {
+    ShardIndex shard = 0;
+    Seat seat;
+    Duration end{};
+    Duration time{};
+  };
+
+  [[nodiscard]] bool is_suspect(const State& state, Hardware hardware, const Streak& streak) const;
+  [[nodiscard]] std::optional<ShardSpec> choose_control(const State& state, Hardware suspect,
+                                                        const Streak& streak) const;
+  [[nodiscard]] ShardSpec as_control(const State& state, ShardSpec spec, Hardware suspect) const;
+  [[nodiscard]] std::size_t strikes_on(Hardware hardware) const;
+
+  std::map<Hardware, Streak> streaks_;
+  std::set<Hardware> paused_;
+  std::deque<Pass> passes_;            // The latest.
+  std::map<ShardIndex, int> doubted_;  // With the number of its strikes.
+  std::vector<ShardIndex> cleared_;
+  bool has_news_ = false;
+};
+
+}  // namespace coord

@@ -1,0 +1,77 @@
+// The coordinator's side of "test or hardware?": controls, quarantines, and the verdicts that wait
+// for them.
+#include "coordinator/core/coordinator.h"
+#include "coordinator/core/misfit.h"
+#include "coordinator/core/tally.h"
+
+namespace coord {
+
+void Coordinator::weigh_evidence() {
+  for (const ShardIndex control : std::exchange(ended_trials_, {})) end_trial(control);
+  if (state_.stopping) suspicion_.close_all();
+  for (Suspicion::Trial& trial : suspicion_.open_trials(state_)) {
+    trials_[static_cast<ShardIndex>(state_.shards.size())] = trial.suspect;
+    add({.shards = {std::move(trial.control)}});
+  }
+  for (const ShardIndex shard : suspicion_.take_cleared()) {
+    if (in_doubt_.contains(shard)) conclude_shard(shard);
+  }
+}
+
+void Coordinator::end_trial(ShardIndex control) {
+  const Hardware suspect = trials_.extract(control).mapped();
+  const Shard& shard = state_.shards[control];
+  const Node& node = state_.nodes[suspect.node];
+  const bool is_node = suspect.gpu == Hardware::kWholeNode;
+  const bool driver_agrees =
+      !is_node && node.gpu_status(suspect.gpu).state == GpuState::Quarantined;
+  std::vector<Suspicion::Strike> strikes = suspicion_.close(suspect);
+  if (strikes.empty() || !(is_failure(outcome_of(shard)) || driver_agrees)) return;
+
+  if (!driver_agrees) {
+    record(Quarantined{
+        suspect.node, is_node ? std::nullopt : std::optional(suspect.gpu),
+        fmt::format("{} in a row failed there, and so did {}, which had passed elsewhere ({})",
+                    count_of(strikes.size(), "attempt"), shard.spec.id,
+                    shard.verdict.value_or(Judgement{}).reason)});
+  }
+  for (int gpu = 0; is_node && gpu < static_cast<int>(node.taken.size()); ++gpu) {
+    for (const Suspicion::Strike& strike : suspicion_.close({suspect.node, gpu}))
+      strikes.push_back(strike);
+  }
+  const std::string reason =
+      (is_node ? "node " + node.info.name : "GPU " + gpu_name(node, suspect.gpu)) +
+      " was quarantined";
+  for (const Suspicion::Strike& strike : strikes) {
+    const Shard& struck = state_.shards[strike.shard];
+    if (!struck.verdict && !struck.find_attempt(strike.attempt)->discounted) {
+      record(AttemptDiscounted{strike.shard, strike.attempt, reason});
+    }
+  }
+  for (const Suspicion::Strike& strike : strikes) {
+    if (in_doubt_.contains(strike.shard)) conclude_shard(strike.shard);
+  }
+}
+
+std::optional<std::string> Coordinator::quarantine_under(const Attempt& attempt) const {
+  for (const Seat& seat : attempt.seats) {
+    const Node& node = state_.nodes[seat.node];
+    if (node.quarantined) return "node " + node.info.name + " was quarantined";
+    for (const int gpu : seat.gpus) {
+      if (node.convicted.contains(gpu)) return "GPU " + gpu_name(node, gpu) + " was quarantined";
+    }
+  }
+  return std::nullopt;
+}
+
+// A node that can't even set an attempt up, as with a full disk, needs no control.
+void Coordinator::count_refusal(NodeIndex node, const NodeReport& report) {
+  constexpr int kRefusalsInARow = 3;
+  if (report.ending != Ending::Refused) {
+    refusals_.erase(node);
+  } else if (!report.fault.empty() && ++refusals_[node] == kRefusalsInARow) {
+    record(Quarantined{node, std::nullopt, "it can't start attempts: " + report.fault});
+  }
+}
+
+}  // namespace coord
