@@ -119,7 +119,8 @@ Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_stat
     if (has_launcher()) results.files.push_back({file, rank_log_name(rank)});
   }
 
-  if (report.ending == Ending::TimedOut) add_hang_report(results, gpu_state);
+  if (report.ending == Ending::TimedOut || path_exists(stacks_file()))
+    add_hang_report(results, gpu_state);
 
   const ShardSpec& spec = site_.spec();
   const Assignment& assignment = site_.assignment;

@@ -66,16 +66,27 @@ std::int64_t GpuBook::excess_mib(std::size_t gpu) const {
   return sample(gpu).used_mib && excess > kSlackMib ? excess : 0;
 }
 
+std::int64_t GpuBook::visibly_foreign_mib(std::size_t gpu) const {
+  std::int64_t mib = 0;
+  for (const GpuProcess& process : sample(gpu).processes) {
+    if (seen_.owners.contains(process.pid) && owner_of(process) == 0)
+      mib += process.used_mib.value_or(0);
+  }
+  return mib;
+}
+
 GpuStatus GpuBook::status(std::size_t gpu) const {
   const Card& card = cards_[gpu];
   if (!card.gpu.fault.empty()) return {GpuState::Quarantined, card.gpu.fault};
-  if (card.holders > 0) return {};
+  if (card.holders > 0 && !card.shared) return {};
   if (!card.left_by.empty())
     return {GpuState::Busy, fmt::format("the memory that {} left has not come back", card.left_by)};
   std::int64_t foreign = sample(gpu).used_mib.value_or(0);
   for (const GpuProcess& process : sample(gpu).processes) {
     if (owner_of(process) != 0) foreign -= process.used_mib.value_or(0);
   }
+  // While shares run, memory without a visible owner may be theirs.
+  if (card.holders > 0) foreign = visibly_foreign_mib(gpu);
   if (card.gpu.memory_mib == 0 || 100 * foreign <= busy_percent_ * card.gpu.memory_mib) return {};
   // A percentage, so that the status doesn't change with every sample.
   const std::string& who = seen_.holders[gpu];
@@ -89,6 +100,7 @@ void GpuBook::take(AttemptId attempt, const std::vector<std::size_t>& gpus, cons
   for (const std::size_t gpu : gpus) {
     Card& card = cards_[gpu];
     if (card.holders++ > 0) continue;
+    card.shared = holders_[attempt].shares;
     card.idle_pids.clear();
     for (const GpuProcess& process : sample(gpu).processes) card.idle_pids.insert(process.pid);
     // Without a level to go by, nothing can be called a leak.

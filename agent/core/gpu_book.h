@@ -44,6 +44,7 @@ class GpuBook {
   struct Card {
     Gpu gpu;
     int holders = 0;
+    bool shared = false;
     std::set<int> idle_pids;
     std::int64_t idle_unexplained_mib = 0;
     std::string left_by;  // The shard whose memory has not come back.
@@ -60,6 +61,7 @@ class GpuBook {
   // Memory that no other live process accounts for.
   [[nodiscard]] std::int64_t unexplained_mib(std::size_t gpu) const;
   [[nodiscard]] std::int64_t excess_mib(std::size_t gpu) const;
+  [[nodiscard]] std::int64_t visibly_foreign_mib(std::size_t gpu) const;
   [[nodiscard]] AttemptId owner_of(const GpuProcess& process) const;
   void note_use(AttemptId attempt, Holder& holder, std::size_t gpu);
 

@@ -96,8 +96,14 @@ Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration n
   return clear(now);
 }
 
+Orders Lifecycle::inspect(Duration now) {
+  phase_ = Phase::Inspecting;
+  deadline_ = now + kInspectionLimit;
+  return {RunStage{Stage::Inspect}};
+}
+
 Orders Lifecycle::clear(Duration now) {
-  phase_ = phase_ >= Phase::After ? Phase::LastClearing : Phase::Clearing;
+  phase_ = after_began_ ? Phase::LastClearing : Phase::Clearing;
   Duration grace = kGrace;
   if (stop_ == StopKind::Hurried)
     grace = phase_ == Phase::Clearing ? kCancelGrace : kHurriedLastGrace;
@@ -110,6 +116,7 @@ Orders Lifecycle::cleared(Strings leftovers, Duration now) {
   if (phase_ == Phase::Clearing && test_ended_itself_) report_.leftovers = std::move(leftovers);
   if (phase_ == Phase::LastClearing || !has_after_) return collect();
   phase_ = Phase::After;
+  after_began_ = true;
   deadline_ = now + (stop_ == StopKind::Hurried ? kHurriedAfter : timeout_);
   return {RunStage{Stage::After}};
 }
@@ -119,7 +126,7 @@ Orders Lifecycle::keeper_gone(bool lapsed, Duration now) {
   if (lapsed) report_.ending = Ending::Lost;
   report_.fault = lapsed ? "its node lost touch with the coordinator"
                          : "the process that watched over it was killed";
-  phase_ = phase_ >= Phase::After ? Phase::LastClearing : Phase::Clearing;
+  phase_ = after_began_ ? Phase::LastClearing : Phase::Clearing;
   return cleared({}, now);
 }
 
@@ -165,16 +172,16 @@ Orders Lifecycle::tick(Duration now) {
     report_.ending = Ending::TimedOut;
     report_.fell_silent = now < deadline_;
     if (phase_ == Phase::Before) report_.fault = "in `before`";
-    phase_ = Phase::Inspecting;
-    deadline_ = now + kInspectionLimit;
-    return {RunStage{Stage::Inspect}};
+    return inspect(now);
   }
   if (phase_ == Phase::Inspecting) {
     return clear(now);
   }
   if (stop_ != StopKind::Hurried) {
     report_.late_fault = "`after` timed out after " + format_duration(timeout_);
-  } else if (report_.ending == Ending::Finished) {
+    return inspect(now);
+  }
+  if (report_.ending == Ending::Finished) {
     report_.ending = Ending::Cancelled;
   }
   return clear(now);

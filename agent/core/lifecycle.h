@@ -79,6 +79,7 @@ class Lifecycle {
   };
 
   Orders run_test();
+  Orders inspect(Duration now);
   Orders clear(Duration now);
   Orders collect();
 
@@ -93,6 +94,7 @@ class Lifecycle {
   Phase phase_ = Phase::Preparing;
   bool has_survey_ = false;
   bool test_ended_itself_ = false;
+  bool after_began_ = false;
   std::optional<StopKind> stop_;
   std::optional<Duration> deadline_;
   Duration heard_{};

@@ -4,6 +4,9 @@ It works with pytest 7 to 9 on Python 3.8 and newer, and imports nothing else fr
 standard library. pytest_events.cpp reads what it writes.
 """
 
+# pluggy's decorators have types only from version 1.3.
+# mypy: allow-untyped-decorators
+
 from __future__ import annotations
 
 import os
@@ -285,7 +288,7 @@ def keep_captured_output() -> None:
         stream = streams.pop(0)
         if not streams:
             capture["TemporaryFile"] = original
-        return open(f"{plans[0]}.{stream}", "w+b", buffering)  # noqa: SIM115
+        return open(f"{plans[0]}.{stream}", "w+b", buffering)
 
     capture["TemporaryFile"] = named_file
 

@@ -105,7 +105,7 @@ class Keeping {
           leftovers_.push_back(fmt::format("{} (pid {})", process.name, process.pid));
         }
         send_signal(process, SIGTERM);
-        send_signal(process, SIGCONT);
+        if (process.is_stopped) send_signal(process, SIGCONT);
       }
     }
   }

@@ -37,7 +37,8 @@ std::optional<Descendant> read_process(pid_t pid, const Fd& folder) {
                     .parent = parse_number<pid_t>(fields[1]).value_or(0),
                     .started = std::string(fields[kStartTimeField]),
                     .name = std::string(stat.substr(name_start, name_end - name_start)),
-                    .is_zombie = fields[0] == "Z"};
+                    .is_zombie = fields[0] == "Z",
+                    .is_stopped = fields[0] == "T"};
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ struct Descendant {
   std::string started;  // Tells it from a later process with the same id.
   std::string name;
   bool is_zombie = false;
+  bool is_stopped = false;
 };
 
 // Parents come before their children. Leaves out `spared` and all below them.

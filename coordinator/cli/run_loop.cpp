@@ -158,8 +158,8 @@ void RunLoop::carry_out(Step step) {
               assign != nullptr ? coverage_.input_for(assign->assignment.spec) : "");
   }
   for (Expand& expand : step.expansions) {
-    reader_.post([this, planner = planner_, spec = state().shards[expand.task].spec,
-                  expand = std::move(expand)] {
+    const ShardSpec& spec = state().shards[expand.task].spec;
+    reader_.post([this, planner = planner_, spec, expand = std::move(expand)] {
       return [this, task = expand.task,
               batch = planner->expand(spec, expand.findings, expand.complete)]() mutable {
         if (!state().ended) core_.expanded(task, divert_listed(std::move(batch)));

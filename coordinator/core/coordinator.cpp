@@ -90,7 +90,9 @@ void Coordinator::conclude_shard(ShardIndex index) {
     return;
   }
   Judgement verdict = verdict_of(shard, parts_of(shard.spec), open.unfinished);
-  if (suspicion_.doubts(index)) {
+  // A discount could only turn flaky into passed, and others need not wait for that.
+  if (suspicion_.doubts(index) &&
+      !(is_green(verdict.outcome) && dependencies_.is_awaited(state_, index))) {
     if (is_failure(verdict.outcome) && !shard.spec.soft_fail) failures_.insert(index);
     if (in_doubt_.insert(index).second) record(VerdictPending{index, std::move(verdict)});
   } else if (shard.spec.role != Role::Discovery || verdict.outcome == Outcome::NotRun) {

@@ -94,7 +94,7 @@ class Coordinator {
   void admit(ShardIndex shard);
   void drop_part(ShardIndex shard, const std::string& reason);
   void finish_part(ShardIndex shard);
-  void conclude_shard(ShardIndex shard);
+  void conclude_shard(ShardIndex index);
   void expand(ShardIndex task, Findings findings, Judgement verdict);
   void end_shard(ShardIndex shard, Judgement verdict);
   void settle_standstill();
@@ -107,7 +107,9 @@ class Coordinator {
 
   // In trials.cpp.
   void weigh_evidence();
+  void add_control(ShardSpec control, Suspicion::Trial trial);
   void end_trial(ShardIndex control);
+  void convict(Hardware suspect, const std::string& evidence);
   [[nodiscard]] std::optional<std::string> quarantine_under(const Attempt& attempt) const;
   void count_refusal(NodeIndex node, const NodeReport& report);
 
@@ -134,7 +136,7 @@ class Coordinator {
   std::map<AttemptId, Duration> held_until_;
   std::set<ShardIndex> failures_;
   Suspicion suspicion_;
-  std::map<ShardIndex, Hardware> trials_;  // By their controls.
+  std::map<ShardIndex, Suspicion::Trial> trials_;  // By their controls.
   std::vector<ShardIndex> ended_trials_;
   std::set<ShardIndex> in_doubt_;  // Their verdicts are pending.
   std::map<NodeIndex, int> refusals_;

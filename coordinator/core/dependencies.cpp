@@ -63,6 +63,10 @@ std::vector<ShardIndex> Dependencies::release_all() {
   return released;
 }
 
+bool Dependencies::is_awaited(const State& state, ShardIndex shard) const {
+  return held_by_shard_.contains(shard) || !suites_.at(state.shards[shard].spec.suite).held.empty();
+}
+
 bool Dependencies::has_passed(const State& state, const std::string& name) {
   Suite& suite = suites_[name];
   if (suite.passed) return *suite.passed;

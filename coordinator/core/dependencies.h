@@ -22,6 +22,7 @@ class Dependencies {
   Status check(const State& state, ShardIndex shard);
   std::vector<ShardIndex> ended(const State& state, ShardIndex shard);
   std::vector<ShardIndex> release_all();
+  [[nodiscard]] bool is_awaited(const State& state, ShardIndex shard) const;
 
   [[nodiscard]] const std::vector<ShardIndex>& shards_of(const std::string& suite) {
     return suites_[suite].shards;

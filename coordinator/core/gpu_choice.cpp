@@ -11,8 +11,9 @@ constexpr std::size_t kMostForEverySet = 8;
 
 class Chooser {
  public:
-  Chooser(const Node& node, const std::vector<int>& candidates, const Demand& demand)
-      : node_(node), candidates_(candidates), demand_(demand) {}
+  Chooser(const Node& node, const std::vector<int>& candidates, const Demand& demand,
+          const std::function<int(int)>& strikes_on)
+      : node_(node), candidates_(candidates), demand_(demand), strikes_on_(strikes_on) {}
 
   GpuChoice choose() {
     const auto count = static_cast<std::size_t>(demand_.gpus);
@@ -28,7 +29,7 @@ class Chooser {
   }
 
  private:
-  using Merit = std::tuple<int, int, int, int, int>;
+  using Merit = std::tuple<int, int, int, int, int, int>;
 
   [[nodiscard]] const Gpu& card(int gpu) const { return node_.info.inventory.gpus[gpu]; }
 
@@ -50,6 +51,7 @@ class Chooser {
       choice.contested += node_.gpu_status(gpu).state == GpuState::Leased ? 1 : 0;
       choice.memory_mib = std::max(choice.memory_mib, card(gpu).memory_mib);
       choice.taken += node_.taken[gpu];
+      choice.strikes += strikes_on_(gpu);
       for (const int other : set) {
         if (other != gpu) choice.weakest_link = std::min(choice.weakest_link, link(gpu, other));
       }
@@ -69,7 +71,8 @@ class Chooser {
       in_all += worth(gpu, candidates_);
     }
     const GpuChoice choice = describe(set);
-    const Merit merit{-choice.contested, choice.weakest_link, within, choice.taken, -in_all};
+    const Merit merit{-choice.contested, choice.weakest_link, within,
+                      -choice.strikes,   choice.taken,        -in_all};
     if (best_.empty() || merit > best_merit_) std::tie(best_, best_merit_) = std::pair(set, merit);
   }
 
@@ -96,14 +99,16 @@ class Chooser {
   const Node& node_;
   const std::vector<int>& candidates_;
   const Demand& demand_;
+  const std::function<int(int)>& strikes_on_;
   std::vector<int> best_;
   Merit best_merit_;
 };
 
 }  // namespace
 
-GpuChoice choose_gpus(const Node& node, const std::vector<int>& candidates, const Demand& demand) {
-  return Chooser(node, candidates, demand).choose();
+GpuChoice choose_gpus(const Node& node, const std::vector<int>& candidates, const Demand& demand,
+                      const std::function<int(int)>& strikes_on) {
+  return Chooser(node, candidates, demand, strikes_on).choose();
 }
 
 }  // namespace coord

@@ -92,7 +92,7 @@ std::optional<Misfit> misfit(const State& state, const Demand& wish) {
     return Misfit{reason, too_small};
 
   Strings helps;
-  if ((demand.gpus > 0 || demand.nodes > 1) && demand.needs == Requirements{}) {
+  if (too_small && (demand.gpus > 0 || demand.nodes > 1) && demand.needs == Requirements{}) {
     helps.push_back(fmt::format("--simulate {}x{} pretends", demand.nodes, demand.gpus));
   }
   if (demand.cpus > 1)

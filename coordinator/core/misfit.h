@@ -11,7 +11,7 @@ struct Misfit {
 };
 
 // Why these nodes could not hold the demand even if they were idle.
-std::optional<Misfit> misfit(const State& state, const Demand& demand);
+std::optional<Misfit> misfit(const State& state, const Demand& wish);
 
 // The busy GPUs that keep out a demand which would otherwise fit.
 std::optional<std::string> busy_obstacle(const State& state, const Demand& demand);

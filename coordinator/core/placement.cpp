@@ -23,10 +23,11 @@ class Search {
 
   Offers offers() const {
     Offers all;
-    if (!overlooks(Reach::Idle) && leeway_.instead_of == nullptr) {
-      for (const std::string& lock : demand_.locks) {
-        if (state_.held_locks.contains(lock)) return all;
-      }
+    for (const std::string& lock : demand_.locks) {
+      const Attempt* own = leeway_.instead_of;
+      const bool is_own =
+          own != nullptr && contains(state_.shards[own->turn.shard].spec.demand.locks, lock);
+      if (!overlooks(Reach::Idle) && !is_own && state_.held_locks.contains(lock)) return all;
     }
     for (NodeIndex index = 0; index < state_.nodes.size(); ++index) {
       if (node_serves(index)) add_offers(index, all);
@@ -122,20 +123,24 @@ class Search {
 };
 
 // The least is the best.
-using Cost = std::tuple<int, int, std::int64_t, int, int, int, int, NodeIndex>;
+using Cost = std::tuple<int, int, std::int64_t, int, int, int, int, int, NodeIndex>;
 
-std::pair<Cost, Seat> best_seat(const State& state, const Demand& demand, const Offer& offer) {
+std::pair<Cost, Seat> best_seat(const State& state, const Demand& demand, const Offer& offer,
+                                const Leeway& leeway) {
   const Node& node = state.nodes[offer.node];
-  const GpuChoice choice = choose_gpus(node, offer.gpus, demand);
+  const auto strikes_on = [&](int gpu) {
+    return leeway.strikes != nullptr && leeway.strikes->contains({offer.node, gpu})
+               ? leeway.strikes->at({offer.node, gpu})
+               : 0;
+  };
+  const GpuChoice choice = choose_gpus(node, offer.gpus, demand, strikes_on);
   // The tightest fit keeps whole nodes free for wide shards. Work without GPUs spreads out.
-  const Cost cost{choice.contested,
-                  -choice.weakest_link,
-                  choice.memory_mib,
-                  -choice.taken,
-                  demand.gpus > 0 ? node.free_gpus : 0,
-                  -node.free_cpus,
-                  node.attempts,
-                  offer.node};
+  const Cost cost{
+      choice.contested,  -choice.weakest_link,
+      choice.memory_mib, demand.gpus > 0 ? choice.strikes : strikes_on(Hardware::kWholeNode),
+      -choice.taken,     demand.gpus > 0 ? node.free_gpus : 0,
+      -node.free_cpus,   node.attempts,
+      offer.node};
   return {cost,
           {.node = offer.node, .gpus = choice.gpus, .cpus = demand.cpus, .share = demand.share}};
 }
@@ -186,7 +191,7 @@ std::vector<Seat> place(const State& state, const Demand& wish, const Leeway& le
   for (const auto& [kind, offers] : Search(state, demand, leeway).offers()) {
     std::vector<std::pair<Cost, Seat>> seats;
     seats.reserve(offers.size());
-    for (const Offer& offer : offers) seats.push_back(best_seat(state, demand, offer));
+    for (const Offer& offer : offers) seats.push_back(best_seat(state, demand, offer, leeway));
     std::partial_sort(seats.begin(), seats.begin() + demand.nodes, seats.end(),
                       [](const auto& a, const auto& b) { return a.first < b.first; });
     seats.resize(demand.nodes);

@@ -26,10 +26,12 @@ struct Leeway {
   Reach reach = Reach::Free;
   const std::set<Hardware>* paused = nullptr;
   const Attempt* instead_of = nullptr;  // Its seats and locks count as free.
+  const std::map<Hardware, int>* strikes =
+      nullptr;  // Of equal choices, those with fewer are better.
 };
 
 // The best seats, or none.
-std::vector<Seat> place(const State& state, const Demand& demand, const Leeway& leeway = {});
+std::vector<Seat> place(const State& state, const Demand& wish, const Leeway& leeway = {});
 bool fits(const State& state, const Demand& demand, const Leeway& leeway);
 
 // The demand with its wishes cut down to what the nodes have.

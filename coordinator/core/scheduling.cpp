@@ -30,10 +30,10 @@ bool Coordinator::start_if_room(const Turn& turn, Reach reach) {
   std::set<Hardware> paused = suspicion_.paused();
   if (const auto trial = trials_.find(turn.shard); trial != trials_.end()) {
     // A control keeps off other suspects, if it can, so that its failure points at one.
-    paused.erase(trial->second);
+    if (trial->second.control_failure.empty()) paused.erase(trial->second.suspect);
     if (!fits(state_, spec.demand, {Reach::Ever, &paused})) paused.clear();
   }
-  auto seats = place(state_, spec.demand, {reach, &paused});
+  auto seats = place(state_, spec.demand, {reach, &paused, nullptr, &suspicion_.strikes()});
   if (seats.empty()) return false;
   start_attempt(turn, std::move(seats));
   return true;
@@ -60,14 +60,20 @@ bool Coordinator::leave_out_if_unfit(const Turn& turn) {
   return true;
 }
 
-// An attempt that queues behind another run gives its place up when it can have free GPUs instead.
+// An attempt that queues behind another run gives its place up when it can have free GPUs instead,
+// or when it keeps a shard of this run from free ones.
 void Coordinator::move_waiting_attempts() {
   for (const auto& [id, reason] : std::map(state_.waiting)) {
     const Attempt& attempt = *state_.running_attempt(id);
     if (musters_.at(id).stopped) continue;
-    const std::vector<Seat> free = place(state_, state_.shards[attempt.turn.shard].spec.demand,
-                                         {Reach::Free, &suspicion_.paused(), &attempt});
-    if (free.empty() || free == attempt.seats) continue;
+    const Leeway without_it{Reach::Free, &suspicion_.paused(), &attempt};
+    const std::vector<Seat> free =
+        place(state_, state_.shards[attempt.turn.shard].spec.demand, without_it);
+    const std::vector<const Turn*> queued = queue_.fronts();
+    const bool is_in_the_way = std::any_of(queued.begin(), queued.end(), [&](const Turn* turn) {
+      return fits(state_, state_.shards[turn->shard].spec.demand, without_it);
+    });
+    if (!is_in_the_way && (free.empty() || free == attempt.seats)) continue;
     stop_attempt(id, StopKind::Withdrawn);
     return;  // One at a time, or all would give up their places for one free GPU.
   }
@@ -80,7 +86,9 @@ std::optional<std::string> Coordinator::obstacle() const {
   for (const Turn* turn : queue_.fronts()) {
     const ShardSpec& spec = state_.shards[turn->shard].spec;
     if (const auto unfit = misfit(state_, spec.demand)) return spec.id + " " + unfit->reason;
-    if (const auto busy = busy_obstacle(state_, spec.demand)) return spec.id + ": " + *busy;
+    if (const auto busy = busy_obstacle(state_, spec.demand))
+      return fmt::format("{}{}: {}", spec.role == Role::Control ? "the control " : "", spec.id,
+                         *busy);
   }
   return std::nullopt;
 }

@@ -38,6 +38,7 @@ void Suspicion::observe(const State& state, const Attempt& attempt) {
     if (!strikes || !has_rival) return;
     streaks_.try_emplace(hardware, Streak{attempt.start})
         .first->second.strikes.push_back({attempt.turn.shard, attempt.id, spec.demand.gpus > 0});
+    ++strikes_[hardware];
     ++doubted_[attempt.turn.shard];
   };
   for (const Seat& seat : attempt.seats) {
@@ -53,9 +54,8 @@ void Suspicion::observe(const State& state, const Attempt& attempt) {
   has_news_ = true;
 }
 
-std::size_t Suspicion::strikes_on(Hardware hardware) const {
-  const auto streak = streaks_.find(hardware);
-  return streak == streaks_.end() ? 0 : streak->second.strikes.size();
+int Suspicion::strikes_on(Hardware hardware) const {
+  return strikes_.contains(hardware) ? strikes_.at(hardware) : 0;
 }
 
 bool Suspicion::is_suspect(const State& state, Hardware hardware, const Streak& streak) const {
@@ -75,48 +75,65 @@ bool Suspicion::is_suspect(const State& state, Hardware hardware, const Streak& 
   return usable > 1;
 }
 
-ShardSpec Suspicion::as_control(const State& state, ShardSpec spec, Hardware suspect) const {
+// A node is tried on its best GPU, if it has one.
+int Suspicion::gpu_to_try(const State& state, Hardware suspect) const {
   const Node& node = state.nodes[suspect.node];
+  if (suspect.gpu != Hardware::kWholeNode) return suspect.gpu;
+  int best = Hardware::kWholeNode;
+  for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
+    if (node.gpu_status(gpu).state >= GpuState::Busy) continue;
+    if (best == Hardware::kWholeNode ||
+        strikes_on({suspect.node, gpu}) < strikes_on({suspect.node, best}))
+      best = gpu;
+  }
+  return best;
+}
+
+ShardSpec Suspicion::as_control(const State& state, ShardSpec spec, Hardware place) const {
+  const NodeInfo& node = state.nodes[place.node].info;
   spec.role = Role::Control;
-  spec.task_name = fmt::format("{}-{}", node.info.name, state.shards.size() + paused_.size());
   spec.suite.clear();
   spec.needs.clear();
   spec.retry = {};
   spec.coverage.reset();
-  spec.demand.on_nodes = {node.info.name};
-  // A node is tried on its best GPU.
-  int chosen = suspect.gpu;
-  for (int gpu = 0;
-       suspect.gpu == Hardware::kWholeNode && gpu < static_cast<int>(node.taken.size()); ++gpu) {
-    if (node.gpu_status(gpu).state >= GpuState::Busy) continue;
-    if (chosen == suspect.gpu ||
-        strikes_on({suspect.node, gpu}) < strikes_on({suspect.node, chosen}))
-      chosen = gpu;
-  }
-  if (chosen != Hardware::kWholeNode && spec.demand.gpus > 0)
-    spec.demand.on_gpu = node.info.inventory.gpus[chosen].uuid;
+  spec.demand.on_nodes = {node.name};
+  if (spec.demand.gpus > 0) spec.demand.on_gpu = node.inventory.gpus[place.gpu].uuid;
   return spec;
 }
 
-std::optional<ShardSpec> Suspicion::choose_control(const State& state, Hardware suspect,
-                                                   const Streak& streak) const {
+std::optional<Suspicion::Trial> Suspicion::choose_control(const State& state, Hardware suspect,
+                                                          const Streak& streak) const {
+  const Hardware tried{suspect.node, gpu_to_try(state, suspect)};
+  const auto model_of = [&](NodeIndex node, int gpu) {
+    return state.nodes[node].info.inventory.gpus[gpu].model;
+  };
   // The most telling is narrow and like those that failed; the cheapest is short.
   const std::string& suite = state.shards[streak.strikes.back().shard].spec.suite;
-  std::multimap<std::tuple<bool, bool, Duration>, ShardIndex> candidates;
+  std::multimap<std::tuple<bool, bool, Duration>, const Pass*> candidates;
   for (const Pass& pass : passes_) {
+    const ShardSpec& spec = state.shards[pass.shard].spec;
     const std::vector<int>& gpus = pass.seat.gpus;
     const bool is_gpu = suspect.gpu != Hardware::kWholeNode;
     const bool ran_there =
         pass.seat.node == suspect.node &&
         (!is_gpu || std::find(gpus.begin(), gpus.end(), suspect.gpu) != gpus.end());
-    if (pass.end < streak.since || ran_there || (is_gpu && gpus.empty())) continue;
-    candidates.emplace(
-        std::tuple(gpus.size() > 1, state.shards[pass.shard].spec.suite != suite, pass.time),
-        pass.shard);
+    // A commit may break one model of GPU alone, so a pass on another proves nothing.
+    const bool is_alike =
+        gpus.empty() ? !is_gpu
+                     : tried.gpu != Hardware::kWholeNode &&
+                           model_of(pass.seat.node, gpus[0]) == model_of(tried.node, tried.gpu);
+    if (pass.end < streak.since || ran_there || !is_alike || distrusted_.contains(spec.id))
+      continue;
+    candidates.emplace(std::tuple(gpus.size() > 1, spec.suite != suite, pass.time), &pass);
   }
-  for (const auto& [rank, shard] : candidates) {
-    ShardSpec control = as_control(state, state.shards[shard].spec, suspect);
-    if (fits(state, control.demand, {Reach::Ever})) return control;
+  for (const auto& [rank, pass] : candidates) {
+    const ShardSpec& spec = state.shards[pass->shard].spec;
+    const Hardware origin{pass->seat.node,
+                          pass->seat.gpus.empty() ? Hardware::kWholeNode : pass->seat.gpus[0]};
+    Trial trial{suspect, as_control(state, spec, tried), as_control(state, spec, origin)};
+    if (fits(state, trial.control.demand, {Reach::Ever}) &&
+        fits(state, trial.counter.demand, {Reach::Ever}))
+      return trial;
   }
   return std::nullopt;
 }
@@ -126,9 +143,9 @@ std::vector<Suspicion::Trial> Suspicion::open_trials(const State& state) {
   if (!std::exchange(has_news_, false)) return trials;
   for (const auto& [hardware, streak] : streaks_) {
     if (!is_suspect(state, hardware, streak)) continue;
-    if (auto control = choose_control(state, hardware, streak)) {
+    if (auto trial = choose_control(state, hardware, streak)) {
       paused_.insert(hardware);
-      trials.push_back({hardware, std::move(*control)});
+      trials.push_back(std::move(*trial));
     }
   }
   return trials;
@@ -136,6 +153,7 @@ std::vector<Suspicion::Trial> Suspicion::open_trials(const State& state) {
 
 std::vector<Suspicion::Strike> Suspicion::close(Hardware suspect) {
   paused_.erase(suspect);
+  strikes_.erase(suspect);
   auto streak = streaks_.extract(suspect);
   if (!streak) return {};
   has_news_ = true;

@@ -16,6 +16,9 @@ class Suspicion {
   struct Trial {
     Hardware suspect;
     ShardSpec control;
+    // The same, where it had passed. A test that can't run twice would fail anywhere.
+    ShardSpec counter;
+    std::string control_failure;  // Once it has failed.
   };
 
   // Takes each attempt of a test or a control, when it has ended.
@@ -25,6 +28,8 @@ class Suspicion {
   std::vector<Trial> open_trials(const State& state);
   // Ends the streak, and returns its failures. Empty if a pass has ended it meanwhile.
   std::vector<Strike> close(Hardware suspect);
+  // This test failed where it had passed.
+  void distrust(const std::string& shard_id) { distrusted_.insert(shard_id); }
   // No more evidence will come.
   void close_all();
 
@@ -33,6 +38,8 @@ class Suspicion {
   // The shards about which doubt has ended since the last call.
   std::vector<ShardIndex> take_cleared() { return std::exchange(cleared_, {}); }
   [[nodiscard]] const std::set<Hardware>& paused() const { return paused_; }
+
+  [[nodiscard]] const std::map<Hardware, int>& strikes() const { return strikes_; }
 
  private:
   struct Streak {
@@ -47,12 +54,15 @@ class Suspicion {
   };
 
   [[nodiscard]] bool is_suspect(const State& state, Hardware hardware, const Streak& streak) const;
-  [[nodiscard]] std::optional<ShardSpec> choose_control(const State& state, Hardware suspect,
-                                                        const Streak& streak) const;
-  [[nodiscard]] ShardSpec as_control(const State& state, ShardSpec spec, Hardware suspect) const;
-  [[nodiscard]] std::size_t strikes_on(Hardware hardware) const;
+  [[nodiscard]] std::optional<Trial> choose_control(const State& state, Hardware suspect,
+                                                    const Streak& streak) const;
+  [[nodiscard]] ShardSpec as_control(const State& state, ShardSpec spec, Hardware place) const;
+  [[nodiscard]] int strikes_on(Hardware hardware) const;
+  [[nodiscard]] int gpu_to_try(const State& state, Hardware suspect) const;
 
   std::map<Hardware, Streak> streaks_;
+  std::map<Hardware, int> strikes_;  // The length of each streak.
+  std::set<std::string> distrusted_;
   std::set<Hardware> paused_;
   std::deque<Pass> passes_;            // The latest.
   std::map<ShardIndex, int> doubted_;  // With the number of its strikes.

@@ -9,31 +9,51 @@ namespace coord {
 void Coordinator::weigh_evidence() {
   for (const ShardIndex control : std::exchange(ended_trials_, {})) end_trial(control);
   if (state_.stopping) suspicion_.close_all();
-  for (Suspicion::Trial& trial : suspicion_.open_trials(state_)) {
-    trials_[static_cast<ShardIndex>(state_.shards.size())] = trial.suspect;
-    add({.shards = {std::move(trial.control)}});
-  }
+  for (const Suspicion::Trial& trial : suspicion_.open_trials(state_))
+    add_control(trial.control, trial);
   for (const ShardIndex shard : suspicion_.take_cleared()) {
     if (in_doubt_.contains(shard)) conclude_shard(shard);
   }
 }
 
+void Coordinator::add_control(ShardSpec control, Suspicion::Trial trial) {
+  const auto index = static_cast<ShardIndex>(state_.shards.size());
+  control.task_name = fmt::format("{}-{}", control.demand.on_nodes.front(), index);
+  trials_.emplace(index, std::move(trial));
+  add({.shards = {std::move(control)}});
+}
+
 void Coordinator::end_trial(ShardIndex control) {
-  const Hardware suspect = trials_.extract(control).mapped();
-  const Shard& shard = state_.shards[control];
+  Suspicion::Trial trial = std::move(trials_.extract(control).mapped());
+  const Hardware suspect = trial.suspect;
+  const Judgement verdict = state_.shards[control].verdict.value_or(Judgement{});
+  const bool was_counter = !trial.control_failure.empty();
+  if (suspect.gpu != Hardware::kWholeNode &&
+      state_.nodes[suspect.node].gpu_status(suspect.gpu).state == GpuState::Quarantined) {
+    return convict(suspect, "");
+  }
+  if (!was_counter && is_failure(verdict.outcome)) {
+    trial.control_failure = verdict.reason.empty() ? "failed" : verdict.reason;
+    return add_control(trial.counter, trial);
+  }
+  if (was_counter && verdict.outcome == Outcome::Passed) {
+    return convict(suspect, fmt::format("{} ({}), which passed elsewhere before and after",
+                                        trial.control.id, trial.control_failure));
+  }
+  if (was_counter) suspicion_.distrust(trial.control.id);
+  suspicion_.close(suspect);
+}
+
+// `evidence` is empty if the driver has given its own.
+void Coordinator::convict(Hardware suspect, const std::string& evidence) {
   const Node& node = state_.nodes[suspect.node];
   const bool is_node = suspect.gpu == Hardware::kWholeNode;
-  const bool driver_agrees =
-      !is_node && node.gpu_status(suspect.gpu).state == GpuState::Quarantined;
   std::vector<Suspicion::Strike> strikes = suspicion_.close(suspect);
-  if (strikes.empty() || !(is_failure(outcome_of(shard)) || driver_agrees)) return;
-
-  if (!driver_agrees) {
-    record(Quarantined{
-        suspect.node, is_node ? std::nullopt : std::optional(suspect.gpu),
-        fmt::format("{} in a row failed there, and so did {}, which had passed elsewhere ({})",
-                    count_of(strikes.size(), "attempt"), shard.spec.id,
-                    shard.verdict.value_or(Judgement{}).reason)});
+  if (strikes.empty()) return;
+  if (!evidence.empty()) {
+    record(Quarantined{suspect.node, is_node ? std::nullopt : std::optional(suspect.gpu),
+                       fmt::format("{} in a row failed there, and so did {}",
+                                   count_of(strikes.size(), "attempt"), evidence)});
   }
   for (int gpu = 0; is_node && gpu < static_cast<int>(node.taken.size()); ++gpu) {
     for (const Suspicion::Strike& strike : suspicion_.close({suspect.node, gpu}))

@@ -156,7 +156,7 @@ void Console::show_shard(const State& state, ShardIndex index, const Judgement& 
   if (shard.spec.role == Role::Control && !shard.attempts.empty()) {
     return show_line(state, style_.label(Tone::Faint, "CONTROL"), time_taken(shard),
                      &shard.attempts.back(), shard.spec,
-                     fmt::format("{} on suspect hardware", name_of(verdict.outcome)));
+                     fmt::format("{}, in a check of the hardware", name_of(verdict.outcome)));
   }
   if (!is_reported(shard) || !told_.insert(index).second) return;
   // The summary counts those that a stop or one cause kept from running.

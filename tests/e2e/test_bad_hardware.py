@@ -44,8 +44,24 @@ def test_a_bad_commit_stays_red_and_quarantines_nothing(project):
 
 
 def test_failures_stand_when_the_control_passes(project):
-    first_three = '[ "$CUDA_VISIBLE_DEVICES" = 1 ] && [ "$(wc -l < failures)" -lt 3 ]'
-    run = project.run(failing_if(project, first_three, 12))
+    manifest = failing_if(project, "fails", 12)
+    # The failures wait for a pass on the other GPU, so that the control follows at once.
+    project.write(
+        {
+            "test.sh": """
+                echo "$COORD_SHARD" >> executions
+                failures() { wc -l < failures; }
+                if [ "$CUDA_VISIBLE_DEVICES" = 0 ]; then
+                  mkdir first || until [ "$(failures)" = 3 ]; do sleep 0.02; done
+                elif [ "$(failures)" -lt 3 ]; then
+                  until grep -q shard_ended .coord/last/journal.jsonl; do sleep 0.02; done
+                  echo "$COORD_SHARD" >> failures
+                  exit 1
+                fi
+                """
+        }
+    )
+    run = project.run(manifest)
     assert (run.exit_code, run.counts, run.quarantined) == (1, {"passed": 9, "failed": 3}, {})
     assert (len(run.attempts), len(project.lines("executions"))) == (12, 13)
 

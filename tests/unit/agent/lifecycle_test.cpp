@@ -67,6 +67,18 @@ TEST_F(Course, AnExitWithZeroAfterTheTimeoutIsStillATimeout) {
   EXPECT_TRUE(last.test_was_cut);
 }
 
+TEST_F(Course, AnAfterThatHangsIsInspectedAndRunsOnlyOnce) {
+  Lifecycle life = attempt(true);
+  life.prepared({}, 0s);
+  life.exited(Stage::Before, ExitStatus{}, 0s);
+  life.exited(Stage::Main, ExitStatus{}, 0s);
+  EXPECT_EQ(told(life.cleared({}, 0s)), "after");
+  EXPECT_EQ(told(life.tick(10s)), "inspect");
+  EXPECT_EQ(told(life.exited(Stage::Inspect, ExitStatus{}, 11s)), "clear 5s");
+  EXPECT_EQ(told(life.cleared({}, 11s)), "collect");
+  EXPECT_THAT(last.report.late_fault, HasSubstr("`after` timed out"));
+}
+
 TEST_F(Course, AWithdrawalCountsOnlyUntilItHasBegun) {
   Lifecycle waiting = attempt(false, 0, 2);
   waiting.prepared({}, 0s);

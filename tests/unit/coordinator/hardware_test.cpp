@@ -72,6 +72,49 @@ TEST(Hardware, ANodeThatFailsEverythingIsQuarantinedWhole) {
   EXPECT_EQ(run_outcome(cluster.core.state()), RunOutcome::Passed);
 }
 
+TEST(Hardware, ACommitThatBreaksOneModelStaysRed) {
+  FakeCluster cluster({}, {});
+  for (const char* model : {"H100", "T4"})
+    cluster.add_node({.gpus = {{"0", "GPU-0", model}, {"1", "GPU-1", model}}});
+  cluster.submit(many_shards(20, 1));
+  play(cluster, [](const Shard&, const Attempt& attempt) { return attempt.seats[0].node == 1; });
+  EXPECT_TRUE(cluster.core.state().nodes[1].is_usable());
+  EXPECT_EQ(run_outcome(cluster.core.state()), RunOutcome::Failed);
+}
+
+TEST(Hardware, AControlThatCannotRunTwiceConvictsNothing) {
+  FakeCluster cluster{4};
+  cluster.submit(many_shards(30, 1));
+  play(cluster, [](const Shard& one, const Attempt&) {
+    return one.spec.role == Role::Control || one.spec.id != "s/0";
+  });
+  EXPECT_EQ(cluster.core.state().shards.back().spec.role, Role::Control);
+  EXPECT_THAT(convicted(cluster), testing::IsEmpty());
+}
+
+TEST(Hardware, ARetryGoesElsewhereAndItsPassHoldsNothingUp) {
+  FakeCluster cluster{4};
+  ShardSpec later = shard("later");
+  later.needs = {"s"};
+  cluster.submit({many_shards(1, 1, 1).front(), shard("long"), later});
+  cluster.finish("s/0", report(Outcome::Failed, "f"));
+  EXPECT_FALSE(is_on_gpu(cluster.last_attempt("s/0"), 0));
+  cluster.finish("s/0");
+  EXPECT_THAT(cluster.running(), ElementsAre("long", "later"));
+}
+
+TEST(SharedNode, AWideAttemptThatQueuesMakesRoomForShardsThatCanRunNow) {
+  FakeCluster cluster{2};
+  cluster.core.receive(0, Status{{.gpus = {{GpuState::Leased}, {}}, .shared_with = "another run"}});
+  cluster.submit({shard("wide", 2)});
+  cluster.core.receive(0, Waiting{1, "GPU 0 is leased"});
+  cluster.submit({shard("small")});
+  ASSERT_EQ(cluster.sent.size(), 1);
+  EXPECT_EQ(std::get<Stop>(cluster.sent[0].message).kind, StopKind::Withdrawn);
+  cluster.finish("wide", {.ending = Ending::Refused});
+  EXPECT_THAT(cluster.running(), ElementsAre("small"));
+}
+
 TEST(Hardware, ANodeThatCannotSetAttemptsUpFailsNoTest) {
   FakeCluster cluster{1, 4};
   cluster.submit({shard("a")});

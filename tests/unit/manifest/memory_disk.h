@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "coordinator/manifest/disk.h"
 
@@ -36,9 +37,13 @@ class MemoryDisk final : public Disk {
   }
 
   [[nodiscard]] Strings find(const fs::path& base, const PathGlob& glob) const override {
-    Strings paths = project_files(base);
-    std::erase_if(paths, [&](const std::string& path) { return !glob.matches(path); });
-    return paths;
+    std::set<std::string> paths;
+    for (const std::string& file : project_files(base)) {
+      for (fs::path path = file; path.has_relative_path(); path = path.parent_path()) {
+        if (glob.matches(path.native())) paths.insert(path);
+      }
+    }
+    return {paths.begin(), paths.end()};
   }
 
   [[nodiscard]] Strings project_files(const fs::path& root) const override {

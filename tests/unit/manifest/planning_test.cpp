@@ -232,6 +232,7 @@ class Selecting : public Project {
  protected:
   void select(Selection selection) {
     options.selection = std::move(selection);
+    for (const char* file : {"cmake/a", "src/a", "py/a", "tests/a"}) disk.add(file, "");
     start(R"(
 suites:
   build: {run: make, if_changed: cmake}
