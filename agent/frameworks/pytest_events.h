@@ -32,7 +32,7 @@ class PytestEvents {
   [[nodiscard]] PytestOrigin origin_of(const FoundItem& item) const;
 
  private:
-  void read_line(std::string_view line);
+  void read_line(std::string_view text);
   FoundItem& item(const std::string& path);
 
   LineSplitter lines_{16 << 20};
