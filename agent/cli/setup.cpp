@@ -1,6 +1,5 @@
 #include "agent/cli/setup.h"
 
-#include "agent/coverage/python_coverage.h"
 #include "agent/hangs/inspection.h"
 #include "agent/workspace/environment.h"
 #include "common/model/judge.h"
@@ -31,31 +30,33 @@ Result<> Setup::reserve(const Station& station, const Welcome& run) {
 
   site_.scratch = scratch_.path();
   site_.folders = {run.root, out_.path()};
+  site_.origin_root = run.origin;
   site_.base.cwd = site_.in_root(site_.spec().cwd.resolve(site_.folders));
   site_.base.output = site_.scratch / "output";
-  site_.base.env = attempt_environment(station.env, site_, station.node, ports_.ports(), tmp);
+  Environment env = station.given;
+  env.insert(station.env.begin(), station.env.end());
+  site_.base.env = attempt_environment(std::move(env), site_, station.node, ports_.ports(), tmp);
   prepare_for_inspection(site_, site_.base.env);
   return {};
 }
 
 Result<> Setup::prepare() {
   const ShardSpec& spec = site_.spec();
-  Launch test = site_.base;
-  if (spec.role == Role::Test && spec.coverage)
-    COORD_TRY(measure_python(site_, *spec.coverage, test.env));
+  meter_ = make_meter(site_);
   std::map<int, Launch> launches;
   for (int local = 0; local < (has_launcher() ? spec.ranks_per_node : 1); ++local) {
     const int rank = global_rank(site_.assignment, local);
-    Launch launch = test;
+    Launch launch = site_.base;
     if (has_launcher()) {
       add_rank_variables(launch.env, site_.assignment, local);
       launch.output = rank_fifo(rank);
     }
     runners_[rank] = spec.role == Role::Analysis
-                         ? python_analysis(site_)
+                         ? make_analysis(site_)
                          : make_runner(site_, site_.scratch / fmt::format("{}-", rank));
     auto prepared = runners_[rank]->prepare(std::move(launch));
     COORD_TRY(prepared);
+    if (meter_) COORD_TRY(meter_->prepare(*prepared, rank));
     launches[rank] = std::move(*prepared);
   }
   if (runners_.empty()) return fail("it has no rank to run");
@@ -73,13 +74,18 @@ std::vector<Setup::Stream> Setup::streams() {
   if (!has_launcher()) {
     // The stream also carries `before` and `after`, which are nothing to the framework.
     return {{site_.base.output, std::nullopt, [this](std::string_view bytes) {
-               if (stage_ == Stage::Main) runners_.begin()->second->on_output(bytes);
+               if (stage_ != Stage::Main) return;
+               runners_.begin()->second->on_output(bytes);
+               gauges_.on_output(0, bytes);
              }}};
   }
   std::vector<Stream> streams{{site_.base.output}};
   for (const auto& [rank, runner] : runners_) {
-    streams.push_back({rank_fifo(rank), rank,
-                       [own = runner.get()](std::string_view bytes) { own->on_output(bytes); }});
+    streams.push_back(
+        {rank_fifo(rank), rank, [this, number = rank, own = runner.get()](std::string_view bytes) {
+           own->on_output(bytes);
+           gauges_.on_output(number, bytes);
+         }});
   }
   return streams;
 }
@@ -124,8 +130,9 @@ Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_stat
 
   const ShardSpec& spec = site_.spec();
   const Assignment& assignment = site_.assignment;
-  if (spec.role == Role::Test && spec.coverage) {
-    const Measurement measurement = gather_python_coverage(site_);
+  report.metrics = gauges_.conclude();
+  if (meter_) {
+    const Measurement measurement = meter_->gather();
     if (!measurement.file.empty())
       results.files.push_back({measurement.file, coverage_part_name(assignment.seat)});
     if (report.late_fault.empty()) report.late_fault = measurement.failure;
@@ -168,6 +175,8 @@ fs::file_time_type Setup::last_capture() const {
 bool Setup::keeps_files(const NodeReport& report) const {
   // One node of several can't tell how the attempt went.
   if (site_.spec().logs.keep_always || site_.assignment.peers.size() > 1) return true;
+  // Nor can a node judge metrics.
+  if (!site_.spec().metrics.empty()) return true;
   return is_failure(judge(site_.spec(), {&report, 1}).outcome) ||
          count_cases(cases_of({&report, 1}), CaseOutcome::Failed) > 0;
 }

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "agent/core/lifecycle.h"
+#include "agent/coverage/meter.h"
 #include "agent/frameworks/runner.h"
 #include "agent/launchers/starter.h"
+#include "agent/metrics/gauges.h"
 #include "agent/process/ports.h"
 #include "agent/workspace/artifacts.h"
 
@@ -11,9 +13,10 @@ namespace coord {
 // This node, as all of its attempts find it.
 struct Station {
   NodeInfo node;
-  Environment env;
-  fs::path scratch;  // Private, and short.
-  fs::path work;     // For $COORD_OUT.
+  Environment env;    // The agent's own.
+  Environment given;  // Over that, for one run: setup's exports, `pass_env` and `secrets`.
+  fs::path scratch;   // Private, and short.
+  fs::path work;      // For $COORD_OUT.
 };
 
 // An attempt's folders, ports, frameworks and launcher on this node, put together.
@@ -60,6 +63,8 @@ class Setup {
   PortLease ports_;
   std::map<int, std::unique_ptr<Runner>> runners_;  // By rank.
   std::unique_ptr<Starter> starter_;
+  std::unique_ptr<Meter> meter_;
+  Gauges gauges_{site_};
   std::optional<Launch> survey_;
   Snapshot snapshot_;
   bool prepared_ = false;

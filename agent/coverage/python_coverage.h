@@ -3,14 +3,12 @@
 
 #include "agent/frameworks/runner.h"
 
+#include "agent/coverage/meter.h"
+
 namespace coord {
 
 Result<> measure_python(const Site& site, const CoverageSpec& coverage, Environment& env);
 
-struct Measurement {
-  fs::path file;        // What the processes executed, for the coordinator. Empty if none said.
-  std::string failure;  // Why coverage.py could not start.
-};
 // May block.
 Measurement gather_python_coverage(const Site& site);
 

@@ -10,8 +10,9 @@ struct Site {
   Assignment assignment;
   std::string input;
   NodeFolders folders;
-  fs::path scratch;  // For coord's own files; short enough for a socket.
-  Launch base;       // The folder, variables and output that all of its processes share.
+  std::string origin_root;  // The coordinator's, which build outputs may name.
+  fs::path scratch;         // For coord's own files; short enough for a socket.
+  Launch base;              // The folder, variables and output that all of its processes share.
 
   [[nodiscard]] const ShardSpec& spec() const { return assignment.spec; }
   [[nodiscard]] Launch launch_of(const Command& command, Launch launch) const;

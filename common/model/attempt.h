@@ -98,9 +98,10 @@ struct NodeReport {
   bool fell_silent = false;                  // It was `idle_timeout` that ended it.
   std::optional<std::int64_t> peak_gpu_mib;  // On any one of its GPUs.
   Strings warnings;
+  Readings metrics;
 
   COORD_FIELDS(ending, fault, late_fault, exit, ranks, matched, leftovers, findings, fell_silent,
-               peak_gpu_mib, warnings)
+               peak_gpu_mib, warnings, metrics)
 };
 
 // The files of an attempt, by their names in its log folder.

@@ -1,7 +1,7 @@
 // What the coordinator and an agent say to each other. The link delivers each message once and in
 // order, but one may be about an attempt that has ended meanwhile.
 //
-//   joining      Hello ▶  ◀ Welcome or Reject   Join or Leave ▶
+//   joining      see joining.h
 //   one node     ◀ Assign   FileChunk… ▶  Report ▶
 //   more nodes   ◀ Assign  Reserved ▶ (each in turn)  ◀ Begin (all)
 //                StartDaemon (head ▶ other)   Report (any) ▶  ◀ Stop (the rest)  Report ▶
@@ -12,55 +12,13 @@
 
 #include "common/model/attempt.h"
 #include "common/model/gpu_sample.h"
+#include "common/model/joining.h"
 
 namespace coord {
 
 // How long a process has between SIGTERM and SIGKILL. After a signal, a run has 5 s in all.
 inline constexpr Duration kGrace = std::chrono::seconds(5);
 inline constexpr Duration kCancelGrace = std::chrono::seconds(2);
-
-struct Hello {
-  static constexpr std::string_view kType = "hello";
-  std::string name;
-  std::string process;  // The same in each of an agent process's sessions.
-  std::string version;
-  COORD_FIELDS(name, process, version)
-};
-
-struct Welcome {
-  static constexpr std::string_view kType = "welcome";
-  std::string root;
-  Duration node_timeout{};
-  std::string run;  // Unique to the run.
-  int busy_percent = kDefaultBusyPercent;
-  bool only_lists = false;  // No test will run, so nothing waits for a GPU.
-  COORD_FIELDS(root, node_timeout, run, busy_percent, only_lists)
-};
-
-struct Reject {
-  static constexpr std::string_view kType = "reject";
-  std::string reason;
-  COORD_FIELDS(reason)
-};
-
-struct Join {
-  static constexpr std::string_view kType = "join";
-  NodeInfo node;
-  COORD_FIELDS(node)
-};
-
-// The agent runs nothing any more, and takes no more work.
-struct Leave {
-  static constexpr std::string_view kType = "leave";
-  std::string reason;
-  COORD_FIELDS(reason)
-};
-
-// The run is over.
-struct Farewell {
-  static constexpr std::string_view kType = "farewell";
-  COORD_FIELDS()
-};
 
 // The raw bytes that come with it are the task's input.
 struct Assign {
@@ -90,6 +48,16 @@ struct Active {
   AttemptId attempt = 0;
   COORD_FIELDS(attempt)
 };
+
+// The coordinator passes it on to the attempt's other nodes.
+struct Alarm {
+  static constexpr std::string_view kType = "alarm";
+  enum class Kind { RankFailed, Hung };
+  AttemptId attempt = 0;
+  Kind kind = Kind::RankFailed;
+  COORD_FIELDS(attempt, kind)
+};
+COORD_ENUM_NAMES(Alarm::Kind, "rank_failed", "hung")
 
 struct Reserved {
   static constexpr std::string_view kType = "reserved";
@@ -141,6 +109,7 @@ struct Report {
 };
 
 using Message = std::variant<Hello, Welcome, Reject, Join, Leave, Farewell, Assign, Reserved, Begin,
-                             StartDaemon, Stop, FileChunk, Report, Status, Waiting, Active>;
+                             StartDaemon, Stop, FileChunk, Report, Status, Waiting, Active, Alarm,
+                             Fetch, Delivery, HookOutput, TearDown, TornDown>;
 
 }  // namespace coord

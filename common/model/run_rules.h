@@ -26,8 +26,9 @@ struct Outputs {
   std::string junit;
   std::string lcov;
   std::string coverage_data;
+  std::string cobertura;
 
-  COORD_FIELDS(failed_files, failure_logs, junit, lcov, coverage_data)
+  COORD_FIELDS(failed_files, failure_logs, junit, lcov, coverage_data, cobertura)
 };
 
 struct SuiteRules {
@@ -42,8 +43,9 @@ struct RunRules {
   std::map<std::string, SuiteRules> suites;
   ExitCodes exit_codes;
   Outputs outputs;
+  CoverageGate coverage_gate;
 
-  COORD_FIELDS(root, suites, exit_codes, outputs)
+  COORD_FIELDS(root, suites, exit_codes, outputs, coverage_gate)
 };
 
 // Something that is wrong with the run and belongs to no one shard.

@@ -8,6 +8,8 @@
 #include "common/base/duration.h"
 #include "common/base/fields.h"
 #include "common/base/text.h"
+#include "common/model/coverage_rules.h"
+#include "common/model/metrics.h"
 #include "common/model/node.h"
 #include "common/model/node_text.h"
 
@@ -79,18 +81,6 @@ COORD_ENUM_NAMES(Framework, "command", "pytest", "gtest", "ctest")
 enum class Launcher { None, Mpi };
 COORD_ENUM_NAMES(Launcher, "none", "mpi")
 
-enum class CoverageTool { Python };
-COORD_ENUM_NAMES(CoverageTool, "python")
-
-struct CoverageSpec {
-  CoverageTool tool = CoverageTool::Python;
-  std::string config;  // Relative to the root. Empty: the tool finds its own.
-  Strings source;      // Folders relative to the root, or package names.
-  std::optional<bool> branch;
-
-  COORD_FIELDS(tool, config, source, branch)
-};
-
 struct LogRules {
   Strings collect;
   Strings show;
@@ -148,6 +138,8 @@ struct ShardSpec {
   bool awaits_nodes = false;
   std::string task_name;  // For a Control: its log folder, since `id` is the test's.
   std::optional<CoverageSpec> coverage;
+  std::map<std::string, MetricSpec> metrics;
+  std::map<std::string, std::string> matrix;  // Its values, only where it has metrics.
   LogRules logs;
   OutputRules expect;
 
@@ -167,7 +159,7 @@ struct ShardSpec {
                find_markers, detail, cwd, env, ports, before, after, timeout, launcher,
                ranks_per_node, coverage, logs, expect, demand, retry, needs, waits_for, depends_on,
                tags, skip, skips_itself, soft_fail, idle_timeout, gpus_by_uuid, awaits_nodes,
-               task_name)
+               task_name, metrics, matrix)
 };
 
 // True for a shard that is one case, and so has no cases of its own to report.

@@ -62,8 +62,7 @@ std::set<std::string> stale_targets(const Plan& plan) {
 
 Result<RunLoop::Parts> prepare(const RunCommand& command, const std::shared_ptr<Planner>& planner) {
   run_signals();
-  auto nodes =
-      command.nodes.listen.empty() ? local_nodes(command.nodes) : dialling_nodes(command.nodes);
+  auto nodes = make_node_source(command.nodes);
   auto socket = nodes->listen();
   COORD_TRY(socket);
   auto directory = command.out ? RunDirectory::create_at(*command.out)
@@ -77,6 +76,8 @@ Result<RunLoop::Parts> prepare(const RunCommand& command, const std::shared_ptr<
 int execute(const RunCommand& command) {
   auto plan = start_plan(command.what);
   if (!plan) return kUsageExitCode;
+  if (auto fit = RunCoverage::check(plan->planner->rules(), command.run.coverage); !fit)
+    return refuse(fit.error());
   auto parts = prepare(command, plan->planner);
   if (!parts) return refuse(parts.error());
   if (auto removed = remove_old_outputs(plan->planner->rules()); !removed)

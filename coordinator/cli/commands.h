@@ -9,6 +9,8 @@ int execute(const RunCommand& command);
 int execute(ListCommand command);
 int execute(CheckCommand command);
 int execute(const KeygenCommand& command);
+// `coord coverage …`, which has a command line of its own.
+int coverage_command(int argc, char** argv);
 inline int execute(Done done) { return done.exit_code; }
 
 }  // namespace coord

@@ -23,6 +23,7 @@ int main(int argc, char** argv) {
   const std::string_view first = argc > 1 ? argv[1] : "";
   if (first == "agent") return become_agent(argv + 1);
   if (first == "gpus" || first == "doctor") return become_agent(argv);
+  if (first == "coverage") return coord::coverage_command(argc - 1, argv + 1);
   const int code = std::visit([](auto command) { return coord::execute(std::move(command)); },
                               coord::parse_command_line(argc, argv));
   std::fflush(nullptr);

@@ -45,6 +45,7 @@ RunLoop::RunLoop(const RunCommand& command, Purpose purpose, Parts parts)
              planner_->rules(), command.run}),
       hub_(std::move(parts.socket),
            {.root = planner_->rules().root,
+            .origin = planner_->rules().root,
             .node_timeout = command.nodes.node_timeout,
             .busy_percent = command.nodes.busy_percent,
             .only_lists = purpose == Purpose::List},
@@ -91,9 +92,10 @@ void RunLoop::take_input() {
     }
   }
   hub_.receive(now_);
-  if (child_ended) {
-    for (const auto& [name, reason] : nodes_->reap()) hub_.drop(name, reason);
-  }
+  const NodeSource::News news = nodes_->news(child_ended);
+  for (const auto& [name, reason] : news.exits) hub_.drop(name, reason);
+  for (const std::string& remark : news.remarks) console_.say(one_line(remark) + "\n");
+  if (!news.stop.empty() && !core_.settled()) core_.stop(StopCause::Deadline, news.stop);
   for (Worker* worker : {&syncer_, &reader_, &console_.worker()}) worker->deliver();
   if (signalled_ && now_ > *signalled_ + kReportsDue) core_.abandon_attempts();
 }
@@ -110,13 +112,8 @@ void RunLoop::watch_progress() {
       (waiting_told_ && waited < command_.wait))
     return;
 
-  const NodeOptions& wanted = command_.nodes;
   const std::optional<std::string> obstacle =
-      roster != Roster::Gathering
-          ? core_.obstacle()
-          : fmt::format("{} of {} joined", state().nodes.size(),
-                        count_of(wanted.simulate ? wanted.simulate->names.size() : wanted.min_nodes,
-                                 "node"));
+      roster != Roster::Gathering ? core_.obstacle() : nodes_->progress(state());
   if (!obstacle) return note_progress();
   if (!std::exchange(waiting_told_, true)) {
     console_.say(
@@ -174,9 +171,9 @@ void RunLoop::on_attempt_ended(const AttemptEnded& event) {
   const Attempt& attempt = *shard.find_attempt(event.attempt);
   note_progress();
   coverage_.absorb(shard, attempt);
-  // One node of several can't tell that the attempt passed, so it sent its files anyway.
-  if (attempt.seats.size() > 1 && is_green(event.judgement.outcome) &&
-      !shard.spec.logs.keep_always) {
+  // Its nodes couldn't tell that the attempt passed, so they sent their files anyway.
+  if ((attempt.seats.size() > 1 || !shard.spec.metrics.empty()) &&
+      is_green(event.judgement.outcome) && !shard.spec.logs.keep_always) {
     reader_.post([folder = directory_.path() / attempt_folder(shard.spec, attempt.number)] {
       remove_tree(folder / kArtifactFolder);
       return nullptr;
@@ -208,6 +205,7 @@ void RunLoop::wait(Duration limit) {
   poller.watch(signals_.fd());
   poller.watch(syncer_.fd());
   poller.watch(reader_.fd());
+  nodes_->watch(poller);
   hub_.flush(now_, poller);
   poller.wait();
 }
@@ -216,7 +214,7 @@ bool RunLoop::is_over() {
   if (signalled_ && now_ > *signalled_ + kReportsDue) return true;
   if (!core_.settled() || !reader_.idle()) return false;
   if (std::exchange(analysing_, true)) return true;
-  core_.add({.shards = coverage_.analysis_tasks()});
+  core_.add({.shards = coverage_.analysis_tasks(state())});
   advance();
   return core_.settled();
 }

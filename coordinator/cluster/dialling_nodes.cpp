@@ -19,18 +19,25 @@ class DiallingNodes final : public NodeSource {
   }
 
   Result<> start_agents() override { return {}; }
-  std::vector<Exit> reap() override { return {}; }
+  News news(bool /*child_ended*/) override { return {}; }
+
+  [[nodiscard]] std::string progress(const State& state) const override {
+    return fmt::format("{} of {} joined", present(state), count_of(options_.min_nodes, "node"));
+  }
 
   [[nodiscard]] Roster roster(const State& state) const override {
-    const auto present = std::count_if(state.nodes.begin(), state.nodes.end(),
-                                       [](const Node& node) { return !node.lost; });
-    return present >= options_.min_nodes || state.last_attempt > 0 ? Roster::Open
-                                                                   : Roster::Gathering;
+    return present(state) >= options_.min_nodes || state.last_attempt > 0 ? Roster::Open
+                                                                          : Roster::Gathering;
   }
 
   void shut_down(Duration /*limit*/) override {}
 
  private:
+  static std::ptrdiff_t present(const State& state) {
+    return std::count_if(state.nodes.begin(), state.nodes.end(),
+                         [](const Node& node) { return !node.lost; });
+  }
+
   NodeOptions options_;
 };
 

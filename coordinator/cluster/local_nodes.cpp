@@ -56,24 +56,15 @@ class LocalNodes final : public NodeSource {
     return {};
   }
 
-  std::vector<Exit> reap() override {
-    std::vector<Exit> exits;
-    std::erase_if(agents_, [&](const auto& agent) {
-      int status = 0;
-      if (waitpid(agent.first, &status, WNOHANG) != agent.first) return false;
-      exits.push_back(
-          {agent.second, "its agent " + ExitStatus::from_wait_status(status).describe()});
-      return true;
-    });
-    return exits;
+  [[nodiscard]] bool is_local() const override { return true; }
+  News news(bool child_ended) override { return child_ended ? News{reap()} : News{}; }
+
+  [[nodiscard]] std::string progress(const State& state) const override {
+    return fmt::format("{} of {} joined", joined(state), count_of(agents_.size(), "node"));
   }
 
   [[nodiscard]] Roster roster(const State& state) const override {
-    const bool all_joined = std::all_of(agents_.begin(), agents_.end(), [&](const auto& agent) {
-      return std::any_of(state.nodes.begin(), state.nodes.end(),
-                         [&](const Node& node) { return node.info.name == agent.second; });
-    });
-    return all_joined ? Roster::Final : Roster::Gathering;
+    return joined(state) == agents_.size() ? Roster::Final : Roster::Gathering;
   }
 
   void shut_down(Duration limit) override {
@@ -85,6 +76,28 @@ class LocalNodes final : public NodeSource {
   }
 
  private:
+  std::vector<Exit> reap() {
+    std::vector<Exit> exits;
+    std::erase_if(agents_, [&](const auto& agent) {
+      int status = 0;
+      if (waitpid(agent.first, &status, WNOHANG) != agent.first) return false;
+      exits.push_back(
+          {agent.second, "its agent " + ExitStatus::from_wait_status(status).describe()});
+      return true;
+    });
+    return exits;
+  }
+
+  // Not those from before a `resume`.
+  [[nodiscard]] std::size_t joined(const State& state) const {
+    std::set<std::string_view> names;
+    for (const Node& node : state.nodes) {
+      if (!node.from_earlier) names.insert(node.info.name);
+    }
+    return std::count_if(agents_.begin(), agents_.end(),
+                         [&](const auto& agent) { return names.contains(agent.second); });
+  }
+
   [[nodiscard]] std::string endpoint() const {
     return "ipc://" + (folder_.path() / "socket").native();
   }

@@ -23,6 +23,7 @@ struct NodeOptions {
   std::optional<int> jobs;
   Duration node_timeout = std::chrono::seconds(30);
   int busy_percent = kDefaultBusyPercent;
+  WorkspaceMode workspace = WorkspaceMode::Auto;
 };
 
 class NodeSource {
@@ -32,18 +33,31 @@ class NodeSource {
     std::string reason;
   };
 
+  struct News {
+    std::vector<Exit> exits;  // Also of agents that never joined.
+    Strings remarks;          // Lines for the console.
+    std::string stop;         // Why the run must end now, such as a time limit.
+  };
+
   virtual ~NodeSource() = default;
+  // True if its agents are children of this process, and so have its files.
+  [[nodiscard]] virtual bool is_local() const { return false; }
 
   // Binds the socket that agents dial.
   virtual Result<Socket> listen() = 0;
   virtual Result<> start_agents() = 0;
-  // The agents that have exited since the last call.
-  virtual std::vector<Exit> reap() = 0;
+  // Adds what should end the loop's next wait, besides SIGCHLD.
+  virtual void watch(Poller& /*poller*/) {}
+  // What has happened since the last call. It is called on each turn of the loop, and never blocks.
+  virtual News news(bool child_ended) = 0;
+  // While the roster is Gathering: "1 of 3 nodes joined".
+  [[nodiscard]] virtual std::string progress(const State& state) const = 0;
   [[nodiscard]] virtual Roster roster(const State& state) const = 0;
   // Ends the agents that it started, by force after `limit`.
   virtual void shut_down(Duration limit) = 0;
 };
 
+std::unique_ptr<NodeSource> make_node_source(const NodeOptions& options);
 // Agents on this machine: one, or those of --simulate.
 std::unique_ptr<NodeSource> local_nodes(NodeOptions options);
 // Agents that someone else starts: --listen.

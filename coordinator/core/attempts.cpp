@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "coordinator/core/coordinator.h"
+#include "coordinator/core/measures.h"
 #include "coordinator/core/verdict.h"
 
 namespace coord {
@@ -76,6 +77,13 @@ void Coordinator::receive(NodeIndex from, Message message) {
   } else if (const auto* active = std::get_if<Active>(&message)) {
     const Attempt* attempt = state_.running_attempt(active->attempt);
     if (awaited_seat(attempt, from)) step_.sends.push_back({attempt->seats.front().node, *active});
+  } else if (const auto* alarm = std::get_if<Alarm>(&message)) {
+    const Attempt* attempt = state_.running_attempt(alarm->attempt);
+    if (!awaited_seat(attempt, from)) return;
+    for (const std::size_t seat : attempt->awaited) {
+      const NodeIndex node = attempt->seats[seat].node;
+      if (node != from) step_.sends.push_back({node, *alarm});
+    }
   } else if (const auto* daemon = std::get_if<StartDaemon>(&message)) {
     // Only the head may ask, and only for the attempt's own nodes.
     const Attempt* attempt = state_.running_attempt(daemon->attempt);
@@ -137,7 +145,7 @@ void Coordinator::close_attempt(AttemptId id) {
       return withdraw_attempt(attempt, report.fault, muster.given_up);
   }
 
-  const Judgement judgement = judge(shard.spec, attempt.reports);
+  const Judgement judgement = weigh_readings(state_, attempt, judge(shard.spec, attempt.reports));
   record(AttemptEnded{id, {index, attempt.turn.part, attempt.turn.round}, judgement});
   // It was already running there when the control failed.
   if (const auto quarantine = quarantine_under(attempt);

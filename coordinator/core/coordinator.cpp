@@ -5,6 +5,7 @@
 
 #include "common/base/check.h"
 
+#include "coordinator/core/measures.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
 
@@ -89,7 +90,8 @@ void Coordinator::conclude_shard(ShardIndex index) {
     for (const Turn& turn : owed) queue_.push(shard.spec, turn);
     return;
   }
-  Judgement verdict = verdict_of(shard, parts_of(shard.spec), open.unfinished);
+  Judgement verdict =
+      weigh_measures(state_, shard, verdict_of(shard, parts_of(shard.spec), open.unfinished));
   // A discount could only turn flaky into passed, and others need not wait for that.
   if (suspicion_.doubts(index) &&
       !(is_green(verdict.outcome) && dependencies_.is_awaited(state_, index))) {
@@ -191,6 +193,7 @@ void Coordinator::check_suites(const std::map<std::string, SuiteRules>& suites) 
       add_problem(std::move(*problem));
     }
   }
+  for (Problem& problem : check_measures(state_)) add_problem(std::move(problem));
 }
 
 void Coordinator::end_run(std::optional<CoverageSummary> coverage) {

@@ -40,8 +40,10 @@ struct RunOptions {
   int max_failures = 0;  // 0: no limit.
   std::optional<Duration> deadline;
   bool allow_unfit = false;
+  MetricOptions metrics;
+  CoverageOptions coverage;
 
-  COORD_FIELDS(repeat, max_failures, deadline, allow_unfit)
+  COORD_FIELDS(repeat, max_failures, deadline, allow_unfit, metrics, coverage)
 };
 
 enum class StopCause { MaxFailures, Deadline, Trouble, Signal };

@@ -21,6 +21,7 @@ struct Node {
   int free_cpus = 0;
   int attempts = 0;
   bool held_alone = false;
+  bool from_earlier = false;  // It joined before the run was resumed.
 
   [[nodiscard]] bool is_usable() const { return !lost && !quarantined; }
   [[nodiscard]] const GpuStatus& gpu_status(int gpu) const;

@@ -66,7 +66,7 @@ void RunCoverage::absorb(const Shard& shard, const Attempt& attempt) {
   });
 }
 
-std::vector<ShardSpec> RunCoverage::analysis_tasks() const {
+std::vector<ShardSpec> RunCoverage::analysis_tasks(const State& /*state*/) const {
   std::vector<ShardSpec> tasks;
   for (const auto& [key, group] : groups_) {
     if (!group.executed->files.empty()) tasks.push_back(group.task);

@@ -14,10 +14,15 @@ class RunCoverage {
   RunCoverage(fs::path run_folder, Worker& worker)
       : run_folder_(std::move(run_folder)), worker_(worker) {}
 
+  // Before the run: whether its gates can be judged.
+  static Result<> check(const RunRules& /*rules*/, const CoverageOptions& /*options*/) {
+    return {};
+  }
+  // Also for the attempts of a resumed run that had ended before, in the order of their ids.
   void absorb(const Shard& shard, const Attempt& attempt);
 
   // The rest needs the worker to be idle.
-  [[nodiscard]] std::vector<ShardSpec> analysis_tasks() const;
+  [[nodiscard]] std::vector<ShardSpec> analysis_tasks(const State& state) const;
   [[nodiscard]] std::string input_for(const ShardSpec& task) const;
 
   struct Conclusion {

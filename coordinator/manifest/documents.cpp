@@ -58,8 +58,8 @@ class Includer {
                           "it is a suite key: indent it under a suite or under \"defaults\"");
     }
     Reader in(context_, kNoPlaceholders, {});
-    in.members(
-        top, {"version", "root", "suites", "defaults", "include", "vars", "outputs", "exit_codes"});
+    in.members(top, {"version", "root", "suites", "defaults", "include", "vars", "outputs",
+                     "exit_codes", "coverage_gate"});
     const Value* version = top.find("version");
     const auto text = version != nullptr ? in.for_key("version").text(*version) : std::nullopt;
     if (text && *text != "1") {

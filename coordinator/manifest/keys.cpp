@@ -5,18 +5,13 @@
 #include <limits>
 
 #include "coordinator/manifest/gpu_keys.h"
+#include "coordinator/manifest/key_rows.h"
 
 namespace coord::manifest {
 namespace {
 
-constexpr int kMaxCount = 65'536;  // Of nodes, CPUs and ranks.
 constexpr int kMaxRetries = 100;
 constexpr std::size_t kMaxPorts = 256;
-
-template <class Target, class Read>
-void set(Target& target, std::optional<Read> read) {
-  if (read) target = std::move(*read);
-}
 
 std::vector<Placed> placed_list(Reader& in, const Value& value, Reader::ReadText read) {
   std::vector<Placed> list;
@@ -102,50 +97,12 @@ void read_idle_timeout(Reader& in, const Value& value, Draft& draft) {
   }
 }
 
-template <class Enum>
-void read_enum(Reader& in, const Value& value, Enum& target) {
-  static constexpr auto kNames = enum_names(Enum{});
-  if (const auto index = in.choice(value, {kNames.begin(), kNames.end()})) {
-    target = static_cast<Enum>(*index);
-  }
-}
-
-void read_record(Reader& in, const Value& value, Draft& draft) {
-  const Names& names = key_names(in.key());
-  const auto part = [&](std::string_view name) -> const Key& {
-    return *find_key(fmt::format("{}.{}", in.key(), name));
-  };
-  if (!value.is(Value::Type::Map)) {
-    part(names.front()).apply(in, value, draft);
-    return;
-  }
-  for (const Member& member : in.members(value, names)) {
-    const Key& key = part(member.key->text);
-    Reader inner = in.for_key(key.name);
-    key.apply(inner, *member.value, draft);
-  }
-}
-
 void read_retry(Reader& in, const Value& value, Draft& draft) {
   draft.spec.retry.count = 1;
   read_record(in, value, draft);
 }
 
-void read_coverage(Reader& in, const Value& value, Draft& draft) {
-  draft.spec.coverage = CoverageSpec();
-  if (!value.is(Value::Type::Text)) {
-    read_record(in, value, draft);
-  } else if (in.choice(value, {"python", "none"}) != 0) {
-    draft.spec.coverage.reset();
-  }
-}
-
 constexpr Kinds kWithArgs{Kind::Pytest, Kind::Gtest, Kind::Ctest};
-constexpr Kinds kMayRunPython{Kind::Pytest, Kind::Ctest, Kind::Files, Kind::List, Kind::Run};
-
-// The parameters of `Key::apply`.
-#define APPLY [](Reader & in, const Value& value, [[maybe_unused]] Draft& draft)
-
 // clang-format off
 constexpr auto kKeys = std::to_array<Key>({
   {"pytest", Shape::Texts, Level::Entry, Kinds(Kind::Pytest),
@@ -210,12 +167,6 @@ constexpr auto kKeys = std::to_array<Key>({
    APPLY { set(draft.spec.demand.exclusive, in.flag(value)); }},
   {"locks", Shape::Texts, Level::Shard, kAllKinds, "Names that one shard holds at a time.",
    APPLY { draft.spec.demand.locks = in.list(value, &Reader::word); }},
-  {"launcher", Shape::Text, Level::Shard, kAllKinds, "What starts the ranks: none or mpi.",
-   APPLY { read_enum(in, value, draft.spec.launcher); }},
-  {"ranks_per_node", Shape::Integer, Level::Shard, kAllKinds,
-   "Ranks that the launcher starts on each node.",
-   APPLY { draft.ranks_per_node = in.integer(value, 1, kMaxCount); }},
-
   {"requires", Shape::Group, Level::Shard, kAllKinds, "What its GPUs and nodes must be."},
   {"requires.model", Shape::Text, Level::Shard, kAllKinds, "A glob on the GPUs' model.",
    APPLY { set(draft.spec.demand.needs.model, in.word(value)); }},
@@ -263,16 +214,6 @@ constexpr auto kKeys = std::to_array<Key>({
   {"logs.keep", Shape::Text, Level::Shard, kAllKinds, "When files are kept: failed or always.",
    APPLY { draft.spec.logs.keep_always = in.choice(value, {"failed", "always"}) == 1; }},
 
-  {"coverage", Shape::Record, Level::Shard, kMayRunPython, "Measures coverage.", read_coverage},
-  {"coverage.tool", Shape::Text, Level::Shard, kMayRunPython, "What measures it: python.",
-   APPLY { in.choice(value, {"python"}); }},
-  {"coverage.config", Shape::Text, Level::Shard, kMayRunPython, "The tool's settings file.",
-   APPLY { set(draft.spec.coverage->config, in.word(value)); }},
-  {"coverage.source", Shape::Texts, Level::Shard, kMayRunPython, "Folders or packages to measure.",
-   APPLY { draft.spec.coverage->source = in.list(value, &Reader::word); }},
-  {"coverage.branch", Shape::Flag, Level::Shard, kMayRunPython, "Measures branches too.",
-   APPLY { draft.spec.coverage->branch = in.flag(value); }},
-
   {"tags", Shape::Texts, Level::Shard, kAllKinds, "Labels for --tag.",
    APPLY {
      draft.spec.tags = in.list(value, &Reader::word);
@@ -293,8 +234,6 @@ constexpr auto kKeys = std::to_array<Key>({
 });
 // clang-format on
 
-#undef APPLY
-
 bool is_set_by_coord(std::string_view name) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"COORD_GPU_UUIDS", "COORD_NODE", "COORD_SHARD", "COORD_ATTEMPT", "COORD_OUT", "TMPDIR"});
@@ -304,18 +243,43 @@ bool is_set_by_coord(std::string_view name) {
 
 }  // namespace
 
-std::span<const Key> suite_keys() { return kKeys; }
+void read_record(Reader& in, const Value& value, Draft& draft) {
+  const Names& names = key_names(in.key());
+  const auto part = [&](std::string_view name) -> const Key& {
+    return *find_key(fmt::format("{}.{}", in.key(), name));
+  };
+  if (!value.is(Value::Type::Map)) {
+    part(names.front()).apply(in, value, draft);
+    return;
+  }
+  for (const Member& member : in.members(value, names)) {
+    const Key& key = part(member.key->text);
+    Reader inner = in.for_key(key.name);
+    key.apply(inner, *member.value, draft);
+  }
+}
+
+std::span<const Key> suite_keys() {
+  static const std::vector<Key> all = [] {
+    std::vector<Key> keys(kKeys.begin(), kKeys.end());
+    for (const auto rows : {launch_keys(), metric_keys(), coverage_keys()})
+      keys.insert(keys.end(), rows.begin(), rows.end());
+    return keys;
+  }();
+  return all;
+}
 
 const Key* find_key(std::string_view name) {
-  const auto* key =
-      std::find_if(kKeys.begin(), kKeys.end(), [&](const Key& each) { return each.name == name; });
-  return key == kKeys.end() ? nullptr : key;
+  const std::span<const Key> keys = suite_keys();
+  const auto key =
+      std::find_if(keys.begin(), keys.end(), [&](const Key& each) { return each.name == name; });
+  return key == keys.end() ? nullptr : &*key;
 }
 
 const Names& key_names(std::string_view parent) {
   static const auto names_by_parent = [] {
     std::map<std::string_view, Names> names;
-    for (const Key& key : kKeys) {
+    for (const Key& key : suite_keys()) {
       const std::size_t dot = key.name.find('.');
       const bool is_part = dot != std::string_view::npos;
       names[key.name.substr(0, is_part ? dot : 0)].push_back(

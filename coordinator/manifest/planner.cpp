@@ -128,6 +128,7 @@ Result<Planner> Planner::load(const fs::path& manifest, PlanOptions options,
     state->rules.root = context.root;
     state->rules.outputs = read_outputs(state->documents, context);
     state->rules.exit_codes = read_exit_codes(state->documents, context);
+    state->rules.coverage_gate = read_coverage_gate(state->documents, context);
     read_suites(state->documents, state->suites, context);
     state->progress.resize(state->suites.list.size());
     state->for_each_entry([](EntryPlanner& entry, State::Place) { entry.survey(); });

@@ -156,6 +156,9 @@ void ShardMaker::fill_in(Draft& draft, const std::string& id) const {
   spec.demand.nodes = draft.nodes.value_or(each_ == Each::Pair ? 2 : 1);
   spec.ranks_per_node =
       draft.ranks_per_node.value_or(spec.demand.all_gpus ? 0 : std::max(spec.demand.gpus, 1));
+  if (!spec.metrics.empty()) {
+    for (const auto& [key, value] : entry_.values) spec.matrix[key->text] = name_of_value(*value);
+  }
   sort_unique(spec.demand.needs.labels);
   sort_unique(spec.tags);
   sort_unique(spec.demand.locks);

@@ -91,6 +91,7 @@ Outputs read_outputs(const Documents& documents, Context& context) {
                                             {"failure_logs", &Outputs::failure_logs},
                                             {"junit", &Outputs::junit},
                                             {"lcov", &Outputs::lcov},
+                                            {"cobertura", &Outputs::cobertura},
                                             {"coverage_data", &Outputs::coverage_data}};
   std::map<std::string, std::string_view> key_of_path;
   const auto read = [&](Reader& in, const Value& value) -> std::optional<std::string> {

@@ -3,6 +3,7 @@
 #include "coordinator/core/tally.h"
 #include "coordinator/report/failure_logs.h"
 #include "coordinator/report/junit.h"
+#include "coordinator/report/metric_report.h"
 #include "coordinator/report/results_json.h"
 
 namespace coord {
@@ -33,7 +34,7 @@ Result<> copy_out(const fs::path& from, const fs::path& root, const std::string&
 Result<> remove_old_outputs(const RunRules& rules) {
   const Outputs& outputs = rules.outputs;
   for (const std::string& name : {outputs.failed_files, outputs.failure_logs, outputs.junit,
-                                  outputs.lcov, outputs.coverage_data}) {
+                                  outputs.lcov, outputs.cobertura, outputs.coverage_data}) {
     if (name.empty()) continue;
     const fs::path path = fs::path(rules.root) / name;
     if (is_folder(path))
@@ -55,10 +56,12 @@ std::vector<Error> write_result_files(const State& state, const fs::path& run_fo
   // The quick ones first: after a signal, CI soon follows with SIGKILL.
   note(write_results_json(state, run_folder));
   note(write_junit(state, run_folder));
+  note(write_metric_files(state, run_folder));
   if (!outputs.failed_files.empty())
     note(replace_file(root / outputs.failed_files, failed_files(state)));
   note(copy_out(run_folder / kJunitFile, root, outputs.junit));
   note(copy_out(run_folder / kLcovFile, root, outputs.lcov));
+  note(copy_out(run_folder / kCoberturaFile, root, outputs.cobertura));
   note(copy_out(run_folder / kCoverageDataFile, root, outputs.coverage_data));
   note(write_failure_logs(state, run_folder));
   note(copy_out(run_folder / kFailureLogsFile, root, outputs.failure_logs));

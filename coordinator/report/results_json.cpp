@@ -5,6 +5,8 @@
 #include "common/model/gpu_json.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
+#include "coordinator/report/coverage_text.h"
+#include "coordinator/report/metric_report.h"
 
 namespace coord {
 namespace {
@@ -79,7 +81,7 @@ Json shard_json(const State& state, const Shard& shard, const std::vector<Case>&
             {"reason", valid_utf8(shard.verdict.value_or(Judgement{}).reason)},
             {"soft_fail", shard.spec.soft_fail},
             {"cases", Json::array()},
-            {"metrics", Json::object()},
+            {"metrics", reported_metrics(shard)},
             {"attempts", Json::array()}};
   for (const Case& one : cases) {
     Json entry{{"id", valid_utf8(one.id)},
@@ -132,12 +134,8 @@ Json run_json(const State& state, const CaseCounts& counts) {
                                 {"text", valid_utf8(problem.text)}});
   }
   for (const Node& node : state.nodes) json["nodes"].push_back(node_json(node));
-  if (state.ended && state.ended->coverage) {
-    const CoverageSummary& coverage = *state.ended->coverage;
-    json["coverage"] = {{"complete", coverage.complete},
-                        {"lines", coverage.lines},
-                        {"lines_hit", coverage.lines_hit}};
-  }
+  if (state.ended && state.ended->coverage)
+    json["coverage"] = Json::parse(coverage_as_json(*state.ended->coverage));
   return json;
 }
 

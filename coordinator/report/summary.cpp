@@ -5,6 +5,8 @@
 #include "coordinator/core/misfit.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
+#include "coordinator/report/coverage_text.h"
+#include "coordinator/report/metric_report.h"
 
 namespace coord {
 namespace {
@@ -122,14 +124,6 @@ std::string counts_line(std::initializer_list<Enum> outcomes, Count count) {
   return parts.empty() ? "none" : join(parts, ", ");
 }
 
-std::string coverage_line(const CoverageSummary& coverage) {
-  if (coverage.lines == 0) return "Coverage  none (incomplete)\n";
-  // Rounded down, so that 100% means all.
-  const std::size_t per_mille = 1000 * coverage.lines_hit / coverage.lines;
-  return fmt::format("Coverage  {}.{}% of lines ({} of {}){}\n", per_mille / 10, per_mille % 10,
-                     coverage.lines_hit, coverage.lines, coverage.complete ? "" : ", incomplete");
-}
-
 std::string verdict_line(const State& state, RunOutcome outcome, const Style& style) {
   std::string word(name_of(outcome));
   for (char& c : word) c = static_cast<char>(std::toupper(c));
@@ -152,6 +146,7 @@ std::string summarise(const State& state, RunOutcome outcome, const std::string&
   std::string text =
       section("Skipped", all.skipped_shards.lines("shard") + all.skipped_cases.lines("case"));
   text += section("Flaky", first_lines(all.flaky));
+  text += metric_tables(state, style);
   text += section("Hardware", first_lines(hardware_lines(state)));
   text += section("Not run", all.not_run.lines("shard"));
   text += section("Failed", first_lines(all.failures));
@@ -171,7 +166,7 @@ std::string summarise(const State& state, RunOutcome outcome, const std::string&
       fmt::format("Cases     {}\n", counts_line({CaseOutcome::Passed, CaseOutcome::Failed,
                                                  CaseOutcome::Skipped, CaseOutcome::NotRun},
                                                 [&](CaseOutcome one) { return all.cases[one]; }));
-  if (state.ended && state.ended->coverage) text += coverage_line(*state.ended->coverage);
+  if (state.ended && state.ended->coverage) text += coverage_lines(*state.ended->coverage);
   text += fmt::format("Results   {}\n", one_line(results_folder));
   return text + verdict_line(state, outcome, style);
 }

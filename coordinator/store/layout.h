@@ -9,10 +9,12 @@ namespace coord {
 inline constexpr std::string_view kResultsFile = "results.json";
 inline constexpr std::string_view kJunitFile = "junit.xml";
 inline constexpr std::string_view kFailureLogsFile = "failure-logs.tar.gz";
+inline constexpr std::string_view kMetricsFile = "metrics.csv";
 inline constexpr std::string_view kLogsFolder = "logs";
 inline constexpr std::string_view kTasksFolder = "tasks";
 inline constexpr std::string_view kCoverageFolder = "coverage";
 inline constexpr std::string_view kLcovFile = "coverage/lcov.info";
+inline constexpr std::string_view kCoberturaFile = "coverage/cobertura.xml";
 inline constexpr std::string_view kCoverageDataFile = "coverage/coverage.py.db";
 
 // A readable form of the id that is safe as a path, and differs for each id.

@@ -58,8 +58,8 @@ Result<RunDirectory> RunDirectory::create_at(const fs::path& folder) {
   if (flock(file->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     return fail("a live run is using {}\n  hint: wait for it, or give --out another folder", name);
   }
-  for (const std::string_view old :
-       {kResultsFile, kJunitFile, kFailureLogsFile, kLogsFolder, kTasksFolder, kCoverageFolder}) {
+  for (const std::string_view old : {kResultsFile, kJunitFile, kFailureLogsFile, kMetricsFile,
+                                     kLogsFolder, kTasksFolder, kCoverageFolder}) {
     remove_tree(folder / old);
   }
   if (ftruncate(file->get(), 0) != 0)

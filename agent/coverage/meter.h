@@ -1,0 +1,29 @@
+// A coverage tool: how an attempt's processes are measured, and how their data is gathered.
+#pragma once
+
+#include "agent/frameworks/runner.h"
+
+namespace coord {
+
+struct Measurement {
+  fs::path file;        // What the processes executed, for the coordinator. Empty if none said.
+  std::string failure;  // Why the tool could not measure.
+};
+
+class Meter {
+ public:
+  virtual ~Meter() = default;
+  // Once for each rank, after its runner has prepared it.
+  virtual Result<> prepare(Launch& launch, int rank) = 0;
+  // A process that reads the counters, once the test's processes are gone.
+  virtual std::optional<Launch> harvest() { return std::nullopt; }
+  // May block.
+  virtual Measurement gather() = 0;
+};
+
+// Null if the shard measures nothing. `site` must outlive both.
+std::unique_ptr<Meter> make_meter(const Site& site);
+// For Role::Analysis.
+std::unique_ptr<Runner> make_analysis(const Site& site);
+
+}  // namespace coord

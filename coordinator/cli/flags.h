@@ -1,0 +1,66 @@
+// For the files that declare flags. CLI11 is slow to compile: include this in few others.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "coordinator/cli/options.h"
+
+namespace coord {
+
+// A flag with one value, which `read` checks and stores.
+inline CLI::Option* add_value(CLI::App& app, const std::string& name, const std::string& type,
+                              const std::string& help,
+                              std::function<Result<>(const std::string&)> read) {
+  const auto store = [name, read = std::move(read)](const std::string& text) {
+    if (auto done = read(text); !done) throw CLI::ValidationError(name, done.error().message);
+  };
+  return app.add_option_function<std::string>(name, store, help)
+      ->type_name(type)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+template <class Target>
+CLI::Option* add_text(CLI::App& app, const std::string& name, const std::string& type,
+                      Target& target, const std::string& help) {
+  return add_value(app, name, type, help, [&target](const std::string& text) -> Result<> {
+    if (text.empty()) return fail("the value is empty");
+    target = text;
+    return {};
+  });
+}
+
+template <class Target>
+void add_count(CLI::App& app, const std::string& name, Target& target, const std::string& help) {
+  add_value(app, name, "N", help, [&target](const std::string& text) -> Result<> {
+    constexpr int kMost = 1'000'000;
+    const auto count = parse_number<int>(text);
+    if (!count || *count < 1 || *count > kMost)
+      return fail("{} is not a number from 1 to {}", quote(text), kMost);
+    target = *count;
+    return {};
+  });
+}
+
+template <class Target>
+void add_duration(CLI::App& app, const std::string& name, Target& target, const std::string& help) {
+  add_value(app, name, "DURATION", help, [&target](const std::string& text) -> Result<> {
+    const auto duration = parse_duration(text);
+    COORD_TRY(duration);
+    if (*duration == Duration{}) return fail("it must be more than 0");
+    target = *duration;
+    return {};
+  });
+}
+
+inline void add_list(CLI::App& app, const std::string& name, const std::string& type,
+                     Strings& target, const std::string& help) {
+  app.add_option(name, target, help)->type_name(type)->allow_extra_args(false);
+}
+
+void add_where_flags(CLI::App& app, NodeOptions& nodes);
+// Adds those of $COORD_NODES. The command line wins.
+void apply_default_nodes(const CLI::App& given, NodeOptions& nodes);
+void add_metric_flags(CLI::App& app, MetricOptions& options);
+void add_coverage_flags(CLI::App& app, CoverageOptions& options);
+
+}  // namespace coord

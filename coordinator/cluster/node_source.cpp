@@ -1,0 +1,9 @@
+#include "coordinator/cluster/node_source.h"
+
+namespace coord {
+
+std::unique_ptr<NodeSource> make_node_source(const NodeOptions& options) {
+  return options.listen.empty() ? local_nodes(options) : dialling_nodes(options);
+}
+
+}  // namespace coord

@@ -1,0 +1,49 @@
+"""An agent or a keeper that dies or freezes takes its tests along, and fakes no verdict."""
+
+import os
+import signal
+
+import pytest
+
+from support.harness import read_proc
+
+# The second attempt passes only if every process of the first has let go of the lock.
+MANIFEST = """
+    suites:
+      s:
+        run: |
+          exec 9> held
+          flock --nonblock 9
+          if [ "$COORD_ATTEMPT" = 1 ]; then
+            setsid sleep 600 &
+            ln -s $PPID keeper
+            sleep 600
+          fi
+    """
+
+
+def start_and_find_keeper(project, *flags):
+    process = project.start_run(MANIFEST, *flags, simulate="2x1")
+    link = project.root / "keeper"
+    process.wait_until(link.is_symlink, "the test runs")
+    return process, int(os.readlink(link))
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_the_shard_of_a_lost_agent_runs_elsewhere_once_its_processes_are_gone(project, number):
+    process, keeper = start_and_find_keeper(project, "--node-timeout", "3s")
+    agent = int(read_proc(keeper, "stat").rpartition(") ")[2].split()[1])
+    assert agent in process.family()
+
+    os.kill(agent, number)
+
+    run = project.finish(process)
+    assert (run.exit_code, [attempt.outcome for attempt in run.attempts]) == (0, ["lost", "passed"])
+    assert run.nodes_used == {"sim1", "sim2"}
+
+
+def test_a_killed_keeper_fails_the_shard_and_leaves_no_process(project):
+    process, keeper = start_and_find_keeper(project)
+    os.kill(keeper, signal.SIGKILL)
+    run = project.finish(process)
+    assert (run.exit_code, run["s"].outcome) == (1, "failed")
