@@ -3,17 +3,20 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
+import bundle
 import machine
 from cuda_program import THREADS
 
 PROGRAM = [sys.executable, str(Path(__file__).resolve().parent / "cuda_program.py")]
 HELD_MIB = 2048
+OPERATIONS = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "send_recv"]
 
 
 def without(*names):
@@ -51,8 +54,8 @@ class Runs(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.root = Path(folder.name)
 
-    def run_on(self, gpus, suites):
-        """The attempts of a run that has to pass, each with what its program `printed`."""
+    def run_to_pass(self, gpus, suites):
+        """The attempt of each shard, with its `output`."""
         (self.root / "coord.yaml").write_text(json.dumps({"root": ".", "suites": suites}))
         visible = ",".join(gpu["uuid"] for gpu in gpus)
         run = subprocess.run(
@@ -74,9 +77,16 @@ class Runs(unittest.TestCase):
         attempts = {}
         for shard in results["shards"]:
             (attempt,) = shard["attempts"]
-            lines = (self.root / "out" / attempt["log"]).read_text().splitlines()
-            attempt["printed"] = json.loads(next(line for line in lines if line.startswith("{")))
+            attempt["output"] = (self.root / "out" / attempt["log"]).read_text()
             attempts[shard["id"]] = attempt
+        return attempts
+
+    def run_on(self, gpus, suites):
+        """The same, each with what its program `printed`."""
+        attempts = self.run_to_pass(gpus, suites)
+        for attempt in attempts.values():
+            lines = attempt["output"].splitlines()
+            attempt["printed"] = json.loads(next(line for line in lines if line.startswith("{")))
         return attempts
 
     def test_a_kernel_runs_on_the_gpu_that_it_was_given(self):
@@ -105,3 +115,24 @@ class Runs(unittest.TestCase):
         self.assertGreater(free_mib, orphan["free_mib"] - HELD_MIB // 4)
         if self.idle[0]["memory_mib"] > 0:
             self.assertGreaterEqual(attempts["leaves"]["peak_gpu_memory_mib"], HELD_MIB)
+
+    def test_nccl_gives_the_right_values_over_all_gpus(self):
+        probe = Path(machine.coord()).with_name("coord-probe")
+        if bundle.is_bundle(Path(__file__).resolve().parent):
+            self.skipTest("the tarball holds neither MPI nor NCCL; use ./dev test-gpu")
+        self.assertTrue(shutil.which("mpirun"), "install Open MPI")
+        gpus = [gpu for gpu in self.idle if "mig" not in gpu]
+        if not gpus:
+            self.skipTest("NCCL doesn't support MIG")
+        suite = {
+            "matrix": {"op": OPERATIONS},
+            "launcher": "mpi",
+            "gpus": len(gpus),
+            "run": [str(probe), "--backend", "nccl", "--op", "${{ matrix.op }}"],
+        }
+        attempts = self.run_to_pass(gpus, {"nccl": suite})
+        for op in OPERATIONS:
+            output = attempts[f"nccl[op={op}]"]["output"]
+            self.assertIn(f"# {op} over {len(gpus)} rank", output)
+            self.assertIn("backend: nccl", output)
+            self.assertGreater(float(re.search(r"algbw_gbps: (\S+)", output)[1]), 0)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/probe/backend.h"
+
+namespace coord::probe {
+
+std::unique_ptr<Backend> make_nccl_backend();
+
+}  // namespace coord::probe
