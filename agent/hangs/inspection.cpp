@@ -9,7 +9,11 @@ void prepare_for_inspection(const Site& site, Environment& env) {
   env["COORD_STACKS_SIGNAL"] = std::to_string(SIGRTMAX - 3);
   env["COORD_STACKS_FOLDER"] = site.scratch;
   prepend_path(env, "PYTHONPATH", script_folder("startup"));
+  if (site.spec().launcher != Launcher::None || !site.assignment.gpus.empty())
+    env.emplace("NCCL_DEBUG", "WARN");
 }
+
+fs::path rank_stacks_file(const fs::path& report) { return report.native() + ".json"; }
 
 Launch inspection(const Site& site, const fs::path& report) {
   // The test's variables may preload a library, or mislead the Python that gdb embeds.

@@ -5,11 +5,14 @@
 
 namespace coord {
 
-// Makes every Python process that gets `env` able to tell its stacks.
+// Makes every Python process that gets `env` able to tell its stacks, and NCCL its warnings.
 void prepare_for_inspection(const Site& site, Environment& env);
 
 // Appends to `report`, within 30 s. Run it under the attempt's keeper: it describes what is below
 // its parent. A call that it interrupts may return, so the test can end meanwhile.
 Launch inspection(const Site& site, const fs::path& report);
+
+// Where the inspection that appends to `report` leaves its RankStacks, if it finds any rank.
+fs::path rank_stacks_file(const fs::path& report);
 
 }  // namespace coord

@@ -1,0 +1,45 @@
+// Where each rank of a hung attempt is. Each node writes one such file, as JSON.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <vector>
+
+#include "common/base/fields.h"
+
+namespace coord {
+
+struct CallSite {
+  std::string function;
+  std::string file;  // Relative to the root if it is under it, and so the same on every node.
+  int line = 0;      // 0: unknown.
+  std::string source;
+
+  bool operator==(const CallSite&) const = default;
+
+  COORD_FIELDS(function, file, line, source)
+};
+
+struct RankStack {
+  int rank = 0;
+  std::string collective;       // The call in which it waits for other ranks, if it does.
+  std::vector<CallSite> calls;  // Innermost first. Without libraries' calls, if there are others.
+  std::string missing;          // Why there is no stack.
+
+  COORD_FIELDS(rank, collective, calls, missing)
+};
+
+struct RankStacks {
+  static constexpr int kVersion = 1;
+
+  int version = kVersion;
+  int world_size = 0;  // As the ranks' variables have it. 0: unknown.
+  std::vector<RankStack> ranks;
+
+  COORD_FIELDS(version, world_size, ranks)
+};
+
+inline std::string rank_stacks_name(int seat) { return fmt::format("stacks-{}.json", seat); }
+
+}  // namespace coord
