@@ -5,6 +5,9 @@
 namespace coord {
 namespace {
 
+// The keeper knows a process by its stage, and a rank by this plus its number.
+constexpr int kFirstRankTag = 100;
+
 Strings patterns_of(const ShardSpec& spec) {
   Strings patterns;
   for (const Strings* kind :
@@ -63,8 +66,7 @@ void Job::on_set_up(const Result<>& set_up) {
   if (const Result<> opened = open_streams(); !opened)
     return carry_out(lifecycle_.unprepared(opened.error().message, true));
   phase_ = Phase::Running;
-  carry_out(lifecycle_.prepared({setup_->ports().ports(), setup_->survey().has_value()},
-                                monotonic_now()));
+  carry_out(lifecycle_.prepared(setup_->prepared(), monotonic_now()));
 }
 
 Result<> Job::open_streams() {
@@ -78,6 +80,8 @@ void Job::receive(const Message& message) {
     carry_out(lifecycle_.begin(monotonic_now()));
   } else if (const auto* daemon = std::get_if<StartDaemon>(&message)) {
     carry_out(lifecycle_.start_daemon(daemon->script));
+  } else if (const auto* alarm = std::get_if<Alarm>(&message)) {
+    carry_out(lifecycle_.hear(alarm->kind, monotonic_now()));
   } else if (std::holds_alternative<Active>(message)) {
     lifecycle_.had_output(monotonic_now());
   } else if (const auto* stop = std::get_if<Stop>(&message)) {
@@ -126,10 +130,12 @@ void Job::watch_running(Poller& poller, Duration now) {
   if (phase_ != Phase::Running) return;
   if (const auto deadline = lifecycle_.deadline()) poller.wake_in(*deadline - now);
   output_.watch(poller, [this] { return abandoned_ || host_.has_room(); });
-  setup_->starter().watch(poller, [this](const StartDaemon& request) {
+  const auto on_daemon = [this](const StartDaemon& request) {
     if (request.seat == 0) return receive(request);
     host_.send(request, {});
-  });
+  };
+  setup_->starter().watch(
+      poller, {on_daemon, [this](int rank, ExitStatus exit) { on_rank_exit(rank, exit); }});
   if (!keeper_) return;
   // In steps, since the coordinator may be heard thousands of times a second.
   if (host_.keep_until > renewed_until_ + host_.run.node_timeout / 20) {
@@ -150,12 +156,18 @@ void Job::carry_out(const Orders& orders) {
                    [&](const DropKeeper&) { drop_keeper(); },
                    [&](const Collect& last) { collect(last); },
                    [&](const Reserved& reserved) { host_.send(reserved, {}); },
+                   [&](const Alarm& alarm) { host_.send(alarm, {}); },
                },
                order);
   }
 }
 
 void Job::run_stage(const RunStage& order) {
+  // What one stage printed must not be taken for the next one's.
+  output_.drain();
+  std::vector<Starter::Process> processes = setup_->begin_stage(order);
+  if (processes.empty())
+    return carry_out(lifecycle_.exited(order.stage, ExitStatus{}, monotonic_now()));
   std::vector<int> leases;
   if (!keeper_) {
     auto keeper = host_.keepers.take();
@@ -167,12 +179,32 @@ void Job::run_stage(const RunStage& order) {
     for (const int port : setup_->ports().fds()) leases.push_back(port);
   }
   if (order.stage == Stage::Inspect) gpu_state_ = host_.warden.describe(attempt_);
-  // What one stage printed must not be taken for the next one's.
-  output_.drain();
   renewed_until_ = host_.keep_until;
-  keeper_->channel.send(
-      keeping::Run{static_cast<int>(order.stage), setup_->begin_stage(order), renewed_until_},
-      leases);
+  for (Starter::Process& process : processes) {
+    const int tag = process.rank ? kFirstRankTag + *process.rank : static_cast<int>(order.stage);
+    keeper_->channel.send(keeping::Run{tag, std::move(process.launch), renewed_until_},
+                          std::exchange(leases, {}));
+  }
+}
+
+void Job::on_exit(const keeping::Exited& exited) {
+  const bool is_rank = exited.tag >= kFirstRankTag;
+  Result<ExitStatus> exit = ExitStatus::from_wait_status(exited.wait_status);
+  if (!exited.start_error.empty()) exit = fail("{}", exited.start_error);
+  if (is_rank && exit) return on_rank_exit(exited.tag - kFirstRankTag, *exit);
+  const Stage stage = is_rank ? Stage::Main : static_cast<Stage>(exited.tag);
+  carry_out(lifecycle_.exited(stage, exit, monotonic_now()));
+}
+
+void Job::on_rank_exit(int number, ExitStatus exit) {
+  Rank* rank = phase_ == Phase::Running ? setup_->find_rank(number) : nullptr;
+  if (rank == nullptr || rank->exit()) return;
+  if (!lifecycle_.is_running()) return rank->was_ended(exit);
+  output_.drain();
+  const bool passed = rank->ended_itself(exit, lifecycle_.knows_of_failure());
+  // To mpirun every other code is a failure, even one that a framework takes for a skip.
+  const bool upsets_launcher = exit.code != 0 && setup_->site().spec().launcher == Launcher::Mpi;
+  carry_out(lifecycle_.rank_ended(!passed || upsets_launcher, monotonic_now()));
 }
 
 void Job::read_keeper() {
@@ -184,9 +216,7 @@ void Job::read_keeper() {
   }
   for (const keeping::Note& note : *notes) {
     if (const auto* exited = std::get_if<keeping::Exited>(&note)) {
-      Result<ExitStatus> exit = ExitStatus::from_wait_status(exited->wait_status);
-      if (!exited->start_error.empty()) exit = fail("{}", exited->start_error);
-      carry_out(lifecycle_.exited(static_cast<Stage>(exited->tag), exit, monotonic_now()));
+      on_exit(*exited);
     } else if (const auto* cleared = std::get_if<keeping::Cleared>(&note)) {
       host_.warden.set_keeper(attempt_, 0);
       host_.keepers.give_back(std::move(keeper_));
@@ -214,7 +244,7 @@ void Job::conclude() {
   NodeReport& report = collected_.report;
   const GpuUse& use = host_.warden.claim_of(attempt_).use;
   report.peak_gpu_mib = use.peak_mib;
-  report.warnings = use.warnings;
+  report.warnings.insert(report.warnings.end(), use.warnings.begin(), use.warnings.end());
   if (std::string fault = host_.warden.fault_under(attempt_);
       !fault.empty() && report.ending != Ending::Refused) {
     report.ending = Ending::Lost;

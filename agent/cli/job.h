@@ -47,6 +47,8 @@ class Job {
   Result<> open_streams();
   void carry_out(const Orders& orders);
   void run_stage(const RunStage& order);
+  void on_exit(const keeping::Exited& exited);
+  void on_rank_exit(int number, ExitStatus exit);
   void watch_running(Poller& poller, Duration now);
   void notice_output(Duration now);
   void read_keeper();

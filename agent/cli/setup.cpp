@@ -51,16 +51,17 @@ Result<> Setup::prepare() {
       add_rank_variables(launch.env, site_.assignment, local);
       launch.output = rank_fifo(rank);
     }
-    runners_[rank] = spec.role == Role::Analysis
-                         ? make_analysis(site_)
-                         : make_runner(site_, site_.scratch / fmt::format("{}-", rank));
-    auto prepared = runners_[rank]->prepare(std::move(launch));
+    auto runner = spec.role == Role::Analysis
+                      ? make_analysis(site_)
+                      : make_runner(site_, site_.scratch / fmt::format("{}-", rank));
+    auto prepared = runner->prepare(std::move(launch));
+    ranks_.try_emplace(rank, rank, std::move(runner), has_launcher());
     COORD_TRY(prepared);
     if (meter_) COORD_TRY(meter_->prepare(*prepared, rank));
     launches[rank] = std::move(*prepared);
   }
-  if (runners_.empty()) return fail("it has no rank to run");
-  survey_ = runners_.begin()->second->survey();
+  if (ranks_.empty()) return fail("it has no rank to run");
+  survey_ = ranks_.begin()->second.runner().survey();
   starter_ = make_starter(site_);
   COORD_TRY(starter_->prepare(launches));
   snapshot_ = take_snapshot(site_.base.cwd, spec.logs);
@@ -75,14 +76,14 @@ std::vector<Setup::Stream> Setup::streams() {
     // The stream also carries `before` and `after`, which are nothing to the framework.
     return {{site_.base.output, std::nullopt, [this](std::string_view bytes) {
                if (stage_ != Stage::Main) return;
-               runners_.begin()->second->on_output(bytes);
+               ranks_.begin()->second.on_output(bytes);
                gauges_.on_output(0, bytes);
              }}};
   }
   std::vector<Stream> streams{{site_.base.output}};
-  for (const auto& [rank, runner] : runners_) {
+  for (auto& [rank, one] : ranks_) {
     streams.push_back(
-        {rank_fifo(rank), rank, [this, number = rank, own = runner.get()](std::string_view bytes) {
+        {rank_fifo(rank), rank, [this, number = rank, own = &one](std::string_view bytes) {
            own->on_output(bytes);
            gauges_.on_output(number, bytes);
          }});
@@ -90,18 +91,27 @@ std::vector<Setup::Stream> Setup::streams() {
   return streams;
 }
 
-Launch Setup::begin_stage(const RunStage& order) {
+std::vector<Starter::Process> Setup::begin_stage(const RunStage& order) {
   stage_ = order.stage;
+  std::optional<Launch> launch;
   switch (order.stage) {
-    case Stage::Before: return site_.launch_of(site_.spec().before, site_.base);
-    case Stage::Survey: return survey_.value_or(Launch{});
-    case Stage::Daemon: return starter_->daemon(order.script);
-    case Stage::Inspect: return inspection(site_, stacks_file());
-    case Stage::After: return site_.launch_of(site_.spec().after, site_.base);
-    case Stage::Main: break;
+    case Stage::Before: launch = site_.launch_of(site_.spec().before, site_.base); break;
+    case Stage::Survey: launch = survey_; break;
+    case Stage::Daemon: launch = starter_->daemon(order.script); break;
+    case Stage::Inspect: launch = inspection(site_, stacks_file()); break;
+    case Stage::Harvest: launch = meter_->harvest(); break;
+    case Stage::After: launch = site_.launch_of(site_.spec().after, site_.base); break;
+    case Stage::Main:
+      for (auto& [number, rank] : ranks_) rank.runner().begin();
+      return starter_->main();
   }
-  for (const auto& [rank, runner] : runners_) runner->begin();
-  return starter_->main();
+  if (!launch) return {};
+  return {{std::move(*launch)}};
+}
+
+Rank* Setup::find_rank(int number) {
+  const auto found = ranks_.find(number);
+  return found == ranks_.end() ? nullptr : &found->second;
 }
 
 Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_state) {
@@ -109,16 +119,13 @@ Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_stat
   NodeReport& report = results.report;
   if (!prepared_ || report.ending == Ending::Refused) return results;
 
-  for (const auto& [rank, runner] : runners_) {
-    const RankEnd end = starter_->end_of(rank, {report.exit, order.test_was_cut});
-    const ProcessEnd::Cut cut = !end.was_cut                        ? ProcessEnd::Cut::No
-                                : report.ending == Ending::TimedOut ? ProcessEnd::Cut::Timeout
-                                                                    : ProcessEnd::Cut::Stop;
-    Account account = runner->conclude({end.exit.value_or(ExitStatus{}), cut});
-    const bool interrupted = account.outcome == Outcome::Cancelled;
-    report.ranks.push_back({rank, end.exit, interrupted, std::move(account)});
-    report.findings = runner->findings();
-    const std::string unprinted = runner->unprinted_output();
+  for (auto& [rank, one] : ranks_) {
+    const RankEnd known =
+        has_launcher() ? RankEnd{one.exit(), true} : RankEnd{report.exit, order.test_was_cut};
+    report.ranks.push_back(
+        one.conclude(starter_->end_of(rank, known), report.ending == Ending::TimedOut));
+    report.findings = one.runner().findings();
+    const std::string unprinted = one.runner().unprinted_output();
     const fs::path file = site_.scratch / fmt::format("{}-unprinted", rank);
     if (unprinted.empty() || !write_file(file, unprinted)) continue;
     results.files.push_back({file, std::string(kOutputLog)});
@@ -164,9 +171,9 @@ void Setup::add_hang_report(Results& results, const std::string& gpu_state) cons
 
 fs::file_time_type Setup::last_capture() const {
   fs::file_time_type last = fs::file_time_type::min();
-  for (const auto& [rank, runner] : runners_) {
+  for (const auto& [number, rank] : ranks_) {
     std::error_code error;
-    for (const std::string& file : runner->capture_files())
+    for (const std::string& file : rank.runner().capture_files())
       last = std::max(last, fs::last_write_time(file, error));
   }
   return last;

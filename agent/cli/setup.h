@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/cli/rank.h"
 #include "agent/core/lifecycle.h"
 #include "agent/coverage/meter.h"
 #include "agent/frameworks/runner.h"
@@ -34,7 +35,10 @@ class Setup {
     std::function<void(std::string_view)> tap;
   };
   std::vector<Stream> streams();
-  Launch begin_stage(const RunStage& order);
+  // Empty if the stage has nothing to do.
+  std::vector<Starter::Process> begin_stage(const RunStage& order);
+  // Null for a number that isn't on this node.
+  Rank* find_rank(int number);
 
   struct Results {
     NodeReport report;
@@ -47,7 +51,9 @@ class Setup {
 
   [[nodiscard]] const Site& site() const { return site_; }
   [[nodiscard]] const PortLease& ports() const { return ports_; }
-  [[nodiscard]] const std::optional<Launch>& survey() const { return survey_; }
+  [[nodiscard]] Prepared prepared() const {
+    return {ports_.ports(), survey_.has_value(), meter_ != nullptr};
+  }
   Starter& starter() { return *starter_; }
 
  private:
@@ -61,7 +67,7 @@ class Setup {
   TempFolder out_;
   Site site_;
   PortLease ports_;
-  std::map<int, std::unique_ptr<Runner>> runners_;  // By rank.
+  std::map<int, Rank> ranks_;
   std::unique_ptr<Starter> starter_;
   std::unique_ptr<Meter> meter_;
   Gauges gauges_{site_};

@@ -1,6 +1,7 @@
 #include "agent/core/lifecycle.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace coord {
 namespace {
@@ -13,6 +14,9 @@ constexpr Duration kHurriedLastGrace = 200ms;
 // A process that outlives SIGKILL for so long is stuck in a driver.
 constexpr Duration kKillWait = 30s;
 constexpr Duration kInspectionLimit = 30s;
+// For an Alarm to arrive.
+constexpr Duration kRelayWait = 5s;
+constexpr Duration kShortestHarvest = 10min;
 
 std::string describe(const Result<ExitStatus>& exit) {
   return exit ? exit->describe() : "did not start: " + exit.error().message;
@@ -25,7 +29,11 @@ bool succeeded(const Result<ExitStatus>& exit) { return exit && exit->code == 0;
 Lifecycle::Lifecycle(const Assignment& assignment)
     : attempt_(assignment.attempt),
       is_head_(assignment.seat == 0),
-      is_alone_(assignment.peers.size() == 1),
+      nodes_(assignment.peers.size()),
+      launcher_(assignment.spec.launcher),
+      ends_with_head_(ends_with_head(assignment.spec)),
+      has_workers_(!assignment.spec.workers.empty()),
+      ranks_left_(assignment.spec.ranks_per_node),
       has_before_(!assignment.spec.before.empty()),
       has_after_(!assignment.spec.after.empty()),
       timeout_(assignment.spec.timeout),
@@ -34,8 +42,9 @@ Lifecycle::Lifecycle(const Assignment& assignment)
 Orders Lifecycle::prepared(Prepared prepared, Duration now) {
   if (stop_) return collect();
   has_survey_ = prepared.has_survey;
+  has_harvest_ = prepared.has_harvest;
   phase_ = Phase::Reserved;
-  return is_alone_ ? begin(now) : Orders{Reserved{attempt_, std::move(prepared.ports)}};
+  return nodes_ == 1 ? begin(now) : Orders{Reserved{attempt_, std::move(prepared.ports)}};
 }
 
 Orders Lifecycle::unprepared(const std::string& reason, bool refused) {
@@ -44,37 +53,57 @@ Orders Lifecycle::unprepared(const std::string& reason, bool refused) {
   return collect();
 }
 
+Orders Lifecycle::no_container(const std::string& reason) {
+  if (stop_) return collect();
+  report_.ending = Ending::NoContainer;
+  return unprepared(reason, false);
+}
+
 Orders Lifecycle::begin(Duration now) {
   if (phase_ != Phase::Reserved) return {};
   deadline_ = now + timeout_;
   heard_ = now;
-  if (!has_before_) return run_test();
+  if (!has_before_) return run_test(now);
   phase_ = Phase::Before;
   return {RunStage{Stage::Before}};
 }
 
-Orders Lifecycle::run_test() {
+Orders Lifecycle::run_test(Duration now) {
   phase_ = Phase::Running;
-  if (is_head_) return {RunStage{has_survey_ ? Stage::Survey : Stage::Main}};
-  return early_daemon_ ? start_daemon(*early_daemon_) : Orders{};
+  test_began_ = true;
+  heard_ = now;
+  if (launcher_ == Launcher::Mpi && !is_head_) return {};
+  return {RunStage{has_survey_ ? Stage::Survey : Stage::Main}};
 }
 
 Orders Lifecycle::start_daemon(std::string script) {
-  if (phase_ == Phase::Running) return {RunStage{Stage::Daemon, std::move(script)}};
-  early_daemon_ = std::move(script);
-  return {};
+  if (phase_ != Phase::Running) return {};
+  return {RunStage{Stage::Daemon, std::move(script)}};
+}
+
+Lifecycle::Phase Lifecycle::phase_of(Stage stage) {
+  switch (stage) {
+    case Stage::Before: return Phase::Before;
+    case Stage::Inspect: return Phase::Inspecting;
+    case Stage::Harvest: return Phase::Harvesting;
+    case Stage::After: return Phase::After;
+    case Stage::Survey:
+    case Stage::Main:
+    case Stage::Daemon: break;
+  }
+  return Phase::Running;
 }
 
 Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration now) {
-  if (stage == Stage::Main && exit) report_.exit = *exit;
-  const Phase expected = stage == Stage::Before    ? Phase::Before
-                         : stage == Stage::Inspect ? Phase::Inspecting
-                         : stage == Stage::After   ? Phase::After
-                                                   : Phase::Running;
-  if (phase_ != expected) return {};
+  // How a launcher takes being ended for its ranks' sake says nothing.
+  if (stage == Stage::Main && exit && (is_running() || !rank_failed_)) report_.exit = *exit;
+  if (phase_ != phase_of(stage)) return {};
   switch (stage) {
     case Stage::Before:
-      if (succeeded(exit)) return run_test();
+      if (succeeded(exit)) {
+        phase_ = Phase::Ready;
+        return announce(Alarm::Kind::Ready, now);
+      }
       report_.fault = "`before` " + describe(exit);
       break;
     case Stage::Survey:
@@ -88,12 +117,79 @@ Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration n
       if (succeeded(exit)) return {};
       report_.late_fault = "the launcher's daemon " + describe(exit);
       break;
-    case Stage::Inspect: break;
+    case Stage::Inspect: return inspected(now);
+    case Stage::Harvest:
+      if (!exit) report_.warnings.push_back("the reader of its coverage " + describe(exit));
+      break;
     case Stage::After:
       if (!succeeded(exit)) report_.late_fault = "`after` " + describe(exit);
       break;
   }
   return clear(now);
+}
+
+Orders Lifecycle::rank_ended(bool failed, Duration now) {
+  if (!is_running()) return {};
+  Orders orders;
+  const auto say = [&](Alarm::Kind kind) {
+    for (Order& order : announce(kind, now)) orders.push_back(std::move(order));
+  };
+  const bool is_last = --ranks_left_ == 0;
+  if (is_last && launcher_ != Launcher::Mpi) test_ended_itself_ = true;
+  if (failed && !rank_failed_) say(Alarm::Kind::RankFailed);
+  if (ends_with_head_ && is_head_) say(Alarm::Kind::HeadEnded);
+  if (is_last) say(Alarm::Kind::RanksEnded);
+  return orders;
+}
+
+Orders Lifecycle::announce(Alarm::Kind kind, Duration now) {
+  Orders orders = hear(kind, now);
+  if (nodes_ > 1) orders.insert(orders.begin(), Alarm{attempt_, kind});
+  return orders;
+}
+
+bool Lifecycle::all_said(Alarm::Kind kind) const {
+  return said_.contains(kind) && said_.at(kind) >= nodes_;
+}
+
+Orders Lifecycle::hear(Alarm::Kind kind, Duration now) {
+  if (phase_ < Phase::Before || phase_ == Phase::Done) return {};
+  ++said_[kind];
+  switch (kind) {
+    case Alarm::Kind::Ready:
+      return phase_ == Phase::Ready && all_said(kind) ? run_test(now) : Orders{};
+    case Alarm::Kind::Hung:
+      // A node that is past its test holds nobody up.
+      if (phase_ >= Phase::Clearing && said_[kind] == 1)
+        return announce(Alarm::Kind::Inspected, now);
+      if (phase_ > Phase::Running) return {};
+      report_.ending = Ending::TimedOut;
+      if (phase_ == Phase::Before) report_.fault = "in `before`";
+      return inspect(now);
+    case Alarm::Kind::Inspected:
+      return phase_ == Phase::Inspected && all_said(kind) ? clear(now) : Orders{};
+    case Alarm::Kind::RankFailed: rank_failed_ = true; break;
+    case Alarm::Kind::HeadEnded:
+    case Alarm::Kind::RanksEnded: break;
+  }
+  return follow_ranks(now);
+}
+
+Orders Lifecycle::follow_ranks(Duration now) {
+  if (!is_running()) return {};
+  const bool head_ended = said_.contains(Alarm::Kind::HeadEnded);
+  // Unless a rank has failed, mpirun ends by itself, and its exit code is one more witness.
+  const bool all_ended =
+      all_said(Alarm::Kind::RanksEnded) && (launcher_ != Launcher::Mpi || rank_failed_);
+  if (all_ended || (head_ended && has_workers_)) return clear(now);
+  if (rank_failed_ || head_ended) shorten_to_grace(now);
+  return {};
+}
+
+void Lifecycle::shorten_to_grace(Duration now) {
+  if (std::exchange(in_grace_, true)) return;
+  deadline_ = now + kRankGrace;
+  idle_timeout_.reset();
 }
 
 Orders Lifecycle::inspect(Duration now) {
@@ -102,22 +198,37 @@ Orders Lifecycle::inspect(Duration now) {
   return {RunStage{Stage::Inspect}};
 }
 
+// To end a rank here would wake those that wait for it elsewhere, before their stacks are taken.
+Orders Lifecycle::inspected(Duration now) {
+  if (after_began_ || stop_) return clear(now);
+  phase_ = Phase::Inspected;
+  deadline_ = deadline_.value_or(now) + kRelayWait;
+  return announce(Alarm::Kind::Inspected, now);
+}
+
 Orders Lifecycle::clear(Duration now) {
-  phase_ = after_began_ ? Phase::LastClearing : Phase::Clearing;
+  phase_ = Phase::Clearing;
   Duration grace = kGrace;
-  if (stop_ == StopKind::Hurried)
-    grace = phase_ == Phase::Clearing ? kCancelGrace : kHurriedLastGrace;
+  if (stop_ == StopKind::Hurried) grace = test_is_gone_ ? kHurriedLastGrace : kCancelGrace;
   deadline_ = now + grace + kKillWait;
   return {ClearTree{grace}};
 }
 
 Orders Lifecycle::cleared(Strings leftovers, Duration now) {
-  if (phase_ != Phase::Clearing && phase_ != Phase::LastClearing) return {};
-  if (phase_ == Phase::Clearing && test_ended_itself_) report_.leftovers = std::move(leftovers);
-  if (phase_ == Phase::LastClearing || !has_after_) return collect();
+  if (phase_ != Phase::Clearing) return {};
+  if (!std::exchange(test_is_gone_, true) && test_ended_itself_)
+    report_.leftovers = std::move(leftovers);
+  const bool is_hurried = stop_ == StopKind::Hurried;
+  if (std::exchange(has_harvest_, false) && test_began_ && !is_hurried &&
+      report_.ending != Ending::Lost) {
+    phase_ = Phase::Harvesting;
+    deadline_ = now + std::max(timeout_, kShortestHarvest);
+    return {RunStage{Stage::Harvest}};
+  }
+  if (!std::exchange(has_after_, false)) return collect();
   phase_ = Phase::After;
   after_began_ = true;
-  deadline_ = now + (stop_ == StopKind::Hurried ? kHurriedAfter : timeout_);
+  deadline_ = now + (is_hurried ? kHurriedAfter : timeout_);
   return {RunStage{Stage::After}};
 }
 
@@ -126,8 +237,15 @@ Orders Lifecycle::keeper_gone(bool lapsed, Duration now) {
   if (lapsed) report_.ending = Ending::Lost;
   report_.fault = lapsed ? "its node lost touch with the coordinator"
                          : "the process that watched over it was killed";
-  phase_ = after_began_ ? Phase::LastClearing : Phase::Clearing;
+  phase_ = Phase::Clearing;
   return cleared({}, now);
+}
+
+Orders Lifecycle::container_gone(const std::string& reason) {
+  if (phase_ == Phase::Done) return {};
+  report_.ending = Ending::Lost;
+  report_.fault = reason;
+  return collect();
 }
 
 Orders Lifecycle::stop(StopKind kind, Duration now) {
@@ -139,12 +257,14 @@ Orders Lifecycle::stop(StopKind kind, Duration now) {
       report_.ending = kind == StopKind::Withdrawn ? Ending::Refused : Ending::Cancelled;
       return phase_ == Phase::Reserved ? collect() : Orders{};
     case Phase::Before:
+    case Phase::Ready:
     case Phase::Running:
       if (kind != StopKind::PeerEnded) report_.ending = Ending::Cancelled;
       return clear(now);
     case Phase::Inspecting: return kind == StopKind::PeerEnded ? Orders{} : clear(now);
+    case Phase::Inspected: return clear(now);
     case Phase::Clearing:
-    case Phase::LastClearing: return kind == StopKind::Hurried ? clear(now) : Orders{};
+    case Phase::Harvesting: return kind == StopKind::Hurried ? clear(now) : Orders{};
     case Phase::After:
       if (kind == StopKind::Hurried)
         deadline_ = std::min(deadline_.value_or(now), now + kHurriedAfter);
@@ -161,22 +281,21 @@ std::optional<Duration> Lifecycle::deadline() const {
 
 Orders Lifecycle::tick(Duration now) {
   if (const auto due = deadline(); !due || now < *due) return {};
-  if (phase_ == Phase::Clearing || phase_ == Phase::LastClearing) {
+  if (phase_ == Phase::Clearing) {
     report_.late_fault = fmt::format("some of its processes still lived {} after SIGKILL",
                                      format_duration(kKillWait));
     Orders orders = cleared({}, now);
     orders.insert(orders.begin(), DropKeeper{});
     return orders;
   }
-  if (phase_ <= Phase::Running) {
-    report_.ending = Ending::TimedOut;
+  if (phase_ <= Phase::Running && !in_grace_) {
     report_.fell_silent = now < deadline_;
-    if (phase_ == Phase::Before) report_.fault = "in `before`";
-    return inspect(now);
+    return announce(Alarm::Kind::Hung, now);
   }
-  if (phase_ == Phase::Inspecting) {
-    return clear(now);
-  }
+  if (phase_ == Phase::Inspecting) return inspected(now);
+  if (phase_ == Phase::Harvesting)
+    report_.warnings.emplace_back("the reader of its coverage timed out");
+  if (phase_ != Phase::After) return clear(now);
   if (stop_ != StopKind::Hurried) {
     report_.late_fault = "`after` timed out after " + format_duration(timeout_);
     return inspect(now);

@@ -1,26 +1,32 @@
 // The agent's core: the course of one attempt on one node. It sees no process, file or clock.
 //
-//   prepare ▶ (wait for Begin) ▶ before ▶ survey ▶ main ▶ (inspect) ▶ clear ▶ after ▶ clear ▶
-//   collect
+//   prepare ▶ (wait for Begin) ▶ before ▶ survey ▶ main ▶ (inspect) ▶ clear ▶ harvest ▶ clear ▶
+//   after ▶ clear ▶ collect
 //
-// However it ends, it passes through `clear`, so that no report leaves while a process lives.
+// However it ends, it passes through `clear`, so that no report leaves while a process lives. The
+// nodes of an attempt keep in step through Alarms.
 #pragma once
 
+#include <map>
 #include <variant>
 
 #include "common/model/messages.h"
 
 namespace coord {
 
+// How long the other ranks may go on after one has failed.
+inline constexpr Duration kRankGrace = std::chrono::seconds(3);
+
 enum class Stage {
   Before,
   Survey,   // The framework lists its cases.
-  Main,     // The test, or its launcher.
+  Main,     // The test, its launcher, or this node's ranks.
   Daemon,   // The launcher's helper on this node.
   Inspect,  // The stacks of a test that hangs.
+  Harvest,  // The coverage tool reads its counters.
   After,
 };
-COORD_ENUM_NAMES(Stage, "before", "survey", "main", "daemon", "inspect", "after")
+COORD_ENUM_NAMES(Stage, "before", "survey", "main", "daemon", "inspect", "harvest", "after")
 
 struct RunStage {
   Stage stage = Stage::Main;
@@ -37,12 +43,13 @@ struct Collect {
   NodeReport report;
   bool test_was_cut = false;  // The main process was told to end, or never began.
 };
-using Order = std::variant<RunStage, ClearTree, DropKeeper, Collect, Reserved>;
+using Order = std::variant<RunStage, ClearTree, DropKeeper, Collect, Reserved, Alarm>;
 using Orders = std::vector<Order>;
 
 struct Prepared {
   std::vector<int> ports;
   bool has_survey = false;
+  bool has_harvest = false;
 };
 
 class Lifecycle {
@@ -52,53 +59,80 @@ class Lifecycle {
   Orders prepared(Prepared prepared, Duration now);
   // The attempt's own settings are wrong, or else the node isn't ready for it.
   Orders unprepared(const std::string& reason, bool refused);
+  Orders no_container(const std::string& reason);
   Orders begin(Duration now);
   Orders start_daemon(std::string script);
   // An error means that the process could not be started.
   Orders exited(Stage stage, const Result<ExitStatus>& exit, Duration now);
+  // With a launcher: one of this node's ranks has ended by itself.
+  Orders rank_ended(bool failed, Duration now);
+  Orders hear(Alarm::Kind kind, Duration now);
   Orders cleared(Strings leftovers, Duration now);
   // Its tree is gone too. `lapsed` if it ended because nobody renewed its deadline.
   Orders keeper_gone(bool lapsed, Duration now);
+  // Nothing more can run then, not even `after`.
+  Orders container_gone(const std::string& reason);
   Orders stop(StopKind kind, Duration now);
   void had_output(Duration now) { heard_ = now; }
   Orders tick(Duration now);
 
   [[nodiscard]] std::optional<Duration> deadline() const;
+  // Whether a rank that ends now does so by itself.
+  [[nodiscard]] bool is_running() const { return phase_ == Phase::Running; }
+  [[nodiscard]] bool knows_of_failure() const { return rank_failed_; }
 
  private:
   enum class Phase {
     Preparing,
     Reserved,
     Before,
+    Ready,  // It waits for the other nodes' `before`.
     Running,
     Inspecting,
+    Inspected,  // It waits for the other nodes' stacks.
     Clearing,
+    Harvesting,
     After,
-    LastClearing,
     Done
   };
 
-  Orders run_test();
+  static Phase phase_of(Stage stage);
+  // Tells the other nodes, and then does what they will.
+  Orders announce(Alarm::Kind kind, Duration now);
+  [[nodiscard]] bool all_said(Alarm::Kind kind) const;
+  Orders run_test(Duration now);
+  Orders follow_ranks(Duration now);
+  void shorten_to_grace(Duration now);
   Orders inspect(Duration now);
+  Orders inspected(Duration now);
   Orders clear(Duration now);
   Orders collect();
 
   AttemptId attempt_;
   bool is_head_;
-  bool is_alone_;
+  std::size_t nodes_;
+  Launcher launcher_;
+  bool ends_with_head_;
+  bool has_workers_;
+  int ranks_left_;
   bool has_before_;
-  bool has_after_;
+  bool has_after_;  // Until it has begun.
   Duration timeout_;
   std::optional<Duration> idle_timeout_;  // On the head, which hears of all nodes' output.
 
   Phase phase_ = Phase::Preparing;
   bool has_survey_ = false;
+  bool has_harvest_ = false;  // Until it has begun.
+  bool test_began_ = false;
   bool test_ended_itself_ = false;
+  bool test_is_gone_ = false;
   bool after_began_ = false;
+  bool rank_failed_ = false;                 // On any node.
+  bool in_grace_ = false;                    // The deadline is no timeout.
+  std::map<Alarm::Kind, std::size_t> said_;  // By how many nodes, this one included.
   std::optional<StopKind> stop_;
   std::optional<Duration> deadline_;
   Duration heard_{};
-  std::optional<std::string> early_daemon_;  // Asked for while `before` still ran.
   NodeReport report_;
 };
 

@@ -1,4 +1,4 @@
-// `run`, and the `list` command that finds its items.
+// `run`, `workers`, and the `list` command that finds its items.
 #include "agent/frameworks/runner.h"
 
 namespace coord {
@@ -13,7 +13,8 @@ class CommandRunner final : public Runner {
 
   Result<Launch> prepare(Launch launch) override {
     launch.capture = listing_file_;
-    return site_.launch_of(site_.spec().run, std::move(launch));
+    return site_.launch_of(site_.is_worker() ? site_.spec().workers : site_.spec().run,
+                           std::move(launch));
   }
 
   Account conclude(const ProcessEnd& end) override {

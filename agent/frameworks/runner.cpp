@@ -3,6 +3,7 @@
 namespace coord {
 
 std::unique_ptr<Runner> make_runner(const Site& site, const std::string& prefix) {
+  if (site.is_worker()) return command_runner(site, prefix);
   const bool discovers = site.spec().role == Role::Discovery;
   switch (site.spec().framework) {
     case Framework::Pytest: return (discovers ? pytest_discovery : pytest_runner)(site, prefix);

@@ -34,7 +34,7 @@ class MpiStarter final : public Starter {
     return {};
   }
 
-  [[nodiscard]] Launch main() const override {
+  [[nodiscard]] std::vector<Process> main() const override {
     const std::size_t nodes = site_.assignment.peers.size();
     const int ranks_per_node = site_.spec().ranks_per_node;
     Strings hosts;
@@ -69,30 +69,30 @@ class MpiStarter final : public Starter {
       set("oob_tcp_if_include", "lo");
       set("btl_tcp_if_include", "lo");
     }
+    for (std::string& argument : site_.resolve(site_.spec().launcher_args))
+      argv.push_back(std::move(argument));
     // Each node has its own folder, and so its own path to the helper.
     argv.insert(argv.end(), {"/bin/sh", "-c",
                              fmt::format(R"(exec "${}/coord-mpi" rank)", mpi::kFolderVariable)});
-    return own_process(std::move(argv));
+    return {{own_process(std::move(argv))}};
   }
 
   [[nodiscard]] Launch daemon(const std::string& script) const override {
     return own_process({"/bin/sh", "-c", script});
   }
 
-  void watch(Poller& poller, const std::function<void(StartDaemon)>& on_request) override {
-    poller.watch(requests_.get(), [this, on_request] {
+  void watch(Poller& poller, const Listener& listener) override {
+    poller.watch(requests_.get(), [this, listener] {
       std::string buffer;
-      std::string_view request = read_some(requests_.get(), buffer).value_or("");
-      if (!request.starts_with(mpi::kHostPrefix)) return;
-      request.remove_prefix(mpi::kHostPrefix.size());
-      const std::size_t newline = request.find('\n');
-      const auto seat = parse_number<int>(request.substr(0, newline));
-      if (seat)
-        on_request({site_.assignment.attempt, *seat, std::string(request.substr(newline + 1))});
+      while (true) {
+        const std::string_view request = read_some(requests_.get(), buffer).value_or("");
+        if (request.empty()) return;
+        serve(request, listener);
+      }
     });
   }
 
-  [[nodiscard]] RankEnd end_of(int rank, const RankEnd& /*main*/) const override {
+  [[nodiscard]] RankEnd end_of(int rank, const RankEnd& /*known*/) const override {
     const std::string text =
         read_file(mpi::exit_file(folder_, std::to_string(rank)), 64).value_or("");
     const auto words = split(text, ' ');
@@ -102,6 +102,20 @@ class MpiStarter final : public Starter {
   }
 
  private:
+  void serve(std::string_view request, const Listener& listener) const {
+    if (request.starts_with(mpi::kEndedPrefix)) {
+      const int rank = parse_number<int>(request.substr(mpi::kEndedPrefix.size())).value_or(-1);
+      if (const RankEnd end = end_of(rank, {}); end.exit) listener.rank_ended(rank, *end.exit);
+    } else if (request.starts_with(mpi::kHostPrefix)) {
+      request.remove_prefix(mpi::kHostPrefix.size());
+      const std::size_t newline = request.find('\n');
+      if (const auto seat = parse_number<int>(request.substr(0, newline))) {
+        listener.wants_daemon(
+            {site_.assignment.attempt, *seat, std::string(request.substr(newline + 1))});
+      }
+    }
+  }
+
   [[nodiscard]] fs::path helper() const { return folder_ / "coord-mpi"; }
 
   [[nodiscard]] Launch own_process(Strings argv) const {

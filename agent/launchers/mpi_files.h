@@ -20,7 +20,10 @@ inline fs::path exit_file(const fs::path& folder, std::string_view rank) {
   return folder / fmt::format("rank-{}.exit", rank);
 }
 
-// Takes a datagram for each daemon: the host, a newline, and the script.
+inline constexpr std::string_view kEndedPrefix = "ended ";
+
+// Takes a datagram for each daemon: the host, a newline, and the script. And one for each rank that
+// ends by itself: kEndedPrefix and its number.
 inline sockaddr_un request_address(const fs::path& folder) {
   sockaddr_un address{.sun_family = AF_UNIX};
   (folder / "requests").native().copy(address.sun_path, sizeof address.sun_path - 1);

@@ -17,16 +17,30 @@ namespace {
 
 constexpr int kCannotStart = 127;
 
-// The words are shell text, as ssh would get them.
-Result<int> ask_for_daemon(const fs::path& folder, const std::string& host, const Strings& words) {
-  const std::string request = host + "\n" + join(words, " ");
+Result<> tell_agent(const fs::path& folder, const std::string& request) {
   const Fd sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const sockaddr_un address = request_address(folder);
   if (sendto(sender.get(), request.data(), request.size(), 0,
              reinterpret_cast<const sockaddr*>(&address), sizeof address) < 0) {
     return fail("can't reach the agent: {}", system_error_text());
   }
+  return {};
+}
+
+// The words are shell text, as ssh would get them.
+Result<int> ask_for_daemon(const fs::path& folder, const std::string& host, const Strings& words) {
+  COORD_TRY(tell_agent(folder, host + "\n" + join(words, " ")));
   return 0;
+}
+
+// Returns whether we were told to end.
+bool await_signal(Signals& signals) {
+  Poller poller;
+  poller.watch(signals.fd());
+  poller.wait();
+  bool told = false;
+  while (const auto signal = signals.next()) told |= *signal != SIGCHLD;
+  return told;
 }
 
 bool is_from_open_mpi(std::string_view name) {
@@ -55,13 +69,13 @@ Result<int> run_rank(const fs::path& folder, Environment inherited) {
   int status = 0;
   bool cut = false;
   for (bool ended = false; !ended;) {
-    Poller poller;
-    poller.watch(signals.fd());
-    poller.wait();
-    while (const auto signal = signals.next()) cut |= *signal != SIGCHLD;
+    cut |= await_signal(signals);
     ended = waitpid(*child, &status, WNOHANG) == *child;
   }
   COORD_TRY(write_file(exit_file(folder, rank), fmt::format("{}{}", status, cut ? " cut" : "")));
+  if (!cut) COORD_TRY(tell_agent(folder, std::string(kEndedPrefix) + rank));
+  // mpirun would answer a failure by ending the other ranks at once. The agents give them a grace.
+  while (status != 0 && !cut) cut = await_signal(signals);
   return ExitStatus::from_wait_status(status).code;
 }
 

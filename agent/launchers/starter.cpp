@@ -3,18 +3,21 @@
 namespace coord {
 namespace {
 
-// No launcher: the one rank is the main process.
+// The keeper starts each of this node's ranks.
 class DirectStarter final : public Starter {
  public:
+  explicit DirectStarter(bool has_ranks) : has_ranks_(has_ranks) {}
+
   Result<> prepare(const std::map<int, Launch>& ranks) override {
-    launch_ = ranks.begin()->second;
+    for (const auto& [rank, launch] : ranks)
+      processes_.push_back({launch, has_ranks_ ? std::optional(rank) : std::nullopt});
     return {};
   }
-  [[nodiscard]] Launch main() const override { return launch_; }
-  [[nodiscard]] RankEnd end_of(int /*rank*/, const RankEnd& main) const override { return main; }
+  [[nodiscard]] std::vector<Process> main() const override { return processes_; }
 
  private:
-  Launch launch_;
+  bool has_ranks_;
+  std::vector<Process> processes_;
 };
 
 }  // namespace
@@ -22,9 +25,11 @@ class DirectStarter final : public Starter {
 std::unique_ptr<Starter> make_starter(const Site& site) {
   switch (site.spec().launcher) {
     case Launcher::Mpi: return mpi_starter(site);
+    case Launcher::PerRank:
+    case Launcher::PerNode: return std::make_unique<DirectStarter>(true);
     case Launcher::None: break;
   }
-  return std::make_unique<DirectStarter>();
+  return std::make_unique<DirectStarter>(false);
 }
 
 }  // namespace coord

@@ -16,17 +16,26 @@ struct RankEnd {
 
 class Starter {
  public:
+  struct Process {
+    Launch launch;
+    std::optional<int> rank;  // None for the only process, and for a launcher's own.
+  };
+  struct Listener {
+    std::function<void(StartDaemon)> wants_daemon;
+    std::function<void(int rank, ExitStatus)> rank_ended;
+  };
+
   virtual ~Starter() = default;
 
   // Takes this node's ranks, by their global numbers.
   virtual Result<> prepare(const std::map<int, Launch>& ranks) = 0;
-  // What the head runs.
-  [[nodiscard]] virtual Launch main() const = 0;
-  // `main` is how that ended, on the head.
-  [[nodiscard]] virtual RankEnd end_of(int rank, const RankEnd& main) const = 0;
+  // What Stage::Main runs on this node.
+  [[nodiscard]] virtual std::vector<Process> main() const = 0;
+  // For a rank that wasn't seen to end by itself. `known` is what the keeper said of it.
+  [[nodiscard]] virtual RankEnd end_of(int /*rank*/, const RankEnd& known) const { return known; }
 
-  // For a launcher that has a daemon on each node.
-  virtual void watch(Poller& /*poller*/, const std::function<void(StartDaemon)>& /*on_request*/) {}
+  // For a launcher that has a daemon on each node, and starts the ranks itself.
+  virtual void watch(Poller& /*poller*/, const Listener& /*listener*/) {}
   [[nodiscard]] virtual Launch daemon(const std::string& /*script*/) const { return {}; }
 };
 

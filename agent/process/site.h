@@ -20,6 +20,8 @@ struct Site {
   // A path that the manifest gave relative to the root.
   [[nodiscard]] fs::path in_root(const std::string& path) const;
   [[nodiscard]] std::string python() const;
+  // True if this node runs `workers` in place of the test.
+  [[nodiscard]] bool is_worker() const { return assignment.seat > 0 && !spec().workers.empty(); }
   // True if all of its nodes share a loopback interface.
   [[nodiscard]] bool is_on_one_host() const;
 };

@@ -1,6 +1,32 @@
 #include "agent/workspace/environment.h"
 
+#include <ifaddrs.h>
+#include <netdb.h>
+
+#include <array>
+
 namespace coord {
+namespace {
+
+// Empty if no interface here has this numeric address.
+std::string interface_with(const std::string& address) {
+  ifaddrs* all = nullptr;
+  if (getifaddrs(&all) != 0) return {};
+  std::string name;
+  for (const ifaddrs* one = all; one != nullptr && name.empty(); one = one->ifa_next) {
+    std::array<char, NI_MAXHOST> text{};
+    if (one->ifa_addr != nullptr &&
+        getnameinfo(one->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0,
+                    NI_NUMERICHOST) == 0 &&
+        address == text.data()) {
+      name = one->ifa_name;
+    }
+  }
+  freeifaddrs(all);
+  return name;
+}
+
+}  // namespace
 
 std::size_t ports_needed(const ShardSpec& spec) {
   return spec.ports.size() + (spec.launcher == Launcher::None ? 0 : 1);
@@ -36,6 +62,9 @@ Environment attempt_environment(Environment inherited, const Site& site, const N
     env["NODE_RANK"] = std::to_string(assignment.seat);
     env["MASTER_ADDR"] = site.is_on_one_host() ? "127.0.0.1" : assignment.peers.front().address;
     env["MASTER_PORT"] = std::to_string(ports.back());
+    // Gloo would take the address of the host's name, which is often one of loopback.
+    const std::string device = site.is_on_one_host() ? "lo" : interface_with(node.address);
+    if (!device.empty()) env.emplace("GLOO_SOCKET_IFNAME", device);
   }
   return env;
 }
@@ -45,11 +74,21 @@ int global_rank(const Assignment& assignment, int local_rank) {
 }
 
 void add_rank_variables(Environment& env, const Assignment& assignment, int local_rank) {
+  if (assignment.spec.launcher == Launcher::PerNode) return;
   const int local_size = assignment.spec.ranks_per_node;
   env["RANK"] = std::to_string(global_rank(assignment, local_rank));
   env["LOCAL_RANK"] = std::to_string(local_rank);
   env["WORLD_SIZE"] = std::to_string(assignment.peers.size() * local_size);
   env["LOCAL_WORLD_SIZE"] = std::to_string(local_size);
+  if (assignment.spec.launcher != Launcher::PerRank) return;
+  // The rest of what torchrun sets.
+  env["GROUP_RANK"] = env["NODE_RANK"];
+  env["GROUP_WORLD_SIZE"] = env["NNODES"];
+  env["ROLE_NAME"] = "default";
+  env["ROLE_RANK"] = env["RANK"];
+  env["ROLE_WORLD_SIZE"] = env["WORLD_SIZE"];
+  env["TORCHELASTIC_RUN_ID"] = "coord-" + env["MASTER_PORT"];
+  if (local_size > 1) env.emplace("OMP_NUM_THREADS", "1");
 }
 
 }  // namespace coord

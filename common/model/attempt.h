@@ -73,18 +73,23 @@ struct RankReport {
   std::optional<ExitStatus> exit;
   bool interrupted = false;  // It was ended, or never started, through no fault of its own.
   Account account;
+  // With a launcher, if it ended by itself: when, in microseconds on its own node's wall clock.
+  std::optional<std::int64_t> ended_at;
+  bool after_alarm = false;  // By then its node knew that another rank had failed.
+  bool lost_peer = false;    // Its output says that another rank had gone away.
 
-  COORD_FIELDS(rank, exit, interrupted, account)
+  COORD_FIELDS(rank, exit, interrupted, account, ended_at, after_alarm, lost_peer)
 };
 
 enum class Ending {
   Finished,
   TimedOut,
   Cancelled,
-  Refused,  // The node ran nothing. With a fault, it couldn't prepare.
-  Lost,     // The node went away, or a GPU failed.
+  Refused,      // The node ran nothing. With a fault, it couldn't prepare.
+  Lost,         // The node went away, or a GPU failed.
+  NoContainer,  // The engine didn't start one. The fault has its words.
 };
-COORD_ENUM_NAMES(Ending, "finished", "timed_out", "cancelled", "refused", "lost")
+COORD_ENUM_NAMES(Ending, "finished", "timed_out", "cancelled", "refused", "lost", "no_container")
 
 struct NodeReport {
   Ending ending = Ending::Finished;

@@ -1,12 +1,63 @@
 #include "common/model/judge.h"
 
 #include <algorithm>
+#include <limits>
+#include <tuple>
 #include <unordered_map>
 
 namespace coord {
 namespace {
 
 using Reports = std::span<const NodeReport>;
+
+using Ranks = std::vector<const RankReport*>;
+
+Ranks ranks_of(Reports reports) {
+  Ranks ranks;
+  for (const NodeReport& node : reports) {
+    for (const RankReport& rank : node.ranks) ranks.push_back(&rank);
+  }
+  return ranks;
+}
+
+const RankReport* first_to_fail(Ranks ranks) {
+  std::erase_if(ranks, [](const RankReport* rank) {
+    const Outcome outcome = rank->account.outcome;
+    return is_green(outcome) || outcome == Outcome::TimedOut || rank->interrupted;
+  });
+  // A rank can notice a broken connection, and exit, while the one that broke it still shuts down.
+  const auto order = [](const RankReport* rank) {
+    return std::tuple(rank->lost_peer, rank->after_alarm,
+                      rank->ended_at.value_or(std::numeric_limits<std::int64_t>::max()));
+  };
+  const auto first = std::min_element(ranks.begin(), ranks.end(),
+                                      [&](auto* a, auto* b) { return order(a) < order(b); });
+  return first == ranks.end() ? nullptr : *first;
+}
+
+// Whether a node that serves the head has no say in the outcome.
+bool is_excused(const ShardSpec& spec, const RankReport& worker, const RankReport& head) {
+  if (worker.interrupted || is_green(worker.account.outcome)) return true;
+  // It may stumble over the head's exit before its own node has heard of that.
+  return !spec.workers.empty() && !head.after_alarm && head.ended_at && worker.ended_at &&
+         *worker.ended_at >= *head.ended_at;
+}
+
+Judgement judge_timeout(const ShardSpec& spec, Reports reports) {
+  std::string where;
+  bool fell_silent = false;
+  for (const NodeReport& node : reports) {
+    fell_silent |= node.fell_silent;
+    if (where.empty() && node.ending == Ending::TimedOut) where = node.fault;
+  }
+  for (const RankReport* rank : ranks_of(reports)) {
+    if (where.empty() && rank->account.outcome == Outcome::TimedOut) where = rank->account.reason;
+  }
+  const std::string what =
+      fell_silent ? "no output for " + format_duration(spec.idle_timeout.value_or(Duration{}))
+                  : "timed out after " + format_duration(spec.timeout);
+  return {Outcome::TimedOut, where.empty() ? what : what + " " + where};
+}
 
 std::optional<Judgement> judge_endings(const ShardSpec& spec, Reports reports) {
   const auto ended = [&](Ending ending) -> const NodeReport* {
@@ -15,15 +66,9 @@ std::optional<Judgement> judge_endings(const ShardSpec& spec, Reports reports) {
     return found == reports.end() ? nullptr : &*found;
   };
   if (const NodeReport* lost = ended(Ending::Lost)) return Judgement{Outcome::Lost, lost->fault};
-  if (const NodeReport* late = ended(Ending::TimedOut)) {
-    std::string where = late->fault;
-    if (where.empty() && !late->ranks.empty()) where = late->ranks.front().account.reason;
-    const std::string what =
-        late->fell_silent
-            ? "no output for " + format_duration(spec.idle_timeout.value_or(Duration{}))
-            : "timed out after " + format_duration(spec.timeout);
-    return Judgement{Outcome::TimedOut, where.empty() ? what : what + " " + where};
-  }
+  if (const NodeReport* bare = ended(Ending::NoContainer))
+    return Judgement{Outcome::NotRun, bare->fault};
+  if (ended(Ending::TimedOut) != nullptr) return judge_timeout(spec, reports);
   for (const NodeReport& node : reports) {
     if (!node.fault.empty()) return Judgement{Outcome::Failed, node.fault};
   }
@@ -32,31 +77,31 @@ std::optional<Judgement> judge_endings(const ShardSpec& spec, Reports reports) {
 }
 
 Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
-  // A rank that failed by itself explains more than those that were ended because of it.
-  const auto weight = [](const RankReport& rank) {
-    const Outcome outcome = rank.account.outcome;
-    return std::pair(!is_green(outcome) && !rank.interrupted, outcome);
-  };
-  const RankReport* worst = nullptr;
-  std::size_t reported = 0;
-  for (const NodeReport& node : reports) {
-    reported += node.ranks.size();
-    for (const RankReport& rank : node.ranks) {
-      if (worst == nullptr || weight(rank) > weight(*worst)) worst = &rank;
-    }
-  }
+  Ranks ranks = ranks_of(reports);
+  const std::size_t reported = ranks.size();
   const std::size_t expected =
       spec.launcher == Launcher::None
           ? 1
           : reports.size() *
                 (spec.ranks_per_node > 0 ? spec.ranks_per_node : reports.front().ranks.size());
-  if (worst == nullptr || reported != expected) {
+  if (ranks.empty() || reported != expected) {
     return {Outcome::Failed,
             fmt::format("{} of {} reported", reported, count_of(expected, "rank"))};
   }
+  if (ends_with_head(spec)) {
+    std::erase_if(ranks, [&, head = ranks.front()](const RankReport* rank) {
+      return rank != head && is_excused(spec, *rank, *head);
+    });
+  }
+  const RankReport* culprit = first_to_fail(ranks);
+  const RankReport* worst =
+      culprit != nullptr ? culprit
+                         : *std::max_element(ranks.begin(), ranks.end(), [](auto* a, auto* b) {
+                             return a->account.outcome < b->account.outcome;
+                           });
   Judgement judgement{worst->account.outcome, worst->account.reason};
   if (spec.launcher == Launcher::None) return judgement;
-  if (!weight(*worst).first) {
+  if (culprit == nullptr) {
     for (const NodeReport& node : reports) {
       if (!node.late_fault.empty()) return {Outcome::Failed, node.late_fault};
     }
@@ -83,6 +128,22 @@ std::string broken_promise(const ShardSpec& spec, Reports reports) {
   return {};
 }
 
+void name_failed_ranks(std::vector<Case>& cases, const Ranks& ranks) {
+  std::unordered_map<std::string_view, std::vector<int>> failed_on;
+  for (const RankReport* rank : ranks) {
+    for (const Case& one : rank->account.cases) {
+      if (one.outcome == CaseOutcome::Failed) failed_on[one.id].push_back(rank->rank);
+    }
+  }
+  for (Case& one : cases) {
+    const auto found = failed_on.find(one.id);
+    if (found == failed_on.end()) continue;
+    const std::size_t more = found->second.size() - 1;
+    one.message = fmt::format("rank {}{}: {}", found->second.front(),
+                              more > 0 ? fmt::format(" and {} more", more) : "", one.message);
+  }
+}
+
 }  // namespace
 
 Judgement judge(const ShardSpec& spec, Reports reports) {
@@ -93,6 +154,8 @@ Judgement judge(const ShardSpec& spec, Reports reports) {
   if (std::string why = broken_promise(spec, reports); !why.empty()) return {Outcome::Failed, why};
   return judgement;
 }
+
+const RankReport* first_failed_rank(Reports reports) { return first_to_fail(ranks_of(reports)); }
 
 void merge_worst(std::vector<Case>& cases, const std::vector<Case>& more) {
   if (cases.empty()) {
@@ -113,9 +176,12 @@ void merge_worst(std::vector<Case>& cases, const std::vector<Case>& more) {
 
 std::vector<Case> cases_of(Reports reports) {
   std::vector<Case> cases;
-  for (const NodeReport& node : reports) {
-    for (const RankReport& rank : node.ranks) merge_worst(cases, rank.account.cases);
-  }
+  Ranks ranks = ranks_of(reports);
+  // Of equal outcomes the first counts, so a case tells the cause and not its consequence.
+  std::stable_partition(ranks.begin(), ranks.end(),
+                        [first = first_to_fail(ranks)](auto* rank) { return rank == first; });
+  for (const RankReport* rank : ranks) merge_worst(cases, rank->account.cases);
+  if (ranks.size() > 1) name_failed_ranks(cases, ranks);
   return cases;
 }
 

@@ -18,10 +18,14 @@ struct Judgement {
 // `reports` has one for each node, the head's first.
 Judgement judge(const ShardSpec& spec, std::span<const NodeReport> reports);
 
+// The rank that failed first by itself, or null: none that was only ended, or timed out. What each
+// node had heard by then decides, and the nodes' clocks only break a tie.
+const RankReport* first_failed_rank(std::span<const NodeReport> reports);
+
 // Adds `more` to `cases`. A case that is in both keeps its worse outcome.
 void merge_worst(std::vector<Case>& cases, const std::vector<Case>& more);
 
-// Each case, with the outcome of its worst rank.
+// Each case, with the outcome of its worst rank. A failure's message names its ranks.
 std::vector<Case> cases_of(std::span<const NodeReport> reports);
 
 std::size_t count_cases(const std::vector<Case>& cases, CaseOutcome outcome);

@@ -5,6 +5,7 @@
 //   one node     ◀ Assign   FileChunk… ▶  Report ▶
 //   more nodes   ◀ Assign  Reserved ▶ (each in turn)  ◀ Begin (all)
 //                StartDaemon (head ▶ other)   Report (any) ▶  ◀ Stop (the rest)  Report ▶
+//                Alarm (any ▶ the rest), at any time after Begin
 //   shared node  ◀ Assign   Status ▶  Waiting ▶  …  Reserved ▶
 #pragma once
 
@@ -52,12 +53,21 @@ struct Active {
 // The coordinator passes it on to the attempt's other nodes.
 struct Alarm {
   static constexpr std::string_view kType = "alarm";
-  enum class Kind { RankFailed, Hung };
+  enum class Kind {
+    RankFailed,  // The other ranks have a short grace.
+    Hung,        // Every node takes stacks.
+    HeadEnded,   // The workers are no longer needed.
+    // Each node says these once, and goes on when all have.
+    Ready,       // Its `before` has passed.
+    Inspected,   // It has its stacks.
+    RanksEnded,  // All of its ranks have.
+  };
   AttemptId attempt = 0;
   Kind kind = Kind::RankFailed;
   COORD_FIELDS(attempt, kind)
 };
-COORD_ENUM_NAMES(Alarm::Kind, "rank_failed", "hung")
+COORD_ENUM_NAMES(Alarm::Kind, "rank_failed", "hung", "head_ended", "ready", "inspected",
+                 "ranks_ended")
 
 struct Reserved {
   static constexpr std::string_view kType = "reserved";

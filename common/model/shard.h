@@ -8,6 +8,7 @@
 #include "common/base/duration.h"
 #include "common/base/fields.h"
 #include "common/base/text.h"
+#include "common/model/container.h"
 #include "common/model/coverage_rules.h"
 #include "common/model/metrics.h"
 #include "common/model/node.h"
@@ -78,8 +79,8 @@ COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis", "control")
 enum class Framework { Command, Pytest, Gtest, Ctest };
 COORD_ENUM_NAMES(Framework, "command", "pytest", "gtest", "ctest")
 
-enum class Launcher { None, Mpi };
-COORD_ENUM_NAMES(Launcher, "none", "mpi")
+enum class Launcher { None, Mpi, PerRank, PerNode };
+COORD_ENUM_NAMES(Launcher, "none", "mpi", "per_rank", "per_node")
 
 struct LogRules {
   Strings collect;
@@ -132,6 +133,9 @@ struct ShardSpec {
   Duration timeout = std::chrono::minutes(10);
   Launcher launcher = Launcher::None;
   int ranks_per_node = 1;  // 0: one for each GPU that it gets.
+  std::vector<NodeText> launcher_args;
+  Command workers;  // With PerNode: what all nodes but the first run.
+  std::optional<ContainerSpec> container;
   std::optional<Duration> idle_timeout;
   bool gpus_by_uuid = false;
   // For a Discovery or an Expansion: its shards depend on the nodes, so it waits for them.
@@ -159,12 +163,17 @@ struct ShardSpec {
                find_markers, detail, cwd, env, ports, before, after, timeout, launcher,
                ranks_per_node, coverage, logs, expect, demand, retry, needs, waits_for, depends_on,
                tags, skip, skips_itself, soft_fail, idle_timeout, gpus_by_uuid, awaits_nodes,
-               task_name, metrics, matrix)
+               task_name, metrics, matrix, launcher_args, workers, container)
 };
 
 // True for a shard that is one case, and so has no cases of its own to report.
 inline bool is_one_case(const ShardSpec& spec) {
   return spec.framework == Framework::Command || spec.framework == Framework::Ctest;
+}
+
+// True if the other nodes only serve the first. One that has cases of its own is waited for.
+inline bool ends_with_head(const ShardSpec& spec) {
+  return spec.launcher == Launcher::PerNode && (!spec.workers.empty() || is_one_case(spec));
 }
 
 // The id of the case that stands for a whole shard.

@@ -109,12 +109,36 @@ std::vector<Setting> explain(std::vector<Setting> settings, const Winners& winne
   return settings;
 }
 
+// A key that the launcher would ignore. One from the defaults, or from below the layer that chose
+// the launcher, is meant for other shards.
+void check_launcher_keys(const Winners& winners, const std::string& id, Context& context,
+                         Launcher launcher) {
+  const Winner* chosen = winners.find("launcher");
+  if (chosen == nullptr || launcher == Launcher::None) return;
+  const auto refuse = [&](const char* key, const char* hint) {
+    const Winner* winner = winners.find(key);
+    if (winner == nullptr || winner->from.layer->origin < chosen->from.layer->origin ||
+        winner->from.layer->origin == Origin::Defaults ||
+        contains(chosen->assignment->value->text, "${{")) {
+      return;
+    }
+    context.errors.add(winner->assignment->name->at,
+                       fmt::format("{} has launcher: {}, which takes no {}", quote(id),
+                                   name_of(launcher), quote(key)),
+                       hint);
+  };
+  if (launcher != Launcher::Mpi) refuse("launcher_args", "remove it, or use launcher: mpi");
+  if (launcher != Launcher::PerNode) refuse("workers", "remove it, or use launcher: per_node");
+  if (launcher == Launcher::PerNode)
+    refuse("ranks_per_node", "per_node starts one command on each node; per_rank starts several");
+}
+
 }  // namespace
 
 void refuse_nodes_without_launcher(const Assignment& nodes, std::string_view id, Context& context) {
   context.errors.add(nodes.value->at,
                      fmt::format("{} has several \"nodes\" but no \"launcher\"", quote(id)),
-                     "add launcher: mpi, which starts ranks on each of them");
+                     "add launcher: mpi, per_rank or per_node, to start it on each of them");
 }
 
 ShardMaker::ShardMaker(const Suite& suite, const MatrixEntry& entry, Context& context)
@@ -156,6 +180,11 @@ void ShardMaker::fill_in(Draft& draft, const std::string& id) const {
   spec.demand.nodes = draft.nodes.value_or(each_ == Each::Pair ? 2 : 1);
   spec.ranks_per_node =
       draft.ranks_per_node.value_or(spec.demand.all_gpus ? 0 : std::max(spec.demand.gpus, 1));
+  if (spec.launcher == Launcher::PerNode) {
+    spec.ranks_per_node = 1;
+  } else {
+    spec.workers = {};
+  }
   if (!spec.metrics.empty()) {
     for (const auto& [key, value] : entry_.values) spec.matrix[key->text] = name_of_value(*value);
   }
@@ -208,7 +237,7 @@ void ShardMaker::refuse_missing_launcher(const Winners& winners, const std::stri
   }
   context_.errors.add(winners.find("each")->assignment->value->at,
                       fmt::format("{} has each: pair but no \"launcher\"", quote(id)),
-                      "add launcher: mpi, which starts ranks on both nodes");
+                      "add launcher: mpi, per_rank or per_node, to start it on both nodes");
 }
 
 Draft ShardMaker::settle_entry(std::vector<Setting>* settings) {
@@ -271,6 +300,7 @@ void ShardMaker::check_item(const Winners& winners, const Layer* line, ShardSpec
   if (spec.demand.nodes > 1 && spec.launcher == Launcher::None) {
     refuse_missing_launcher(winners, spec.id);
   }
+  check_launcher_keys(winners, spec.id, context_, spec.launcher);
   if (kWithCommand.has(suite_.kind) && spec.run.empty() && spec.skip.empty()) {
     context_.errors.add(line != nullptr ? line->at : suite_.at,
                         fmt::format("{} has no \"run\"", quote(spec.id)),

@@ -217,7 +217,9 @@ class SuiteReader {
     if (suite.kind != Kind::Pytest) {
       refuse(own.find("python"), "coverage", "a command names its interpreter itself");
     }
-    refuse(own.find("ranks_per_node"), "launcher", "add launcher: mpi");
+    refuse(own.find("ranks_per_node"), "launcher", "add launcher: mpi or per_rank");
+    refuse(own.find("launcher_args"), "launcher", "add launcher: mpi");
+    refuse(own.find("workers"), "launcher", "add launcher: per_node");
   }
 
   // A depth-first search, without recursion since a chain may be as long as the manifest.

@@ -14,7 +14,9 @@ class Course : public testing::Test {
  protected:
   static Lifecycle attempt(bool with_hooks, int seat = 0, std::size_t nodes = 1) {
     Assignment assignment{
-        .spec = {.timeout = 10s}, .peers = std::vector<Peer>(nodes), .seat = seat};
+        .spec = {.timeout = 10s, .launcher = nodes > 1 ? Launcher::Mpi : Launcher::None},
+        .peers = std::vector<Peer>(nodes),
+        .seat = seat};
     if (with_hooks) assignment.spec.before = assignment.spec.after = {{NodeText::literal("hook")}};
     return Lifecycle(assignment);
   }
@@ -29,6 +31,7 @@ class Course : public testing::Test {
               [](const ClearTree& clear) { return "clear " + format_duration(clear.grace); },
               [](const DropKeeper&) { return std::string("drop"); },
               [](const Reserved&) { return std::string("reserved"); },
+              [](const Alarm& alarm) { return "say " + std::string(name_of(alarm.kind)); },
               [&](const Collect& collect) {
                 last = collect;
                 return std::string("collect");
@@ -110,12 +113,14 @@ TEST_F(Course, ASignalEndsAStubbornTestAndAStubbornAfterInUnderFourSeconds) {
   EXPECT_EQ(last.report.ending, Ending::Cancelled);
 }
 
-TEST_F(Course, ADaemonWaitsForItsNodesBefore) {
+TEST_F(Course, NoRankStartsUntilEveryNodeHasRunBefore) {
   Lifecycle life = attempt(true, 1, 2);
   EXPECT_EQ(told(life.prepared({}, 0s)), "reserved");
   EXPECT_EQ(told(life.begin(0s)), "before");
-  EXPECT_EQ(told(life.start_daemon("orted")), "");
-  EXPECT_EQ(told(life.exited(Stage::Before, ExitStatus{}, 0s)), "daemon");
+  EXPECT_EQ(told(life.exited(Stage::Before, ExitStatus{}, 0s)), "say ready");
+  EXPECT_FALSE(life.is_running());
+  EXPECT_EQ(told(life.hear(Alarm::Kind::Ready, 0s)), "");
+  EXPECT_EQ(told(life.start_daemon("orted")), "daemon");
   EXPECT_EQ(told(life.exited(Stage::Daemon, ExitStatus{}, 0s)), "");
   EXPECT_EQ(told(life.stop(StopKind::PeerEnded, 0s)), "clear 5s");
 }

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "agent/frameworks/runner.h"
+#include "agent/launchers/starter.h"
+#include "agent/process/scanner.h"
+
+namespace coord {
+
+// One of an attempt's ranks on this node: its framework, and how it ended.
+class Rank {
+ public:
+  Rank(int number, std::unique_ptr<Runner> runner, bool has_peers);
+
+  void on_output(std::string_view bytes);
+  // Judges it at once, since other ranks may be waiting for it. Returns whether it was green.
+  bool ended_itself(ExitStatus exit, bool after_alarm);
+  void was_ended(ExitStatus exit) { report_.exit = exit; }
+  // `end` counts unless it has been judged. May block.
+  RankReport conclude(const RankEnd& end, bool timed_out);
+
+  [[nodiscard]] const std::optional<ExitStatus>& exit() const { return report_.exit; }
+  [[nodiscard]] Runner& runner() const { return *runner_; }
+
+ private:
+  std::unique_ptr<Runner> runner_;
+  Scanner lost_peer_;
+  RankReport report_;
+};
+
+}  // namespace coord
