@@ -1,6 +1,6 @@
 #include "agent/coverage/python_coverage.h"
 
-#include "common/model/coverage.h"
+#include "common/model/coverage_executed.h"
 #include "common/os/find.h"
 #include "common/os/sqlite.h"
 

@@ -1,49 +1,35 @@
-// Paths are relative to the root where they are under it, so that all nodes agree on them.
+// The figures of a run's coverage. Paths are relative to the root where they are under it.
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "common/base/fields.h"
-#include "common/base/result.h"
+#include "common/base/text.h"
 
 namespace coord {
 
-// A jump between lines, as coverage.py has it: a negative line enters or leaves a function.
-using Arc = std::pair<int, int>;
+// Of the measured lines that have changed since `base`.
+struct DiffCoverage {
+  std::string base;
+  std::size_t lines = 0;
+  std::size_t lines_hit = 0;
+  std::map<std::string, std::vector<int>> uncovered;
 
-struct ExecutedFile {
-  std::vector<int> lines;
-  std::vector<Arc> arcs;
-
-  COORD_FIELDS(lines, arcs)
+  COORD_FIELDS(base, lines, lines_hit, uncovered)
 };
-
-// What Python processes executed. It says nothing of what they missed.
-struct Executed {
-  int version = 1;
-  std::map<std::string, ExecutedFile> files;
-  bool has_lines_only = false;  // Some process measured no arcs, so `arcs` can't be trusted.
-  bool relative_paths = false;  // The project's configuration has `relative_files`.
-
-  // Leaves lines and arcs sorted and unique.
-  void merge(const Executed& more);
-
-  [[nodiscard]] std::string to_text() const;
-  static Result<Executed> from_text(std::string_view text);
-
-  COORD_FIELDS(version, files, has_lines_only, relative_paths)
-};
-
-// What an Analysis leaves in $COORD_OUT.
-inline constexpr std::string_view kAnalysisFile = "analysis.json";
 
 struct CoverageSummary {
   bool complete = false;
   std::size_t lines = 0;
   std::size_t lines_hit = 0;
+  std::size_t branches = 0;
+  std::size_t branches_hit = 0;
+  Strings missing;  // The shards whose data is missing, in whole or in part.
+  std::optional<DiffCoverage> diff;
 
-  COORD_FIELDS(complete, lines, lines_hit)
+  COORD_FIELDS(complete, lines, lines_hit, branches, branches_hit, missing, diff)
 };
 
 }  // namespace coord

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/model/coverage.h"
+#include "common/model/coverage_executed.h"
 #include "common/os/files.h"
 
 namespace coord {

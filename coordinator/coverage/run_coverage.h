@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "common/model/coverage_executed.h"
 #include "common/os/worker.h"
 #include "coordinator/store/layout.h"
 

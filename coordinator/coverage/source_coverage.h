@@ -3,6 +3,7 @@
 #include <map>
 
 #include "common/model/coverage.h"
+#include "common/model/coverage_executed.h"
 
 namespace coord {
 

@@ -1,4 +1,4 @@
-#include "common/model/coverage.h"
+#include "common/model/coverage_executed.h"
 
 #include <algorithm>
 
