@@ -17,6 +17,8 @@ coord_program(coord-keeper process/keeper_main.cpp agent_process)
 coord_program(coord-inspect hangs/inspect_main.cpp agent_hangs)
 coord_program(coord-mpi launchers/mpi_main.cpp agent_process)
 add_dependencies(coord-agent coord-inspect)
+add_subdirectory(containers)
+add_subdirectory(launchers)
 
 # Each use has a folder of its own, since the folder goes on a test's PYTHONPATH.
 configure_file(frameworks/coord_pytest.py ${COORD_BIN_DIR}/python/pytest/coord_pytest.py COPYONLY)

@@ -5,3 +5,4 @@ set_source_files_properties(base/version.cpp PROPERTIES
 coord_library(coord_model model coord_base)
 coord_library(coord_os os coord_base Threads::Threads SQLite::SQLite3)
 coord_library(coord_wire wire coord_model coord_os PkgConfig::zmq)
+coord_library(coord_coverage_formats coverage coord_os)

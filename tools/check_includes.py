@@ -16,6 +16,7 @@ COMMON_MAY_INCLUDE: dict[str, set[str]] = {
     "common/base": set(),
     "common/model": {"common/base"},
     "common/os": {"common/base"},
+    "common/coverage": {"common/base", "common/os"},
     "common/wire": {"common/base", "common/model", "common/os"},
 }
 CORE_MAY_INCLUDE = {"common/base", "common/model"}

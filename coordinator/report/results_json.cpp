@@ -54,10 +54,12 @@ Json attempt_json(const State& state, const Shard& shard, const Attempt& attempt
                        {"log", log_path(run_folder, folder / rank_log_name(rank.rank))}});
     }
   }
+  const RankReport* culprit = first_failed_rank(attempt.reports);
   Json json{{"number", attempt.number},
             {"outcome", name_of(judgement.outcome)},
             {"reason", valid_utf8(judgement.reason)},
-            {"exit_code", exit_code_of(attempt.reports.front().exit)},
+            {"exit_code",
+             exit_code_of(culprit != nullptr ? culprit->exit : attempt.reports.front().exit)},
             {"start", to_seconds(attempt.start)},
             {"end", to_seconds(attempt.judgement ? attempt.end : state.now)},
             {"nodes", nodes},
