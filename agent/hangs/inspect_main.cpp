@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <future>
 
+#include "agent/hangs/inspection.h"
 #include "agent/hangs/native_stacks.h"
 #include "agent/hangs/python_stacks.h"
+#include "agent/hangs/rank_census.h"
 #include "common/os/process.h"
 
 namespace coord {
@@ -23,12 +25,15 @@ constexpr std::size_t kReportBytes = 2 << 20;
 
 class Inspector {
  public:
-  Inspector(Fd report, fs::path root) : report_(std::move(report)), root_(std::move(root)) {}
+  Inspector(Fd report, fs::path ranks_file, fs::path root)
+      : report_(std::move(report)), ranks_file_(std::move(ranks_file)), root_(std::move(root)) {}
 
   Result<> run() {
     write_python_stacks();
+    save_ranks();
     write(process_tree_text(suspects_) + "\n");
     write_native_stacks();
+    save_ranks();
     return written_;
   }
 
@@ -40,6 +45,12 @@ class Inspector {
     size_ += text.size();
     written_ = write_all(report_.get(), text);
     if (written_ && size_ > kReportBytes) written_ = write_all(report_.get(), "(cut: too long)\n");
+  }
+
+  void save_ranks() {
+    const RankStacks stacks = census_.result();
+    if (written_ && !stacks.ranks.empty())
+      written_ = replace_file(ranks_file_, rank_stacks_text(stacks));
   }
 
   void write_stacks(const Suspect& process, const Stacks& stacks) {
@@ -56,6 +67,7 @@ class Inspector {
       if (pythons_.empty()) write("Python stacks, innermost call first\n");
       pythons_.push_back(process.pid);
       write_stacks(process, stacks);
+      census_.add(process, stacks, true);
     }
     if (!pythons_.empty()) write("\n");
   }
@@ -87,6 +99,8 @@ class Inspector {
     if (chosen.empty()) return;
     const auto debugger = find_debugger();
     if (!debugger) {
+      for (const Suspect& process : chosen)
+        census_.add(process, fail("there is no debugger; {}", kInstallDebugger), false);
       return write(fmt::format("No native stacks: there is no debugger on PATH. Fix: {}\n",
                                kInstallDebugger));
     }
@@ -96,15 +110,21 @@ class Inspector {
       answers.push_back(std::async(std::launch::async, native_stacks, *debugger, chosen[i].pid,
                                    is_interpreter(chosen[i]), kDebuggerLimit));
     }
-    for (std::size_t i = 0; i < answers.size(); ++i) write_stacks(chosen[i], answers[i].get());
+    for (std::size_t i = 0; i < answers.size(); ++i) {
+      const Stacks stacks = answers[i].get();
+      write_stacks(chosen[i], stacks);
+      census_.add(chosen[i], stacks, false);
+    }
     if (chosen.size() > answers.size())
       write(fmt::format("(and {} more, left out)\n", chosen.size() - answers.size()));
   }
 
   Fd report_;
+  fs::path ranks_file_;
   fs::path root_;
   // Taken first, since a signal or a debugger changes what a process waits in.
   std::vector<Suspect> suspects_ = find_suspects(getppid());
+  RankCensus census_{suspects_, root_};
   std::vector<pid_t> pythons_;
   std::size_t size_ = 0;
   Result<> written_;
@@ -121,7 +141,8 @@ int main(int argc, char** argv) {
   }
   auto report = open_file(argv[1], O_WRONLY | O_CREAT | O_APPEND);
   const Result<> done =
-      report ? Inspector(std::move(*report), argv[2]).run() : fail(report.error());
+      report ? Inspector(std::move(*report), rank_stacks_file(argv[1]), argv[2]).run()
+             : fail(report.error());
   if (!done) fmt::print(stderr, "coord: can't write the hang report: {}\n", done.error().message);
   return done ? 0 : 1;
 }

@@ -8,19 +8,9 @@ namespace {
 constexpr int kSourcesQuoted = 3;
 constexpr std::size_t kBytesForAProcess = 32 << 10;
 
-bool is_installed_code(const StackFrame& frame) {
-  return contains(frame.file, "/lib/python") || contains(frame.file, "/include/c++/") ||
-         frame.file.starts_with("/usr/include/");
-}
-
 std::string quoted_source(const StackFrame& frame, const Suspect& process) {
-  const fs::path file = process.proc() / "cwd" / frame.file;
-  if (frame.line <= 0 || !is_file(file)) return "";
-  const std::string source = read_file(file, 8 << 20).value_or("");
-  const auto lines = split(source, '\n');
-  if (static_cast<std::size_t>(frame.line) > lines.size()) return "";
-  const std::string_view line = trim(lines[frame.line - 1]);
-  return line.empty() ? "" : fmt::format("      > {}\n", one_line(shorten(line, 160)));
+  const std::string line = source_line(frame, process);
+  return line.empty() ? "" : fmt::format("      > {}\n", one_line(line));
 }
 
 std::string frame_text(const StackFrame& frame, const fs::path& root) {
@@ -61,6 +51,20 @@ std::string frames_text(const ThreadStack& thread, const Suspect& process, const
 }
 
 }  // namespace
+
+bool is_installed_code(const StackFrame& frame) {
+  return contains(frame.file, "/lib/python") || contains(frame.file, "/lib64/python") ||
+         contains(frame.file, "/include/c++/") || frame.file.starts_with("/usr/include/");
+}
+
+std::string source_line(const StackFrame& frame, const Suspect& process) {
+  const fs::path file = process.proc() / "cwd" / frame.file;
+  if (frame.line <= 0 || !is_file(file)) return "";
+  const std::string source = read_file(file, 8 << 20).value_or("");
+  const auto lines = split(source, '\n');
+  if (static_cast<std::size_t>(frame.line) > lines.size()) return "";
+  return shorten(trim(lines[frame.line - 1]), 160);
+}
 
 std::string stacks_text(const std::vector<ThreadStack>& threads, const Suspect& process,
                         const fs::path& root) {

@@ -20,6 +20,12 @@ struct ThreadStack {
   bool is_cut = false;
 };
 
+// Part of Python, of an installed package or of the system's headers.
+bool is_installed_code(const StackFrame& frame);
+
+// Empty if the file can't be read.
+std::string source_line(const StackFrame& frame, const Suspect& process);
+
 // Shows threads with equal stacks once, folds the framework's frames, and quotes the source of the
 // innermost frames that aren't a library's. Paths under `root` become relative.
 std::string stacks_text(const std::vector<ThreadStack>& threads, const Suspect& process,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/fields.h"
+#include "common/base/result.h"
 
 namespace coord {
 
@@ -39,6 +40,9 @@ struct RankStacks {
 
   COORD_FIELDS(version, world_size, ranks)
 };
+
+std::string rank_stacks_text(const RankStacks& stacks);
+Result<RankStacks> read_rank_stacks(std::string_view text);
 
 inline std::string rank_stacks_name(int seat) { return fmt::format("stacks-{}.json", seat); }
 

@@ -188,12 +188,16 @@ void Console::show_evidence(const Shard& shard, const Attempt& attempt) {
   const std::string where =
       fmt::format("    logs: {}\n", one_line((shown_folder_ / folder).native()));
   worker_.post([fd = fd_, style = style_, cases = failed_cases(attempt),
-                path = run_folder_ / folder, rules = shard.spec.logs, seats = attempt.seats.size(),
+                files = files_of(run_folder_, shard.spec, attempt), rules = shard.spec.logs,
                 where = quiet_ ? "" : where] {
-    std::string text = cases;
-    for (const Excerpt& excerpt : gather_excerpts(path, rules, seats))
+    const Diagnosis diagnosis = diagnose(files);
+    std::string text;
+    for (const std::string& finding : diagnosis.findings)
+      text += fmt::format("    {}\n", style.paint(Tone::Warning, finding));
+    text += cases;
+    for (const Excerpt& excerpt : gather_excerpts(files, diagnosis, rules))
       text += quoted_block(excerpt, style);
-    (void)write_all(fd, is_folder(path) ? text + where : text);
+    (void)write_all(fd, is_folder(files.folder) ? text + where : text);
     return nullptr;
   });
 }

@@ -10,6 +10,8 @@ namespace coord {
 namespace {
 
 constexpr std::size_t kOutputLines = 50;
+constexpr std::size_t kOutputLinesAfterARank = 15;
+constexpr std::size_t kStartLines = 60;
 constexpr std::size_t kShownLines = 100;
 constexpr std::size_t kShownBytes = 64 << 10;
 constexpr std::size_t kShownFiles = 20;
@@ -22,14 +24,12 @@ void add_tail(std::vector<Excerpt>& excerpts, const fs::path& folder, const fs::
 }
 
 // Its start tells the most.
-void add_hang_report(std::vector<Excerpt>& excerpts, const fs::path& folder) {
-  constexpr std::size_t kHangLines = 60;
-  const std::string text = read_file(folder / hang_report_name(0), 32 << 20).value_or("");
+void add_start(std::vector<Excerpt>& excerpts, std::string title, std::string_view text) {
   Strings lines;
   for (const std::string_view line : split(trim(text), '\n')) {
-    if (lines.size() < kHangLines) lines.emplace_back(line);
+    if (lines.size() < kStartLines) lines.emplace_back(line);
   }
-  if (!text.empty()) excerpts.push_back({"start of " + hang_report_name(0), join(lines, "\n")});
+  if (!text.empty()) excerpts.push_back({std::move(title), join(lines, "\n")});
 }
 
 void add_matches(std::vector<Excerpt>& excerpts, const fs::path& folder, const Strings& files,
@@ -76,10 +76,23 @@ Duration time_taken(const Shard& shard) {
   return total;
 }
 
-std::vector<Excerpt> gather_excerpts(const fs::path& folder, const LogRules& rules,
-                                     std::size_t seats) {
+Excerpt first_failure(const AttemptFiles& files) {
+  if (!files.first_failed) return {};
+  const std::string name = rank_log_name(*files.first_failed);
+  const std::string text = read_tail(files.folder / name, kOutputLines, kShownBytes).value_or("");
+  return {fmt::format("end of {}, which failed first", name),
+          trim(text).empty() ? "(it printed nothing)" : text};
+}
+
+std::vector<Excerpt> gather_excerpts(const AttemptFiles& files, const Diagnosis& diagnosis,
+                                     const LogRules& rules) {
+  const fs::path& folder = files.folder;
+  const std::size_t seats = files.seats;
   std::vector<Excerpt> excerpts;
-  add_tail(excerpts, folder, kOutputLog, kOutputLines);
+  if (files.first_failed) excerpts.push_back(first_failure(files));
+  add_start(excerpts, "the ranks' stacks, innermost call first", diagnosis.stacks);
+  add_tail(excerpts, folder, kOutputLog,
+           files.first_failed ? kOutputLinesAfterARank : kOutputLines);
   const std::vector<PathGlob> shown = compile_globs(rules.show);
   Strings searched{std::string(kOutputLog)};
   for (std::size_t seat = 0; seat < seats; ++seat) {
@@ -93,7 +106,10 @@ std::vector<Excerpt> gather_excerpts(const fs::path& folder, const LogRules& rul
     }
   }
   if (!rules.grep.empty()) add_matches(excerpts, folder, searched, rules.grep);
-  add_hang_report(excerpts, folder);
+  if (diagnosis.stacks.empty()) {
+    add_start(excerpts, "start of " + hang_report_name(0),
+              read_file(folder / hang_report_name(0), 32 << 20).value_or(""));
+  }
   return excerpts;
 }
 

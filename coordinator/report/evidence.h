@@ -1,7 +1,7 @@
 // What explains a failure: which attempts to look at, and which parts of their files.
 #pragma once
 
-#include "coordinator/store/layout.h"
+#include "coordinator/report/diagnosis.h"
 
 namespace coord {
 
@@ -19,8 +19,12 @@ struct Excerpt {
   std::string text;
 };
 
-// The end of the output, and what `logs` asks to show. Reads the attempt's folder, so it may block.
-std::vector<Excerpt> gather_excerpts(const fs::path& folder, const LogRules& rules,
-                                     std::size_t seats);
+// The end of the log of the rank that failed first and of the output, what `logs` asks to show, and
+// the stacks of a hang. Reads the attempt's folder, so it may block.
+std::vector<Excerpt> gather_excerpts(const AttemptFiles& files, const Diagnosis& diagnosis,
+                                     const LogRules& rules);
+
+// The end of the log of the rank that failed first. No text if there is no such rank.
+Excerpt first_failure(const AttemptFiles& files);
 
 }  // namespace coord

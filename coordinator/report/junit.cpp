@@ -52,6 +52,13 @@ void add_outcome(pugi::xml_node node, const Case& one) {
   child.text().set(printable(one.details.empty() ? one.message : one.details).c_str());
 }
 
+Case led_by(const Strings& findings, Case one) {
+  if (findings.empty()) return one;
+  one.details = join(findings, "\n") + "\n\n" + (one.details.empty() ? one.message : one.details);
+  one.message = fmt::format("{} ({})", findings.front(), one.message);
+  return one;
+}
+
 class Writer {
  public:
   Writer(const State& state, const fs::path& run_folder) : state_(state), run_folder_(run_folder) {}
@@ -68,7 +75,11 @@ class Writer {
     add_property(properties, "simulated_gpus", state_.simulates_gpus() ? "true" : "false");
     if (shard.spec.soft_fail) add_property(properties, "soft_fail", "true");
 
-    std::string output = failure_output(shard);
+    auto [findings, output] = explain(shard);
+    // The one in which the attempt ended.
+    const auto last_failed = std::find_if(cases.rbegin(), cases.rend(), [](const Case& one) {
+      return one.outcome == CaseOutcome::Failed;
+    });
     const std::string classname = class_name(shard.spec);
     for (const Case& one : cases) {
       pugi::xml_node node = suite.append_child("testcase");
@@ -76,7 +87,8 @@ class Writer {
       set(node, "name", unique_name(classname, one.id));
       if (shard.spec.item_is_file) set(node, "file", shard.spec.item);
       set_time(node, one.time);
-      add_outcome(node, one);
+      const bool is_last_failed = last_failed != cases.rend() && &one == &*last_failed;
+      add_outcome(node, is_last_failed ? led_by(findings, one) : one);
       if (one.outcome == CaseOutcome::Failed && !output.empty()) {
         node.append_child("system-out").text().set(std::exchange(output, {}).c_str());
       }
@@ -99,11 +111,22 @@ class Writer {
     return name;
   }
 
-  [[nodiscard]] std::string failure_output(const Shard& shard) const {
+  struct Explanation {
+    Strings findings;
+    std::string output;
+  };
+
+  [[nodiscard]] Explanation explain(const Shard& shard) const {
     const Attempt* attempt = telling_attempt(shard);
     if (attempt == nullptr) return {};
-    const fs::path log = run_folder_ / attempt_folder(shard.spec, attempt->number) / kOutputLog;
-    return printable(read_tail(log, kSystemOutLines, kSystemOutBytes).value_or(""));
+    const AttemptFiles files = files_of(run_folder_, shard.spec, *attempt);
+    const Diagnosis diagnosis = diagnose(files);
+    std::string start = shorten(diagnosis.text(), kSystemOutBytes);
+    if (const Excerpt first = first_failure(files); !first.text.empty())
+      start += fmt::format("{}:\n{}\n", first.title, first.text);
+    if (!start.empty()) start += fmt::format("\nend of {}:\n", kOutputLog);
+    const auto tail = read_tail(files.folder / kOutputLog, kSystemOutLines, kSystemOutBytes);
+    return {diagnosis.findings, printable(start + tail.value_or(""))};
   }
 
   const State& state_;

@@ -8,16 +8,10 @@ from pathlib import Path
 import pytest
 
 from support.harness import BUILD
+from support.hung_ranks import needs_debugger
 
 STARTUP = BUILD / "bin/python/startup"
 DEADLOCK = Path(__file__).with_name("fixtures") / "gtest_deadlock.cpp"
-YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
-
-needs_debugger = pytest.mark.skipif(
-    not (shutil.which("gdb") or shutil.which("eu-stack"))
-    or (YAMA.exists() and int(YAMA.read_text()) > 1),
-    reason="needs gdb or eu-stack, and ptrace",
-)
 
 # A subreaper like the keeper. It inspects its child once that has made the file `ready`.
 KEEPER = """

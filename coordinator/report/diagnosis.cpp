@@ -1,0 +1,88 @@
+#include "coordinator/report/diagnosis.h"
+
+#include "common/base/lines.h"
+#include "common/model/judge.h"
+#include "coordinator/report/evidence.h"
+#include "coordinator/report/nccl_warnings.h"
+#include "coordinator/report/rank_groups.h"
+
+namespace coord {
+namespace {
+
+constexpr std::size_t kRankStacksBytes = 16 << 20;
+constexpr std::size_t kLogLineBytes = 16 << 10;
+
+// The ranks of a node without a readable file show as ranks without a stack.
+std::vector<RankStacks> read_nodes_stacks(const AttemptFiles& files) {
+  std::vector<RankStacks> nodes;
+  for (int seat = 0; seat < static_cast<int>(files.seats); ++seat) {
+    const auto text = read_file(files.folder / rank_stacks_name(seat), kRankStacksBytes);
+    if (!text) continue;
+    auto stacks = read_rank_stacks(*text);
+    if (stacks) nodes.push_back(std::move(*stacks));
+  }
+  return nodes;
+}
+
+NcclWarnings read_nccl_warnings(const AttemptFiles& files) {
+  NcclWarnings warnings(files.logs_are_by_node ? "node" : "rank");
+  const auto read_log = [&](const fs::path& name, std::optional<int> owner) {
+    LineSplitter lines(kLogLineBytes);
+    const LineSplitter::OnLine on_line = [&](std::string_view line) { warnings.read(owner, line); };
+    (void)read_chunks(files.folder / name,
+                      [&](std::string_view chunk) { lines.feed(chunk, on_line); });
+    lines.finish(on_line);
+  };
+  for (const int rank : files.rank_logs) read_log(rank_log_name(rank), rank);
+  if (files.rank_logs.empty()) read_log(kOutputLog, std::nullopt);
+  return warnings;
+}
+
+}  // namespace
+
+AttemptFiles files_of(const fs::path& run_folder, const ShardSpec& spec, const Attempt& attempt) {
+  AttemptFiles files{.folder = run_folder / attempt_folder(spec, attempt.number),
+                     .seats = attempt.seats.size(),
+                     .logs_are_by_node = spec.launcher == Launcher::PerNode};
+  if (spec.launcher == Launcher::None) return files;
+  for (const NodeReport& node : attempt.reports) {
+    for (const RankReport& rank : node.ranks) {
+      files.rank_logs.push_back(rank.rank);
+      if (rank.exit && rank.ended_at && !files.logs_are_by_node)
+        files.exit_codes[rank.rank] = rank.exit->code;
+    }
+  }
+  const RankReport* first = first_failed_rank(attempt.reports);
+  if (first != nullptr && files.rank_logs.size() > 1) files.first_failed = first->rank;
+  return files;
+}
+
+std::string Diagnosis::text() const {
+  Strings parts;
+  if (!findings.empty()) parts.push_back(join(findings, "\n") + "\n");
+  if (!stacks.empty()) parts.push_back("Stacks, innermost call first\n" + stacks);
+  if (!nccl_warnings.empty()) parts.push_back("NCCL's warnings\n" + nccl_warnings);
+  return join(parts, "\n");
+}
+
+Diagnosis diagnose(const AttemptFiles& files) {
+  RankGroups groups = group_ranks(read_nodes_stacks(files), files.exit_codes);
+  const NcclWarnings warnings = read_nccl_warnings(files);
+  Strings findings = warnings.set_up_faults();
+  if (!groups.summary.empty()) findings.insert(findings.begin(), std::move(groups.summary));
+  return {std::move(findings), std::move(groups.stacks), warnings.text()};
+}
+
+Result<> write_diagnoses(const State& state, const fs::path& run_folder) {
+  for (const Shard& shard : state.shards) {
+    for (const Attempt& attempt : shard.attempts) {
+      if (!has_failed(attempt)) continue;
+      const AttemptFiles files = files_of(run_folder, shard.spec, attempt);
+      if (const std::string text = diagnose(files).text(); !text.empty())
+        COORD_TRY(replace_file(files.folder / kDiagnosisFile, text));
+    }
+  }
+  return {};
+}
+
+}  // namespace coord

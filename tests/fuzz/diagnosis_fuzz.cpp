@@ -1,0 +1,28 @@
+// Reads a node's file of ranks' stacks, and a log that may hold NCCL's warnings.
+#include <cstdint>
+
+#include "common/base/check.h"
+#include "coordinator/report/nccl_warnings.h"
+#include "coordinator/report/rank_groups.h"
+
+namespace coord {
+namespace {
+
+void read(std::string_view text) {
+  if (const auto stacks = read_rank_stacks(text)) {
+    const std::string summary = group_ranks({*stacks}, {{1, 0}}).summary;
+    COORD_CHECK(summary.find_first_of("\n\r\x1b") == std::string::npos, "a summary is unsafe");
+  }
+  NcclWarnings warnings("rank");
+  for (const std::string_view line : split(text, '\n')) warnings.read(0, line);
+  COORD_CHECK(warnings.set_up_faults().empty() || !warnings.text().empty(),
+              "a fault has no warning");
+}
+
+}  // namespace
+}  // namespace coord
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  coord::read({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
