@@ -1,19 +1,31 @@
 // Reads a shard's metrics on one node: from its ranks' output, and from $COORD_OUT.
 #pragma once
 
+#include <map>
+
+#include "agent/metrics/last_match.h"
 #include "agent/process/site.h"
 
 namespace coord {
 
 class Gauges {
  public:
-  explicit Gauges(const Site& site) : site_(site) {}
+  explicit Gauges(const Site& site);
   void on_output(int rank, std::string_view bytes);
   // May block.
   Readings conclude();
 
  private:
+  struct Gauge {
+    std::string name;
+    Pattern pattern;
+    std::map<int, LastMatch> ranks;
+  };
+
+  void read_input_file(Readings& readings) const;
+
   const Site& site_;
+  std::vector<Gauge> gauges_;
 };
 
 }  // namespace coord

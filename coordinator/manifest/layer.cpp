@@ -2,8 +2,29 @@
 
 #include <algorithm>
 
+#include "coordinator/manifest/metric_keys.h"
+
 namespace coord::manifest {
 namespace {
+
+// Each metric is a group of its own. One without keys is still declared.
+void assign_metric(Layer& layer, const Key& key, const Member& metric, Context& context) {
+  const std::string& name = metric.key->text;
+  if (name.empty() || name != trim(name) || name != one_line(name)) {
+    context.errors.add(metric.key->at, fmt::format("{} can't name a metric", quote(name)),
+                       "use printable text on one line, like tokens_per_second");
+    return;
+  }
+  const std::string path = fmt::format("{}.{}", key.name, name);
+  std::vector<Member> parts;
+  if (!metric.value->is(Value::Type::Empty))
+    parts = Reader(context, {}, path).members(*metric.value, key_names(key.name));
+  if (parts.empty()) layer.assignments.push_back({&key, metric.key, metric.value, path});
+  for (const auto& [part, value] : parts) {
+    layer.assignments.push_back({find_key(fmt::format("{}.{}", key.name, part->text)), part, value,
+                                 fmt::format("{}.{}", path, part->text)});
+  }
+}
 
 void assign(Layer& layer, const Key& key, const Member& member, Context& context) {
   const bool for_some_shards = layer.origin == Origin::Line || layer.origin == Origin::Override;
@@ -16,7 +37,10 @@ void assign(Layer& layer, const Key& key, const Member& member, Context& context
     return;
   }
   Reader in(context, {}, key.name);
-  if (key.shape == Shape::Group) {
+  if (key.name == "metrics") {
+    if (!in.expect(*member.value, Value::Type::Map)) return;
+    for (const Member& metric : member.value->members) assign_metric(layer, key, metric, context);
+  } else if (key.shape == Shape::Group) {
     for (const Member& part : in.members(*member.value, key_names(key.name))) {
       assign(layer, *find_key(fmt::format("{}.{}", key.name, part.key->text)), part, context);
     }
@@ -74,14 +98,16 @@ void check_kind(const Layer& layer, Kind kind, Context& context) {
 Winners::Winners(const std::vector<BoundLayer>& layers, std::optional<Kind> kind) {
   std::vector<bool> taken(suite_keys().size());
   std::unordered_set<std::string_view> variables;
+  std::set<std::pair<const Key*, std::string_view>> paths;
   for (const BoundLayer& from : layers) {
     for (const Assignment& assignment : from.layer->assignments) {
       const Key& key = *assignment.key;
       const auto index = static_cast<std::size_t>(&key - suite_keys().data());
       if (kind && !key.kinds.has(*kind)) continue;
-      const bool is_variable = key.shape == Shape::Variables;
-      if (is_variable ? !variables.insert(assignment.name->text).second : bool(taken[index]))
-        continue;
+      bool is_first = !taken[index];
+      if (key.shape == Shape::Variables) is_first = variables.insert(assignment.name->text).second;
+      if (!assignment.path.empty()) is_first = paths.emplace(&key, assignment.path).second;
+      if (!is_first) continue;
       taken[index] = true;
       winners_.push_back({&assignment, from});
     }
@@ -103,6 +129,7 @@ Reader Winners::reader(const Winner& winner, Scope scope, Context& context) cons
   scope.captures = winner.from.captures;
   scope.leaves_root = sets_cwd_;
   scope.takes_verbatim = winner.from.layer->origin == Origin::Line;
+  if (!winner.assignment->path.empty()) return {context, scope, winner.assignment->path};
   return {
       context, scope,
       key.shape == Shape::Variables ? std::string_view(winner.assignment->name->text) : key.name};
@@ -116,6 +143,7 @@ void Winners::apply(Level level, const Scope& scope, Context& context, Draft& dr
     Reader in = reader(winner, scope, context);
     key.apply(in, *winner.assignment->value, draft);
   }
+  if (level == Level::Shard && scope.entry != nullptr) settle_metrics(*this, scope, context, draft);
 }
 
 }  // namespace coord::manifest

@@ -12,6 +12,7 @@ struct Assignment {
   const Key* key = nullptr;
   const Value* name = nullptr;
   const Value* value = nullptr;
+  std::string path;  // Only under `metrics`, with the metric's name: "metrics.busbw.min".
 };
 
 struct Layer {

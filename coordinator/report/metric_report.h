@@ -8,12 +8,13 @@
 namespace coord {
 
 // For results.json.
-inline std::map<std::string, double> reported_metrics(const Shard& /*shard*/) { return {}; }
+std::map<std::string, double> reported_metrics(const Shard& shard);
 // Sections of the summary.
-inline std::string metric_tables(const State& /*state*/, const Style& /*style*/) { return {}; }
+std::string metric_tables(const State& state, const Style& style);
 // metrics.csv, and the file of --save-baseline.
-inline Result<> write_metric_files(const State& /*state*/, const fs::path& /*run_folder*/) {
-  return {};
-}
+Result<> write_metric_files(const State& state, const fs::path& run_folder);
+
+// What --save-baseline takes from a run: the medians of the shards that passed.
+Baseline values_to_save(const State& state);
 
 }  // namespace coord
