@@ -40,4 +40,9 @@ function(coord_program name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${COORD_BIN_DIR})
+  # RPATH, unlike RUNPATH, also finds the libraries' own libraries in a copy of the folder. But it
+  # overrides LD_LIBRARY_PATH, by which a site chooses the probe's MPI and CUDA.
+  if(NOT name MATCHES "^coord-probe")
+    target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
+  endif()
 endfunction()

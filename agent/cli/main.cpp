@@ -8,6 +8,8 @@
 #include "agent/gpu/inventory.h"
 #include "common/base/overloaded.h"
 #include "common/model/run_rules.h"
+#include "common/os/agent_files.h"
+#include "common/os/init.h"
 #include "common/os/process.h"
 
 namespace coord {
@@ -17,6 +19,12 @@ int show_gpus(GpusOptions options) {
   const GpuInventory inventory = find_gpus();
   fmt::print("{}", options.json ? inventory_as_json(inventory) : inventory_as_text(inventory));
   return 0;
+}
+
+int show_identity() {
+  const Result<std::string> identity = agent_identity();
+  fmt::print("{}\n", identity ? *identity : identity.error().message);
+  return identity ? 0 : 1;
 }
 
 int run_agent(const AgentOptions& options) {
@@ -30,7 +38,9 @@ int run_agent(const AgentOptions& options) {
 
 int main(int argc, char** argv) {
   using namespace coord;
+  act_as_init_if_first();
   open_standard_streams();
+  if (argc == 2 && argv[1] == kIdentityArgument) return show_identity();
   if (argc == 2 && argv[1] == kReadNvmlArgument) return print_nvml();
   if (argc == 2 && argv[1] == kStartCudaArgument) return print_cuda_start();
   if (argc > 1 && argv[1] == std::string_view("doctor")) return run_doctor({argv + 2, argv + argc});

@@ -20,9 +20,7 @@ std::variant<AgentOptions, GpusOptions, int> parse_agent_command_line(int argc, 
     ++argv;
   } else {
     app.set_version_flag("--version", fmt::format("coord {}", version()));
-    app.add_option("--connect", agent.connect, "The coordinator")
-        ->type_name("tcp://HOST:PORT")
-        ->required();
+    app.add_option("--connect", agent.connect, "The coordinator")->type_name("tcp://HOST:PORT");
     app.add_option("--key", agent.key_file, "agent.key, from `coord keygen`")->type_name("FILE");
     app.add_option("--name", agent.name, "Unique in a run (default: the host's name)")
         ->type_name("NAME");
@@ -45,9 +43,12 @@ std::variant<AgentOptions, GpusOptions, int> parse_agent_command_line(int argc, 
         ->check(CLI::Range(0, 1024).description(""));
     app.add_option("--simulate-file", agent.simulate_file)->group("");
     app.add_option("--lifeline", agent.lifeline)->group("");
+    app.add_option_function<int>("--attach", [&](int port) { agent.attach = port; })->group("");
   }
   try {
     app.parse(argc, argv);
+    if (!shows_gpus && agent.connect.empty() && !agent.attach)
+      throw CLI::RequiredError("--connect");
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     fmt::print(stderr, "error: {}\n  hint: `{} --help` shows the usage\n", printable(error.what()),

@@ -19,6 +19,7 @@ struct AgentOptions {
   std::optional<int> simulate_gpus;
   std::string simulate_file;  // An inventory that has a node of this name.
   int lifeline = -1;
+  std::optional<int> attach;  // See attachment.h.
 };
 
 struct GpusOptions {

@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include "agent/cli/attachment.h"
 #include "agent/cli/session.h"
 #include "agent/gpu/inventory.h"
 #include "agent/process/tree.h"
@@ -98,15 +99,7 @@ Result<int> serve_sessions(const AgentOptions& options, const std::optional<Keys
   }
 }
 
-}  // namespace
-
-Result<int> serve(const AgentOptions& options) {
-  std::optional<Keys> keys;
-  if (!options.key_file.empty()) {
-    const auto loaded = load_keys(options.key_file, Side::Agent);
-    COORD_TRY(loaded);
-    keys = *loaded;
-  }
+Result<int> serve_with(const AgentOptions& options, const std::optional<Keys>& keys) {
   if (options.lifeline >= 0) fcntl(options.lifeline, F_SETFD, FD_CLOEXEC);
   const auto node = describe_node(options);
   COORD_TRY(node);
@@ -128,8 +121,26 @@ Result<int> serve(const AgentOptions& options) {
   AgentProcess agent{signals, station, random_token(), options.lifeline};
   Result<int> code = serve_sessions(options, keys, agent);
   agent.worker.drain(kGrace);
-  if (has_closed(options.lifeline)) remove_local_socket(options.connect);
+  if (!options.attach && has_closed(options.lifeline)) remove_local_socket(options.connect);
   return code;
+}
+
+}  // namespace
+
+Result<int> serve(const AgentOptions& options) {
+  if (options.attach) {
+    const auto attachment = attach(*options.attach);
+    COORD_TRY(attachment);
+    AgentOptions attached = options;
+    attached.connect = attachment->endpoint;
+    attached.address = attachment->address;
+    attached.lifeline = attachment->lifeline.get();
+    return serve_with(attached, attachment->keys);
+  }
+  if (options.key_file.empty()) return serve_with(options, std::nullopt);
+  const auto keys = load_keys(options.key_file, Side::Agent);
+  COORD_TRY(keys);
+  return serve_with(options, *keys);
 }
 
 }  // namespace coord

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "common/os/init.h"
 #include "common/os/process.h"
 #include "coordinator/cli/commands.h"
 
@@ -19,6 +20,7 @@ int become_agent(char** arguments) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  coord::act_as_init_if_first();
   coord::open_standard_streams();
   const std::string_view first = argc > 1 ? argv[1] : "";
   if (first == "agent") return become_agent(argv + 1);

@@ -1,6 +1,8 @@
 // The flags that say where a run gets its nodes.
 #include "common/model/inventory_file.h"
+#include "common/os/host.h"
 #include "coordinator/cli/flags.h"
+#include "coordinator/cluster/host_list.h"
 
 namespace coord {
 namespace {
@@ -36,6 +38,55 @@ Result<Simulation> parse_simulation(const std::string& text) {
   return simulation;
 }
 
+void add_remote_flags(CLI::App& app, NodeOptions& nodes, CLI::Option* listen) {
+  const auto store = [](Strings& target, Result<Strings> (*parse)(std::string_view)) {
+    return [&target, parse](const std::string& text) {
+      return parse(text).map([&](const Strings& words) { target = words; });
+    };
+  };
+  auto* ssh = add_value(app, "--ssh", "HOSTS", "Start an agent on each, as in gpu[1-4],user@big",
+                        store(nodes.ssh_hosts, parse_host_list))
+                  ->excludes(listen);
+  add_value(app, "--ssh-args", "ARGS", "More arguments for ssh",
+            store(nodes.ssh_args, split_shell_words));
+  app.add_flag("--slurm", nodes.slurm, "Use this Slurm allocation's nodes, or ask for one")
+      ->excludes(listen)
+      ->excludes(ssh);
+  add_value(app, "--slurm-args", "ARGS", "What to ask salloc for, as in '-N2 --gres=gpu:8 -t60'",
+            store(nodes.slurm_args, split_shell_words));
+  app.add_flag("--tunnel", nodes.tunnel, "Open no port: all traffic goes through ssh or srun");
+  add_value(app, "--simulate-gpus", "G", "Each node pretends to have G GPUs",
+            [&nodes](const std::string& text) -> Result<> {
+              nodes.simulate_gpus = parse_number<int>(text);
+              if (nodes.simulate_gpus >= 0 && nodes.simulate_gpus <= kMaxSimulatedGpus) return {};
+              return fail("{} is not a number from 0 to {}", quote(text), kMaxSimulatedGpus);
+            })
+      ->excludes(listen)
+      ->excludes("--simulate");
+}
+
+bool starts_remote_agents(const NodeOptions& nodes) {
+  return nodes.slurm || !nodes.ssh_hosts.empty();
+}
+
+// Beside --ssh or --slurm, `--simulate NxG` means N of those nodes, with G pretend GPUs each.
+void settle_simulation(NodeOptions& nodes) {
+  if (!starts_remote_agents(nodes)) {
+    if (nodes.simulate_gpus && !nodes.simulate) nodes.simulate = Simulation{{host_name()}};
+    if (nodes.simulate_gpus) nodes.simulate->gpus = *nodes.simulate_gpus;
+    return;
+  }
+  if (!nodes.simulate) return;
+  if (!nodes.simulate->inventory.empty())
+    throw CLI::ValidationError("with --ssh or --slurm, use --simulate-gpus G, not an inventory");
+  if (!nodes.slurm && nodes.simulate->names.size() > nodes.ssh_hosts.size()) {
+    throw CLI::ValidationError(fmt::format("--simulate asks for {}, but --ssh names {}",
+                                           count_of(nodes.simulate->names.size(), "node"),
+                                           nodes.ssh_hosts.size()));
+  }
+  if (!nodes.simulate_gpus) nodes.simulate_gpus = nodes.simulate->gpus;
+}
+
 }  // namespace
 
 void add_where_flags(CLI::App& app, NodeOptions& nodes) {
@@ -46,9 +97,10 @@ void add_where_flags(CLI::App& app, NodeOptions& nodes) {
       [&nodes](const std::string& text) {
         return parse_simulation(text).map([&](const Simulation& given) { nodes.simulate = given; });
       });
-  add_text(app, "--listen", "tcp://ADDR:PORT", nodes.listen,
-           "Take the agents that dial this address")
-      ->excludes(simulate);
+  auto* listen = add_text(app, "--listen", "tcp://ADDR:PORT", nodes.listen,
+                          "Take the agents that dial this address")
+                     ->excludes(simulate);
+  add_remote_flags(app, nodes, listen);
   add_text(app, "--key", "FILE", nodes.key_file, "With --listen: coordinator.key");
   add_count(app, "--min-nodes", nodes.min_nodes, "With --listen: begin when this many have joined");
   add_count(app, "--jobs", nodes.jobs, "CPU slots on each node (default: its cores)");
@@ -80,7 +132,7 @@ void add_where_flags(CLI::App& app, NodeOptions& nodes) {
 // The command line wins. If it names a source of nodes, the variable is passed over.
 void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
   const char* flags = std::getenv("COORD_NODES");
-  if (flags != nullptr && !nodes.simulate && nodes.listen.empty()) {
+  if (flags != nullptr && !nodes.simulate && nodes.listen.empty() && !starts_remote_agents(nodes)) {
     NodeOptions preset;
     CLI::App app;
     app.set_help_flag();
@@ -92,6 +144,12 @@ void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
     }
     nodes.simulate = preset.simulate;
     nodes.listen = preset.listen;
+    nodes.ssh_hosts = preset.ssh_hosts;
+    nodes.slurm = preset.slurm;
+    nodes.tunnel |= preset.tunnel;
+    if (given.count("--ssh-args") == 0) nodes.ssh_args = preset.ssh_args;
+    if (given.count("--slurm-args") == 0) nodes.slurm_args = preset.slurm_args;
+    if (given.count("--simulate-gpus") == 0) nodes.simulate_gpus = preset.simulate_gpus;
     if (given.count("--key") == 0) nodes.key_file = preset.key_file;
     if (given.count("--min-nodes") == 0) nodes.min_nodes = preset.min_nodes;
     if (given.count("--busy-above") == 0) nodes.busy_percent = preset.busy_percent;
@@ -102,9 +160,17 @@ void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
   if (nodes.listen.empty() && (!nodes.key_file.empty() || nodes.min_nodes > 1)) {
     throw CLI::ValidationError("--key and --min-nodes go with --listen");
   }
-  if (!nodes.listen.empty() && nodes.jobs) {
-    throw CLI::ValidationError("with --listen, give --jobs to each `coord agent`");
+  if (!nodes.listen.empty() && (nodes.jobs || nodes.simulate_gpus)) {
+    throw CLI::ValidationError(fmt::format("with --listen, give {} to each `coord agent`",
+                                           nodes.jobs ? "--jobs" : "--simulate-gpus"));
   }
+  if (nodes.ssh_hosts.empty() && !nodes.ssh_args.empty())
+    throw CLI::ValidationError("--ssh-args goes with --ssh");
+  if (!nodes.slurm && !nodes.slurm_args.empty())
+    throw CLI::ValidationError("--slurm-args goes with --slurm");
+  if (nodes.tunnel && !starts_remote_agents(nodes))
+    throw CLI::ValidationError("--tunnel goes with --ssh or --slurm");
+  settle_simulation(nodes);
 }
 
 }  // namespace coord

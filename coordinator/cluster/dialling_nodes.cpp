@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <set>
 
 #include "coordinator/cluster/node_source.h"
 
@@ -33,9 +33,13 @@ class DiallingNodes final : public NodeSource {
   void shut_down(Duration /*limit*/) override {}
 
  private:
-  static std::ptrdiff_t present(const State& state) {
-    return std::count_if(state.nodes.begin(), state.nodes.end(),
-                         [](const Node& node) { return !node.lost; });
+  // Also those that were lost at once, as after a failed `setup`.
+  static int present(const State& state) {
+    std::set<std::string_view> names;
+    for (const Node& node : state.nodes) {
+      if (!node.from_earlier) names.insert(node.info.name);
+    }
+    return static_cast<int>(names.size());
   }
 
   NodeOptions options_;

@@ -17,6 +17,12 @@ struct Simulation {
 
 struct NodeOptions {
   std::optional<Simulation> simulate;
+  std::optional<int> simulate_gpus;  // On each node of --ssh or --slurm.
+  Strings ssh_hosts;
+  Strings ssh_args;
+  bool slurm = false;
+  Strings slurm_args;
+  bool tunnel = false;
   std::string listen;
   std::string key_file;
   int min_nodes = 1;
@@ -60,6 +66,9 @@ class NodeSource {
 std::unique_ptr<NodeSource> make_node_source(const NodeOptions& options);
 // Agents on this machine: one, or those of --simulate.
 std::unique_ptr<NodeSource> local_nodes(NodeOptions options);
+// Agents that coord starts on other machines.
+std::unique_ptr<NodeSource> ssh_nodes(NodeOptions options);
+std::unique_ptr<NodeSource> slurm_nodes(NodeOptions options);
 // Agents that someone else starts: --listen.
 std::unique_ptr<NodeSource> dialling_nodes(NodeOptions options);
 
