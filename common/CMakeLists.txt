@@ -4,5 +4,5 @@ set_source_files_properties(base/version.cpp PROPERTIES
   COMPILE_DEFINITIONS COORD_VERSION="${PROJECT_VERSION}")
 coord_library(coord_model model coord_base)
 coord_library(coord_os os coord_base Threads::Threads SQLite::SQLite3)
-coord_library(coord_wire wire coord_model coord_os PkgConfig::zmq)
 coord_library(coord_coverage_formats coverage coord_os)
+coord_library(coord_wire wire coord_model coord_os PkgConfig::zmq PkgConfig::zstd)

@@ -19,5 +19,5 @@ endfunction()
 
 coord_unit_tests(unit/common coord_wire)
 coord_unit_tests(unit/manifest coord_manifest)
-coord_unit_tests(unit/coordinator coord_cluster coord_report coord_coverage)
+coord_unit_tests(unit/coordinator coord_workspace coord_cluster coord_report coord_coverage)
 coord_unit_tests(unit/agent agent_core agent_frameworks agent_metrics)

@@ -4,6 +4,8 @@
 
 #include <csignal>
 
+#include <unistd.h>
+#include <algorithm>
 #include "common/base/hash.h"
 #include "common/base/version.h"
 #include "common/wire/codec.h"
@@ -13,6 +15,29 @@ namespace {
 
 // Until the coordinator says how long it may be silent.
 constexpr Duration kFirstTimeout = std::chrono::seconds(30);
+constexpr Duration kUnheardTeardown = std::chrono::minutes(2);
+
+// A test can't be judged by how it fails where nothing can be written.
+std::optional<Report> blamed_on_full_disk(const Report& report, const Station& station) {
+  const auto has_failed = [](const RankReport& rank) { return is_failure(rank.account.outcome); };
+  const NodeReport& node = report.report;
+  if (node.ending != Ending::Finished ||
+      (node.fault.empty() && node.late_fault.empty() &&
+       std::none_of(node.ranks.begin(), node.ranks.end(), has_failed))) {
+    return std::nullopt;
+  }
+  for (const fs::path& folder : {station.scratch, station.work}) {
+    std::error_code error;
+    const fs::space_info space = fs::space(folder, error);
+    if (error || space.capacity == 0 || space.available > 0) continue;
+    Report blamed = report;
+    blamed.report.ending = Ending::Lost;
+    blamed.report.fault =
+        fmt::format("no space is left on the disk of {} on {}", folder.native(), station.node.name);
+    return blamed;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -20,24 +45,23 @@ Session::Session(AgentProcess& agent, Socket socket)
     : agent_(agent),
       socket_(std::move(socket)),
       link_(random_token(), monotonic_now()),
-      host_{.station = agent.station,
+      station_(agent.station),
+      host_{.station = station_,
             .keepers = agent.keepers,
             .worker = agent.worker,
             .warden = agent.warden,
-            .send =
-                [this](const Message& message, std::string_view bytes) {
-                  if (!std::holds_alternative<FileChunk>(message)) send_status();
-                  send(message, bytes);
-                },
+            .send = [this](const Message& message,
+                           std::string_view bytes) { send_for_job(message, bytes); },
             .has_room = [this] { return link_.has_room(); },
             .run = {.node_timeout = kFirstTimeout}} {}
 
 Session::End Session::serve() {
-  send(Hello{agent_.station.node.name, agent_.identity, std::string(version())});
-  while (!end_ || !jobs_.empty()) {
+  send(Hello{agent_.station.node.name, agent_.identity, std::string(version()), getpid()});
+  while (!end_ || stay_.phase() != Stay::Phase::Over) {
     wait();
     take_input();
     std::erase_if(jobs_, [](const auto& job) { return job.second.is_done(); });
+    follow_stay();
   }
   agent_.warden.rest();
   // After LostTouch the next session takes this one's place, and the node never counts as missing.
@@ -50,6 +74,7 @@ void Session::wait() {
   Poller poller;
   for (auto& [attempt, job] : jobs_) job.watch(poller);
   agent_.warden.watch(poller);
+  stay_.watch(poller);
   send_status();
   poller.watch(agent_.signals.fd());
   poller.watch(agent_.worker.fd());
@@ -90,6 +115,8 @@ void Session::take_input() {
                                      theirs, kWireVersion));
       continue;
     }
+    if (link_.is_from_stranger(arrival->envelope.header))
+      end(End::LostTouch, "the coordinator has given this node up, or was started again");
     std::optional<Packet> packet = link_.receive(std::move(arrival->envelope), monotonic_now());
     host_.keep_until = link_.last_heard() + host_.run.node_timeout;
     if (!packet || end_) continue;
@@ -103,9 +130,18 @@ void Session::take_input() {
 }
 
 void Session::on_message(Message message, std::string bytes) {
-  if (auto* welcome = std::get_if<Welcome>(&message)) return join(std::move(*welcome));
-  if (const auto* reject = std::get_if<Reject>(&message))
-    return end(End::Rejected, "refused: " + reject->reason);
+  if (auto* welcome = std::get_if<Welcome>(&message)) return on_welcome(std::move(*welcome));
+  if (const auto* delivery = std::get_if<Delivery>(&message))
+    return stay_.receive(*delivery, std::move(bytes));
+  if (std::holds_alternative<TearDown>(message)) {
+    owes_torn_down_ = true;
+    return;
+  }
+  if (const auto* reject = std::get_if<Reject>(&message)) {
+    // One that serves run after run may suit the next.
+    const bool stays = stay_.phase() != Stay::Phase::Absent && agent_.lifeline < 0;
+    return end(stays ? End::LostTouch : End::Rejected, "refused: " + reject->reason);
+  }
   if (std::holds_alternative<Farewell>(message)) return end(End::RunOver, "the run is over");
   if (auto* assign = std::get_if<Assign>(&message)) {
     const AttemptId attempt = assign->assignment.attempt;
@@ -123,20 +159,38 @@ void Session::on_message(Message message, std::string bytes) {
       message);
 }
 
-void Session::join(Welcome welcome) {
-  if (!is_folder(welcome.root)) {
-    return end(
-        End::Rejected,
-        fmt::format("the workspace {} is not on this node; mount or check it out at that path",
-                    quote(welcome.root)));
-  }
-  spdlog::info("joined a run in {}", one_line(welcome.root));
+void Session::on_welcome(Welcome welcome) {
+  if (stay_.phase() != Stay::Phase::Absent) return;
   link_.set_timeout(welcome.node_timeout);
   host_.run = std::move(welcome);
   host_.keep_until = link_.last_heard() + host_.run.node_timeout;
-  send(Join{agent_.station.node});
-  agent_.warden.serve(host_.run);
-  status_ = NodeStatus{.gpus = std::vector<GpuStatus>(agent_.station.node.inventory.gpus.size())};
+  stay_.begin();
+}
+
+void Session::follow_stay() {
+  if (jobs_.empty() && (end_ || owes_torn_down_))
+    stay_.end(end_ ? std::optional(kUnheardTeardown) : std::nullopt);
+  if (end_) return;
+  if (stay_.phase() == Stay::Phase::Ready && !status_) {
+    spdlog::info("joined a run in {}", one_line(host_.run.root));
+    send(Join{station_.node, stay_.has_copy()});
+    agent_.warden.serve(host_.run);
+    status_ = NodeStatus{.gpus = std::vector<GpuStatus>(station_.node.inventory.gpus.size())};
+  }
+  if (stay_.phase() != Stay::Phase::Over) return;
+  // The coordinator answers this with Reject.
+  if (!status_ && !std::exchange(told_fault_, true))
+    send(Join{station_.node, stay_.has_copy(), stay_.fault()});
+  if (std::exchange(owes_torn_down_, false)) send(TornDown{stay_.late_fault()});
+}
+
+void Session::send_for_job(const Message& message, std::string_view bytes) {
+  if (!std::holds_alternative<FileChunk>(message)) send_status();
+  const auto* report = std::get_if<Report>(&message);
+  const std::optional<Report> instead =
+      report != nullptr ? blamed_on_full_disk(*report, station_) : std::nullopt;
+  if (instead) return send(*instead);
+  send(message, bytes);
 }
 
 void Session::send(const Message& message, std::string_view bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/cli/job.h"
+#include "agent/cli/stay.h"
 #include "common/os/signals.h"
 #include "common/wire/socket.h"
 
@@ -31,7 +32,9 @@ class Session {
   void wait();
   void take_input();
   void on_message(Message message, std::string bytes);
-  void join(Welcome welcome);
+  void on_welcome(Welcome welcome);
+  void follow_stay();
+  void send_for_job(const Message& message, std::string_view bytes);
   void send(const Message& message, std::string_view bytes = {});
   void send_status();
   void end(End how, const std::string& reason);
@@ -40,12 +43,16 @@ class Session {
   AgentProcess& agent_;
   Socket socket_;
   Link link_;
+  Station station_;  // With this run's variables.
   JobHost host_;
+  Stay stay_{host_, station_};
   std::map<AttemptId, Job> jobs_;
   std::optional<NodeStatus> status_;  // As last sent. None before joining.
   std::optional<End> end_;
   std::string end_reason_;
   bool warned_ = false;
+  bool owes_torn_down_ = false;
+  bool told_fault_ = false;
 };
 
 }  // namespace coord

@@ -5,6 +5,7 @@
 #include "agent/frameworks/ctest_shares.h"
 #include "agent/frameworks/runner.h"
 #include "agent/process/scanner.h"
+#include "agent/workspace/relocation.h"
 
 namespace coord {
 namespace {
@@ -67,6 +68,19 @@ void describe_groups(Environment& env, const CtestTest& test, std::size_t gpus) 
   }
 }
 
+std::string moved_detail(const std::string& detail, const std::string& from,
+                         const std::string& to) {
+  if (from == to) return detail;
+  auto test = CtestTest::from_detail(detail);
+  if (!test) return detail;
+  test->folder = with_root_replaced(test->folder, from, to);
+  for (Strings* texts :
+       {&test->command, &test->environment, &test->modifications, &test->required_files}) {
+    for (std::string& text : *texts) text = with_root_replaced(text, from, to);
+  }
+  return test->as_detail();
+}
+
 // What GoogleTest says when its exit code, or CMake's pattern for skips, would mislead.
 const std::string kSetUpFailed = R"(^\[  FAILED  \] .*: SetUpTestSuite or TearDownTestSuite)";
 const std::string kPrintedHelp = "^This program contains tests written using Google Test";
@@ -78,7 +92,8 @@ class CtestRunner final : public Runner {
       : site_(site), running_file_(prefix + "running") {}
 
   Result<Launch> prepare(Launch launch) override {
-    auto test = CtestTest::from_detail(site_.spec().detail);
+    auto test = CtestTest::from_detail(
+        moved_detail(site_.spec().detail, site_.origin_root, site_.folders.root));
     COORD_TRY(test);
     test_ = std::move(*test);
     if (test_.command.empty()) return fail("CTest can't find its program; has it been built?");
@@ -204,6 +219,9 @@ class CtestDiscovery final : public Runner {
     const auto shared = set_ctest_shares(*items, folder, args);
     if (!shared) return {Outcome::Failed, shared.error().message};
     findings_.items = std::move(*items);
+    // Another node may run them, in another copy of the workspace.
+    for (FoundItem& item : findings_.items)
+      item.detail = moved_detail(item.detail, site_.folders.root, site_.origin_root);
     if (findings_.items.empty()) findings_.barren = site_.spec().targets;
     return account;
   }

@@ -141,6 +141,8 @@ void set_affinities(const std::map<std::string, Fixture>& fixtures, std::vector<
 
 }  // namespace
 
+std::string CtestTest::as_detail() const { return to_json_text(*this); }
+
 Result<CtestTest> CtestTest::from_detail(std::string_view detail) {
   return from_json_text<CtestTest>(detail);
 }

@@ -33,6 +33,26 @@ std::string short_hash(std::string_view bytes, std::size_t digits) {
   return hex(digest, digits);
 }
 
+struct Hasher::State {
+  crypto_generichash_state sodium;
+};
+
+Hasher::Hasher() : state_(std::make_shared<State>()) {
+  start_sodium();
+  crypto_generichash_init(&state_->sodium, nullptr, 0, sizeof(Digest));
+}
+
+void Hasher::add(std::string_view bytes) {
+  crypto_generichash_update(&state_->sodium, reinterpret_cast<const unsigned char*>(bytes.data()),
+                            bytes.size());
+}
+
+std::string Hasher::finish() {
+  Digest digest{};
+  crypto_generichash_final(&state_->sodium, digest.data(), digest.size());
+  return hex(digest, 2 * digest.size());
+}
+
 std::string random_token() {
   start_sodium();
   Digest digest{};

@@ -6,6 +6,8 @@
 
 #include "common/model/attempt.h"
 
+#include "common/model/gpu_sample.h"
+
 namespace coord {
 
 enum class WorkspaceMode { Auto, Shared, Ship };
@@ -16,7 +18,8 @@ struct Hello {
   std::string name;
   std::string process;  // The same in each of an agent process's sessions.
   std::string version;
-  COORD_FIELDS(name, process, version)
+  int pid = 0;
+  COORD_FIELDS(name, process, version, pid)
 };
 
 struct Welcome {
@@ -27,7 +30,13 @@ struct Welcome {
   std::string run;  // Unique to the run.
   int busy_percent = kDefaultBusyPercent;
   bool only_lists = false;  // No test will run, so nothing waits for a GPU.
-  COORD_FIELDS(root, origin, node_timeout, run, busy_percent, only_lists)
+  WorkspaceMode workspace = WorkspaceMode::Shared;
+  std::string token_file;  // For Auto: a node that shares the root finds `run` in this file.
+  Command setup;
+  Command teardown;
+  std::map<std::string, std::string> env;  // `pass_env` and `secrets`.
+  COORD_FIELDS(root, origin, node_timeout, run, busy_percent, only_lists, workspace, token_file,
+               setup, teardown, env)
 };
 
 struct Reject {
@@ -39,7 +48,9 @@ struct Reject {
 struct Join {
   static constexpr std::string_view kType = "join";
   NodeInfo node;
-  COORD_FIELDS(node)
+  bool has_copy = false;  // Of the workspace.
+  std::string fault;      // Why it could not get ready. Then it leaves at once.
+  COORD_FIELDS(node, has_copy, fault)
 };
 
 // The agent runs nothing any more, and takes no more work.
@@ -63,13 +74,19 @@ struct Fetch {
 
 struct Delivery {
   static constexpr std::string_view kType = "delivery";
-  COORD_FIELDS()
+  std::string error;
+  COORD_FIELDS(error)
 };
+
+enum class Hook { Setup, Teardown };
+COORD_ENUM_NAMES(Hook, "setup", "teardown")
 
 // The raw bytes that come with it are what `setup` or `teardown` printed.
 struct HookOutput {
   static constexpr std::string_view kType = "hook_output";
-  COORD_FIELDS()
+  Hook hook = Hook::Setup;
+  bool is_last = false;
+  COORD_FIELDS(hook, is_last)
 };
 
 struct TearDown {

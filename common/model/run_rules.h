@@ -38,14 +38,31 @@ struct SuiteRules {
   COORD_FIELDS(min_passed, allow_empty)
 };
 
+// What every node gets before its first shard.
+struct NodeRules {
+  Command setup;
+  Command teardown;
+  Strings pass_env;
+  Strings secrets;  // Their names.
+  // Shipped although git may ignore them: globs, globs of programs whose libraries come along, and
+  // CTest's build folders.
+  Strings ship;
+  Strings programs;
+  Strings builds;
+
+  COORD_FIELDS(setup, teardown, pass_env, secrets, ship, programs, builds)
+};
+
 struct RunRules {
   std::string root;  // Absolute, without symbolic links.
   std::map<std::string, SuiteRules> suites;
   ExitCodes exit_codes;
   Outputs outputs;
   CoverageGate coverage_gate;
+  NodeRules nodes;
+  std::string manifest_hash;  // Of its text, with all that it includes.
 
-  COORD_FIELDS(root, suites, exit_codes, outputs, coverage_gate)
+  COORD_FIELDS(root, suites, exit_codes, outputs, coverage_gate, nodes, manifest_hash)
 };
 
 // Something that is wrong with the run and belongs to no one shard.

@@ -32,6 +32,15 @@ std::string network_identity() {
   return short_hash(host_identity() + fs::read_symlink("/proc/self/ns/net", error).native(), 16);
 }
 
+std::string user_cache_folder() {
+  for (const auto& [name, below] :
+       {std::pair("XDG_CACHE_HOME", "/coord"), std::pair("HOME", "/.cache/coord")}) {
+    const char* folder = std::getenv(name);
+    if (folder != nullptr && *folder == '/') return std::string(folder) + below;
+  }
+  return {};
+}
+
 std::string address_towards(const std::string& host) {
   const addrinfo wanted{.ai_socktype = SOCK_DGRAM};
   addrinfo* found = nullptr;

@@ -16,6 +16,8 @@ std::string host_identity();
 // Equal for processes that share a loopback interface.
 std::string network_identity();
 
+// coord's folder in the user's cache. Empty if the user has none.
+std::string user_cache_folder();
 // The address that this machine would send from to reach `host`. Sends nothing to it.
 std::string address_towards(const std::string& host);
 

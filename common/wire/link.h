@@ -55,6 +55,10 @@ class Link {
   [[nodiscard]] bool has_room() const { return unstored_bytes_ < kWindowBytes; }
   [[nodiscard]] bool all_received() const { return peer_received_ == sent_; }
   [[nodiscard]] bool has_peer() const { return !peer_.empty(); }
+  // True if it was sent to this side by another than its peer, which therefore is gone.
+  [[nodiscard]] bool is_from_stranger(const Header& header) const {
+    return has_peer() && header.to == self_ && header.from != peer_;
+  }
   [[nodiscard]] Duration last_heard() const { return heard_; }
   // The heartbeat follows from the time after which the peer gives us up.
   void set_timeout(Duration timeout);

@@ -94,6 +94,13 @@ struct Socket::Parts {
     data.set(zmq::sockopt::ipv6, contains(endpoint, "["));
   }
 
+  void watch_handshakes(int events) {
+    constexpr const char* kMonitor = "inproc://monitor";
+    zmq_socket_monitor(data.handle(), kMonitor, events);
+    monitor = zmq::socket_t(context, zmq::socket_type::pair);
+    monitor.connect(kMonitor);
+  }
+
   // Without this, a CURVE server takes any client that knows its public key.
   void check_keys() {
     if (!gate) return;
@@ -123,6 +130,7 @@ Result<Socket> Socket::listen(const std::string& endpoint, const std::optional<K
     parts->gate.bind("inproc://zeromq.zap.01");
     parts->data.set(zmq::sockopt::zap_domain, "coord");
     parts->data.set(zmq::sockopt::curve_server, true);
+    parts->watch_handshakes(ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL);
     parts->data.set(zmq::sockopt::curve_secretkey, keys->secret_key);
   }
   if (zmq_bind(parts->data.handle(), endpoint.c_str()) != 0) {
@@ -140,12 +148,8 @@ Result<Socket> Socket::dial(const std::string& endpoint, const std::optional<Key
     parts->data.set(zmq::sockopt::curve_serverkey, keys->peer_key);
     parts->data.set(zmq::sockopt::curve_publickey, keys->public_key);
     parts->data.set(zmq::sockopt::curve_secretkey, keys->secret_key);
-    constexpr const char* kMonitor = "inproc://monitor";
-    zmq_socket_monitor(parts->data.handle(), kMonitor,
-                       ZMQ_EVENT_HANDSHAKE_FAILED_AUTH | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
-                           ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL);
-    parts->monitor = zmq::socket_t(parts->context, zmq::socket_type::pair);
-    parts->monitor.connect(kMonitor);
+    parts->watch_handshakes(ZMQ_EVENT_HANDSHAKE_FAILED_AUTH | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |
+                            ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL);
   }
   parts->data.connect(endpoint);
   return Socket(std::move(parts));
@@ -183,7 +187,14 @@ void Socket::watch(Poller& poller) {
   }
 }
 
-Strings Socket::take_refused_peers() { return std::exchange(parts_->refused_peers, {}); }
+Strings Socket::take_refusals() {
+  Strings texts;
+  for (const std::string& address : std::exchange(parts_->refused_peers, {}))
+    texts.push_back(fmt::format("refused an agent at {}: its key is not this cluster's", address));
+  while (parts_->monitor && !receive_frames(parts_->monitor).empty())
+    texts.emplace_back("refused a client that has no key, or the key of another cluster");
+  return texts;
+}
 
 std::optional<Socket::Refusal> Socket::take_refusal() {
   if (!parts_->monitor) return std::nullopt;

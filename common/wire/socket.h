@@ -37,8 +37,8 @@ class Socket {
   // Call it last before each wait, since sending can swallow the socket's wake-up.
   void watch(Poller& poller);
 
-  // For a listener: the addresses of peers whose key it refused since the last call.
-  Strings take_refused_peers();
+  // For a listener: a line for each peer that it has refused since the last call.
+  Strings take_refusals();
   // For a dialler: why the last handshake failed, if it did.
   struct Refusal {
     std::string reason;

@@ -4,19 +4,18 @@
 
 #include <algorithm>
 
+#include <ctime>
+#include "common/base/version.h"
 #include "common/os/find.h"
 #include "coordinator/cli/listing.h"
 #include "coordinator/cli/load_plan.h"
 #include "coordinator/cli/run_loop.h"
 #include "coordinator/report/result_files.h"
+#include "coordinator/store/journal.h"
+#include "coordinator/workspace/git.h"
 
 namespace coord {
 namespace {
-
-int refuse(const Error& error) {
-  fmt::print(stderr, "error: {}\n", printable(error.message));
-  return kUsageExitCode;
-}
 
 // Prints the manifest's mistakes, if it has any.
 bool has_mistakes(const Batch& batch) {
@@ -35,7 +34,7 @@ struct Plan {
   Batch first;
 };
 
-std::optional<Plan> start_plan(const WhatOptions& what) {
+std::optional<Plan> start_plan(WhatOptions& what) {
   auto planner = load_plan(what);
   if (!planner) {
     fmt::print(stderr, "{}\n", trim(planner.error().message));
@@ -60,20 +59,51 @@ std::set<std::string> stale_targets(const Plan& plan) {
   return stale;
 }
 
+std::string utc_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
+  return text.data();
+}
+
+RunStarted describe_run(const RunCommand& command, const Planner& planner) {
+  const PlanOptions& plan = command.what.plan;
+  const char* default_nodes = std::getenv("COORD_NODES");
+  std::error_code error;
+  Request request{.folder = fs::current_path(error),
+                  .commit = commit_of(planner.rules().root),
+                  .where_flags = command.where_flags,
+                  .default_nodes = default_nodes != nullptr ? default_nodes : "",
+                  .wait = command.wait,
+                  .node_timeout = command.nodes.node_timeout,
+                  .vars = plan.vars,
+                  .suites = plan.selection.suites,
+                  .tags = plan.selection.tags,
+                  .only = plan.selection.only,
+                  .changed = plan.selection.changed};
+  if (const auto& failed = plan.selection.failed)
+    request.failed.emplace(failed->begin(), failed->end());
+  return {kJournalVersion,   std::string(version()), command.what.manifest,
+          utc_now(),         planner.rules(),        command.run,
+          std::move(request)};
+}
+
 Result<RunLoop::Parts> prepare(const RunCommand& command, const std::shared_ptr<Planner>& planner) {
-  run_signals();
-  auto nodes = make_node_source(command.nodes);
-  auto socket = nodes->listen();
-  COORD_TRY(socket);
-  auto directory = command.out ? RunDirectory::create_at(*command.out)
-                               : RunDirectory::create_default(planner->rules().root);
-  COORD_TRY(directory);
-  return RunLoop::Parts{planner, std::move(nodes), std::move(*socket), std::move(*directory)};
+  return RunLoop::prepare(command, planner, [&] {
+    return command.out ? RunDirectory::create_at(*command.out)
+                       : RunDirectory::create_default(planner->rules().root);
+  });
 }
 
 }  // namespace
 
-int execute(const RunCommand& command) {
+int refuse(const Error& error) {
+  fmt::print(stderr, "error: {}\n", printable(error.message));
+  return kUsageExitCode;
+}
+
+int execute(RunCommand command) {
   auto plan = start_plan(command.what);
   if (!plan) return kUsageExitCode;
   if (auto fit = RunCoverage::check(plan->planner->rules(), command.run.coverage); !fit)
@@ -82,7 +112,9 @@ int execute(const RunCommand& command) {
   if (!parts) return refuse(parts.error());
   if (auto removed = remove_old_outputs(plan->planner->rules()); !removed)
     return refuse(removed.error());
-  return RunLoop(command, RunLoop::Purpose::Run, std::move(*parts)).run(std::move(plan->first));
+  return RunLoop(command, RunLoop::Purpose::Run, Coordinator(describe_run(command, *plan->planner)),
+                 std::move(*parts))
+      .run(std::move(plan->first));
 }
 
 int execute(ListCommand command) {
@@ -95,7 +127,8 @@ int execute(ListCommand command) {
   discovery.out = scratch->path();
   auto parts = prepare(discovery, plan->planner);
   if (!parts) return refuse(parts.error());
-  RunLoop loop(discovery, RunLoop::Purpose::List, std::move(*parts));
+  RunLoop loop(discovery, RunLoop::Purpose::List,
+               Coordinator(describe_run(discovery, *plan->planner)), std::move(*parts));
   const int code = loop.run(std::move(plan->first));
   if (code > 128) return code;
   const Planner* explainer = discovery.what.plan.explain ? plan->planner.get() : nullptr;

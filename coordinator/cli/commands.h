@@ -5,7 +5,13 @@
 
 namespace coord {
 
-int execute(const RunCommand& command);
+// Prints the error, and returns the exit code for bad usage.
+int refuse(const Error& error);
+
+int execute(RunCommand command);
+int execute(const ResumeCommand& command);
+int execute(const StatusCommand& command);
+int execute(const DrainCommand& command);
 int execute(ListCommand command);
 int execute(CheckCommand command);
 int execute(const KeygenCommand& command);

@@ -1,8 +1,8 @@
 #include "coordinator/cli/load_plan.h"
 
-#include "common/os/process.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/store/journal.h"
+#include "coordinator/workspace/git.h"
 
 namespace coord {
 namespace {
@@ -30,35 +30,23 @@ Result<std::set<std::string>> ids_to_run_again(const fs::path& run) {
   return ids;
 }
 
-Result<std::string> git(const std::string& root, const Strings& arguments) {
-  Strings argv{"git", "-C", root};
-  argv.insert(argv.end(), arguments.begin(), arguments.end());
-  const auto run = capture({.argv = argv}, std::chrono::minutes(5));
-  COORD_TRY(run);
-  if (run->succeeded()) return run->out;
-  return fail("{}", run->err.empty() ? "no commit in common with HEAD" : one_line(trim(run->err)));
-}
-
 // Since the point where HEAD left `ref`, with what is not yet committed.
 Result<Strings> changed_files(const std::string& root, const std::string& ref) {
-  const auto base = git(root, {"merge-base", "--", ref, "HEAD"});
+  const auto base = run_git(root, {"merge-base", "--", ref, "HEAD"});
+  if (!base && contains(base.error().message, "found nothing"))
+    return fail("no commit in common with HEAD");
   COORD_TRY(base);
-  const auto changed = git(root, {"diff", "--name-only", "-z", "--no-renames", "--relative",
-                                  std::string(trim(*base)), "--"});
+  const auto changed = run_git(root, {"diff", "--name-only", "-z", "--no-renames", "--relative",
+                                      std::string(trim(*base)), "--"});
   COORD_TRY(changed);
-  const auto untracked = git(root, {"ls-files", "-z", "--others", "--exclude-standard"});
+  const auto untracked = run_git(root, {"ls-files", "-z", "--others", "--exclude-standard"});
   COORD_TRY(untracked);
-  const std::string names = *changed + *untracked;
-  Strings files;
-  for (const std::string_view name : split(names, '\0')) {
-    if (!name.empty()) files.emplace_back(name);
-  }
-  return files;
+  return git_names(*changed + *untracked);
 }
 
 }  // namespace
 
-Result<Planner> load_plan(WhatOptions what) {
+Result<Planner> load_plan(WhatOptions& what) {
   if (what.failed_in) {
     auto ids = ids_to_run_again(*what.failed_in);
     COORD_TRY(ids);
@@ -77,7 +65,7 @@ Result<Planner> load_plan(WhatOptions what) {
     }
     what.plan.selection.changed = std::move(*files);
   }
-  return Planner::load(what.manifest, std::move(what.plan));
+  return Planner::load(what.manifest, what.plan);
 }
 
 }  // namespace coord

@@ -4,8 +4,8 @@
 
 namespace coord {
 
-// Reads the manifest, with what --failed-in and --changed-since select. The error is ready to
-// print.
-Result<Planner> load_plan(WhatOptions what);
+// Reads the manifest, and adds what --failed-in and --changed-since select to `what`. The error is
+// ready to print.
+Result<Planner> load_plan(WhatOptions& what);
 
 }  // namespace coord

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <unistd.h>
 #include "common/base/version.h"
 #include "coordinator/cli/flags.h"
 
@@ -42,6 +43,23 @@ void add_run_flags(CLI::App& app, RunCommand& command) {
                "Wait so long for nodes and busy GPUs, without progress (default 10m)");
 }
 
+Strings given_where_flags(const CLI::App& app) {
+  Strings flags;
+  for (const CLI::Option* option : app.get_options()) {
+    if (!option->get_group().starts_with("Where")) continue;
+    for (const std::string& value : option->results())
+      flags.push_back(option->get_name() + "=" + value);
+  }
+  return flags;
+}
+
+CLI::App& add_run_subcommand(CLI::App& app, const std::string& name, const std::string& help,
+                             std::string& run) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("RUN", run, "A run directory (default: the last one)")->type_name("");
+  return command;
+}
+
 }  // namespace
 
 Invocation parse_command_line(int argc, char** argv) {
@@ -76,6 +94,23 @@ Invocation parse_command_line(int argc, char** argv) {
                     "Show which rule set what, and the test files that no suite claims");
   add_run_flags(list_app, list.discovery);
 
+  ResumeCommand resume;
+  NodeOptions resumed_nodes;  // Only checked here.
+  CLI::App& resume_app =
+      add_run_subcommand(app, "resume", "Finish a run that broke off or was stopped", resume.run);
+  add_duration(resume_app, "--wait", resume.wait,
+               "Wait so long without progress (default: as the run did)");
+  add_where_flags(resume_app, resumed_nodes);
+
+  StatusCommand status;
+  CLI::App& status_app =
+      add_run_subcommand(app, "status", "Show what runs, what waits and why", status.run);
+
+  DrainCommand drain;
+  CLI::App& drain_app =
+      add_run_subcommand(app, "drain", "Take a node or a GPU out of a live run", drain.run);
+  drain_app.add_option("PLACE", drain.place, "NODE, or NODE:GPU")->type_name("");
+
   KeygenCommand keygen;
   CLI::App& keygen_app = *app.add_subcommand("keygen", "Write coordinator.key and agent.key");
   keygen_app.add_option("DIR", keygen.folder, "The folder for them")->required()->type_name("");
@@ -89,6 +124,8 @@ Invocation parse_command_line(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (run_app) apply_default_nodes(run_app, run.nodes);
+    if (drain_app && drain.place.empty()) std::swap(drain.run, drain.place);
+    if (drain_app && drain.place.empty()) throw CLI::RequiredError("NODE[:GPU]");
     if (list_app) apply_default_nodes(list_app, list.discovery.nodes);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return Done{app.exit(error)};
@@ -97,12 +134,42 @@ Invocation parse_command_line(int argc, char** argv) {
                printable(error.what()), chosen.empty() ? "" : chosen.front()->get_name() + " ");
     return Done{kUsageExitCode};
   }
+  run.where_flags = given_where_flags(run_app);
+  resume.where_flags = given_where_flags(resume_app);
   if (run_app) return run;
+  if (resume_app) return resume;
+  if (status_app) return status;
+  if (drain_app) return drain;
   if (list_app) return list;
   if (check_app) return check;
   if (keygen_app) return keygen;
   fmt::print(stderr, "{}", app.help());
   return Done{kUsageExitCode};
+}
+
+Result<NodeOptions> nodes_to_resume_on(const Request& request, const Strings& given) {
+  const bool names_source = std::any_of(given.begin(), given.end(), [](const std::string& flag) {
+    return contains(Strings{"--simulate", "--listen", "--ssh", "--slurm"},
+                    flag.substr(0, flag.find('=')));
+  });
+  Strings flags = names_source ? Strings{} : request.where_flags;
+  flags.insert(flags.end(), given.begin(), given.end());
+  if (!names_source) {
+    if (chdir(request.folder.c_str()) != 0)
+      return fail("can't enter {}: {}", quote(request.folder), system_error_text());
+    setenv("COORD_NODES", request.default_nodes.c_str(), 0);
+  }
+  NodeOptions nodes;
+  CLI::App app;
+  add_where_flags(app, nodes);
+  try {
+    std::reverse(flags.begin(), flags.end());
+    app.parse(flags);
+    apply_default_nodes(app, nodes);
+  } catch (const CLI::ParseError& error) {
+    return fail("{}", error.what());
+  }
+  return nodes;
 }
 
 }  // namespace coord

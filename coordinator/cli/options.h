@@ -21,6 +21,7 @@ struct RunCommand {
   RunOptions run;
   Duration wait = std::chrono::minutes(10);
   std::optional<std::string> out;
+  Strings where_flags;  // As given, for `resume`.
 };
 
 struct ListCommand {
@@ -32,6 +33,22 @@ struct CheckCommand {
   WhatOptions what;
 };
 
+// In these, an empty `run` stands for the last one.
+struct ResumeCommand {
+  std::string run;
+  Strings where_flags;
+  std::optional<Duration> wait;
+};
+
+struct StatusCommand {
+  std::string run;
+};
+
+struct DrainCommand {
+  std::string run;
+  std::string place;
+};
+
 struct KeygenCommand {
   std::string folder;
 };
@@ -41,8 +58,13 @@ struct Done {
   int exit_code = 0;
 };
 
-using Invocation = std::variant<RunCommand, ListCommand, CheckCommand, KeygenCommand, Done>;
+using Invocation = std::variant<RunCommand, ListCommand, CheckCommand, KeygenCommand, ResumeCommand,
+                                StatusCommand, DrainCommand, Done>;
 
 Invocation parse_command_line(int argc, char** argv);
+
+// The run's own flags with `given` over them, unless those name another source of nodes. In the
+// first case it changes to the folder that the run's flags are relative to.
+Result<NodeOptions> nodes_to_resume_on(const Request& request, const Strings& given);
 
 }  // namespace coord

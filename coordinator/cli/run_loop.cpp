@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <csignal>
-#include <ctime>
 
-#include "common/base/version.h"
 #include "common/os/process.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/result_files.h"
+#include "coordinator/report/status_text.h"
 
 namespace coord {
 namespace {
@@ -22,47 +21,79 @@ constexpr Duration kReportsDue = 3800ms;
 constexpr Duration kExitDue = 4600ms;
 constexpr Duration kSilentWait = 1s;
 
-std::string utc_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
-  return text.data();
+// Blocks the signals that RunLoop reads. Call it before the first thread starts.
+Signals run_signals() { return Signals({SIGINT, SIGTERM, SIGHUP, SIGCHLD}); }
+
+Welcome welcome_for(const NodeOptions& options, const NodeSource& nodes, RunLoop::Purpose purpose) {
+  const bool is_shared = nodes.is_local() && options.workspace == WorkspaceMode::Auto;
+  return {.node_timeout = options.node_timeout,
+          .busy_percent = options.busy_percent,
+          .only_lists = purpose == RunLoop::Purpose::List,
+          .workspace = is_shared ? WorkspaceMode::Shared : options.workspace};
 }
 
 }  // namespace
 
-Signals run_signals() { return Signals({SIGINT, SIGTERM, SIGHUP, SIGCHLD}); }
+Result<RunLoop::Parts> RunLoop::prepare(
+    const RunCommand& command, const std::shared_ptr<Planner>& planner,
+    const std::function<Result<RunDirectory>()>& open_directory) {
+  run_signals();
+  Strings vars;
+  for (const auto& [name, value] : command.what.plan.vars) vars.push_back(value);
+  auto provisions = Provisions::gather(planner->rules(), vars);
+  COORD_TRY(provisions);
+  auto nodes = make_node_source(command.nodes);
+  auto socket = nodes->listen();
+  COORD_TRY(socket);
+  auto directory = open_directory();
+  COORD_TRY(directory);
+  return Parts{planner, std::move(*provisions), std::move(nodes), std::move(*socket),
+               std::move(*directory)};
+}
 
-RunLoop::RunLoop(const RunCommand& command, Purpose purpose, Parts parts)
+RunLoop::RunLoop(const RunCommand& command, Purpose purpose, Coordinator core, Parts parts)
     : signals_(run_signals()),
       command_(command),
       purpose_(purpose),
       planner_(std::move(parts.planner)),
       nodes_(std::move(parts.nodes)),
       directory_(std::move(parts.directory)),
-      core_({kJournalVersion, std::string(version()), command.what.manifest, utc_now(),
-             planner_->rules(), command.run}),
-      hub_(std::move(parts.socket),
-           {.root = planner_->rules().root,
-            .origin = planner_->rules().root,
-            .node_timeout = command.nodes.node_timeout,
-            .busy_percent = command.nodes.busy_percent,
-            .only_lists = purpose == Purpose::List},
-           *this),
+      control_(directory_.path()),
+      core_(std::move(core)),
       console_(purpose == Purpose::Run ? STDOUT_FILENO : STDERR_FILENO, directory_.path(),
                purpose == Purpose::List),
+      reception_(core_, directory_, console_, std::move(parts.provisions), std::move(parts.socket),
+                 welcome_for(command.nodes, *nodes_, purpose), nodes_->is_local()),
       coverage_(directory_.path(), reader_),
-      began_(monotonic_now()) {}
+      began_(monotonic_now() - state().now),
+      progressed_(state().now) {}
+
+int RunLoop::resume(Batch first) {
+  const auto open = std::count_if(state().shards.begin(), state().shards.end(),
+                                  [](const Shard& shard) { return !shard.verdict; });
+  console_.say(fmt::format("Resuming {}: {} left\n", one_line(directory_.path().native()),
+                           count_of(open, "shard")));
+  std::map<AttemptId, const Shard*> ended;
+  for (const Shard& shard : state().shards) {
+    for (const Attempt& attempt : shard.attempts) {
+      if (!attempt.excused) ended[attempt.id] = &shard;
+    }
+  }
+  for (const auto& [id, shard] : ended) coverage_.absorb(*shard, *shard->find_attempt(id));
+  for (const Expand& task : core_.ended_tasks()) {
+    Batch batch = planner_->expand(state().shards[task.task].spec, task.findings, task.complete);
+    std::move(batch.shards.begin(), batch.shards.end(), std::back_inserter(first.shards));
+    std::move(batch.problems.begin(), batch.problems.end(), std::back_inserter(first.problems));
+  }
+  return run(std::move(first));
+}
 
 int RunLoop::run(Batch first) {
   if (!command_.nodes.listen.empty())
-    console_.say(fmt::format("Listening on {}\n", hub_.endpoint()));
+    console_.say(fmt::format("Listening on {}\n", reception_.endpoint()));
   core_.add(divert_listed(std::move(first)));
   advance();
-  if (!core_.settled()) {
-    if (auto started = nodes_->start_agents(); !started) trouble(started.error());
-  }
+  if (!core_.settled()) start_agents();
   while (true) {
     take_input();
     watch_progress();
@@ -71,6 +102,11 @@ int RunLoop::run(Batch first) {
     store_and_acknowledge();
     wait(signalled_ || !core_.is_working() ? 100ms : 1s);
   }
+}
+
+void RunLoop::start_agents() {
+  if (std::exchange(agents_started_, true)) return;
+  if (auto started = nodes_->start_agents(); !started) trouble(started.error());
 }
 
 void RunLoop::read_clock() {
@@ -91,9 +127,10 @@ void RunLoop::take_input() {
                  signal_ == SIGINT ? "interrupted (SIGINT)" : "terminated by a signal");
     }
   }
-  hub_.receive(now_);
+  reception_.receive(now_);
+  if (const auto failure = reception_.take_failure()) trouble(*failure);
   const NodeSource::News news = nodes_->news(child_ended);
-  for (const auto& [name, reason] : news.exits) hub_.drop(name, reason);
+  for (const auto& [name, reason] : news.exits) reception_.agent_exited(name, reason);
   for (const std::string& remark : news.remarks) console_.say(one_line(remark) + "\n");
   if (!news.stop.empty() && !core_.settled()) core_.stop(StopCause::Deadline, news.stop);
   for (Worker* worker : {&syncer_, &reader_, &console_.worker()}) worker->deliver();
@@ -106,18 +143,23 @@ void RunLoop::watch_progress() {
   core_.set_roster(roster);
   // Progress is an attempt that ends: one that was only assigned may find its GPUs taken.
   const bool works = core_.is_working();
-  if (core_.settled()) note_progress();
+  if (core_.settled() || reception_.take_joined()) note_progress();
+  progressed_ = std::max(progressed_, reception_.last_preparation());
   const Duration waited = now_ - progressed_;
   if (works || waited < std::min(kSilentWait, command_.wait / 2) ||
       (waiting_told_ && waited < command_.wait))
     return;
 
   const std::optional<std::string> obstacle =
-      roster != Roster::Gathering ? core_.obstacle() : nodes_->progress(state());
+      roster != Roster::Gathering ? core_.obstacle()
+                                  : nodes_->progress(state()) + reception_.preparations();
   if (!obstacle) return note_progress();
   if (!std::exchange(waiting_told_, true)) {
     console_.say(
         fmt::format("Waiting up to {}: {}\n", format_duration(command_.wait), one_line(*obstacle)));
+  } else if (!reception_.preparations().empty()) {
+    reception_.hub().give_up_preparing(fmt::format(
+        "it was not ready after the --wait of {} without output", format_duration(command_.wait)));
   } else if (roster == Roster::Gathering) {
     core_.stop(StopCause::Trouble, fmt::format("only {} within the --wait of {}", *obstacle,
                                                format_duration(command_.wait)));
@@ -151,8 +193,8 @@ void RunLoop::carry_out(Step step) {
   }
   for (const Send& send : step.sends) {
     const auto* assign = std::get_if<Assign>(&send.message);
-    hub_.send(send.node, send.message,
-              assign != nullptr ? coverage_.input_for(assign->assignment.spec) : "");
+    reception_.hub().send(send.node, send.message,
+                          assign != nullptr ? coverage_.input_for(assign->assignment.spec) : "");
   }
   for (Expand& expand : step.expansions) {
     const ShardSpec& spec = state().shards[expand.task].spec;
@@ -185,15 +227,15 @@ void RunLoop::on_attempt_ended(const AttemptEnded& event) {
 void RunLoop::store_and_acknowledge() {
   if (!syncer_.idle()) return;
   std::set<fs::path> files = directory_.take_unsynced();
-  if (files.empty()) return hub_.acknowledge(hub_.take_marks());
-  syncer_.post([this, files = std::move(files), marks = hub_.take_marks()] {
+  if (files.empty()) return reception_.hub().acknowledge(reception_.hub().take_marks());
+  syncer_.post([this, files = std::move(files), marks = reception_.hub().take_marks()] {
     Result<> synced;
     for (const fs::path& file : files) {
       if (auto one = sync_file(file); !one && path_exists(file)) synced = one;
     }
     return [this, synced, marks] {
       if (!synced) trouble(synced.error());
-      hub_.acknowledge(marks);
+      reception_.hub().acknowledge(marks);
     };
   });
 }
@@ -206,20 +248,39 @@ void RunLoop::wait(Duration limit) {
   poller.watch(syncer_.fd());
   poller.watch(reader_.fd());
   nodes_->watch(poller);
-  hub_.flush(now_, poller);
+  control_.watch(poller, [this](const std::string& request) { return answer(request); });
+  reception_.watch(poller, now_);
   poller.wait();
+}
+
+Result<std::string> RunLoop::answer(const std::string& request) {
+  constexpr std::string_view kDrain = "drain ";
+  read_clock();
+  if (request == "status") return status_text(state(), now_, core_.waits());
+  if (!request.starts_with(kDrain) || state().ended)
+    return fail("the run takes no such request now");
+  return core_.drain(request.substr(kDrain.size())).map([&](const std::string& text) {
+    console_.say(fmt::format("Draining: {}\n", one_line(text)));
+    return one_line(text) + "\n";
+  });
 }
 
 bool RunLoop::is_over() {
   if (signalled_ && now_ > *signalled_ + kReportsDue) return true;
   if (!core_.settled() || !reader_.idle()) return false;
-  if (std::exchange(analysing_, true)) return true;
-  core_.add({.shards = coverage_.analysis_tasks(state())});
-  advance();
-  return core_.settled();
+  if (!std::exchange(analysing_, true)) {
+    core_.add({.shards = coverage_.analysis_tasks(state())});
+    advance();
+    if (!core_.settled()) {
+      start_agents();
+      return false;
+    }
+  }
+  return reception_.tear_down(now_, command_.wait);
 }
 
 int RunLoop::conclude() {
+  core_.begin_conclusion();
   std::optional<CoverageSummary> coverage;
   if (reader_.idle()) {
     // A stop may have come when every test had run, and must not spare the run these checks.
@@ -238,7 +299,7 @@ int RunLoop::conclude() {
   read_clock();
   core_.end_run(coverage);
   advance();
-  hub_.say_farewell();
+  reception_.hub().say_farewell();
   wait({});
 
   RunOutcome outcome = run_outcome(state());
@@ -252,10 +313,11 @@ int RunLoop::conclude() {
   }
 
   read_clock();
-  for (const Duration limit = now_ + patience(2s); !hub_.all_received() && now_ < limit;) {
+  for (const Duration limit = now_ + patience(2s);
+       !reception_.hub().all_received() && now_ < limit;) {
     wait(10ms);
     read_clock();
-    hub_.receive(now_);
+    reception_.receive(now_);
   }
   nodes_->shut_down(patience(kGrace));
   // A slow reader gets all of the output, unless a signal asks for haste.
@@ -280,33 +342,11 @@ Batch RunLoop::divert_listed(Batch batch) {
 
 void RunLoop::trouble(const Error& error) {
   if (std::exchange(in_trouble_, true)) return;
-  core_.add_problem({.kind = Problem::Kind::Incomplete, .text = error.message});
+  const std::string hint = agents_started_ && state().last_attempt > 0
+                               ? "\n  hint: once that is mended, `coord resume` finishes the run"
+                               : "";
+  core_.add_problem({.kind = Problem::Kind::Incomplete, .text = error.message + hint});
   core_.stop(StopCause::Trouble, error.message);
 }
-
-Hub::NodeNumber RunLoop::on_join(NodeInfo node) {
-  note_progress();
-  return core_.node_joined(std::move(node));
-}
-
-void RunLoop::on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) {
-  core_.node_lost(node, reason, hold);
-}
-
-void RunLoop::on_message(Hub::NodeNumber node, Message message, std::string_view bytes) {
-  const auto* chunk = std::get_if<FileChunk>(&message);
-  if (chunk == nullptr) return core_.receive(node, std::move(message));
-  const Attempt* attempt = state().running_attempt(chunk->attempt);
-  if (attempt == nullptr || !is_contained(chunk->path) ||
-      std::none_of(attempt->seats.begin(), attempt->seats.end(),
-                   [&](const Seat& seat) { return seat.node == node; })) {
-    return;
-  }
-  const fs::path folder = attempt_folder(state().shards[attempt->turn.shard].spec, attempt->number);
-  if (auto written = directory_.append_file(attempt->id, folder / chunk->path, bytes); !written)
-    trouble(written.error());
-}
-
-void RunLoop::on_notice(const std::string& text) { core_.add_problem({.text = text}); }
 
 }  // namespace coord

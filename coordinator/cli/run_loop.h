@@ -3,41 +3,45 @@
 #pragma once
 
 #include "common/os/signals.h"
+#include "coordinator/cli/control.h"
 #include "coordinator/cli/options.h"
-#include "coordinator/cluster/hub.h"
+#include "coordinator/cli/reception.h"
 #include "coordinator/coverage/run_coverage.h"
 #include "coordinator/report/console.h"
 #include "coordinator/store/run_directory.h"
 
 namespace coord {
 
-class RunLoop final : private Hub::Listener {
+class RunLoop {
  public:
   enum class Purpose { Run, List };
 
   // Everything that can be refused as bad usage is made before the run directory is touched.
   struct Parts {
     std::shared_ptr<Planner> planner;
+    Provisions provisions;
     std::unique_ptr<NodeSource> nodes;
     Socket socket;
     RunDirectory directory;
   };
 
-  RunLoop(const RunCommand& command, Purpose purpose, Parts parts);
+  static Result<Parts> prepare(const RunCommand& command, const std::shared_ptr<Planner>& planner,
+                               const std::function<Result<RunDirectory>()>& open_directory);
+
+  RunLoop(const RunCommand& command, Purpose purpose, Coordinator core, Parts parts);
 
   // Returns the exit code.
   int run(Batch first);
+  // The same, for a core that has taken a run up again.
+  int resume(Batch first);
 
   // For Purpose::List: the tests, which were not run.
   std::vector<ShardSpec> take_listed() { return std::move(listed_); }
 
  private:
-  Hub::NodeNumber on_join(NodeInfo node) override;
-  void on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) override;
-  void on_message(Hub::NodeNumber node, Message message, std::string_view bytes) override;
-  void on_notice(const std::string& text) override;
-
   [[nodiscard]] const State& state() const { return core_.state(); }
+  void start_agents();
+  Result<std::string> answer(const std::string& request);
   void read_clock();
   void take_input();
   void watch_progress();
@@ -61,9 +65,10 @@ class RunLoop final : private Hub::Listener {
   std::shared_ptr<Planner> planner_;
   std::unique_ptr<NodeSource> nodes_;
   RunDirectory directory_;
+  ControlSocket control_;
   Coordinator core_;
-  Hub hub_;
   Console console_;
+  Reception reception_;
   Worker syncer_;
   Worker reader_;  // Expands suites, and merges coverage.
   RunCoverage coverage_;
@@ -77,10 +82,8 @@ class RunLoop final : private Hub::Listener {
   bool gave_up_on_nodes_ = false;
   bool in_trouble_ = false;
   bool analysing_ = false;
+  bool agents_started_ = false;
   std::vector<ShardSpec> listed_;
 };
-
-// Blocks the signals that RunLoop reads. Call it before the first thread starts.
-Signals run_signals();
 
 }  // namespace coord

@@ -2,37 +2,12 @@
 
 #include <algorithm>
 
-#include "common/base/hash.h"
 #include "common/base/version.h"
 #include "common/wire/codec.h"
 
 namespace coord {
-namespace {
 
-// So that a flood of arrivals doesn't keep the loop from its timers.
-constexpr int kArrivalsInOneGo = 2000;
-
-}  // namespace
-
-Hub::Hub(Socket socket, Welcome welcome, Listener& listener)
-    : socket_(std::move(socket)),
-      welcome_(std::move(welcome)),
-      listener_(listener),
-      incarnation_(random_token()) {
-  welcome_.run = incarnation_;
-}
-
-void Hub::receive(Duration now) {
-  for (int taken = 0;; ++taken) {
-    // A heartbeat may be among those that still wait.
-    if (taken == kArrivalsInOneGo) return;
-    std::optional<Arrival> arrival = socket_.receive();
-    if (!arrival) break;
-    on_arrival(std::move(*arrival), now);
-  }
-  for (const std::string& address : socket_.take_refused_peers()) {
-    notice(fmt::format("refused an agent at {}: its key is not this cluster's", address));
-  }
+void Hub::drop_silent(Duration now) {
   Strings silent;
   for (const auto& [incarnation, session] : sessions_) {
     if (now - session.link.last_heard() > welcome_.node_timeout) silent.push_back(incarnation);
@@ -44,22 +19,33 @@ void Hub::receive(Duration now) {
   }
 }
 
-void Hub::on_arrival(Arrival arrival, Duration now) {
-  const Header header = arrival.envelope.header;
+bool Hub::is_new_hello(const Envelope& envelope) const {
+  const Header& header = envelope.header;
+  if (header.number != 1 || !header.to.empty() || closed_.contains(header.from) || over_)
+    return false;
+  const auto message = decode_message(envelope.packet.message);
+  const auto* hello = message ? std::get_if<Hello>(&*message) : nullptr;
+  return hello != nullptr && !barred_.contains(hello->process);
+}
+
+void Hub::receive(const std::string& route, Envelope envelope, Duration now) {
+  const Header header = envelope.header;
   if (header.version != kWireVersion) {
     notice(fmt::format("refused an agent that speaks protocol {}, not {}", header.version,
                        kWireVersion));
-    return socket_.send(arrival.route, {{.from = incarnation_, .to = header.from}});
+    return transmit_(route, {{.from = welcome_.run, .to = header.from}});
   }
   auto found = sessions_.find(header.from);
   if (found == sessions_.end()) {
-    if (header.number != 1 || !header.to.empty() || closed_.contains(header.from) || over_) return;
-    found = sessions_.emplace(header.from, Session{Link(incarnation_, now)}).first;
+    // An answer from a stranger tells it at once that its session is over.
+    if (!header.to.empty()) transmit_(route, {{.from = "nobody", .to = header.from}});
+    if (!is_new_hello(envelope)) return;
+    found = sessions_.emplace(header.from, Session{Link(welcome_.run, now)}).first;
     found->second.link.set_timeout(welcome_.node_timeout);
   }
   Session& session = found->second;
-  session.route = std::move(arrival.route);
-  const std::optional<Packet> packet = session.link.receive(std::move(arrival.envelope), now);
+  session.route = route;
+  std::optional<Packet> packet = session.link.receive(std::move(envelope), now);
   if (!packet) return;
   unmarked_.insert(header.from);
   auto message = decode_message(packet->message);
@@ -68,15 +54,28 @@ void Hub::on_arrival(Arrival arrival, Duration now) {
           welcome_.node_timeout + kCancelGrace);
   } else if (auto* hello = std::get_if<Hello>(&*message)) {
     if (header.number == 1) greet(session, std::move(*hello));
-  } else if (auto* join = std::get_if<Join>(&*message)) {
-    if (session.welcomed && !session.node && !over_) admit(session, std::move(join->node));
-  } else if (const auto* leave = std::get_if<Leave>(&*message)) {
+  } else if (session.welcomed) {
+    on_message(header.from, session, std::move(*message), std::move(packet->bytes), now);
+  }
+}
+
+void Hub::on_message(const std::string& incarnation, Session& session, Message message,
+                     std::string bytes, Duration now) {
+  if (auto* join = std::get_if<Join>(&message)) {
+    if (!session.node && !over_) admit(session, std::move(*join));
+  } else if (std::holds_alternative<Fetch>(message)) {
+    // One at a time, and only once the last has arrived, which bounds what waits for an agent.
+    if (!session.node && session.link.has_room() && !std::exchange(session.fetching, true))
+      listener_.on_fetch({incarnation, session.hello.name}, std::move(bytes));
+  } else if (const auto* output = std::get_if<HookOutput>(&message)) {
+    listener_.on_hook_output({incarnation, session.hello.name}, *output, bytes);
+  } else if (const auto* leave = std::get_if<Leave>(&message)) {
     if (!session.node)
       notice(fmt::format("agent {} can't join: {}", session.hello.name, leave->reason));
-    for (Envelope& answer : session.link.flush(now)) socket_.send(session.route, std::move(answer));
-    close(header.from, leave->reason, {});
+    for (Envelope& answer : session.link.flush(now)) transmit_(session.route, std::move(answer));
+    close(incarnation, leave->reason, {});
   } else if (session.node) {
-    listener_.on_message(*session.node, std::move(*message), packet->bytes);
+    listener_.on_message(*session.node, std::move(message), bytes);
   }
 }
 
@@ -98,10 +97,18 @@ void Hub::greet(Session& session, Hello hello) {
   session.link.send({encode_message(session.welcomed ? Message(welcome_) : Reject{objection})});
 }
 
-void Hub::admit(Session& session, NodeInfo node) {
-  node.name = session.hello.name;
-  session.node = listener_.on_join(std::move(node));
-  nodes_[*session.node] = &session;
+void Hub::admit(Session& session, Join join) {
+  join.node.name = session.hello.name;
+  const std::string fault = join.fault;
+  const NodeNumber node = listener_.on_join(std::move(join), session.hello);
+  if (fault.empty()) {
+    session.node = node;
+    nodes_[node] = &session;
+  } else {
+    barred_.insert(session.hello.process);
+    session.welcomed = false;
+    session.link.send({encode_message(Reject{fault})});
+  }
   // An agent starts a new session only when it has ended all the work of its last.
   Strings replaced;
   for (const auto& [incarnation, other] : sessions_) {
@@ -122,7 +129,9 @@ void Hub::close(const std::string& incarnation, const std::string& reason, Durat
 }
 
 void Hub::notice(const std::string& text) {
-  if (noticed_.insert(text).second) listener_.on_notice(one_line(text));
+  constexpr std::size_t kMaxNotices = 100;
+  if (noticed_.size() < kMaxNotices && noticed_.insert(text).second)
+    listener_.on_notice(one_line(text));
 }
 
 void Hub::send(NodeNumber node, const Message& message, std::string bytes) {
@@ -131,13 +140,21 @@ void Hub::send(NodeNumber node, const Message& message, std::string bytes) {
   }
 }
 
-void Hub::flush(Duration now, Poller& poller) {
+void Hub::deliver(const Guest& guest, const Delivery& delivery, std::string bytes) {
+  const auto found = sessions_.find(guest.session);
+  if (found == sessions_.end()) return;
+  found->second.fetching = false;
+  found->second.link.send({encode_message(delivery), std::move(bytes)});
+}
+
+Duration Hub::flush(Duration now) {
+  Duration next = kLongestDuration;
   for (auto& [incarnation, session] : sessions_) {
     for (Envelope& envelope : session.link.flush(now))
-      socket_.send(session.route, std::move(envelope));
-    poller.wake_in(session.link.next_flush() - now);
+      transmit_(session.route, std::move(envelope));
+    next = std::min(next, session.link.next_flush());
   }
-  socket_.watch(poller);
+  return next;
 }
 
 Hub::Marks Hub::take_marks() {
@@ -163,6 +180,21 @@ void Hub::drop(const std::string& name, const std::string& reason) {
   }
   // Its keepers see at once that it is gone.
   for (const std::string& incarnation : named) close(incarnation, reason, kGrace);
+}
+
+Strings Hub::preparing() const {
+  Strings names;
+  for (const auto& [incarnation, session] : sessions_) {
+    if (session.welcomed && !session.node) names.push_back(session.hello.name);
+  }
+  return names;
+}
+
+void Hub::give_up_preparing(const std::string& reason) {
+  for (auto& [incarnation, session] : sessions_) {
+    if (session.welcomed && !session.node)
+      admit(session, {.node = {.inventory = {.faulty = true}}, .fault = reason});
+  }
 }
 
 void Hub::say_farewell() {

@@ -1,38 +1,51 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 
 #include "common/model/messages.h"
-#include "common/wire/socket.h"
+#include "common/wire/link.h"
 
 namespace coord {
 
-// The coordinator's end of the links to all of its agents.
+// The coordinator's end of the links to all of its agents. It sees no socket or clock.
 class Hub {
  public:
   using NodeNumber = std::uint32_t;
+  using Transmit = std::function<void(const std::string& route, Envelope)>;
+
+  // An agent that was welcomed, whether or not it has joined.
+  struct Guest {
+    std::string session;
+    std::string name;
+  };
 
   class Listener {
    public:
     virtual ~Listener() = default;
-    virtual NodeNumber on_join(NodeInfo node) = 0;
+    // If `join` has a fault, the hub sends the agent away, and tells no more of the node.
+    virtual NodeNumber on_join(Join join, const Hello& hello) = 0;
     // `hold` is how long the node's tests may still live.
     virtual void on_loss(NodeNumber node, const std::string& reason, Duration hold) = 0;
     virtual void on_message(NodeNumber node, Message message, std::string_view bytes) = 0;
+    virtual void on_fetch(const Guest& guest, std::string request) = 0;
+    virtual void on_hook_output(const Guest& guest, HookOutput output, std::string_view bytes) = 0;
     // About an agent that could not join.
     virtual void on_notice(const std::string& text) = 0;
   };
 
-  Hub(Socket socket, Welcome welcome, Listener& listener);
+  // `welcome.run` is the incarnation of this side.
+  Hub(Transmit transmit, Welcome welcome, Listener& listener)
+      : transmit_(std::move(transmit)), welcome_(std::move(welcome)), listener_(listener) {}
 
-  [[nodiscard]] std::string endpoint() const { return socket_.endpoint(); }
-
-  // Takes in what has arrived, then gives up the nodes that have been silent for too long.
-  void receive(Duration now);
+  void receive(const std::string& route, Envelope envelope, Duration now);
+  // Call it only when nothing more has arrived: a heartbeat may be among what still waits.
+  void drop_silent(Duration now);
   void send(NodeNumber node, const Message& message, std::string bytes = {});
-  // Sends, then readies the wait.
-  void flush(Duration now, Poller& poller);
+  void deliver(const Guest& guest, const Delivery& delivery, std::string bytes);
+  // Transmits, and returns when it must be called again.
+  Duration flush(Duration now);
 
   // How far each link has been read. Hand it to `acknowledge` once all of that is stored.
   using Marks = std::vector<std::pair<std::string, std::uint64_t>>;
@@ -41,7 +54,11 @@ class Hub {
 
   // Gives up a node whose agent is known to be dead.
   void drop(const std::string& name, const std::string& reason);
-
+  // Those that fetch the workspace or run `setup`.
+  [[nodiscard]] Strings preparing() const;
+  void give_up_preparing(const std::string& reason);
+  // Tells the listener, once for each text.
+  void notice(const std::string& text);
   void say_farewell();
   [[nodiscard]] bool all_received() const;
 
@@ -51,23 +68,25 @@ class Hub {
     std::string route;
     Hello hello;
     bool welcomed = false;
+    bool fetching = false;
     std::optional<NodeNumber> node;
   };
   using Sessions = std::map<std::string, Session>;  // By the agent's incarnation.
 
-  void on_arrival(Arrival arrival, Duration now);
+  [[nodiscard]] bool is_new_hello(const Envelope& envelope) const;
+  void on_message(const std::string& incarnation, Session& session, Message message,
+                  std::string bytes, Duration now);
   void greet(Session& session, Hello hello);
-  void admit(Session& session, NodeInfo node);
+  void admit(Session& session, Join join);
   void close(const std::string& incarnation, const std::string& reason, Duration hold);
-  void notice(const std::string& text);
 
-  Socket socket_;
+  Transmit transmit_;
   Welcome welcome_;
   Listener& listener_;
-  std::string incarnation_;
   Sessions sessions_;
   std::map<NodeNumber, Session*> nodes_;
   std::set<std::string> closed_;
+  std::set<std::string> barred_;  // Agent processes that could not get ready for this run.
   std::set<std::string> unmarked_;
   std::set<std::string> noticed_;
   bool over_ = false;

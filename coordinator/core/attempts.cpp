@@ -140,6 +140,9 @@ void Coordinator::close_attempt(AttemptId id) {
   const Attempt& attempt = *state_.running_attempt(id);
   const ShardIndex index = attempt.turn.shard;
   const Shard& shard = state_.shards[index];
+  for (const std::string& lock : shard.spec.demand.locks) {
+    if (held) locks_held_until_[lock] = held.mapped();
+  }
   for (const NodeReport& report : attempt.reports) {
     if (report.ending == Ending::Refused)
       return withdraw_attempt(attempt, report.fault, muster.given_up);
@@ -158,6 +161,10 @@ void Coordinator::close_attempt(AttemptId id) {
   if (state_.stopping && is_stopped(shard.spec)) return drop_part(index, state_.stopping->reason);
   std::optional<FollowUp> next = follow_up(shard, attempt);
   if (!next) return finish_part(index);
+  // It must not take the last node down while other shards still need that.
+  const auto usable = [](const Node& node) { return node.is_usable(); };
+  next->turn.goes_last |=
+      held && std::count_if(state_.nodes.begin(), state_.nodes.end(), usable) <= 1;
   queue_.push(shard.spec, std::move(next->turn),
               std::max(now_ + next->delay, held ? held.mapped() : Duration{}));
 }

@@ -11,6 +11,16 @@
 
 namespace coord {
 
+namespace {
+
+bool was_lost(const Shard& shard) {
+  return std::any_of(shard.attempts.begin(), shard.attempts.end(), [](const Attempt& one) {
+    return one.judgement && one.judgement->outcome == Outcome::Lost;
+  });
+}
+
+}  // namespace
+
 Coordinator::Coordinator(RunStarted run) { record(std::move(run)); }
 
 void Coordinator::record(Event event) {
@@ -31,8 +41,9 @@ int Coordinator::parts_of(const ShardSpec& spec) const {
 void Coordinator::add(Batch batch) {
   for (Problem& problem : batch.problems) add_problem(std::move(problem));
   for (ShardSpec& spec : batch.shards) {
+    if (!earlier_ids_.empty() && earlier_ids_.contains({spec.role, spec.id})) continue;
     const auto shard = static_cast<ShardIndex>(state_.shards.size());
-    open_[shard].parts_left = parts_of(spec);
+    open_[shard] = {};
     record(ShardAdded{std::move(spec)});
     dependencies_.add(state_, shard);
     to_admit_.push_back(shard);
@@ -46,26 +57,43 @@ void Coordinator::expanded(ShardIndex task, Batch batch) {
   end_shard(task, std::move(expanding.mapped()));
 }
 
-void Coordinator::add_problem(Problem problem) { record(ProblemFound{std::move(problem)}); }
+void Coordinator::add_problem(Problem problem) {
+  const auto is_same = [&](const Problem& one) {
+    return one.fields() == std::as_const(problem).fields();
+  };
+  if (!earlier_ids_.empty() && std::any_of(state_.problems.begin(), state_.problems.end(), is_same))
+    return;
+  record(ProblemFound{std::move(problem), concluding_});
+}
 
-NodeIndex Coordinator::node_joined(NodeInfo node) {
-  record(NodeJoined{std::move(node)});
+NodeIndex Coordinator::node_joined(NodeInfo node, bool has_copy, int local_pid) {
+  record(NodeJoined{std::move(node), has_copy, local_pid});
   return static_cast<NodeIndex>(state_.nodes.size() - 1);
 }
 
 void Coordinator::admit(ShardIndex shard) {
   const ShardSpec& spec = state_.shards[shard].spec;
   if (!spec.skip.empty()) return end_shard(shard, {Outcome::Skipped, spec.skip});
-  if (state_.stopping && is_stopped(spec))
-    return end_shard(shard, {Outcome::NotRun, state_.stopping->reason});
+  if (state_.stopping && is_stopped(spec)) return end_unrun(shard, state_.stopping->reason);
   const Dependencies::Status status = dependencies_.check(state_, shard);
   if (std::holds_alternative<Dependencies::Held>(status)) return;
   if (const auto* barred = std::get_if<Dependencies::Barred>(&status)) {
-    return end_shard(shard, {Outcome::NotRun, barred->reason});
+    return end_unrun(shard, barred->reason);
   }
   if (spec.role == Role::Expansion && !spec.awaits_nodes)
     return expand(shard, {}, {Outcome::Passed});
-  for (int part = 0; part < parts_of(spec); ++part) queue_.push(spec, {shard, part});
+  std::vector<Turn> turns = turns_left(state_.shards[shard], shard, parts_of(spec));
+  open_.at(shard).parts_left = static_cast<int>(turns.size());
+  if (turns.empty()) return conclude_shard(shard);
+  const Duration not_before = was_lost(state_.shards[shard]) ? resumed_hold_ : Duration{};
+  for (Turn& turn : turns) queue_.push(spec, std::move(turn), not_before);
+}
+
+// It may have failed already, before a `resume`.
+void Coordinator::end_unrun(ShardIndex index, const std::string& reason) {
+  const Shard& shard = state_.shards[index];
+  const Judgement verdict = verdict_of(shard, parts_of(shard.spec), reason);
+  end_shard(index, is_failure(verdict.outcome) ? verdict : Judgement{Outcome::NotRun, reason});
 }
 
 void Coordinator::drop_part(ShardIndex shard, const std::string& reason) {
@@ -106,17 +134,20 @@ void Coordinator::conclude_shard(ShardIndex index) {
   }
 }
 
+Findings Coordinator::with_nodes(const ShardSpec& task, Findings findings,
+                                 std::size_t joined) const {
+  // A node that joined again stands in the list twice.
+  std::map<std::string_view, const NodeInfo*> nodes;
+  for (std::size_t i = 0; task.awaits_nodes && i < joined; ++i)
+    nodes[state_.nodes[i].info.name] = &state_.nodes[i].info;
+  for (const auto& [name, node] : nodes) findings.nodes.push_back(*node);
+  return findings;
+}
+
 void Coordinator::expand(ShardIndex task, Findings findings, Judgement verdict) {
-  for (const Node& node : state_.nodes) {
-    if (!state_.shards[task].spec.awaits_nodes) break;
-    // A node that joined again stands in the list twice.
-    std::erase_if(findings.nodes,
-                  [&](const NodeInfo& earlier) { return earlier.name == node.info.name; });
-    findings.nodes.push_back(node.info);
-  }
-  std::sort(findings.nodes.begin(), findings.nodes.end(),
-            [](const NodeInfo& a, const NodeInfo& b) { return a.name < b.name; });
-  step_.expansions.push_back({task, std::move(findings), is_green(verdict.outcome)});
+  step_.expansions.push_back(
+      {task, with_nodes(state_.shards[task].spec, std::move(findings), state_.nodes.size()),
+       is_green(verdict.outcome)});
   expanding_[task] = std::move(verdict);
 }
 
@@ -153,13 +184,13 @@ void Coordinator::settle_standstill() {
     return weigh_evidence();
   }
   for (const ShardIndex shard : dependencies_.release_all()) {
-    end_shard(shard, {Outcome::NotRun, "it waits for tests that wait for each other"});
+    end_unrun(shard, "it waits for tests that wait for each other");
   }
 }
 
 Step Coordinator::step() {
   const RunOptions& options = state_.run.options;
-  if (options.deadline && now_ >= *options.deadline && !settled()) {
+  if (options.deadline && now_ >= state_.resumed_at + *options.deadline && !settled()) {
     stop(StopCause::Deadline,
          fmt::format("the --deadline of {} passed", format_duration(*options.deadline)));
   }
@@ -182,9 +213,9 @@ Step Coordinator::step() {
 
 std::optional<Duration> Coordinator::next_timer() const {
   const std::optional<Duration> due = queue_.next_due();
-  const std::optional<Duration>& deadline = state_.run.options.deadline;
-  if (!deadline || *deadline <= now_) return due;
-  return std::min(*deadline, due.value_or(*deadline));
+  if (!state_.run.options.deadline) return due;
+  const Duration deadline = state_.resumed_at + *state_.run.options.deadline;
+  return deadline <= now_ ? due : std::min(deadline, due.value_or(deadline));
 }
 
 void Coordinator::check_suites(const std::map<std::string, SuiteRules>& suites) {

@@ -37,6 +37,10 @@ enum class Roster {
 class Coordinator {
  public:
   explicit Coordinator(RunStarted run);
+  // Takes a run up again. What ran when it broke off starts anew after `hold`. The shell then adds
+  // the planner's batches again, and those of `ended_tasks`; what the run has is passed over.
+  Coordinator(State earlier, Duration node_timeout, Duration hold);
+  [[nodiscard]] std::vector<Expand> ended_tasks() const;
 
   [[nodiscard]] const State& state() const { return state_; }
   void set_time(Duration now) { now_ = now; }
@@ -45,7 +49,12 @@ class Coordinator {
   void expanded(ShardIndex task, Batch batch);
   void add_problem(Problem problem);
 
-  NodeIndex node_joined(NodeInfo node);
+  // From now on, problems are conclusions.
+  void begin_conclusion() { concluding_ = true; }
+
+  NodeIndex node_joined(NodeInfo node, bool has_copy = false, int local_pid = 0);
+  // "NODE" or "NODE:GPU". Returns what to tell the user.
+  Result<std::string> drain(const std::string& place);
   // Its work goes to others after `hold`, when its keepers have surely ended it.
   void node_lost(NodeIndex node, const std::string& reason, Duration hold);
   void set_roster(Roster roster) { roster_ = roster; }
@@ -65,6 +74,13 @@ class Coordinator {
   [[nodiscard]] bool is_working() const { return state_.running.size() > state_.waiting.size(); }
   // What outside the run holds a shard up: a missing node, a busy GPU or another run.
   [[nodiscard]] std::optional<std::string> obstacle() const;
+  struct Wait {
+    ShardIndex first = 0;
+    std::size_t count = 0;
+    std::string reason;
+  };
+  // Why each of the open shards that don't run waits.
+  [[nodiscard]] std::vector<Wait> waits() const;
   // Drops the shards that wait for busy GPUs or other runs.
   void give_up_waiting(Duration wait);
 
@@ -92,10 +108,13 @@ class Coordinator {
   [[nodiscard]] int parts_of(const ShardSpec& spec) const;
 
   void admit(ShardIndex shard);
+  void end_unrun(ShardIndex index, const std::string& reason);
   void drop_part(ShardIndex shard, const std::string& reason);
   void finish_part(ShardIndex shard);
   void conclude_shard(ShardIndex index);
   void expand(ShardIndex task, Findings findings, Judgement verdict);
+  [[nodiscard]] Findings with_nodes(const ShardSpec& task, Findings findings,
+                                    std::size_t joined) const;
   void end_shard(ShardIndex shard, Judgement verdict);
   void settle_standstill();
 
@@ -104,6 +123,12 @@ class Coordinator {
   bool start_if_room(const Turn& turn, Reach reach);
   bool leave_out_if_unfit(const Turn& turn);
   void move_waiting_attempts();
+
+  // In resumption.cpp.
+  void close_broken_attempt(AttemptId id);
+
+  // In inquiries.cpp.
+  [[nodiscard]] std::string reason_to_wait(const Turn& turn) const;
 
   // In trials.cpp.
   void weigh_evidence();
@@ -134,6 +159,10 @@ class Coordinator {
   std::map<ShardIndex, Judgement> expanding_;  // With the verdict that the task will get.
   std::map<AttemptId, Muster> musters_;
   std::map<AttemptId, Duration> held_until_;
+  std::map<std::string, Duration> locks_held_until_;  // By attempts that were lost.
+  Duration resumed_hold_{};
+  std::set<std::pair<Role, std::string>> earlier_ids_;
+  bool concluding_ = false;
   std::set<ShardIndex> failures_;
   Suspicion suspicion_;
   std::map<ShardIndex, Suspicion::Trial> trials_;  // By their controls.

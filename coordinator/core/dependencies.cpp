@@ -63,6 +63,17 @@ std::vector<ShardIndex> Dependencies::release_all() {
   return released;
 }
 
+std::map<std::string, std::vector<ShardIndex>> Dependencies::held(const State& state) const {
+  std::map<std::string, std::vector<ShardIndex>> all;
+  for (const auto& [name, suite] : suites_) {
+    if (!suite.held.empty()) all["suite " + quote(name)] = suite.held;
+  }
+  for (const auto& [shard, waiting] : held_by_shard_) {
+    if (!waiting.empty()) all[quote(state.shards[shard].spec.id)] = waiting;
+  }
+  return all;
+}
+
 bool Dependencies::is_awaited(const State& state, ShardIndex shard) const {
   return held_by_shard_.contains(shard) || !suites_.at(state.shards[shard].spec.suite).held.empty();
 }

@@ -22,6 +22,8 @@ class Dependencies {
   Status check(const State& state, ShardIndex shard);
   std::vector<ShardIndex> ended(const State& state, ShardIndex shard);
   std::vector<ShardIndex> release_all();
+  // The shards that are held, by what they wait for.
+  [[nodiscard]] std::map<std::string, std::vector<ShardIndex>> held(const State& state) const;
   [[nodiscard]] bool is_awaited(const State& state, ShardIndex shard) const;
 
   [[nodiscard]] const std::vector<ShardIndex>& shards_of(const std::string& suite) {

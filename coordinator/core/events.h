@@ -32,7 +32,10 @@ struct Turn {
   int round = 0;
   Strings only_cases;
 
-  COORD_FIELDS(shard, part, round, only_cases)
+  bool goes_last = false;   // It may be what takes nodes down, so other work comes first.
+  bool goes_alone = false;  // And so that it shows, it has its nodes to itself.
+
+  COORD_FIELDS(shard, part, round, only_cases, goes_last, goes_alone)
 };
 
 struct RunOptions {
@@ -49,6 +52,25 @@ struct RunOptions {
 enum class StopCause { MaxFailures, Deadline, Trouble, Signal };
 COORD_ENUM_NAMES(StopCause, "max_failures", "deadline", "trouble", "signal")
 
+// How the run was asked for, so that `resume` can ask again.
+struct Request {
+  std::string folder;  // In which the command was given.
+  std::string commit;
+  Strings where_flags;
+  std::string default_nodes;  // $COORD_NODES.
+  Duration wait{};
+  Duration node_timeout{};
+  std::map<std::string, std::string> vars;
+  Strings suites;
+  Strings tags;
+  Strings only;
+  std::optional<Strings> failed;
+  std::optional<Strings> changed;
+
+  COORD_FIELDS(folder, commit, where_flags, default_nodes, wait, node_timeout, vars, suites, tags,
+               only, failed, changed)
+};
+
 struct RunStarted {
   static constexpr std::string_view kType = "run_started";
   int version = 0;  // Of the journal's format.
@@ -57,13 +79,24 @@ struct RunStarted {
   std::string started_at;  // UTC, in ISO 8601.
   RunRules rules;
   RunOptions options;
-  COORD_FIELDS(version, coord_version, manifest, started_at, rules, options)
+  Request request;
+  COORD_FIELDS(version, coord_version, manifest, started_at, rules, options, request)
+};
+
+// Its nodes are gone, and what was left `not_run` is open again. Of its problems only the warnings
+// stay: the others are found anew.
+struct RunResumed {
+  static constexpr std::string_view kType = "run_resumed";
+  Duration node_timeout{};
+  COORD_FIELDS(node_timeout)
 };
 
 struct NodeJoined {
   static constexpr std::string_view kType = "node_joined";
   NodeInfo node;
-  COORD_FIELDS(node)
+  bool has_copy = false;  // Of the workspace.
+  int local_pid = 0;      // Of an agent that is a child of coord.
+  COORD_FIELDS(node, has_copy, local_pid)
 };
 
 struct NodeLost {
@@ -87,6 +120,14 @@ struct Quarantined {
   std::optional<int> gpu;  // None: the whole node.
   std::string evidence;
   COORD_FIELDS(node, gpu, evidence)
+};
+
+// It gets no more work, also if its node joins again. What runs there goes on.
+struct Drained {
+  static constexpr std::string_view kType = "drained";
+  std::string node;
+  std::string gpu;  // Its id. Empty: the whole node.
+  COORD_FIELDS(node, gpu)
 };
 
 struct ShardAdded {
@@ -138,7 +179,8 @@ struct AttemptEnded {
   AttemptId attempt = 0;
   Turn turn;  // Without its cases.
   Judgement judgement;
-  COORD_FIELDS(attempt, turn, judgement)
+  bool excused = false;  // It was lost with the coordinator, so it can't be to blame.
+  COORD_FIELDS(attempt, turn, judgement, excused)
 };
 
 // Its failure was the hardware's, so it counts as lost.
@@ -168,7 +210,8 @@ struct ShardEnded {
 struct ProblemFound {
   static constexpr std::string_view kType = "problem_found";
   Problem problem;
-  COORD_FIELDS(problem)
+  bool is_conclusion = false;  // About the run as it stood at its end.
+  COORD_FIELDS(problem, is_conclusion)
 };
 
 struct RunStopping {
@@ -188,7 +231,7 @@ struct RunEnded {
 using Event = std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted,
                            NodeReported, AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound,
                            RunStopping, RunEnded, NodeChanged, Quarantined, AttemptWaits,
-                           AttemptBegan, AttemptDiscounted, VerdictPending>;
+                           AttemptBegan, AttemptDiscounted, VerdictPending, RunResumed, Drained>;
 
 struct Entry {
   Duration at{};  // Since the run began.

@@ -31,7 +31,7 @@ std::string describe_needs(const Demand& demand) {
 }
 
 std::string describe_offer(const Node& node, const Demand& demand) {
-  if (node.lost) return "lost";
+  if (node.lost) return fmt::format("lost ({})", shorten(*node.lost, 200));
   if (node.quarantined) return fmt::format("quarantined ({})", *node.quarantined);
   const GpuInventory& inventory = node.info.inventory;
   std::string text =
@@ -62,7 +62,8 @@ std::string describe_offer(const Node& node, const Demand& demand) {
 
 std::string describe_cluster(const State& state, const Demand& demand) {
   std::map<std::string, std::size_t> kinds;
-  for (const Node& node : state.nodes) ++kinds[describe_offer(node, demand)];
+  for (const auto& [name, node] : state.node_names)
+    ++kinds[describe_offer(state.nodes[node], demand)];
   Strings parts;
   for (const auto& [kind, count] : kinds) parts.push_back(count_of(count, "node") + " " + kind);
   return parts.empty() ? "no node" : join(parts, ", ");
@@ -72,7 +73,7 @@ std::string describe_cluster(const State& state, const Demand& demand) {
 bool is_too_small(const State& state, Demand demand) {
   if (state.nodes.empty()) return false;
   for (const Node& node : state.nodes) {
-    const bool might_serve = node.info.inventory.faulty && demand.gpus > 0 &&
+    const bool might_serve = !node.replaced && node.info.inventory.faulty && demand.gpus > 0 &&
                              demand.needs.met_by(node.info) &&
                              (demand.on_nodes.empty() || contains(demand.on_nodes, node.info.name));
     if (might_serve && --demand.nodes == 0) return false;
@@ -97,7 +98,7 @@ std::optional<Misfit> misfit(const State& state, const Demand& wish) {
   }
   if (demand.cpus > 1)
     helps.push_back(fmt::format("--jobs {} gives a node the slots", demand.cpus));
-  helps.emplace_back("--listen takes other nodes");
+  helps.emplace_back("--ssh, --slurm or --listen takes other nodes");
   if (too_small) helps.emplace_back("--allow-unfit skips it");
   return Misfit{reason + "; " + join(helps, ", "), too_small};
 }

@@ -54,6 +54,7 @@ class Search {
 
   [[nodiscard]] bool node_serves(NodeIndex index) const {
     const Node& node = state_.nodes[index];
+    if (node.replaced) return false;
     if (!overlooks(Reach::Idle)) {
       const Seat* own = own_seat(index);
       const int others = node.attempts - (own != nullptr ? 1 : 0);

@@ -5,15 +5,16 @@ namespace coord {
 bool Queue::Key::operator<(const Key& other) const {
   const auto urgency = [](const Key& key) {
     const Demand& need = key.demand;
-    return std::tuple(!key.is_test, need.exclusive, std::int64_t{need.gpus} * need.nodes,
-                      need.nodes, need.cpus, !need.locks.empty());
+    return std::tuple(!key.goes_last, !key.is_test, need.exclusive,
+                      std::int64_t{need.gpus} * need.nodes, need.nodes, need.cpus,
+                      !need.locks.empty());
   };
   if (urgency(*this) != urgency(other)) return urgency(*this) > urgency(other);
   return demand.fields() < other.demand.fields();
 }
 
 void Queue::push(const ShardSpec& spec, Turn turn, Duration not_before) {
-  Key key{spec.role == Role::Test, spec.demand};
+  Key key{spec.role == Role::Test, turn.goes_last, demand_of(spec, turn)};
   if (not_before > Duration{}) {
     delayed_.emplace(not_before, std::pair(std::move(key), std::move(turn)));
   } else {
@@ -49,6 +50,14 @@ std::vector<Turn> Queue::remove_if(const std::function<bool(const Turn&)>& unwan
 
 std::optional<Duration> Queue::next_due() const {
   return delayed_.empty() ? std::nullopt : std::optional(delayed_.begin()->first);
+}
+
+std::vector<Queue::Line> Queue::lines() const {
+  std::vector<Line> all;
+  all.reserve(groups_.size() + delayed_.size());
+  for (const auto& [key, group] : groups_) all.push_back({&group.front(), group.size()});
+  for (const auto& [time, delayed] : delayed_) all.push_back({&delayed.second, 1, time});
+  return all;
 }
 
 std::vector<const Turn*> Queue::fronts() const {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "coordinator/core/events.h"
+#include "coordinator/core/state.h"
 
 namespace coord {
 
@@ -24,10 +25,18 @@ class Queue {
   [[nodiscard]] std::optional<Duration> next_due() const;
   // The first turn of each group.
   [[nodiscard]] std::vector<const Turn*> fronts() const;
+  // The same, each with the length of its group, and then the delayed turns.
+  struct Line {
+    const Turn* first = nullptr;
+    std::size_t length = 1;
+    std::optional<Duration> not_before;
+  };
+  [[nodiscard]] std::vector<Line> lines() const;
 
  private:
   struct Key {
     bool is_test = false;
+    bool goes_last = false;
     Demand demand;
     bool operator<(const Key& other) const;
   };

@@ -27,13 +27,18 @@ bool Coordinator::start_if_room(const Turn& turn, Reach reach) {
     expand(turn.shard, {}, {Outcome::Passed});
     return true;
   }
+  for (const std::string& lock : spec.demand.locks) {
+    const auto held = locks_held_until_.find(lock);
+    if (held != locks_held_until_.end() && now_ < held->second) return false;
+  }
   std::set<Hardware> paused = suspicion_.paused();
   if (const auto trial = trials_.find(turn.shard); trial != trials_.end()) {
     // A control keeps off other suspects, if it can, so that its failure points at one.
     if (trial->second.control_failure.empty()) paused.erase(trial->second.suspect);
     if (!fits(state_, spec.demand, {Reach::Ever, &paused})) paused.clear();
   }
-  auto seats = place(state_, spec.demand, {reach, &paused, nullptr, &suspicion_.strikes()});
+  auto seats =
+      place(state_, demand_of(spec, turn), {reach, &paused, nullptr, &suspicion_.strikes()});
   if (seats.empty()) return false;
   start_attempt(turn, std::move(seats));
   return true;
@@ -41,9 +46,11 @@ bool Coordinator::start_if_room(const Turn& turn, Reach reach) {
 
 bool Coordinator::leave_out_if_unfit(const Turn& turn) {
   const Shard& shard = state_.shards[turn.shard];
-  const auto pretends = [](const Node& node) { return node.info.inventory.simulated; };
+  const auto pretends = [](const Node& node) {
+    return node.info.inventory.simulated || (node.lost && node.taken.empty());
+  };
   std::string excuse;
-  if (shard.spec.demand.needs.real_gpu && !state_.nodes.empty() &&
+  if (shard.spec.demand.needs.real_gpu && state_.simulates_gpus() &&
       std::all_of(state_.nodes.begin(), state_.nodes.end(), pretends)) {
     excuse = "it requires a real GPU";
   } else {
@@ -68,29 +75,15 @@ void Coordinator::move_waiting_attempts() {
     if (musters_.at(id).stopped) continue;
     const Leeway without_it{Reach::Free, &suspicion_.paused(), &attempt};
     const std::vector<Seat> free =
-        place(state_, state_.shards[attempt.turn.shard].spec.demand, without_it);
+        place(state_, demand_of(state_.shards[attempt.turn.shard].spec, attempt.turn), without_it);
     const std::vector<const Turn*> queued = queue_.fronts();
     const bool is_in_the_way = std::any_of(queued.begin(), queued.end(), [&](const Turn* turn) {
-      return fits(state_, state_.shards[turn->shard].spec.demand, without_it);
+      return fits(state_, demand_of(state_.shards[turn->shard].spec, *turn), without_it);
     });
     if (!is_in_the_way && (free.empty() || free == attempt.seats)) continue;
     stop_attempt(id, StopKind::Withdrawn);
     return;  // One at a time, or all would give up their places for one free GPU.
   }
-}
-
-std::optional<std::string> Coordinator::obstacle() const {
-  for (const auto& [id, reason] : state_.waiting) {
-    return fmt::format("{}: {}", state_.shards[state_.running.at(id)].spec.id, reason);
-  }
-  for (const Turn* turn : queue_.fronts()) {
-    const ShardSpec& spec = state_.shards[turn->shard].spec;
-    if (const auto unfit = misfit(state_, spec.demand)) return spec.id + " " + unfit->reason;
-    if (const auto busy = busy_obstacle(state_, spec.demand))
-      return fmt::format("{}{}: {}", spec.role == Role::Control ? "the control " : "", spec.id,
-                         *busy);
-  }
-  return std::nullopt;
 }
 
 void Coordinator::give_up_waiting(Duration wait) {

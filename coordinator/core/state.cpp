@@ -14,17 +14,50 @@ class Applier {
     return {};
   }
 
+  Result<> operator()(const RunResumed& event) {
+    state_.ended.reset();
+    state_.stopping.reset();
+    state_.resumed_at = state_.now;
+    state_.run.request.node_timeout = std::max(state_.run.request.node_timeout, event.node_timeout);
+    state_.problems.resize(state_.problems.size() - std::exchange(state_.conclusions, 0));
+    std::erase_if(state_.problems,
+                  [](const Problem& one) { return one.kind != Problem::Kind::Warning; });
+    for (Node& node : state_.nodes) {
+      node.from_earlier = true;
+      if (!node.lost) node.lost = "the run broke off";
+    }
+    for (Shard& shard : state_.shards) {
+      shard.superseded = shard.spec.role == Role::Analysis || shard.spec.role == Role::Control;
+      shard.verdict_pending = false;
+      if (!shard.superseded && shard.verdict && shard.verdict->outcome == Outcome::NotRun)
+        shard.verdict.reset();
+    }
+    return {};
+  }
+
+  Result<> operator()(const Drained& event) {
+    state_.drained.push_back(event);
+    for (Node& node : state_.nodes) drain(node, event);
+    return {};
+  }
+
   Result<> operator()(const NodeJoined& event) {
     const std::size_t gpus = event.node.inventory.gpus.size();
     NodeStatus status;
     for (const Gpu& gpu : event.node.inventory.gpus) {
       status.gpus.push_back({gpu.fault.empty() ? GpuState::Ok : GpuState::Quarantined, gpu.fault});
     }
+    const auto [named, is_new] =
+        state_.node_names.try_emplace(event.node.name, state_.nodes.size());
+    if (!is_new) state_.nodes[std::exchange(named->second, state_.nodes.size())].replaced = true;
     state_.nodes.push_back({.info = event.node,
                             .status = std::move(status),
                             .taken = std::vector<int>(gpus),
                             .free_gpus = static_cast<int>(gpus),
-                            .free_cpus = event.node.cpus});
+                            .free_cpus = event.node.cpus,
+                            .has_copy = event.has_copy,
+                            .local_pid = event.local_pid});
+    for (const Drained& drained : state_.drained) drain(state_.nodes.back(), drained);
     return {};
   }
 
@@ -95,7 +128,7 @@ class Applier {
     const Demand& demand = shard->spec.demand;
     Attempt attempt{event.attempt, event.number, event.turn, event.seats, state_.now};
     for (const Seat& seat : event.seats) {
-      COORD_TRY(occupy(seat, demand.exclusive));
+      COORD_TRY(occupy(seat, demand.exclusive || event.turn.goes_alone));
       attempt.awaited.insert(attempt.reports.size());
       attempt.reports.emplace_back();
     }
@@ -129,6 +162,7 @@ class Applier {
     const auto attempt = close(event.attempt);
     COORD_TRY(attempt);
     (*attempt)->judgement = event.judgement;
+    (*attempt)->excused = event.excused;
     (*attempt)->end = state_.now;
     return {};
   }
@@ -140,11 +174,13 @@ class Applier {
       if (!attempt.judgement) return fail("a verdict on a shard that still runs");
     }
     shard->verdict = event.verdict;
+    shard->nodes_at_end = state_.nodes.size();
     return {};
   }
 
   Result<> operator()(const ProblemFound& event) {
     state_.problems.push_back(event.problem);
+    state_.conclusions += event.is_conclusion || state_.conclusions > 0 ? 1 : 0;
     return {};
   }
 
@@ -159,6 +195,15 @@ class Applier {
   }
 
  private:
+  static void drain(Node& node, const Drained& drained) {
+    if (node.info.name != drained.node) return;
+    if (drained.gpu.empty() && !node.quarantined) node.quarantined = kDrainedReason;
+    for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
+      if (!drained.gpu.empty() && node.info.inventory.gpus[gpu].id == drained.gpu)
+        node.convicted.emplace(gpu, GpuStatus{GpuState::Quarantined, std::string(kDrainedReason)});
+    }
+  }
+
   Shard* open_shard(ShardIndex index) {
     return index < state_.shards.size() && !state_.shards[index].verdict ? &state_.shards[index]
                                                                          : nullptr;
@@ -232,6 +277,12 @@ const Attempt* State::running_attempt(AttemptId id) const {
 bool State::simulates_gpus() const {
   return std::any_of(nodes.begin(), nodes.end(),
                      [](const Node& node) { return node.info.inventory.simulated; });
+}
+
+Demand demand_of(const ShardSpec& spec, const Turn& turn) {
+  Demand demand = spec.demand;
+  demand.exclusive |= turn.goes_alone;
+  return demand;
 }
 
 Result<> apply(State& state, const Entry& entry) {

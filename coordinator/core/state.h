@@ -8,6 +8,8 @@
 
 namespace coord {
 
+inline constexpr std::string_view kDrainedReason = "taken out by `coord drain`";
+
 struct Node {
   NodeInfo info;
   NodeStatus status;
@@ -22,6 +24,9 @@ struct Node {
   int attempts = 0;
   bool held_alone = false;
   bool from_earlier = false;  // It joined before the run was resumed.
+  bool replaced = false;      // A node of its name has joined since.
+  bool has_copy = false;
+  int local_pid = 0;
 
   [[nodiscard]] bool is_usable() const { return !lost && !quarantined; }
   [[nodiscard]] const GpuStatus& gpu_status(int gpu) const;
@@ -38,6 +43,7 @@ struct Attempt {
   std::set<std::size_t> awaited;    // The seats that have not reported.
   std::optional<Judgement> judgement;
   bool discounted = false;
+  bool excused = false;
 };
 
 struct Shard {
@@ -45,6 +51,8 @@ struct Shard {
   std::vector<Attempt> attempts;
   std::optional<Judgement> verdict;
   bool verdict_pending = false;
+  bool superseded = false;       // One of coord's own tasks, from before a `resume`.
+  std::size_t nodes_at_end = 0;  // So many had joined when it ended.
 
   [[nodiscard]] const Attempt* find_attempt(AttemptId id) const;
 };
@@ -52,8 +60,12 @@ struct Shard {
 struct State {
   RunStarted run;
   std::vector<Node> nodes;
+  std::map<std::string, NodeIndex> node_names;  // The last to join of each.
   std::deque<Shard> shards;
   std::vector<Problem> problems;
+  std::size_t conclusions = 0;  // So many at the end of `problems` are conclusions.
+  std::vector<Drained> drained;
+  Duration resumed_at{};
   std::optional<RunStopping> stopping;
   std::optional<RunEnded> ended;
   Duration now{};
@@ -68,6 +80,9 @@ struct State {
   [[nodiscard]] const Attempt* running_attempt(AttemptId id) const;
   [[nodiscard]] bool simulates_gpus() const;
 };
+
+// What a turn asks of its nodes.
+Demand demand_of(const ShardSpec& spec, const Turn& turn);
 
 // The one way in which a state changes, live and in replay. Refuses an event that doesn't fit.
 Result<> apply(State& state, const Entry& entry);

@@ -76,9 +76,11 @@ void Coordinator::convict(Hardware suspect, const std::string& evidence) {
 std::optional<std::string> Coordinator::quarantine_under(const Attempt& attempt) const {
   for (const Seat& seat : attempt.seats) {
     const Node& node = state_.nodes[seat.node];
-    if (node.quarantined) return "node " + node.info.name + " was quarantined";
+    if (node.quarantined && node.quarantined != kDrainedReason)
+      return "node " + node.info.name + " was quarantined";
     for (const int gpu : seat.gpus) {
-      if (node.convicted.contains(gpu)) return "GPU " + gpu_name(node, gpu) + " was quarantined";
+      if (node.convicted.contains(gpu) && node.convicted.at(gpu).reason != kDrainedReason)
+        return "GPU " + gpu_name(node, gpu) + " was quarantined";
     }
   }
   return std::nullopt;

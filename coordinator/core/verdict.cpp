@@ -126,6 +126,13 @@ Strings cases_left_by_crash(const Attempt& ended) {
   return left.size() < cases.size() ? left : Strings{};
 }
 
+std::size_t losses_of(const Shard& shard, int part) {
+  return std::count_if(shard.attempts.begin(), shard.attempts.end(), [&](const Attempt& one) {
+    return one.turn.part == part && one.judgement && one.judgement->outcome == Outcome::Lost &&
+           !one.discounted && !one.excused;
+  });
+}
+
 CaseOutcome case_outcome(Outcome outcome) {
   if (is_failure(outcome)) return CaseOutcome::Failed;
   if (!is_green(outcome)) return CaseOutcome::NotRun;
@@ -139,25 +146,41 @@ std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended) {
   if (ended.discounted || shard.spec.role == Role::Control ||
       (outcome != Outcome::Lost && !is_failure(outcome)))
     return std::nullopt;
-  std::size_t losses = 0;
-  std::size_t in_round = 0;
-  for (const Attempt& attempt : shard.attempts) {
-    if (attempt.turn.part != ended.turn.part) continue;
-    losses +=
-        attempt.judgement && attempt.judgement->outcome == Outcome::Lost && !attempt.discounted ? 1
-                                                                                                : 0;
-    in_round += attempt.turn.round == ended.turn.round ? 1 : 0;
-  }
   Turn turn = ended.turn;
   if (outcome == Outcome::Lost) {
+    const std::size_t losses = losses_of(shard, turn.part);
+    turn.goes_last = turn.goes_alone = losses + 1 == kMaxLosses;
     return losses < kMaxLosses ? std::optional(FollowUp{turn}) : std::nullopt;
   }
+  const auto in_round = static_cast<std::size_t>(
+      std::count_if(shard.attempts.begin(), shard.attempts.end(), [&](const Attempt& one) {
+        return one.turn.part == turn.part && one.turn.round == turn.round;
+      }));
   if (is_failure(outcome) && deserves_retry(shard, ended, turn.round)) {
     return FollowUp{{turn.shard, turn.part, turn.round + 1}, shard.spec.retry.delay};
   }
   if (outcome != Outcome::Crashed || in_round >= kMaxProcessesInRound) return std::nullopt;
   turn.only_cases = cases_left_by_crash(ended);
   return turn.only_cases.empty() ? std::nullopt : std::optional(FollowUp{turn});
+}
+
+std::vector<Turn> turns_left(const Shard& shard, ShardIndex index, int parts) {
+  std::vector<const Attempt*> latest(parts);
+  for (const Attempt& attempt : shard.attempts) {
+    if (attempt.turn.part >= 0 && attempt.turn.part < parts) latest[attempt.turn.part] = &attempt;
+  }
+  std::vector<Turn> turns;
+  for (int part = 0; part < parts; ++part) {
+    const Attempt* last = latest[part];
+    if (last == nullptr) {
+      turns.push_back({index, part});
+    } else if (last->judgement.value_or(Judgement{}).outcome != Outcome::Cancelled) {
+      if (auto next = follow_up(shard, *last)) turns.push_back(std::move(next->turn));
+    } else if (count_cases(cases_of(last->reports), CaseOutcome::Failed) == 0) {
+      turns.push_back(last->turn);
+    }
+  }
+  return turns;
 }
 
 std::vector<Turn> owed_turns(const Shard& shard) {
@@ -190,6 +213,13 @@ Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinishe
                         return a.judgement.outcome < b.judgement.outcome;
                       })->judgement;
   if (verdict.outcome == Outcome::NotRun && !unfinished.empty()) verdict.reason = unfinished;
+  for (int part = 0; verdict.outcome == Outcome::NotRun && part < parts; ++part) {
+    const std::size_t losses = losses_of(shard, part);
+    if (losses < kMaxLosses - 1) continue;
+    verdict.reason = fmt::format("it was lost with its node {} times, and may be the cause; {}",
+                                 losses, verdict.reason);
+    break;
+  }
   if (parts > 1 && is_failure(verdict.outcome)) {
     const auto failed = std::count_if(rounds.begin(), rounds.end(), [](const Round& round) {
       return is_failure(round.judgement.outcome);

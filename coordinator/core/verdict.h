@@ -14,6 +14,9 @@ struct FollowUp {
 // again after a lost node.
 std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended);
 
+// The next turn of each part that isn't finished. None of the shard's attempts may be running.
+std::vector<Turn> turns_left(const Shard& shard, ShardIndex index, int parts);
+
 // The rounds that a shard has yet to get, because attempts were discounted.
 std::vector<Turn> owed_turns(const Shard& shard);
 

@@ -58,8 +58,9 @@ class Includer {
                           "it is a suite key: indent it under a suite or under \"defaults\"");
     }
     Reader in(context_, kNoPlaceholders, {});
-    in.members(top, {"version", "root", "suites", "defaults", "include", "vars", "outputs",
-                     "exit_codes", "coverage_gate"});
+    in.members(top,
+               {"version", "root", "suites", "defaults", "include", "vars", "outputs", "exit_codes",
+                "coverage_gate", "setup", "teardown", "pass_env", "secrets", "ship"});
     const Value* version = top.find("version");
     const auto text = version != nullptr ? in.for_key("version").text(*version) : std::nullopt;
     if (text && *text != "1") {

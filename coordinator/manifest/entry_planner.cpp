@@ -86,13 +86,16 @@ bool EntryPlanner::start(bool runs_no_test, Batch& batch) {
     return false;
   }
   const std::string reason = reason_to_skip_all();
+  const bool has_setup = !plan_.node_rules.setup.empty();  // It may build the files.
   const bool needs_task = kFoundByAgent.has(suite_.kind) || maker_.each() != Each::None ||
-                          (!suite_.needs.empty() && !runs_no_test);
+                          ((!suite_.needs.empty() || has_setup) && !runs_no_test);
+  if (may_be_selected() && reason.empty()) note_cargo(entry_.spec);
   if (!may_be_selected() || (needs_task && !reason.empty())) {
     leave_unexpanded(reason, batch);
   } else if (needs_task) {
     ShardSpec& task = batch.shards.emplace_back(maker_.task(std::move(entry_)));
     if (runs_no_test) task.needs.clear();
+    task.awaits_nodes |= has_setup && task.role == Role::Expansion;
     return true;
   } else if (const Items items = glob_items(suite_, entry_.targets, plan_.context);
              reason.empty()) {
@@ -105,6 +108,19 @@ bool EntryPlanner::start(bool runs_no_test, Batch& batch) {
     add_shards(items, batch);
   }
   return false;
+}
+
+void EntryPlanner::note_cargo(const ShardSpec& spec) {
+  NodeRules& rules = plan_.node_rules;
+  const auto add = [](Strings& list, const std::string& text) {
+    if (!contains(list, text)) list.push_back(text);
+  };
+  for (const Placed& target : entry_.targets) {
+    if (suite_.kind == Kind::Gtest) add(rules.programs, target.text);
+    if (suite_.kind == Kind::Ctest) add(rules.builds, target.text);
+    if (suite_.kind == Kind::Files) add(rules.ship, target.text);
+  }
+  if (spec.coverage && spec.coverage->tool == CoverageTool::Gcov) add(rules.ship, "**/*.gcno");
 }
 
 void EntryPlanner::leave_unexpanded(const std::string& reason, Batch& batch) {
@@ -267,6 +283,7 @@ EntryPlanner::Fate EntryPlanner::add_shard(const Station* station, const Items& 
   }
   if (shard.skip.empty() || shard.skips_itself) progress_.owes_cases = true;
   if (shard.skip.empty()) {
+    if (is_one_shard()) note_cargo(shard);
     shard.waits_for = item.waits_for;
     shard.depends_on = item.depends_on;
   } else {

@@ -34,6 +34,8 @@ class EntryPlanner {
   [[nodiscard]] bool may_be_selected() const;
   // Why none of the entry's shards runs, or empty.
   std::string reason_to_skip_all();
+  // What must be shipped for it, even if git ignores it.
+  void note_cargo(const ShardSpec& spec);
   void leave_unexpanded(const std::string& reason, Batch& batch);
 
   Items items_of(const Findings& findings, bool complete);

@@ -25,6 +25,7 @@ struct Plan {
   Documents documents;
   Suites suites;
   Filter filter;
+  NodeRules node_rules;
 
   std::vector<SuiteProgress> progress;  // For each suite.
   std::unordered_set<std::string> ids;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/hash.h"
 #include "coordinator/manifest/entry_planner.h"
 #include "coordinator/manifest/top_keys.h"
 
@@ -64,6 +65,7 @@ void Planner::State::pull_in_needs() {
 void Planner::State::update_rules(bool started) {
   std::vector<bool> has_task(progress.size());
   for (const auto& task : open_tasks) has_task[task.second.suite] = true;
+  rules.nodes = node_rules;
   rules.suites.clear();
   for (std::size_t i = 0; i < progress.size(); ++i) {
     const SuiteProgress& state = progress[i];
@@ -129,6 +131,10 @@ Result<Planner> Planner::load(const fs::path& manifest, PlanOptions options,
     state->rules.outputs = read_outputs(state->documents, context);
     state->rules.exit_codes = read_exit_codes(state->documents, context);
     state->rules.coverage_gate = read_coverage_gate(state->documents, context);
+    state->node_rules = read_node_rules(state->documents, context);
+    Hasher hasher;
+    for (const manifest::Source& source : state->documents.sources) hasher.add(source.text());
+    state->rules.manifest_hash = hasher.finish();
     read_suites(state->documents, state->suites, context);
     state->progress.resize(state->suites.list.size());
     state->for_each_entry([](EntryPlanner& entry, State::Place) { entry.survey(); });

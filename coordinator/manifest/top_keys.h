@@ -13,5 +13,6 @@ void read_vars(const Documents& documents, const std::map<std::string, std::stri
 Outputs read_outputs(const Documents& documents, Context& context);
 ExitCodes read_exit_codes(const Documents& documents, Context& context);
 CoverageGate read_coverage_gate(const Documents& documents, Context& context);
+NodeRules read_node_rules(const Documents& documents, Context& context);
 
 }  // namespace coord::manifest

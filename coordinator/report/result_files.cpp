@@ -1,6 +1,7 @@
 #include "coordinator/report/result_files.h"
 
 #include "coordinator/core/tally.h"
+#include "coordinator/report/diagnosis.h"
 #include "coordinator/report/failure_logs.h"
 #include "coordinator/report/junit.h"
 #include "coordinator/report/metric_report.h"
@@ -63,6 +64,7 @@ std::vector<Error> write_result_files(const State& state, const fs::path& run_fo
   note(copy_out(run_folder / kLcovFile, root, outputs.lcov));
   note(copy_out(run_folder / kCoberturaFile, root, outputs.cobertura));
   note(copy_out(run_folder / kCoverageDataFile, root, outputs.coverage_data));
+  note(write_diagnoses(state, run_folder));
   note(write_failure_logs(state, run_folder));
   note(copy_out(run_folder / kFailureLogsFile, root, outputs.failure_logs));
   return errors;

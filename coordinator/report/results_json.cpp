@@ -98,11 +98,16 @@ Json shard_json(const State& state, const Shard& shard, const std::vector<Case>&
   return json;
 }
 
+std::string_view workspace_of(const Node& node) {
+  return name_of(node.has_copy ? WorkspaceMode::Ship : WorkspaceMode::Shared);
+}
+
 Json node_json(const Node& node) {
   const GpuInventory& inventory = node.info.inventory;
   Json json{{"name", node.info.name},
             {"labels", node.info.labels},
             {"cpus", node.info.cpus},
+            {"workspace", workspace_of(node)},
             {"simulated_gpus", inventory.simulated},
             {"gpus", Json::array()}};
   for (int gpu = 0; gpu < static_cast<int>(inventory.gpus.size()); ++gpu) {
@@ -113,7 +118,7 @@ Json node_json(const Node& node) {
   if (!inventory.driver.empty()) json["driver"] = inventory.driver;
   if (node.quarantined) json["quarantined"] = *node.quarantined;
   if (!inventory.note.empty()) json["note"] = inventory.note;
-  if (node.lost) json["lost"] = *node.lost;
+  if (node.lost && !node.from_earlier) json["lost"] = *node.lost;
   return json;
 }
 
@@ -135,7 +140,15 @@ Json run_json(const State& state, const CaseCounts& counts) {
                                 {"suite", problem.suite},
                                 {"text", valid_utf8(problem.text)}});
   }
-  for (const Node& node : state.nodes) json["nodes"].push_back(node_json(node));
+  std::set<std::string_view> modes;
+  for (const Node& node : state.nodes) {
+    if (!node.replaced) json["nodes"].push_back(node_json(node));
+    if (!node.info.host.empty()) modes.insert(workspace_of(node));
+  }
+  const std::string& commit = state.run.request.commit;
+  json["workspace"] = {
+      {"commit", commit.empty() ? Json() : Json(commit)},
+      {"mode", modes.empty() ? Json() : Json(modes.size() > 1 ? "mixed" : *modes.begin())}};
   if (state.ended && state.ended->coverage)
     json["coverage"] = Json::parse(coverage_as_json(*state.ended->coverage));
   return json;

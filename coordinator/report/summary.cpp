@@ -98,6 +98,7 @@ Strings hardware_lines(const State& state) {
     lines.push_back(fmt::format("  {}\n", one_line(fmt::format("{} {}: {}", what, how, why))));
   };
   for (const Node& node : state.nodes) {
+    if (node.from_earlier) continue;
     if (node.lost) add("node " + node.info.name, "was lost", *node.lost);
     if (node.quarantined) add("node " + node.info.name, "is quarantined", *node.quarantined);
     for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {

@@ -55,6 +55,10 @@ fs::path attempt_folder(const ShardSpec& spec, int number) {
          std::to_string(number);
 }
 
+fs::path hook_log(Hook hook, std::string_view node) {
+  return fs::path(kTasksFolder) / name_of(hook) / folder_for_id(node) / kOutputLog;
+}
+
 bool is_contained(std::string_view path) {
   const auto names = split(path, '/');
   return std::none_of(names.begin(), names.end(), [](std::string_view name) {

@@ -1,6 +1,7 @@
 // Where things are in a run directory. All paths are relative to it.
 #pragma once
 
+#include "common/model/joining.h"
 #include "common/os/files.h"
 #include "coordinator/core/state.h"
 
@@ -10,6 +11,7 @@ inline constexpr std::string_view kResultsFile = "results.json";
 inline constexpr std::string_view kJunitFile = "junit.xml";
 inline constexpr std::string_view kFailureLogsFile = "failure-logs.tar.gz";
 inline constexpr std::string_view kMetricsFile = "metrics.csv";
+inline constexpr std::string_view kLiveFile = "live";  // Names the socket of a live run.
 inline constexpr std::string_view kLogsFolder = "logs";
 inline constexpr std::string_view kTasksFolder = "tasks";
 inline constexpr std::string_view kCoverageFolder = "coverage";
@@ -22,6 +24,7 @@ fs::path folder_for_id(std::string_view id);
 
 fs::path attempt_folder(const ShardSpec& spec, int number);
 
+fs::path hook_log(Hook hook, std::string_view node);
 // Whether a path that an agent sent stays inside the folder that it is meant for.
 bool is_contained(std::string_view path);
 

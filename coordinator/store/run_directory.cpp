@@ -22,10 +22,11 @@ std::string time_for_name() {
 
 Result<RunDirectory> RunDirectory::create_default(const fs::path& root) {
   const fs::path home = root / ".coord";
-  if (auto made = make_folders(home / "runs"); !made) {
+  if (auto made =
+          state_folder(root).and_then([&](const fs::path&) { return make_folders(home / "runs"); });
+      !made) {
     return fail("{}\n  hint: --out DIR puts the results elsewhere", made.error().message);
   }
-  if (!path_exists(home / ".gitignore")) COORD_TRY(replace_file(home / ".gitignore", "*\n"));
   const std::string time = time_for_name();
   fs::path name = fs::path("runs") / time;
   std::error_code error;
@@ -52,22 +53,79 @@ Result<RunDirectory> RunDirectory::create_at(const fs::path& folder) {
         "{} is not empty, and holds no run of coord\n  hint: give --out a new or empty folder",
         name);
   }
-  auto file = open_file(journal, O_WRONLY | O_CREAT | O_APPEND);
+  auto directory = lock(folder, "wait for it, or give --out another folder");
+  COORD_TRY(directory);
+  directory->remove_reports();
+  for (const std::string_view old : {kLogsFolder, kTasksFolder}) remove_tree(folder / old);
+  if (ftruncate(directory->journal_.get(), 0) != 0)
+    return fail("can't replace the run in {}: {}", name, system_error_text());
+  return directory;
+}
+
+Result<RunDirectory> RunDirectory::reopen(const fs::path& folder) {
+  COORD_TRY(check_is_run(folder));
+  return lock(folder, "`coord status` shows what it does");
+}
+
+Result<RunDirectory> RunDirectory::lock(const fs::path& folder, std::string_view hint) {
+  auto file = open_file(folder / kJournalFile, O_RDWR | O_CREAT | O_APPEND);
   COORD_TRY(file);
   // Other errors mean a file system without locks.
-  if (flock(file->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    return fail("a live run is using {}\n  hint: wait for it, or give --out another folder", name);
-  }
-  for (const std::string_view old : {kResultsFile, kJunitFile, kFailureLogsFile, kMetricsFile,
-                                     kLogsFolder, kTasksFolder, kCoverageFolder}) {
-    remove_tree(folder / old);
-  }
-  if (ftruncate(file->get(), 0) != 0)
-    return fail("can't replace the run in {}: {}", name, system_error_text());
+  if (flock(file->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    return fail("a live run is using {}\n  hint: {}", one_line(folder.native()), hint);
   RunDirectory directory;
+  std::error_code error;
   directory.path_ = fs::absolute(folder, error).lexically_normal();
   directory.journal_ = std::move(*file);
   return directory;
+}
+
+void RunDirectory::remove_reports() const {
+  for (const std::string_view old :
+       {kResultsFile, kJunitFile, kFailureLogsFile, kMetricsFile, kCoverageFolder})
+    remove_tree(path_ / old);
+}
+
+Result<> RunDirectory::prepare_to_resume() {
+  std::array<char, 4096> block{};
+  off_t end = lseek(journal_.get(), 0, SEEK_END);
+  for (std::size_t newline = std::string::npos; end > 0 && newline == std::string::npos;) {
+    const off_t begin = std::max<off_t>(0, end - static_cast<off_t>(block.size()));
+    if (pread(journal_.get(), block.data(), end - begin, begin) != end - begin)
+      return fail("can't read the journal: {}", system_error_text());
+    newline = std::string_view(block.data(), end - begin).rfind('\n');
+    end = newline == std::string::npos ? begin : begin + static_cast<off_t>(newline) + 1;
+  }
+  if (ftruncate(journal_.get(), end) != 0)
+    return fail("can't write the journal: {}", system_error_text());
+  remove_reports();
+  remove_tree(path_ / kTasksFolder / name_of(Role::Analysis));
+  return {};
+}
+
+Result<> check_is_run(const fs::path& folder) {
+  if (is_journal(folder / kJournalFile)) return {};
+  return fail("{} holds no run of coord\n  hint: name a run directory, such as .coord/last",
+              quote(folder.native()));
+}
+
+Result<fs::path> state_folder(const fs::path& root) {
+  const fs::path home = root / ".coord";
+  COORD_TRY(make_folders(home));
+  if (!path_exists(home / ".gitignore")) COORD_TRY(replace_file(home / ".gitignore", "*\n"));
+  return home;
+}
+
+fs::path find_run(const std::string& given) {
+  std::error_code error;
+  fs::path run = given;
+  for (fs::path folder = fs::current_path(error); run.empty(); folder = folder.parent_path()) {
+    if (path_exists(folder / ".coord/last") || !folder.has_relative_path())
+      run = path_exists(folder / ".coord/last") ? folder / ".coord/last" : ".coord/last";
+  }
+  // The link may move on to a later run.
+  const fs::path resolved = fs::canonical(run, error);
+  return error ? run : resolved;
 }
 
 Result<> RunDirectory::append(std::span<const Entry> entries) {

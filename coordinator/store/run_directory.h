@@ -15,6 +15,10 @@ class RunDirectory {
   static Result<RunDirectory> create_default(const fs::path& root);
   // Replaces a run that isn't live, and refuses any other folder that isn't empty.
   static Result<RunDirectory> create_at(const fs::path& folder);
+  // A run that isn't live. Nothing in it changes yet.
+  static Result<RunDirectory> reopen(const fs::path& folder);
+  // Cuts a torn last line off the journal, and removes the reports.
+  Result<> prepare_to_resume();
 
   [[nodiscard]] const fs::path& path() const { return path_; }
 
@@ -27,10 +31,19 @@ class RunDirectory {
   std::set<fs::path> take_unsynced() { return std::exchange(unsynced_, {}); }
 
  private:
+  static Result<RunDirectory> lock(const fs::path& folder, std::string_view hint);
+  void remove_reports() const;
+
   fs::path path_;
   Fd journal_;
   std::map<AttemptId, std::set<fs::path>> written_;
   std::set<fs::path> unsynced_;
 };
+
+Result<> check_is_run(const fs::path& folder);
+// Makes the root's .coord/.
+Result<fs::path> state_folder(const fs::path& root);
+// RUN of the command line. Empty: the last run of the root that holds the current folder.
+fs::path find_run(const std::string& given);
 
 }  // namespace coord

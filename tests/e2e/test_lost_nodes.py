@@ -47,3 +47,14 @@ def test_a_killed_keeper_fails_the_shard_and_leaves_no_process(project):
     os.kill(keeper, signal.SIGKILL)
     run = project.finish(process)
     assert (run.exit_code, run["s"].outcome) == (1, "failed")
+
+
+def test_a_test_that_kills_its_nodes_is_named_and_stopped(project):
+    manifest = """
+        suites:
+          killer: {run: 'kill -KILL "$(ps -o ppid= $PPID)"; sleep 600'}
+          others: {run: "true", matrix: {n: [1, 2, 3, 4, 5, 6]}}
+        """
+    run = project.run(manifest, simulate="4x1")
+    assert (run.exit_code, run.counts) == (3, {"passed": 6, "not_run": 1})
+    assert (len(run["killer"].attempts), "may be the cause" in run["killer"].reason) == (3, True)

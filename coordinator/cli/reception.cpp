@@ -1,0 +1,150 @@
+#include "coordinator/cli/reception.h"
+
+#include "coordinator/store/layout.h"
+
+namespace coord {
+
+Reception::Reception(Coordinator& core, RunDirectory& directory, Console& console,
+                     Provisions provisions, Socket socket, Welcome welcome, bool agents_are_local)
+    : core_(core),
+      directory_(directory),
+      console_(console),
+      provisions_(std::move(provisions)),
+      intake_(directory, provisions_.secrets()),
+      socket_(std::move(socket)),
+      hub_([this](const std::string& route,
+                  Envelope envelope) { socket_.send(route, std::move(envelope)); },
+           provisions_.complete(std::move(welcome), core.state().run.rules, directory.path()),
+           *this),
+      agents_are_local_(agents_are_local) {}
+
+void Reception::receive(Duration now) {
+  // So that a flood of arrivals doesn't keep the loop from its timers.
+  constexpr int kArrivalsInOneGo = 2000;
+  now_ = now;
+  if (packer_) packer_->deliver();
+  for (int taken = 0; taken < kArrivalsInOneGo; ++taken) {
+    std::optional<Arrival> arrival = socket_.receive();
+    if (!arrival) {
+      for (const std::string& refusal : socket_.take_refusals()) hub_.notice(refusal);
+      return hub_.drop_silent(now);
+    }
+    hub_.receive(arrival->route, std::move(arrival->envelope), now);
+  }
+}
+
+void Reception::watch(Poller& poller, Duration now) {
+  if (packer_) poller.watch(packer_->fd());
+  poller.wake_in(hub_.flush(now) - now);
+  socket_.watch(poller);
+}
+
+void Reception::agent_exited(const std::string& name, const std::string& reason) {
+  hub_.drop(name, reason);
+  const State& state = core_.state();
+  const auto known = state.node_names.find(name);
+  if (state.stopping ||
+      (known != state.node_names.end() && !state.nodes[known->second].from_earlier))
+    return;
+  // As a lost node it shows in the results, and --allow-unfit can't pass over its lack.
+  on_join({.node = {.name = name, .inventory = {.faulty = true}}, .fault = reason}, {});
+}
+
+bool Reception::tear_down(Duration now, Duration patience) {
+  const State& state = core_.state();
+  if (!tearing_down_) {
+    tearing_down_.emplace();
+    prepared_at_ = now;
+    for (NodeIndex node = 0; !state.run.rules.nodes.teardown.empty() && node < state.nodes.size();
+         ++node) {
+      if (state.nodes[node].lost) continue;
+      tearing_down_->insert(node);
+      hub_.send(node, TearDown{});
+    }
+  }
+  if (now - prepared_at_ < patience) return tearing_down_->empty();
+  for (const NodeIndex node : std::exchange(*tearing_down_, {})) {
+    on_notice(fmt::format("on {}, `teardown` was silent for the --wait of {}",
+                          state.nodes[node].info.name, format_duration(patience)));
+  }
+  return true;
+}
+
+std::string Reception::preparations() const {
+  const Strings names = hub_.preparing();
+  return names.empty() ? "" : "; getting ready: " + shorten(join(names, ", "), 200);
+}
+
+Hub::NodeNumber Reception::on_join(Join join, const Hello& hello) {
+  joined_ = true;
+  const std::string name = join.node.name;
+  if (const auto shipped = shipped_bytes_.extract(name); shipped && join.fault.empty())
+    console_.say(
+        fmt::format("Shipped {} KiB to {}\n", (shipped.mapped() + 1023) / 1024, one_line(name)));
+  const NodeIndex node =
+      core_.node_joined(std::move(join.node), join.has_copy, agents_are_local_ ? hello.pid : 0);
+  if (!join.fault.empty())
+    core_.node_lost(node, explain(Hook::Setup, name, provisions_.secrets().masked(join.fault)), {});
+  return node;
+}
+
+void Reception::on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) {
+  if (tearing_down_) tearing_down_->erase(node);
+  for (const auto& [attempt, shard] : core_.state().running) note(intake_.finish(attempt, node));
+  core_.node_lost(node, reason, hold);
+}
+
+void Reception::on_message(Hub::NodeNumber node, Message message, std::string_view bytes) {
+  provisions_.secrets().mask(message);
+  if (const auto* chunk = std::get_if<FileChunk>(&message))
+    return note(intake_.take(core_.state(), node, *chunk, bytes));
+  if (const auto* report = std::get_if<Report>(&message))
+    note(intake_.finish(report->attempt, node));
+  if (const auto* done = std::get_if<TornDown>(&message)) {
+    const std::string& name = core_.state().nodes[node].info.name;
+    if (tearing_down_ && tearing_down_->erase(node) > 0 && !done->failure.empty())
+      on_notice(
+          one_line(fmt::format("on {}, {}", name, explain(Hook::Teardown, name, done->failure))));
+    return;
+  }
+  core_.receive(node, std::move(message));
+}
+
+void Reception::on_fetch(const Hub::Guest& guest, std::string request) {
+  prepared_at_ = now_;
+  if (!packer_) {
+    packer_.emplace();
+    shipper_ = std::make_shared<Shipper>(core_.state().run.rules, directory_.path());
+  }
+  packer_->post([this, guest, shipper = shipper_, request = std::move(request)] {
+    return [this, guest, parcel = shipper->answer(request)]() mutable {
+      shipped_bytes_[guest.name] += parcel ? parcel->size() : 0;
+      const Delivery delivery{parcel ? "" : parcel.error().message};
+      hub_.deliver(guest, delivery, std::move(parcel).value_or(""));
+    };
+  });
+}
+
+void Reception::on_hook_output(const Hub::Guest& guest, HookOutput output, std::string_view bytes) {
+  prepared_at_ = now_;
+  note(intake_.take(guest.name, output, bytes));
+}
+
+void Reception::on_notice(const std::string& text) { core_.add_problem({.text = text}); }
+
+void Reception::note(const Result<>& written) {
+  if (!written && !failure_) failure_ = written.error();
+}
+
+std::string Reception::explain(Hook hook, const std::string& node, const std::string& failure) {
+  const fs::path log = hook_log(hook, node);
+  const std::string tail = read_tail(directory_.path() / log, 20, 4000).value_or("");
+  if (tail.empty()) return failure;
+  std::string text = fmt::format("The end of `{}` on {}:\n", name_of(hook), one_line(node));
+  for (const std::string_view line : split(tail, '\n'))
+    text += fmt::format("    | {}\n", printable(line));
+  console_.say(text);
+  return fmt::format("{}; see {}", failure, log.native());
+}
+
+}  // namespace coord

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "common/os/worker.h"
+#include "common/wire/socket.h"
+#include "coordinator/cluster/hub.h"
+#include "coordinator/core/coordinator.h"
+#include "coordinator/report/console.h"
+#include "coordinator/workspace/intake.h"
+#include "coordinator/workspace/provisions.h"
+#include "coordinator/workspace/shipper.h"
+
+namespace coord {
+
+// Takes what arrives from agents to where it belongs: the core, the run directory or the shipper.
+class Reception final : private Hub::Listener {
+ public:
+  Reception(Coordinator& core, RunDirectory& directory, Console& console, Provisions provisions,
+            Socket socket, Welcome welcome, bool agents_are_local);
+
+  [[nodiscard]] Hub& hub() { return hub_; }
+  [[nodiscard]] std::string endpoint() const { return socket_.endpoint(); }
+  void receive(Duration now);
+  // Sends, then readies the wait.
+  void watch(Poller& poller, Duration now);
+  void agent_exited(const std::string& name, const std::string& reason);
+  // Has each node run `teardown`. True once all have, or have been silent for `patience`.
+  bool tear_down(Duration now, Duration patience);
+
+  // The run directory could not be written.
+  std::optional<Error> take_failure() { return std::exchange(failure_, std::nullopt); }
+  bool take_joined() { return std::exchange(joined_, false); }
+  // When a node last fetched something, or its hook printed.
+  [[nodiscard]] Duration last_preparation() const { return prepared_at_; }
+  // "; getting ready: gpu1", or empty.
+  [[nodiscard]] std::string preparations() const;
+
+ private:
+  Hub::NodeNumber on_join(Join join, const Hello& hello) override;
+  void on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) override;
+  void on_message(Hub::NodeNumber node, Message message, std::string_view bytes) override;
+  void on_fetch(const Hub::Guest& guest, std::string request) override;
+  void on_hook_output(const Hub::Guest& guest, HookOutput output, std::string_view bytes) override;
+  void on_notice(const std::string& text) override;
+
+  void note(const Result<>& written);
+  // Shows the end of the hook's log, and returns `failure` with the log's name.
+  std::string explain(Hook hook, const std::string& node, const std::string& failure);
+
+  Coordinator& core_;
+  RunDirectory& directory_;
+  Console& console_;
+  Provisions provisions_;
+  Intake intake_;
+  Socket socket_;
+  Hub hub_;
+  bool agents_are_local_;
+  std::shared_ptr<Shipper> shipper_;
+  std::optional<Worker> packer_;
+  std::map<std::string, std::uint64_t> shipped_bytes_;  // By node.
+  std::optional<std::set<NodeIndex>> tearing_down_;
+  std::optional<Error> failure_;
+  Duration now_{};
+  Duration prepared_at_{};
+  bool joined_ = false;
+};
+
+}  // namespace coord

@@ -1,0 +1,142 @@
+// The commands that work on a run which has begun: resume, status and drain.
+#include <poll.h>
+#include <unistd.h>
+
+#include "common/os/host.h"
+#include "coordinator/cli/commands.h"
+#include "coordinator/cli/run_loop.h"
+#include "coordinator/report/result_files.h"
+#include "coordinator/report/status_text.h"
+#include "coordinator/store/journal.h"
+#include "coordinator/workspace/git.h"
+
+namespace coord {
+namespace {
+
+PlanOptions plan_options_of(const Request& request) {
+  PlanOptions options{.vars = request.vars,
+                      .selection = {request.suites, request.tags, request.only}};
+  if (request.failed)
+    options.selection.failed.emplace(request.failed->begin(), request.failed->end());
+  options.selection.changed = request.changed;
+  return options;
+}
+
+Result<Planner> plan_again(const RunStarted& run) {
+  if (run.request.folder.empty())
+    return fail(
+        "this run was made by a coord that had no `resume`\n  hint: `coord run --failed-in` takes "
+        "its open shards");
+  const fs::path manifest = fs::path(run.request.folder) / run.manifest;
+  auto planner = Planner::load(manifest, plan_options_of(run.request));
+  if (!planner)
+    return fail("the run's manifest can't be read any more:\n{}", trim(planner.error().message));
+  if (planner->rules().manifest_hash != run.rules.manifest_hash ||
+      planner->rules().root != run.rules.root) {
+    return fail(
+        "the manifest {} has changed since the run began\n  hint: undo the change, or begin a new "
+        "run; --failed-in takes only what did not pass",
+        quote(manifest.native()));
+  }
+  if (const std::string commit = commit_of(run.rules.root);
+      commit != run.request.commit && !run.request.commit.empty()) {
+    return fail(
+        "the run tested commit {}, but the root is now at {}\n  hint: check that commit out, or "
+        "begin a new run",
+        run.request.commit, commit.empty() ? "none" : commit);
+  }
+  return planner;
+}
+
+// Agents that were coord's own children end their tests as soon as it is gone, and that can be
+// seen. Of others, only the timeout is known.
+Duration time_for_old_tests(const State& state) {
+  const Duration full = state.run.request.node_timeout + kCancelGrace;
+  const Duration deadline = monotonic_now() + std::min<Duration>(full, kGrace);
+  for (const Node& node : state.nodes) {
+    if (node.local_pid == 0 || node.info.host != host_identity()) return full;
+    const auto lives = [&] {
+      const std::string status =
+          read_file(fmt::format("/proc/{}/status", node.local_pid), 1 << 16).value_or("");
+      return contains(status, "coord-agent") && !contains(status, "(zombie)");
+    };
+    while (lives()) {
+      if (monotonic_now() > deadline) return full;
+      poll(nullptr, 0, 10);
+    }
+  }
+  return kCancelGrace;
+}
+
+Result<int> resume_run(const ResumeCommand& given) {
+  auto directory = RunDirectory::reopen(find_run(given.run));
+  COORD_TRY(directory);
+  auto state = replay_journal(directory->path() / kJournalFile);
+  COORD_TRY(state);
+  auto planned = plan_again(state->run);
+  COORD_TRY(planned);
+  const auto planner = std::make_shared<Planner>(std::move(*planned));
+  Batch first = planner->start();
+
+  const Request& request = state->run.request;
+  RunCommand command{.run = state->run.options, .wait = given.wait.value_or(request.wait)};
+  command.what.plan.vars = request.vars;
+  auto nodes = nodes_to_resume_on(request, given.where_flags);
+  COORD_TRY(nodes);
+  command.nodes = std::move(*nodes);
+  auto parts = RunLoop::prepare(command, planner, [&]() -> Result<RunDirectory> {
+    COORD_TRY(directory->prepare_to_resume());
+    return std::move(*directory);
+  });
+  COORD_TRY(parts);
+  COORD_TRY(remove_old_outputs(planner->rules()));
+  const Duration hold = time_for_old_tests(*state);
+  return RunLoop(command, RunLoop::Purpose::Run,
+                 Coordinator(std::move(*state), command.nodes.node_timeout, hold),
+                 std::move(*parts))
+      .resume(std::move(first));
+}
+
+int print_or_refuse(const Result<std::string>& text) {
+  if (!text) return refuse(text.error());
+  (void)write_all(STDOUT_FILENO, *text);
+  return 0;
+}
+
+}  // namespace
+
+int execute(const ResumeCommand& command) {
+  const Result<int> code = resume_run(command);
+  return code ? *code : refuse(code.error());
+}
+
+int execute(const StatusCommand& command) {
+  const fs::path run = find_run(command.run);
+  if (const auto answer = ask_live_run(run, "status")) return print_or_refuse(*answer);
+  const auto state = check_is_run(run).and_then([&] { return replay_journal(run / kJournalFile); });
+  if (!state) return refuse(state.error());
+  std::string text = status_text(*state, state->now, std::nullopt);
+  if (const std::string host = other_host_of(run); !state->ended) {
+    text += host.empty()
+                ? fmt::format(
+                      "Its coordinator doesn't answer. If that is gone, `coord resume {}` finishes "
+                      "the run.\n",
+                      one_line(shell_word(run.native())))
+                : fmt::format("Its coordinator was on {}; ask there to see why shards wait.\n",
+                              one_line(host));
+  }
+  return print_or_refuse(text);
+}
+
+int execute(const DrainCommand& command) {
+  const fs::path run = find_run(command.run);
+  if (const auto is_run = check_is_run(run); !is_run) return refuse(is_run.error());
+  if (const auto answer = ask_live_run(run, "drain " + command.place))
+    return print_or_refuse(*answer);
+  const std::string host = other_host_of(run);
+  return print_or_refuse(fail("the run in {} is not live {}", quote(run.native()),
+                              host.empty() ? "any more, or is another user's"
+                                           : "here\n  hint: its coordinator was on " + host));
+}
+
+}  // namespace coord

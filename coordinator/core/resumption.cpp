@@ -1,0 +1,74 @@
+// From the state in a journal to a core that goes on.
+#include "coordinator/core/coordinator.h"
+#include "coordinator/core/measures.h"
+#include "coordinator/core/tally.h"
+
+namespace coord {
+
+Coordinator::Coordinator(State earlier, Duration node_timeout, Duration hold)
+    : state_(std::move(earlier)), now_(state_.now), resumed_hold_(now_ + hold) {
+  record(RunResumed{node_timeout});
+  while (!state_.running.empty()) close_broken_attempt(state_.running.begin()->first);
+
+  const auto count = static_cast<ShardIndex>(state_.shards.size());
+  for (ShardIndex index = 0; index < count; ++index) {
+    const Shard& shard = state_.shards[index];
+    if (shard.superseded && !shard.verdict)
+      record(ShardEnded{index, {Outcome::NotRun, "the run broke off"}});
+    if (!shard.superseded) earlier_ids_.emplace(shard.spec.role, shard.spec.id);
+    dependencies_.add(state_, index);
+    if (shard.attempts.empty() ||
+        shard.attempts.back().judgement.value_or(Judgement{}).outcome != Outcome::Lost)
+      continue;
+    for (const std::string& lock : shard.spec.demand.locks) locks_held_until_[lock] = resumed_hold_;
+  }
+  for (ShardIndex index = 0; index < count; ++index) {
+    if (state_.shards[index].verdict) {
+      dependencies_.ended(state_, index);
+      if (fails_run(state_.shards[index])) failures_.insert(index);
+    } else {
+      open_[index] = {};
+      to_admit_.push_back(index);
+    }
+  }
+}
+
+void Coordinator::close_broken_attempt(AttemptId id) {
+  const Attempt& attempt = *state_.running_attempt(id);
+  const Judgement lost{Outcome::Lost, "the run broke off"};
+  Judgement judgement = lost;
+  bool was_refused = false;
+  for (const NodeReport& report : attempt.reports) {
+    was_refused |= report.ending == Ending::Refused;
+    for (const RankReport& rank : report.ranks) {
+      // One node had seen it fail, so a second try must not turn it green.
+      if (report.ending <= Ending::TimedOut && !rank.interrupted &&
+          is_failure(rank.account.outcome))
+        judgement = {rank.account.outcome,
+                     fmt::format("rank {}: {}", rank.rank, rank.account.reason)};
+    }
+  }
+  const bool was_whole = attempt.awaited.empty() && !was_refused;
+  if (was_whole)
+    judgement = weigh_readings(state_, attempt,
+                               judge(state_.shards[attempt.turn.shard].spec, attempt.reports));
+  for (const std::size_t seat : std::set(attempt.awaited))
+    record(NodeReported{id, seat, {.ending = Ending::Lost, .fault = lost.reason}});
+  record(AttemptEnded{
+      id, {attempt.turn.shard, attempt.turn.part, attempt.turn.round}, judgement, !was_whole});
+}
+
+std::vector<Expand> Coordinator::ended_tasks() const {
+  std::vector<Expand> tasks;
+  for (ShardIndex index = 0; index < state_.shards.size(); ++index) {
+    const Shard& task = state_.shards[index];
+    if (!finds_shards(task.spec) || !task.verdict) continue;
+    Findings found =
+        task.attempts.empty() ? Findings{} : task.attempts.back().reports.front().findings;
+    tasks.push_back({index, with_nodes(task.spec, std::move(found), task.nodes_at_end),
+                     is_green(task.verdict->outcome)});
+  }
+  return tasks;
+}
+
+}  // namespace coord

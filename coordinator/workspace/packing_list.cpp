@@ -1,0 +1,183 @@
+#include "coordinator/workspace/packing_list.h"
+
+#include <unistd.h>
+
+#include <unordered_map>
+
+#include "common/base/hash.h"
+#include "common/os/contents.h"
+#include "common/os/find.h"
+#include "common/os/host.h"
+#include "coordinator/workspace/git.h"
+
+namespace coord {
+namespace {
+
+class Picker {
+ public:
+  Picker(fs::path root, const fs::path& run_folder)
+      : root_(std::move(root)), run_folder_(relative_if_under(run_folder, root_) + "/") {}
+
+  Result<> add_sources(const fs::path& folder) {
+    const auto listed = is_in_work_tree(root_ / folder)
+                            ? run_git(root_ / folder, {"ls-files", "-z", "--cached", "--others",
+                                                       "--exclude-standard"})
+                            : std::string();
+    if (!listed) return fail("can't tell which files git ignores: {}", listed.error().message);
+    // git lists nothing in a root that is itself ignored.
+    if (listed->empty()) add_all(folder, false);
+    for (const std::string& name : git_names(*listed)) {
+      const fs::path path = folder / name;
+      // The only folders that git names are other repositories.
+      if (S_ISDIR(add(path, false)) && path_exists(root_ / path / ".git"))
+        COORD_TRY(add_sources(path));
+    }
+    return {};
+  }
+
+  // `path` itself may be a link to a folder, as a build folder on another disk is.
+  void add_all(const fs::path& path, bool is_built) {
+    add(path, is_built);
+    std::error_code error;
+    for (fs::recursive_directory_iterator entry(root_ / path, error), end; entry != end;
+         entry.increment(error)) {
+      const fs::path found = entry->path().lexically_relative(root_);
+      const bool is_object = found.extension() == ".o" && contains(found.native(), "CMakeFiles/");
+      if (is_object || add(found, is_built) == 0) entry.disable_recursion_pending();
+    }
+  }
+
+  void add_with_libraries(const fs::path& program) {
+    std::error_code error;
+    const fs::path real = fs::canonical(root_ / program, error);
+    add(program, true);
+    if (error || !linked_.insert(real).second) return;
+    add(real, true);
+    // A library's names are a chain of links.
+    for (fs::path link = root_ / program; fs::is_symlink(link, error); add(link, true))
+      link = link.parent_path() / fs::read_symlink(link, error);
+    const Linkage linkage = linkage_of(real);
+    for (const std::string_view written : split(linkage.run_path, ':')) {
+      constexpr std::string_view kOwnFolder = "$ORIGIN";
+      const fs::path folder = written.starts_with(kOwnFolder)
+                                  ? real.parent_path().concat(written.substr(kOwnFolder.size()))
+                                  : fs::path(written);
+      if (relative_if_under(folder, root_).starts_with('/')) continue;
+      for (const std::string& name : linkage.needed) {
+        if (is_file(folder / name)) add_with_libraries(folder / name);
+      }
+    }
+  }
+
+  Tree finish() {
+    Tree tree;
+    for (auto& [path, entry] : entries_) {
+      const auto below = entries_.lower_bound(path + "/");
+      // Files were picked through this link, so it travels as a folder.
+      if (S_ISLNK(entry.mode) && below != entries_.end() && below->first.starts_with(path + "/"))
+        continue;
+      tree.push_back(std::move(entry));
+    }
+    return tree;
+  }
+
+ private:
+  // Returns its mode, or 0 if it isn't shipped.
+  mode_t add(const fs::path& given, bool is_built) {
+    std::string path = relative_if_under(given, root_);
+    if (path.ends_with('/')) path.pop_back();
+    struct stat status {};
+    if (path == "." || path.starts_with('/') || is_coord_state(path + "/") ||
+        fs::path(path).filename() == ".git" || (path + "/").starts_with(run_folder_) ||
+        lstat((root_ / path).c_str(), &status) != 0 ||
+        !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode) || S_ISDIR(status.st_mode)) ||
+        is_key(path, status)) {
+      return 0;
+    }
+    TreeEntry& entry = entries_.try_emplace(path, TreeEntry::from_stat(path, status)).first->second;
+    entry.is_built |=
+        is_built && S_ISREG(status.st_mode) &&
+        ((status.st_mode & S_IXUSR) != 0 || path.ends_with(".cmake") || contains(path, ".so"));
+    std::error_code error;
+    if (S_ISLNK(status.st_mode)) entry.content = fs::read_symlink(root_ / path, error);
+    return status.st_mode;
+  }
+
+  // With the coordinator's key, a node could pose as the coordinator.
+  [[nodiscard]] bool is_key(const std::string& path, const struct stat& status) const {
+    constexpr off_t kSmallest = 100;
+    constexpr off_t kLargest = 160;
+    return S_ISREG(status.st_mode) && status.st_size >= kSmallest && status.st_size <= kLargest &&
+           read_file(root_ / path, kLargest).value_or("").starts_with("coord-key ");
+  }
+
+  fs::path root_;
+  std::string run_folder_;
+  std::map<std::string, TreeEntry> entries_;
+  std::set<fs::path> linked_;
+};
+
+void forget_old_roots(const fs::path& folder) {
+  const auto limit = fs::file_time_type::clock::now() - std::chrono::days(30);
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
+    if (file->last_write_time(error) < limit) unlink(file->path().c_str());
+  }
+}
+
+Result<> add_hashes(Tree& tree, const fs::path& root) {
+  const std::string cache = user_cache_folder();
+  const fs::path memory = fs::path(cache) / "hashes" / short_hash(root.native(), 16);
+  const Tree earlier = cache.empty() ? Tree{} : load_tree(memory);
+  std::unordered_map<std::string_view, const TreeEntry*> known;
+  for (const TreeEntry& entry : earlier) known.emplace(entry.path, &entry);
+
+  // A file that is this young could change again without getting another time.
+  const std::int64_t settled =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch() -
+                               std::chrono::seconds(2))
+          .count();
+  Tree remembered;
+  for (TreeEntry& entry : tree) {
+    if (!S_ISREG(entry.mode)) continue;
+    const auto found = known.find(entry.path);
+    const auto stamp = [](const TreeEntry& one) {
+      return std::tie(one.size, one.modified, one.changed);
+    };
+    const Result<std::string> hash = found != known.end() && stamp(*found->second) == stamp(entry)
+                                         ? found->second->content
+                                         : hash_file(root / entry.path, entry.size);
+    COORD_TRY(hash);
+    entry.content = *hash;
+    if (entry.changed < settled) remembered.push_back(entry);
+  }
+  if (!cache.empty() && save_tree(memory, remembered)) forget_old_roots(memory.parent_path());
+  return {};
+}
+
+}  // namespace
+
+Result<Tree> packing_list(const RunRules& rules, const fs::path& run_folder) {
+  Picker picker(rules.root, run_folder);
+  COORD_TRY(picker.add_sources({}));
+  for (const std::string& folder : rules.nodes.builds) {
+    if (!relative_if_under(folder, rules.root).starts_with('/')) picker.add_all(folder, true);
+  }
+  for (const Strings* globs : {&rules.nodes.ship, &rules.nodes.programs}) {
+    for (const PathGlob& glob : compile_globs(*globs)) {
+      for (const std::string& path : find_paths(rules.root, glob)) {
+        if (path.starts_with('/')) continue;
+        if (is_folder(fs::path(rules.root) / path)) {
+          picker.add_all(path, true);
+        } else {
+          picker.add_with_libraries(path);
+        }
+      }
+    }
+  }
+  Tree tree = picker.finish();
+  COORD_TRY(add_hashes(tree, rules.root));
+  return tree;
+}
+
+}  // namespace coord

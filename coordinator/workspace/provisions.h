@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "coordinator/workspace/secrets.h"
+
+namespace coord {
+
+// What a run's nodes are welcomed with.
+class Provisions {
+ public:
+  // Fails if a secret is missing, or stands among the command's `arguments`.
+  static Result<Provisions> gather(const RunRules& rules, const Strings& arguments);
+
+  // Adds the workspace, the hooks and the variables. For Auto, the token file lasts as long as
+  // this.
+  Welcome complete(Welcome welcome, const RunRules& rules, const fs::path& run_folder);
+  [[nodiscard]] const Secrets& secrets() const { return secrets_; }
+
+ private:
+  Environment passed_;
+  Secrets secrets_;
+  std::shared_ptr<const fs::path> token_;
+};
+
+}  // namespace coord

@@ -1,0 +1,165 @@
+"""The code reaches nodes that don't have it, exactly as it is here."""
+
+import os
+import random
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.harness import BUILD, COORD, listening_address
+
+LISTING = """
+    suites:
+      s:
+        run: |
+          echo "$PWD"
+          find . -mindepth 1 -not -type d -printf '%P %y %m %l\\n' | sort
+"""
+
+
+def ship(project, manifest, *flags, simulate="1x1"):
+    return project.run(manifest, "--workspace", "ship", *flags, simulate=simulate)
+
+
+def shipped_kib(run):
+    return sum(map(int, re.findall(r"Shipped (\d+) KiB", run.console)))
+
+
+def root_and_files(run):
+    root, *lines = run["s"].attempt.output.splitlines()
+    return Path(root), {line.split()[0]: line.split()[1:] for line in lines}
+
+
+def git(project, *arguments):
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+    return project.call("git", *identity, *arguments).stdout.strip()
+
+
+def noise(size, seed=1):
+    return random.Random(seed).randbytes(size)
+
+
+def test_git_decides_what_travels_and_modes_and_links_survive(project):
+    names = ["edited", "deleted", "tool", "sub/inner", "sub/junk", "out/wanted", "out/other"]
+    project.write(dict.fromkeys(names, "old") | {".gitignore": "/out\n", "sub/.gitignore": "junk"})
+    (project.root / "tool").chmod(0o750)
+    (project.root / "near").symlink_to("edited")
+    (project.root / "far").symlink_to(project.root / "tool")
+    git(project, "init", "-q", "sub")
+    git(project, "init", "-q")
+    git(project, "add", "edited", "deleted", "tool")
+    git(project, "commit", "-qm", "first")
+    project.write({"edited": "new", "untracked": "x"})
+    (project.root / "deleted").unlink()
+    project.call(COORD, "keygen", "keys")
+
+    run = ship(project, "ship: out/wan*\n" + LISTING.replace("\n    ", "\n"))
+
+    root, files = root_and_files(run)
+    assert root != project.root
+    assert set(files) == {
+        *(".gitignore", "coord.yaml", "edited", "tool", "near", "far", "untracked"),
+        *("out/wanted", "sub/.gitignore", "sub/inner"),
+    }
+    assert files["tool"] == ["f", "750"]
+    assert (files["near"][2], files["far"][2]) == ("edited", str(root / "tool"))
+    assert (root / "edited").read_text() == "new"
+    assert (root / "tool").stat().st_mtime_ns == (project.root / "tool").stat().st_mtime_ns
+    assert run.results["workspace"] == {"commit": git(project, "rev-parse", "HEAD"), "mode": "ship"}
+
+
+def test_a_second_run_sends_only_what_changed_and_undoes_what_tests_did(project, tmp_path):
+    project.write({"a/small": "one", "a/spoiled": "good", "b/kept": "x", "gone": "x", "empty": ""})
+    (project.root / "big").write_bytes(noise(9 << 20))
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/precious").touch()
+    first = ship(project, LISTING)
+    root, _ = root_and_files(first)
+    (root / "a/spoiled").write_text("evil")
+    (root / "litter").touch()
+    shutil.rmtree(root / "b")
+    (root / "b").symlink_to(tmp_path / "outside")
+    project.write({"a/small": "two"})
+    (project.root / "gone").unlink()
+    os.link(project.root / "big", project.root / "twin")
+
+    second = ship(project, LISTING)
+
+    assert shipped_kib(first) > 9 << 10
+    assert shipped_kib(second) < 10
+    assert root_and_files(second)[0] == root
+    project.call("diff", "-r", "--no-dereference", "-x", ".coord", root, ".")
+    assert os.listdir(tmp_path / "outside") == ["precious"]
+
+
+def test_the_cache_is_shared_by_content_and_bounded(project):
+    (project.root / "big").write_bytes(noise(2 << 20))
+    project.env["COORD_CACHE_MIB"] = "3"
+    old, _ = root_and_files(ship(project, LISTING))
+    project.root = project.root.rename(project.root.with_name("moved"))
+    run = ship(project, LISTING)
+    new, _ = root_and_files(run)
+    assert shipped_kib(run) < 10
+    assert (new / "big").read_bytes() == noise(2 << 20)
+    assert not old.exists()
+
+
+def test_text_travels_compressed(project):
+    project.write({"text": "the same line again\n" * 100_000})
+    assert shipped_kib(ship(project, LISTING)) < 50
+
+
+def test_built_tests_and_their_libraries_run_from_the_copy(project):
+    project.write(
+        {
+            ".gitignore": "/build\n/programs\n",
+            "lib.c": "int answer(void) { return 0; }",
+            "main.c": "int answer(void); int main(void) { return answer(); }",
+            "data": "x",
+            "CMakeLists.txt": """
+                cmake_minimum_required(VERSION 3.22)
+                project(p C)
+                enable_testing()
+                add_library(answer SHARED lib.c)
+                add_executable(main main.c)
+                target_link_libraries(main answer)
+                add_test(NAME libraries COMMAND sh -c "ldd $<TARGET_FILE:main>; ./main && pwd")
+                add_test(NAME paths COMMAND sh -c "echo $DATA; cat $DATA")
+                set_tests_properties(paths PROPERTIES ENVIRONMENT DATA=${CMAKE_SOURCE_DIR}/data)
+            """,
+        }
+    )
+    git(project, "init", "-q")
+    project.call("cmake", "-B", "build")
+    project.call("cmake", "--build", "build")
+    (project.root / "programs").mkdir()
+    shutil.copy(BUILD / "fixtures/gtest_kinds", project.root / "programs")
+
+    suites = "suites: {c: {ctest: build, each: node}, g: {gtest: programs/*}}"
+    run = ship(project, suites, simulate="2x1")
+
+    assert (run.exit_code, len(run.shards)) == (0, 5)
+    for name, shard in run.shards.items():
+        if name.startswith("c"):
+            assert "/workspaces/" in shard.attempt.output
+            assert str(project.root) not in shard.attempt.output
+
+
+@pytest.mark.parametrize("shares", [True, False])
+def test_auto_trusts_a_folder_only_if_it_holds_the_token(project, shares):
+    project.call(COORD, "keygen", "keys")
+    listen = ["--listen", "tcp://127.0.0.1:0", "--key", "keys/coordinator.key"]
+    coordinator = project.start_run(LISTING, *listen, simulate=None)
+    address = listening_address(coordinator)
+    (token,) = (project.root / ".coord").glob("token-*")
+    if not shares:
+        token.unlink()  # As in a checkout of the node's own, at the same path.
+    project.start(
+        COORD, "agent", "--connect", address, "--key", "keys/agent.key", "--simulate-gpus", 1
+    )
+    run = project.finish(coordinator)
+    assert (root_and_files(run)[0] == project.root) == shares
+    assert run.results["workspace"] == {"commit": None, "mode": "shared" if shares else "ship"}
+    assert not token.exists()
