@@ -117,8 +117,9 @@ Result<> Mirror::plan_files() {
     COORD_TRY(make_unless_file(entry));
     if (S_ISREG(entry.mode)) missing[entry.content].push_back(&entry);
   }
+  COORD_TRY(want_or_copy(std::move(missing)));
   shelf_.make_room(bytes);
-  return want_or_copy(std::move(missing));
+  return {};
 }
 
 // Keeps the files that are right and untouched. It follows no link: a test may have left any.

@@ -28,7 +28,13 @@ Result<Planner> plan_again(const RunStarted& run) {
         "this run was made by a coord that had no `resume`\n  hint: `coord run --failed-in` takes "
         "its open shards");
   const fs::path manifest = fs::path(run.request.folder) / run.manifest;
-  auto planner = Planner::load(manifest, plan_options_of(run.request));
+  // From there, so that its messages read as they did, and a warning isn't given twice.
+  std::error_code error;
+  const fs::path here = fs::current_path(error);
+  fs::current_path(run.request.folder, error);
+  auto planner =
+      Planner::load(error ? manifest : fs::path(run.manifest), plan_options_of(run.request));
+  fs::current_path(here, error);
   if (!planner)
     return fail("the run's manifest can't be read any more:\n{}", trim(planner.error().message));
   if (planner->rules().manifest_hash != run.rules.manifest_hash ||
