@@ -54,8 +54,46 @@ void Job::set_up() {
             carry_out(lifecycle_.unprepared(reason, true));
           };
         }
-        return [this, prepared = setup->prepare()] { on_set_up(prepared); };
+        if (setup->site().spec().container)
+          return [this, plan = setup->plan_container(station)] { start_container(plan); };
+        return [this, prepared = setup->prepare(station, station.env)] { on_set_up(prepared); };
       });
+}
+
+void Job::start_container(Result<ContainerPlan> plan) {
+  if (!plan) return lack_container(plan.error());
+  if (lifecycle_.is_stopped()) return lack_container({});
+  phase_ = Phase::StartingContainer;
+  container_.emplace(std::move(*plan), host_.keepers, [this] { return host_.warden.child(); });
+  container_->start(leases(), host_.keep_until);
+}
+
+void Job::follow_container() {
+  if (lifecycle_.is_stopped()) return lack_container({});
+  auto started = container_->take_start();
+  if (!started) return;
+  if (!*started) {
+    ship(std::string(kOutputLog), read_tail(container_->log(), 200, 64 << 10).value_or(""));
+    return lack_container(started->error());
+  }
+  keeper_ = std::move((*started)->keeper);
+  host_.warden.set_keeper(attempt_, keeper_->pid);
+  phase_ = Phase::SettingUp;
+  host_.worker.post(
+      [this, setup = setup_, &station = host_.station, env = std::move((*started)->env)] {
+        return [this, prepared = setup->prepare(station, env)] { on_set_up(prepared); };
+      });
+}
+
+void Job::lack_container(const Error& error) {
+  carry_out(lifecycle_.no_container(
+      fmt::format("no container on {}: {}", host_.station.node.name, error.message)));
+}
+
+std::vector<int> Job::leases() const {
+  std::vector<int> fds = host_.warden.leases_of(attempt_);
+  for (const int port : setup_->ports().fds()) fds.push_back(port);
+  return fds;
 }
 
 void Job::on_set_up(const Result<>& set_up) {
@@ -98,11 +136,10 @@ void Job::abandon() {
 
 void Job::watch(Poller& poller) {
   if (phase_ == Phase::Claiming) follow_claim();
+  if (phase_ == Phase::StartingContainer) follow_container();
   if (phase_ == Phase::Running) watch_running(poller, monotonic_now());
-  if (phase_ == Phase::HandingOver) {
-    if (hurried_) host_.warden.give_back(attempt_, true);
-    if (host_.warden.claim_of(attempt_).step == Warden::Claim::Step::Returned) conclude();
-  }
+  if (container_) container_->watch(poller, host_.keep_until);
+  if (phase_ == Phase::HandingOver) hand_over();
   if (report_) send_results();
   if (is_done()) poller.wake_in({});
 }
@@ -148,9 +185,12 @@ void Job::watch_running(Poller& poller, Duration now) {
 void Job::carry_out(const Orders& orders) {
   for (const Order& order : orders) {
     std::visit(Overloaded{
-                   [&](const RunStage& stage) { run_stage(stage); },
+                   [&](const RunStage& run) {
+                     run.stage == Stage::Harvest ? plan_harvest() : run_stage(run);
+                   },
                    [&](const ClearTree& clear) {
-                     if (keeper_) return keeper_->channel.send(keeping::Clear{clear.grace});
+                     if (keeper_ && has_tree_)
+                       return keeper_->channel.send(keeping::Clear{clear.grace});
                      carry_out(lifecycle_.cleared({}, monotonic_now()));
                    },
                    [&](const DropKeeper&) { drop_keeper(); },
@@ -162,28 +202,39 @@ void Job::carry_out(const Orders& orders) {
   }
 }
 
+void Job::plan_harvest() {
+  plans_harvest_ = true;
+  host_.worker.post([this, setup = setup_] {
+    setup->plan_harvest();
+    return [this] {
+      plans_harvest_ = false;
+      if (lifecycle_.is_harvesting()) run_stage({Stage::Harvest});
+    };
+  });
+}
+
 void Job::run_stage(const RunStage& order) {
   // What one stage printed must not be taken for the next one's.
   output_.drain();
   std::vector<Starter::Process> processes = setup_->begin_stage(order);
   if (processes.empty())
     return carry_out(lifecycle_.exited(order.stage, ExitStatus{}, monotonic_now()));
-  std::vector<int> leases;
+  std::vector<int> held;
   if (!keeper_) {
-    auto keeper = host_.keepers.take();
+    auto keeper = container_ ? fail("its container is gone") : host_.keepers.take();
     if (!keeper)
       return carry_out(lifecycle_.exited(order.stage, fail(keeper.error()), monotonic_now()));
     keeper_ = std::move(*keeper);
     host_.warden.set_keeper(attempt_, keeper_->pid);
-    leases = host_.warden.leases_of(attempt_);
-    for (const int port : setup_->ports().fds()) leases.push_back(port);
+    held = leases();
   }
+  has_tree_ = true;
   if (order.stage == Stage::Inspect) gpu_state_ = host_.warden.describe(attempt_);
   renewed_until_ = host_.keep_until;
   for (Starter::Process& process : processes) {
     const int tag = process.rank ? kFirstRankTag + *process.rank : static_cast<int>(order.stage);
     keeper_->channel.send(keeping::Run{tag, std::move(process.launch), renewed_until_},
-                          std::exchange(leases, {}));
+                          std::exchange(held, {}));
   }
 }
 
@@ -212,14 +263,21 @@ void Job::read_keeper() {
   const auto notes = keeper_->channel.receive();
   if (!notes) {
     drop_keeper();
+    if (container_ && !lapsed_)
+      return carry_out(lifecycle_.container_gone(
+          fmt::format("its container on {} was stopped from outside, or ran out of memory",
+                      host_.station.node.name)));
     return carry_out(lifecycle_.keeper_gone(lapsed_, monotonic_now()));
   }
   for (const keeping::Note& note : *notes) {
     if (const auto* exited = std::get_if<keeping::Exited>(&note)) {
       on_exit(*exited);
     } else if (const auto* cleared = std::get_if<keeping::Cleared>(&note)) {
-      host_.warden.set_keeper(attempt_, 0);
-      host_.keepers.give_back(std::move(keeper_));
+      has_tree_ = false;
+      if (!container_) {
+        host_.warden.set_keeper(attempt_, 0);
+        host_.keepers.give_back(std::move(keeper_));
+      }
       carry_out(lifecycle_.cleared(cleared->leftovers, monotonic_now()));
     } else {
       lapsed_ |= std::holds_alternative<keeping::Lapsed>(note);
@@ -228,6 +286,7 @@ void Job::read_keeper() {
 }
 
 void Job::drop_keeper() {
+  if (container_) keeper_.reset();
   if (keeper_) host_.keepers.destroy(std::move(keeper_), host_.warden.child());
 }
 
@@ -235,7 +294,17 @@ void Job::collect(Collect order) {
   phase_ = Phase::HandingOver;
   collected_ = std::move(order);
   collected_.report.matched = output_.finish();
-  host_.warden.give_back(attempt_, hurried_);
+  if (!container_) return;
+  keeper_.reset();
+  host_.warden.set_keeper(attempt_, 0);
+  container_->remove();
+}
+
+void Job::hand_over() {
+  if (container_ && !container_->is_gone()) return;
+  if (!std::exchange(gave_back_, true) || hurried_) host_.warden.give_back(attempt_, hurried_);
+  if (!plans_harvest_ && host_.warden.claim_of(attempt_).step == Warden::Claim::Step::Returned)
+    conclude();
 }
 
 void Job::conclude() {
@@ -245,6 +314,8 @@ void Job::conclude() {
   const GpuUse& use = host_.warden.claim_of(attempt_).use;
   report.peak_gpu_mib = use.peak_mib;
   report.warnings.insert(report.warnings.end(), use.warnings.begin(), use.warnings.end());
+  if (container_ && !container_->warning().empty())
+    report.warnings.push_back(container_->warning());
   if (std::string fault = host_.warden.fault_under(attempt_);
       !fault.empty() && report.ending != Ending::Refused) {
     report.ending = Ending::Lost;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/cli/setup.h"
+#include "agent/containers/container.h"
 #include "agent/core/lifecycle.h"
 #include "agent/leases/warden.h"
 #include "agent/process/keepers.h"
@@ -39,14 +40,27 @@ class Job {
 
  private:
   // A worker has `setup_` to itself while SettingUp and Concluding.
-  enum class Phase { Claiming, SettingUp, Running, HandingOver, Concluding, Done };
+  enum class Phase {
+    Claiming,
+    SettingUp,
+    StartingContainer,
+    Running,
+    HandingOver,
+    Concluding,
+    Done
+  };
 
   void follow_claim();
   void set_up();
+  void start_container(Result<ContainerPlan> plan);
+  void follow_container();
+  void lack_container(const Error& error);
+  [[nodiscard]] std::vector<int> leases() const;
   void on_set_up(const Result<>& set_up);
   Result<> open_streams();
   void carry_out(const Orders& orders);
   void run_stage(const RunStage& order);
+  void plan_harvest();
   void on_exit(const keeping::Exited& exited);
   void on_rank_exit(int number, ExitStatus exit);
   void watch_running(Poller& poller, Duration now);
@@ -54,6 +68,7 @@ class Job {
   void read_keeper();
   void drop_keeper();
   void collect(Collect order);
+  void hand_over();
   void conclude();
   void send_results();
   void ship(const std::string& name, std::string_view bytes);
@@ -68,7 +83,11 @@ class Job {
   // For `idle_timeout`: what had been printed at the last look.
   std::pair<std::uint64_t, fs::file_time_type> printed_;
   Duration next_look_{};
-  std::unique_ptr<Keeper> keeper_;
+  std::optional<Container> container_;
+  std::unique_ptr<Keeper> keeper_;  // With a container, the one in it, from first to last.
+  bool has_tree_ = false;           // The keeper has run something since it last cleared.
+  bool plans_harvest_ = false;
+  bool gave_back_ = false;
   Duration renewed_until_{};
   bool lapsed_ = false;
   std::string gpu_state_;  // When it hung.

@@ -1,10 +1,21 @@
 #include "agent/cli/setup.h"
 
+#include "agent/containers/helpers.h"
 #include "agent/hangs/inspection.h"
 #include "agent/workspace/environment.h"
 #include "common/model/judge.h"
+#include "common/model/rank_stacks.h"
 
 namespace coord {
+namespace {
+
+Environment with_given(const Station& station, const Environment& inherited) {
+  Environment env = station.given;
+  env.insert(inherited.begin(), inherited.end());
+  return env;
+}
+
+}  // namespace
 
 Setup::Setup(Assignment assignment, std::string input)
     : site_{.assignment = std::move(assignment), .input = std::move(input)} {}
@@ -25,23 +36,26 @@ Result<> Setup::reserve(const Station& station, const Welcome& run) {
   auto out = TempFolder::create(station.work, "out-");
   COORD_TRY(out);
   out_ = std::move(*out);
-  const fs::path tmp = scratch_.path() / "tmp";
-  COORD_TRY(make_folders(tmp));
+  COORD_TRY(make_folders(scratch_.path() / "tmp"));
 
   site_.scratch = scratch_.path();
   site_.folders = {run.root, out_.path()};
   site_.origin_root = run.origin;
   site_.base.cwd = site_.in_root(site_.spec().cwd.resolve(site_.folders));
   site_.base.output = site_.scratch / "output";
-  Environment env = station.given;
-  env.insert(station.env.begin(), station.env.end());
-  site_.base.env = attempt_environment(std::move(env), site_, station.node, ports_.ports(), tmp);
-  prepare_for_inspection(site_, site_.base.env);
   return {};
 }
 
-Result<> Setup::prepare() {
+Result<ContainerPlan> Setup::plan_container(const Station& station) const {
+  return coord::plan_container(site_, station.node, with_given(station, station.env));
+}
+
+Result<> Setup::prepare(const Station& station, const Environment& inherited) {
   const ShardSpec& spec = site_.spec();
+  if (spec.container) number_gpus_inside(site_);
+  site_.base.env = attempt_environment(with_given(station, inherited), site_, station.node,
+                                       ports_.ports(), site_.scratch / "tmp");
+  prepare_for_inspection(site_, site_.base.env);
   meter_ = make_meter(site_);
   std::map<int, Launch> launches;
   for (int local = 0; local < (has_launcher() ? spec.ranks_per_node : 1); ++local) {
@@ -98,8 +112,8 @@ std::vector<Starter::Process> Setup::begin_stage(const RunStage& order) {
     case Stage::Before: launch = site_.launch_of(site_.spec().before, site_.base); break;
     case Stage::Survey: launch = survey_; break;
     case Stage::Daemon: launch = starter_->daemon(order.script); break;
-    case Stage::Inspect: launch = inspection(site_, stacks_file()); break;
-    case Stage::Harvest: launch = meter_->harvest(); break;
+    case Stage::Inspect: launch = inspector(); break;
+    case Stage::Harvest: launch = harvest_; break;
     case Stage::After: launch = site_.launch_of(site_.spec().after, site_.base); break;
     case Stage::Main:
       for (auto& [number, rank] : ranks_) rank.runner().begin();
@@ -107,6 +121,16 @@ std::vector<Starter::Process> Setup::begin_stage(const RunStage& order) {
   }
   if (!launch) return {};
   return {{std::move(*launch)}};
+}
+
+Launch Setup::inspector() const {
+  Launch launch = inspection(site_, stacks_file());
+  if (!site_.spec().container) return launch;
+  launch.argv = in_container(std::move(launch.argv));
+  // None of the agent's own variables may enter the container.
+  launch.env = site_.base.env;
+  std::erase_if(launch.env, [](const auto& variable) { return variable.first != "PATH"; });
+  return launch;
 }
 
 Rank* Setup::find_rank(int number) {
@@ -131,6 +155,9 @@ Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_stat
     results.files.push_back({file, std::string(kOutputLog)});
     if (has_launcher()) results.files.push_back({file, rank_log_name(rank)});
   }
+  const bool has_launcher_process = site_.spec().launcher == Launcher::Mpi;
+  if (has_launcher() && !has_launcher_process && report.ranks.front().ended_at)
+    report.exit = report.ranks.front().exit;
 
   if (report.ending == Ending::TimedOut || path_exists(stacks_file()))
     add_hang_report(results, gpu_state);
@@ -167,6 +194,8 @@ void Setup::add_hang_report(Results& results, const std::string& gpu_state) cons
   const fs::path file = site_.scratch / "hang-report";
   if (write_file(file, text))
     results.files.push_back({file, hang_report_name(site_.assignment.seat)});
+  if (const fs::path ranks = rank_stacks_file(stacks_file()); path_exists(ranks))
+    results.files.push_back({ranks, rank_stacks_name(site_.assignment.seat)});
 }
 
 fs::file_time_type Setup::last_capture() const {

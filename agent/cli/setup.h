@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/cli/rank.h"
+#include "agent/containers/engine.h"
 #include "agent/core/lifecycle.h"
 #include "agent/coverage/meter.h"
 #include "agent/frameworks/runner.h"
@@ -25,9 +26,11 @@ class Setup {
  public:
   Setup(Assignment assignment, std::string input);
 
-  // These two may block. The first fails if the node isn't ready, the second if the shard is wrong.
+  // These may block. The first fails if the node isn't ready, the last if the shard is wrong.
   Result<> reserve(const Station& station, const Welcome& run);
-  Result<> prepare();
+  [[nodiscard]] Result<ContainerPlan> plan_container(const Station& station) const;
+  // `inherited` is the agent's environment, or the image's.
+  Result<> prepare(const Station& station, const Environment& inherited);
 
   struct Stream {
     fs::path fifo;
@@ -37,6 +40,8 @@ class Setup {
   std::vector<Stream> streams();
   // Empty if the stage has nothing to do.
   std::vector<Starter::Process> begin_stage(const RunStage& order);
+  // Before Stage::Harvest. May block, and needs nothing that the other methods change.
+  void plan_harvest() { harvest_ = meter_->harvest(); }
   // Null for a number that isn't on this node.
   Rank* find_rank(int number);
 
@@ -60,6 +65,7 @@ class Setup {
   [[nodiscard]] bool has_launcher() const { return site_.spec().launcher != Launcher::None; }
   [[nodiscard]] fs::path rank_fifo(int rank) const;
   [[nodiscard]] fs::path stacks_file() const { return site_.scratch / "stacks.txt"; }
+  [[nodiscard]] Launch inspector() const;
   void add_hang_report(Results& results, const std::string& gpu_state) const;
   [[nodiscard]] bool keeps_files(const NodeReport& report) const;
 
@@ -72,6 +78,7 @@ class Setup {
   std::unique_ptr<Meter> meter_;
   Gauges gauges_{site_};
   std::optional<Launch> survey_;
+  std::optional<Launch> harvest_;
   Snapshot snapshot_;
   bool prepared_ = false;
   Stage stage_ = Stage::Before;

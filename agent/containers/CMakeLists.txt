@@ -1,0 +1,2 @@
+coord_library(agent_containers ${CMAKE_CURRENT_SOURCE_DIR} agent_process)
+target_link_libraries(agent_launchers PUBLIC agent_containers)

@@ -79,6 +79,8 @@ class Lifecycle {
   [[nodiscard]] std::optional<Duration> deadline() const;
   // Whether a rank that ends now does so by itself.
   [[nodiscard]] bool is_running() const { return phase_ == Phase::Running; }
+  [[nodiscard]] bool is_harvesting() const { return phase_ == Phase::Harvesting; }
+  [[nodiscard]] bool is_stopped() const { return stop_.has_value(); }
   [[nodiscard]] bool knows_of_failure() const { return rank_failed_; }
 
  private:

@@ -3,11 +3,25 @@
 // which takes its command, variables and folder from its own node's agent.
 #include <sys/socket.h>
 
+#include <algorithm>
+
+#include "agent/containers/helpers.h"
 #include "agent/launchers/mpi_files.h"
 #include "agent/launchers/starter.h"
 
 namespace coord {
 namespace {
+
+constexpr std::string_view kHostnameLibrary = "coord-hostname.so";
+
+// mpirun's -x NAME=VALUE. A rank takes no variable from mpirun, so it gets these from its agent.
+void export_arguments(const Strings& arguments, Environment& env) {
+  for (std::size_t i = 1; i < arguments.size(); ++i) {
+    const std::size_t equals = arguments[i].find('=');
+    if (arguments[i - 1] == "-x" && equals != std::string::npos)
+      env[arguments[i].substr(0, equals)] = arguments[i].substr(equals + 1);
+  }
+}
 
 class MpiStarter final : public Starter {
  public:
@@ -15,15 +29,17 @@ class MpiStarter final : public Starter {
 
   Result<> prepare(const std::map<int, Launch>& ranks) override {
     COORD_TRY(make_folders(folder_));
-    // mpirun cuts its launch agent's path at spaces and colons, which this one lacks.
-    std::error_code error;
-    fs::create_symlink(program_folder() / "coord-mpi", helper(), error);
-    if (error) return fail("can't make {}: {}", helper().native(), error.message());
+    COORD_TRY(place_helpers());
     // Two daemons on one host would give their shared memory the same names.
-    if (auto own = TempFolder::create("/dev/shm")) shared_memory_ = std::move(*own);
+    fs::path backing = "/dev/shm";
+    if (!site_.spec().container) {
+      if (auto own = TempFolder::create(backing)) shared_memory_ = std::move(*own);
+      backing = shared_memory_.path().empty() ? folder_ : shared_memory_.path();
+    }
     for (auto [rank, launch] : ranks) {
-      launch.env.emplace("OMPI_MCA_btl_vader_backing_directory",
-                         shared_memory_.path().empty() ? folder_ : shared_memory_.path());
+      launch.env.emplace("OMPI_MCA_btl_vader_backing_directory", backing);  // Open MPI 4
+      launch.env.emplace("OMPI_MCA_btl_sm_backing_directory", backing);     // and 5.
+      export_arguments(site_.resolve(site_.spec().launcher_args), launch.env);
       COORD_TRY(save_launch(mpi::launch_file(folder_, std::to_string(rank)), launch));
     }
     requests_ = Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -41,36 +57,32 @@ class MpiStarter final : public Starter {
     for (std::size_t seat = 0; seat < nodes; ++seat) {
       hosts.push_back(fmt::format("{}{}:{}", mpi::kHostPrefix, seat, ranks_per_node));
     }
-    // Unbound, or the ranks of attempts side by side would pile onto the same cores.
     Strings argv{"mpirun",
-                 "--bind-to",
-                 "none",
                  "--oversubscribe",
                  "--leave-session-attached",
                  "--stdin",
                  "none",
-                 "--map-by",
-                 "slot",
                  "--wdir",
                  "/",
                  "-H",
                  join(hosts, ","),
                  "-np",
                  std::to_string(nodes * ranks_per_node)};
+    const Strings more = site_.resolve(site_.spec().launcher_args);
+    // Unbound, or the ranks of attempts side by side would pile onto the same cores.
+    if (!contains(more, "--bind-to") && !contains(more, "-bind-to"))
+      argv.insert(argv.end(), {"--bind-to", "none"});
+    if (!contains(more, "--map-by") && !contains(more, "-map-by"))
+      argv.insert(argv.end(), {"--map-by", "slot"});
+    // Open MPI 4 and 5 both take these. What only one of them does is in the environment.
     const auto set = [&](const char* name, const std::string& value) {
       argv.insert(argv.end(), {"--mca", name, value});
     };
-    set("plm", "rsh");
     set("plm_rsh_agent", helper().native() + " daemon");
     set("plm_rsh_no_tree_spawn", "1");
     set("routed", "direct");
     set("if_base_do_not_resolve", "1");
-    if (site_.is_on_one_host()) {
-      set("oob_tcp_if_include", "lo");
-      set("btl_tcp_if_include", "lo");
-    }
-    for (std::string& argument : site_.resolve(site_.spec().launcher_args))
-      argv.push_back(std::move(argument));
+    argv.insert(argv.end(), more.begin(), more.end());
     // Each node has its own folder, and so its own path to the helper.
     argv.insert(argv.end(), {"/bin/sh", "-c",
                              fmt::format(R"(exec "${}/coord-mpi" rank)", mpi::kFolderVariable)});
@@ -78,7 +90,12 @@ class MpiStarter final : public Starter {
   }
 
   [[nodiscard]] Launch daemon(const std::string& script) const override {
-    return own_process({"/bin/sh", "-c", script});
+    Launch launch = own_process({"/bin/sh", "-c", script});
+    if (contains(script, "prted") && shares_its_host()) {
+      launch.env["LD_PRELOAD"] = folder_ / kHostnameLibrary;
+      launch.env["COORD_MPI_HOST"] = fmt::format("{}{}", mpi::kHostPrefix, site_.assignment.seat);
+    }
+    return launch;
   }
 
   void watch(Poller& poller, const Listener& listener) override {
@@ -118,6 +135,30 @@ class MpiStarter final : public Starter {
 
   [[nodiscard]] fs::path helper() const { return folder_ / "coord-mpi"; }
 
+  // mpirun and LD_PRELOAD cut a path at spaces and colons, which the folder's lacks.
+  [[nodiscard]] Result<> place_helpers() const {
+    std::error_code error;
+    fs::create_symlink(program_folder() / kHostnameLibrary, folder_ / kHostnameLibrary, error);
+    if (site_.spec().container) {
+      Strings words = in_container({program_folder() / "coord-mpi"});
+      for (std::string& word : words) word = shell_word(word);
+      COORD_TRY(write_file(helper(), fmt::format("#!/bin/sh\nunset LD_PRELOAD\nexec {} \"$@\"\n",
+                                                 join(words, " "))));
+      fs::permissions(helper(), fs::perms::owner_all, error);
+    } else {
+      fs::create_symlink(program_folder() / "coord-mpi", helper(), error);
+    }
+    if (error) return fail("can't make {}: {}", helper().native(), error.message());
+    return {};
+  }
+
+  [[nodiscard]] bool shares_its_host() const {
+    const std::vector<Peer>& peers = site_.assignment.peers;
+    const std::string& own = peers.at(site_.assignment.seat).host;
+    return std::count_if(peers.begin(), peers.end(),
+                         [&](const Peer& peer) { return peer.host == own; }) > 1;
+  }
+
   [[nodiscard]] Launch own_process(Strings argv) const {
     Launch launch = site_.base;
     launch.argv = std::move(argv);
@@ -128,8 +169,12 @@ class MpiStarter final : public Starter {
     launch.env["TMPDIR"] = folder_;
     launch.env["OMPI_ALLOW_RUN_AS_ROOT"] = "1";
     launch.env["OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"] = "1";
+    launch.env["OMPI_MCA_plm"] = "rsh";
+    launch.env["PRTE_MCA_plm"] = "ssh";
     // Open MPI refuses a list of interfaces to leave out beside one of those to use.
     if (site_.is_on_one_host()) {
+      launch.env["OMPI_MCA_oob_tcp_if_include"] = "lo";
+      launch.env["OMPI_MCA_btl_tcp_if_include"] = "lo";
       launch.env.erase("OMPI_MCA_oob_tcp_if_exclude");
       launch.env.erase("OMPI_MCA_btl_tcp_if_exclude");
     }

@@ -3,6 +3,7 @@
 
 #include <sys/un.h>
 
+#include "agent/process/keeper_channel.h"
 #include "common/os/files.h"
 
 namespace coord::mpi {
@@ -25,9 +26,7 @@ inline constexpr std::string_view kEndedPrefix = "ended ";
 // Takes a datagram for each daemon: the host, a newline, and the script. And one for each rank that
 // ends by itself: kEndedPrefix and its number.
 inline sockaddr_un request_address(const fs::path& folder) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  (folder / "requests").native().copy(address.sun_path, sizeof address.sun_path - 1);
-  return address;
+  return keeping::address_of(folder / "requests");
 }
 
 }  // namespace coord::mpi

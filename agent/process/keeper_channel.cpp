@@ -30,6 +30,12 @@ class FdMessage {
 
 }  // namespace
 
+sockaddr_un address_of(const fs::path& socket) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  socket.native().copy(address.sun_path, sizeof address.sun_path - 1);
+  return address;
+}
+
 void Channel::send(const Note& note, const std::vector<int>& fds) {
   for (std::size_t at = 0; at < fds.size(); at += kFdsAtOnce) {
     const std::size_t count = std::min(kFdsAtOnce, fds.size() - at);

@@ -1,5 +1,7 @@
-// What an agent and a keeper say to each other: a JSON line each, over a socket pair.
+// What an agent and a keeper say to each other: a JSON line each, over a socket.
 #pragma once
+
+#include <sys/un.h>
 
 #include <variant>
 
@@ -9,6 +11,25 @@
 namespace coord::keeping {
 
 inline constexpr int kChannelFd = 3;
+
+sockaddr_un address_of(const fs::path& socket);
+
+// The first words of a keeper in a container, which calls its agent.
+struct Greeting {
+  static constexpr std::string_view kType = "greeting";
+  Environment env;  // Its own.
+  COORD_FIELDS(env)
+};
+
+// A command that the keeper runs when its tree has gone, however that came about, and before it
+// lets go of the leases. Its exit has kLastTag.
+struct Last {
+  static constexpr std::string_view kType = "last";
+  Launch launch;
+  COORD_FIELDS(launch)
+};
+inline constexpr int kLastTag = -1;
+inline constexpr Duration kLastLimit = std::chrono::seconds(60);
 
 struct Run {
   static constexpr std::string_view kType = "run";
@@ -51,7 +72,7 @@ struct Lapsed {
   COORD_FIELDS()
 };
 
-using Note = std::variant<Run, Renew, Clear, Exited, Cleared, Lapsed>;
+using Note = std::variant<Run, Renew, Clear, Exited, Cleared, Lapsed, Greeting, Last>;
 
 class Channel {
  public:

@@ -1,6 +1,7 @@
 // coord-keeper: owns the process tree of one attempt at a time. It ends the tree when the agent
-// says so, dies, or stops renewing its deadline.
+// says so, dies, or stops renewing its deadline. In a container, it is given a socket to call.
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -22,6 +23,8 @@ constexpr Duration kSweepInterval = 100ms;
 
 class Keeping {
  public:
+  explicit Keeping(Channel channel) : channel_(std::move(channel)) {}
+
   void serve() {
     while (!leaving_ || has_children_) {
       Poller poller;
@@ -48,6 +51,10 @@ class Keeping {
     if (!notes) return leave();
     for (const Note& note : *notes) {
       if (const auto* order = std::get_if<Run>(&note)) run(*order);
+      if (const auto* last = std::get_if<Last>(&note)) {
+        in_use_ = true;
+        last_ = last->launch;
+      }
       if (const auto* renew = std::get_if<Renew>(&note); renew && in_use_)
         deadline_ = renew->deadline;
       if (const auto* order = std::get_if<Clear>(&note)) clear(order->grace);
@@ -57,17 +64,22 @@ class Keeping {
   void run(const Run& order) {
     in_use_ = true;
     deadline_ = order.deadline;
-    const Result<pid_t> child = start(order.launch, true);
+    begin(order.launch, order.tag);
+  }
+
+  bool begin(const Launch& launch, int tag) {
+    const Result<pid_t> child = start(launch, true);
     if (child) {
-      tags_[*child] = order.tag;
+      tags_[*child] = tag;
     } else {
-      channel_.send(Exited{.tag = order.tag, .start_error = child.error().message});
+      channel_.send(Exited{.tag = tag, .start_error = child.error().message});
     }
+    return child.has_value();
   }
 
   void clear(Duration grace) {
     // This one crossed our answer to the last, and must not end what is run next.
-    if (!in_use_) return;
+    if (!in_use_ || last_runs_) return;
     const Duration at = monotonic_now() + grace;
     kill_at_ = std::min(at, kill_at_.value_or(at));
   }
@@ -83,13 +95,21 @@ class Keeping {
     pid_t child = 0;
     while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
       const auto tag = tags_.extract(child);
+      if (tag && tag.mapped() == kLastTag) {
+        last_runs_ = false;
+        kill_at_ = monotonic_now();
+      }
       if (tag && !leaving_) channel_.send(Exited{tag.mapped(), status});
     }
     has_children_ = child == 0;
   }
 
   void sweep(Duration kill_at) {
-    if (!has_children_) {
+    if (const auto last = has_children_ ? std::nullopt : std::exchange(last_, std::nullopt);
+        last && begin(*last, kLastTag)) {
+      has_children_ = last_runs_ = warned_ = true;
+      kill_at_ = monotonic_now() + kLastLimit;
+    } else if (!has_children_) {
       channel_.close_received();  // The leases.
       if (!leaving_) channel_.send(Cleared{leftovers_});
       in_use_ = warned_ = false;
@@ -111,7 +131,8 @@ class Keeping {
   }
 
   Signals signals_{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
-  Channel channel_{Fd(kChannelFd)};
+  Channel channel_;
+  std::optional<Launch> last_;
   std::map<pid_t, int> tags_;
   Strings leftovers_;
   std::optional<Duration> deadline_;
@@ -119,17 +140,34 @@ class Keeping {
   bool in_use_ = false;
   bool warned_ = false;
   bool has_children_ = false;
+  bool last_runs_ = false;
   bool leaving_ = false;
 };
+
+Result<Channel> open_channel(const Strings& arguments) {
+  if (arguments.empty() && fcntl(kChannelFd, F_SETFD, FD_CLOEXEC) == 0)
+    return Channel(Fd(kChannelFd));
+  if (arguments.size() != 1) return fail("it is started by coord-agent");
+  Fd call(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_un address = address_of(arguments[0]);
+  if (connect(call.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    return fail("can't reach its agent ({}); a container must run on the agent's node, as its user",
+                system_error_text());
+  }
+  Channel channel(std::move(call));
+  channel.send(Greeting{current_environment()});
+  return channel;
+}
 
 }  // namespace
 }  // namespace coord::keeping
 
-int main() {
-  if (fcntl(coord::keeping::kChannelFd, F_SETFD, FD_CLOEXEC) != 0) {
-    fmt::print(stderr, "coord-keeper is started by coord-agent\n");
+int main(int argc, char** argv) {
+  auto channel = coord::keeping::open_channel({argv + 1, argv + argc});
+  if (!channel) {
+    fmt::print(stderr, "coord-keeper: {}\n", channel.error().message);
     return 2;
   }
   coord::become_subreaper();
-  coord::keeping::Keeping().serve();
+  coord::keeping::Keeping(std::move(*channel)).serve();
 }

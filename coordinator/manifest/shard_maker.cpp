@@ -327,6 +327,8 @@ ShardSpec ShardMaker::task(Draft entry) const {
   task.run = std::move(entry.list);
   task.python = std::move(test.python);
   task.args = std::move(test.args);
+  // An image that depends on the item can't be the one that finds the items.
+  if (test.container && !test.container->image.empty()) task.container = std::move(test.container);
   task.cwd = std::move(test.cwd);
   task.env = std::move(test.env);
   task.ports = std::move(test.ports);

@@ -1,0 +1,181 @@
+#include "agent/containers/engine.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "agent/containers/helpers.h"
+#include "common/base/hash.h"
+
+namespace coord {
+namespace {
+
+struct Client {
+  Engine engine = Engine::Docker;
+  std::string program;
+};
+
+// Debian's and Fedora's podman-docker, which would take Docker's flag for GPUs and give none.
+bool is_podman_in_disguise(const fs::path& program) {
+  std::error_code error;
+  return fs::canonical(program, error).filename() == "podman" ||
+         contains(read_file(program, 4 << 10).value_or(""), "/podman ");
+}
+
+Result<Client> find_client(std::optional<Engine> wanted, const Environment& env) {
+  for (const Engine engine : {Engine::Docker, Engine::Podman}) {
+    if (wanted && wanted != engine) continue;
+    if (const auto program = find_program(std::string(name_of(engine)), env, "/"))
+      return Client{is_podman_in_disguise(*program) ? Engine::Podman : engine, *program};
+  }
+  return fail("{} on the PATH of its agent; install it, or choose nodes with `requires: labels`",
+              wanted ? fmt::format("there is no {}", name_of(*wanted))
+                     : "there is neither docker nor podman");
+}
+
+// Rootless Podman leaves a process that all of its later commands share. So that must not start
+// under one attempt's keeper, which would end it.
+void start_podmans_namespace(const Client& client, const Environment& env) {
+  static std::once_flag once;
+  if (client.engine != Engine::Podman || geteuid() == 0) return;
+  std::call_once(once, [&] {
+    (void)capture({.argv = {client.program, "unshare", "true"}, .env = env, .new_session = true},
+                  std::chrono::seconds(30));
+  });
+}
+
+// Both engines read --mount, and Docker --gpus, as a line of CSV.
+std::string csv_field(const std::string& text) {
+  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
+  std::string field = "\"";
+  for (const char c : text) field.append(c == '"' ? 2 : 1, c);
+  return field + '"';
+}
+
+bool has_option(const Strings& args, std::string_view name) {
+  return std::any_of(args.begin(), args.end(),
+                     [&](std::string_view arg) { return arg.substr(0, arg.find('=')) == name; });
+}
+
+Result<Strings> mount_flags(const Site& site, const ContainerSpec& spec) {
+  std::map<fs::path, std::pair<fs::path, bool>> mounts;  // By target; true for read-only.
+  const auto helpers = helper_files();
+  COORD_TRY(helpers);
+  for (const auto& [target, source] : *helpers) mounts[target] = {source, true};
+  if (relative_if_under(program_folder(), site.folders.root).starts_with('/'))
+    mounts[program_folder()] = {program_folder(), true};
+  for (const fs::path& folder : {site.in_root("."), fs::path(site.folders.out), site.scratch})
+    mounts[folder] = {folder, false};
+  for (const Mount& mount : spec.mounts) {
+    const fs::path source = site.in_root(mount.source.resolve(site.folders));
+    if (!path_exists(source)) return fail("its mount {} doesn't exist", quote(source.native()));
+    const fs::path target =
+        mount.target.empty() ? source : site.in_root(mount.target.resolve(site.folders));
+    mounts[target] = {source, mount.read_only};
+  }
+  Strings flags;
+  for (const auto& [target, mount] : mounts) {
+    flags.push_back(
+        fmt::format("--mount=type=bind,{},{}{}", csv_field("source=" + mount.first.native()),
+                    csv_field("target=" + target.native()), mount.second ? ",ro=true" : ""));
+  }
+  return flags;
+}
+
+// By UUID, since the engine's numbers need not be CUDA's.
+Strings gpu_flags(Engine engine, const std::vector<Gpu>& gpus) {
+  Strings uuids;
+  for (const Gpu& gpu : gpus) uuids.push_back(gpu.uuid);
+  if (engine == Engine::Docker && !uuids.empty())
+    return {"--gpus=" + csv_field("device=" + join(uuids, ","))};
+  // CUDA's images set this to `all`, and NVIDIA's runtime would obey.
+  Strings flags{"--env=NVIDIA_VISIBLE_DEVICES=void"};
+  for (const std::string& uuid : uuids) flags.push_back("--device=nvidia.com/gpu=" + uuid);
+  return flags;
+}
+
+// NCCL and RDMA pin memory. Docker's daemon may lift the limit; Podman can give only what we have.
+std::string lockable_bytes(Engine engine) {
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  const bool is_endless = engine == Engine::Docker || limit.rlim_max == RLIM_INFINITY;
+  return is_endless ? "-1" : std::to_string(limit.rlim_max);
+}
+
+// What `args` may replace.
+Strings default_flags(Engine engine, const Strings& args) {
+  Strings flags;
+  const auto add = [&](const std::string& name, const std::string& value,
+                       std::string_view rival = "-") {
+    if (!has_option(args, name) && !has_option(args, rival)) flags.push_back(name + "=" + value);
+  };
+  add("--network", "host", "--net");
+  // As on a node, half of the memory. It is a limit, and reserves nothing.
+  const auto half_mib = (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) >> 21;
+  add("--shm-size", fmt::format("{}m", std::max<long>(half_mib, 1024)), "--ipc");
+  // What it writes must belong to the agent's user, who is root inside Podman.
+  add("--user", engine == Engine::Podman ? "0:0" : fmt::format("{}:{}", geteuid(), getegid()),
+      "--userns");
+  add("--pids-limit", "-1");
+  if (std::none_of(args.begin(), args.end(), [](auto& arg) { return contains(arg, "memlock="); }))
+    flags.push_back(fmt::format("--ulimit=memlock={0}:{0}", lockable_bytes(engine)));
+  if (engine == Engine::Podman) add("--http-proxy", "false");
+  return flags;
+}
+
+}  // namespace
+
+Result<ContainerPlan> plan_container(const Site& site, const NodeInfo& node, Environment env) {
+  const ContainerSpec spec = site.spec().container.value_or(ContainerSpec{});
+  const auto client = find_client(spec.engine, env);
+  COORD_TRY(client);
+  const auto mounts = mount_flags(site, spec);
+  COORD_TRY(mounts);
+  start_podmans_namespace(*client, env);
+  ContainerPlan plan{.engine = std::string(name_of(client->engine)),
+                     .image = spec.image,
+                     .name = "coord-" + short_hash(random_token(), 16),
+                     .socket = site.scratch / "keeper"};
+  const Strings keeper = in_container({program_folder() / "coord-keeper", plan.socket});
+  const Strings args = site.resolve(spec.args);
+  Strings argv{client->program,
+               "run",
+               "--rm",
+               "--name=" + plan.name,
+               "--label=coord.node=" + node.name,
+               "--entrypoint=" + keeper.front(),
+               "--workdir=/",
+               "--no-healthcheck",
+               "--security-opt=label=disable"};
+  const std::vector<Gpu> gpus =
+      node.inventory.simulated ? std::vector<Gpu>() : site.assignment.gpus;
+  for (const Strings& more :
+       {default_flags(client->engine, args), gpu_flags(client->engine, gpus), *mounts, args,
+        Strings{spec.image}, Strings(keeper.begin() + 1, keeper.end())}) {
+    argv.insert(argv.end(), more.begin(), more.end());
+  }
+  plan.run = {.argv = std::move(argv),
+              .env = env,
+              .cwd = site.folders.root,
+              .output = site.scratch / "engine.log"};
+  plan.remove = {.argv = {client->program, "rm", "--force", "--volumes", plan.name},
+                 .env = std::move(env),
+                 .cwd = "/",
+                 .output = "/dev/null"};
+  if (client->engine == Engine::Podman)
+    plan.remove.argv.insert(plan.remove.argv.end() - 1, {"--ignore", "--time=0"});
+  return plan;
+}
+
+void number_gpus_inside(Site& site) {
+  // A privileged container sees every GPU of the node.
+  const bool sees_all = has_option(
+      site.resolve(site.spec().container.value_or(ContainerSpec{}).args), "--privileged");
+  int next = 0;
+  for (Gpu& gpu : site.assignment.gpus)
+    gpu.id = sees_all || gpu.id == gpu.uuid ? gpu.uuid : std::to_string(next++);
+}
+
+}  // namespace coord
