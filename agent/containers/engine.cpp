@@ -1,6 +1,5 @@
 #include "agent/containers/engine.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,8 @@
 
 namespace coord {
 namespace {
+
+constexpr Duration kQuestionLimit = std::chrono::seconds(10);
 
 struct Client {
   Engine engine = Engine::Docker;
@@ -24,12 +25,23 @@ bool is_podman_in_disguise(const fs::path& program) {
          contains(read_file(program, 4 << 10).value_or(""), "/podman ");
 }
 
+// Asked once: Docker's client is often installed where its daemon isn't, or not for this user.
+bool daemon_answers(const std::string& docker, const Environment& env) {
+  static const bool answers = [&] {
+    const auto ran = capture({.argv = {docker, "version"}, .env = env}, kQuestionLimit);
+    return ran && ran->succeeded();
+  }();
+  return answers;
+}
+
 Result<Client> find_client(std::optional<Engine> wanted, const Environment& env) {
-  for (const Engine engine : {Engine::Docker, Engine::Podman}) {
-    if (wanted && wanted != engine) continue;
-    if (const auto program = find_program(std::string(name_of(engine)), env, "/"))
-      return Client{is_podman_in_disguise(*program) ? Engine::Podman : engine, *program};
+  const auto docker = find_program("docker", env, "/");
+  const auto podman = find_program("podman", env, "/");
+  if (docker && wanted != Engine::Podman) {
+    if (is_podman_in_disguise(*docker)) return Client{Engine::Podman, *docker};
+    if (wanted || !podman || daemon_answers(*docker, env)) return Client{Engine::Docker, *docker};
   }
+  if (podman && wanted != Engine::Docker) return Client{Engine::Podman, *podman};
   return fail("{} on the PATH of its agent; install it, or choose nodes with `requires: labels`",
               wanted ? fmt::format("there is no {}", name_of(*wanted))
                      : "there is neither docker nor podman");
@@ -42,7 +54,7 @@ void start_podmans_namespace(const Client& client, const Environment& env) {
   if (client.engine != Engine::Podman || geteuid() == 0) return;
   std::call_once(once, [&] {
     (void)capture({.argv = {client.program, "unshare", "true"}, .env = env, .new_session = true},
-                  std::chrono::seconds(30));
+                  kQuestionLimit);
   });
 }
 
@@ -96,14 +108,6 @@ Strings gpu_flags(Engine engine, const std::vector<Gpu>& gpus) {
   return flags;
 }
 
-// NCCL and RDMA pin memory. Docker's daemon may lift the limit; Podman can give only what we have.
-std::string lockable_bytes(Engine engine) {
-  rlimit limit{};
-  getrlimit(RLIMIT_MEMLOCK, &limit);
-  const bool is_endless = engine == Engine::Docker || limit.rlim_max == RLIM_INFINITY;
-  return is_endless ? "-1" : std::to_string(limit.rlim_max);
-}
-
 // What `args` may replace.
 Strings default_flags(Engine engine, const Strings& args) {
   Strings flags;
@@ -119,9 +123,11 @@ Strings default_flags(Engine engine, const Strings& args) {
   add("--user", engine == Engine::Podman ? "0:0" : fmt::format("{}:{}", geteuid(), getegid()),
       "--userns");
   add("--pids-limit", "-1");
-  if (std::none_of(args.begin(), args.end(), [](auto& arg) { return contains(arg, "memlock="); }))
-    flags.push_back(fmt::format("--ulimit=memlock={0}:{0}", lockable_bytes(engine)));
   if (engine == Engine::Podman) add("--http-proxy", "false");
+  // NCCL and RDMA pin memory. Podman hands on the agent's limit, and would drop the site's others.
+  const auto sets_memlock = [](const std::string& arg) { return contains(arg, "memlock="); };
+  if (engine == Engine::Docker && std::none_of(args.begin(), args.end(), sets_memlock))
+    flags.emplace_back("--ulimit=memlock=-1:-1");
   return flags;
 }
 

@@ -1,0 +1,141 @@
+"""What Docker and Podman are told, as a stand-in records it. tests/cluster has real containers."""
+
+import csv
+import json
+import sys
+
+import pytest
+
+from support.fake_gpus import FakeGpus
+
+# It runs the container's keeper as a plain process, with only the image's variables.
+STAND_IN = f"""#!{sys.executable}
+import json, os, sys
+engine, words = os.path.basename(sys.argv[0]), sys.argv[1:]
+with open(os.path.join(os.path.dirname(sys.argv[0]), "calls"), "a") as calls:
+    calls.write(json.dumps([engine, *words]) + "\\n")
+if os.environ.get("REFUSE") == f"{{engine}} {{words[0]}}":
+    print("Error response from daemon: pull access denied", file=sys.stderr)
+    sys.exit(125)
+if words[0] == "run":
+    os.execve(words[-2], words[-2:], {{"PATH": "/usr/bin:/bin"}})
+"""
+
+
+def install(project, *engines):
+    """They are all that is on PATH, so no real engine is ever called."""
+    folder = project.root.parent / "engines"
+    folder.mkdir()
+    (folder / "calls").touch()
+    for engine in engines:
+        (folder / engine).write_text(STAND_IN)
+        (folder / engine).chmod(0o755)
+    project.env["PATH"] = str(folder)
+
+    def calls(verb):
+        recorded = map(json.loads, (folder / "calls").read_text().splitlines())
+        return [call for call in recorded if call[1] == verb]
+
+    return calls
+
+
+def values_of(call, flag):
+    return [word.partition("=")[2] for word in call if word.startswith(f"{flag}=")]
+
+
+@pytest.mark.parametrize("engine", ["docker", "podman"])
+def test_the_engine_gets_just_the_shards_gpus_and_no_value(project, engine):
+    calls = install(project, "docker", "podman")
+    FakeGpus(project, "lost ok ok")
+    run = project.run(
+        f"""
+        suites:
+          s:
+            container: {{image: 'example/cuda:12', engine: {engine}, args: [--shm-size=2g]}}
+            gpus: 2
+            env: {{TOKEN: hunter2}}
+            run: echo $TOKEN $CUDA_VISIBLE_DEVICES
+        """,
+        simulate=None,
+    )
+    assert (run.exit_code, run["s"].attempt.output) == (0, "hunter2 0,1\n")
+    (started,), (removed,) = calls("run"), calls("rm")
+    assert (started[0], [removed[-1]]) == (engine, values_of(started, "--name"))
+    uuids = [FakeGpus.uuid(1), FakeGpus.uuid(2)]
+    if engine == "docker":
+        assert values_of(started, "--gpus") == [f'"device={",".join(uuids)}"']
+    else:
+        assert values_of(started, "--device") == [f"nvidia.com/gpu={uuid}" for uuid in uuids]
+    assert values_of(started, "--shm-size") == ["2g"] and "hunter2" not in " ".join(started)
+    mounts = list(csv.reader(values_of(started, "--mount")))
+    assert ["type=bind", f"source={project.root}", f"target={project.root}"] in mounts
+
+
+def test_without_gpus_it_gets_none_and_with_privileges_it_gets_uuids(project):
+    calls = install(project, "docker")
+    FakeGpus(project, "ok")
+    run = project.run(
+        """
+        defaults: {run: echo $CUDA_VISIBLE_DEVICES}
+        suites:
+          cpu: {container: a, gpus: 0}
+          all: {container: {image: b, args: --privileged}, needs: cpu}
+        """,
+        simulate=None,
+    )
+    assert run["all"].attempt.output.strip() == FakeGpus.uuid(0)
+    plain = calls("run")[0]
+    assert values_of(plain, "--env") == ["NVIDIA_VISIBLE_DEVICES=void"]
+    assert values_of(plain, "--gpus") == []
+
+
+@pytest.mark.parametrize(("refused", "chosen"), [("", "docker"), ("docker version", "podman")])
+def test_of_two_engines_docker_is_chosen_if_its_daemon_answers(project, refused, chosen):
+    calls = install(project, "docker", "podman")
+    project.env["REFUSE"] = refused
+    assert project.run("suites: {s: {container: a, run: 'true'}}").exit_code == 0
+    assert [call[0] for call in calls("run")] == [chosen]
+
+
+@pytest.mark.parametrize(
+    ("engines", "container", "words"),
+    [
+        ([], "a", "neither docker nor podman"),
+        (["docker"], "{image: a, engine: podman}", "no podman"),
+        (["docker"], "{image: a, mounts: absent}", "absent"),
+        (["docker"], "a", "pull access denied"),
+    ],
+)
+def test_a_container_that_cannot_start_leaves_the_run_incomplete(
+    project, engines, container, words
+):
+    install(project, *engines)
+    project.env["REFUSE"] = "docker run"
+    run = project.run(f"suites: {{s: {{container: {container}, run: x, after: touch after}}}}")
+    assert (run.exit_code, run.outcomes, project.has("after")) == (3, {"s": "not_run"}, False)
+    assert words in run["s"].reason
+
+
+def test_a_container_that_may_be_left_is_named(project):
+    calls = install(project, "docker")
+    project.env["REFUSE"] = "docker rm"
+    run = project.run("suites: {s: {container: a, run: 'kill -KILL $PPID'}}")
+    assert run.exit_code == 3
+    assert f"docker rm -f {calls('rm')[0][-1]}" in run.problems
+
+
+@pytest.mark.parametrize(
+    ("container", "words"),
+    [
+        ("{engine: podman}", 'no "image"'),
+        ("--privileged", "can't name an image"),
+        ("{image: a, engine: lxc}", "podman"),
+        ("{image: a, mounts: 'data:inside'}", "no mount"),
+        ("{image: a, args: [--gpus, all]}", "the GPUs of its shard"),
+        ("{image: a, args: [--name=x]}", "--name"),
+    ],
+)
+def test_mistakes_are_refused(project, container, words):
+    project.write({"coord.yaml": f"suites: {{s: {{run: x, container: {container}}}}}"})
+    process = project.coord("check", "coord.yaml")
+    assert process.exit_code == 2 and words in process.stderr and "coord.yaml:1" in process.stderr
