@@ -28,8 +28,10 @@ bool is_podman_in_disguise(const fs::path& program) {
 // Asked once: Docker's client is often installed where its daemon isn't, or not for this user.
 bool daemon_answers(const std::string& docker, const Environment& env) {
   static const bool answers = [&] {
-    const auto ran = capture({.argv = {docker, "version"}, .env = env}, kQuestionLimit);
-    return ran && ran->succeeded();
+    const auto ran = capture(
+        {.argv = {docker, "version", "--format={{.Server.Version}}"}, .env = env}, kQuestionLimit);
+    // By its words, since the agent's loop may reap it before its status is read.
+    return ran && !ran->timed_out && (ran->err.empty() || !trim(ran->out).empty());
   }();
   return answers;
 }

@@ -39,6 +39,9 @@ class MpiStarter final : public Starter {
     for (auto [rank, launch] : ranks) {
       launch.env.emplace("OMPI_MCA_btl_vader_backing_directory", backing);  // Open MPI 4
       launch.env.emplace("OMPI_MCA_btl_sm_backing_directory", backing);     // and 5.
+      // Pretend nodes share their cores, which mpirun can't know.
+      if (launch.env.contains("COORD_SIMULATED"))
+        launch.env.emplace("OMPI_MCA_mpi_yield_when_idle", "1");
       export_arguments(site_.resolve(site_.spec().launcher_args), launch.env);
       COORD_TRY(save_launch(mpi::launch_file(folder_, std::to_string(rank)), launch));
     }
@@ -78,7 +81,8 @@ class MpiStarter final : public Starter {
     const auto set = [&](const char* name, const std::string& value) {
       argv.insert(argv.end(), {"--mca", name, value});
     };
-    set("plm_rsh_agent", helper().native() + " daemon");
+    // Each daemon checks that the first word exists, and the helper's path does only on this node.
+    set("plm_rsh_agent", fmt::format("/usr/bin/env {} daemon", helper().native()));
     set("plm_rsh_no_tree_spawn", "1");
     set("routed", "direct");
     set("if_base_do_not_resolve", "1");

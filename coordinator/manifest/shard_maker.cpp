@@ -95,6 +95,7 @@ std::vector<Setting> explain(std::vector<Setting> settings, const Winners& winne
     if (key.level != Level::Shard && key.name != "needs" && key.name != "each") continue;
     std::string name(key.name);
     if (key.shape == Shape::Variables) name += "." + winner.assignment->name->text;
+    if (!winner.assignment->path.empty()) name = winner.assignment->path;
     if (!keys.insert(name).second) continue;
     std::string value = winners.reader(winner, scope, context).show(*winner.assignment->value);
     settings.push_back({std::move(name), std::move(value), source_of(winner)});

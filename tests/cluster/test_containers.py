@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, COORD, REPO, is_alive, read_proc, wait_until
+from support.harness import BUILD, REPO, is_alive, read_proc, wait_until
 from support.mpi import RANK_REPORT, checked_reports
-from support.podman import BARE, FULL, HOLLOW, Podman
+from support.podman import BARE, FULL, Podman
 
 # JSON is YAML too.
 STUBBORN = json.dumps(["sh", "-c", "trap '' TERM; setsid sleep 600 & touch running; sleep 600"])

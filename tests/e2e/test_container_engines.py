@@ -46,7 +46,8 @@ def values_of(call, flag):
 @pytest.mark.parametrize("engine", ["docker", "podman"])
 def test_the_engine_gets_just_the_shards_gpus_and_no_value(project, engine):
     calls = install(project, "docker", "podman")
-    FakeGpus(project, "lost ok ok")
+    FakeGpus(project, "ok ok ok")
+    project.env["CUDA_VISIBLE_DEVICES"] = "1,2"
     run = project.run(
         f"""
         suites:

@@ -15,6 +15,7 @@ def test_ranks_meet_and_each_sees_its_own_node(project):
             gpus: 2
             ports: [TEST_PORT]
             env: {{TEST_TEXT: "a 'b' $c"}}
+            launcher_args: [-x, TEST_EXPORT=a=b, --mca, btl_tcp_links, 2, --bind-to, none]
             before: echo "$COORD_NODE" >> prepared
         """,
         simulate="2x2",
@@ -28,6 +29,7 @@ def test_ranks_meet_and_each_sees_its_own_node(project):
         ("2", "2", "a 'b' $c")
     }
     assert len({(env["MASTER_ADDR"], env["MASTER_PORT"], env["TEST_PORT"]) for env in envs}) == 1
+    assert {(env["TEST_EXPORT"], env["OMPI_MCA_btl_tcp_links"]) for env in envs} == {("a=b", "2")}
     assert sorted(project.lines("prepared")) == ["sim1", "sim2"]
     for rank in attempt.ranks:
         greeting = f"hello from rank {rank['rank']}"
@@ -56,21 +58,39 @@ def test_eight_jobs_run_at_once_on_one_host(project):
         checked_reports(run, shard.attempt, project.root / name, size=2)
 
 
-def test_one_failing_rank_fails_the_shard_and_ends_the_others(project):
+def test_a_rank_that_leaves_in_a_case_fails_the_shard_while_the_others_wait_for_it(project):
+    project.write(
+        {
+            "test_ranks.py": """
+                import ctypes, os
+                from mpi4py import MPI
+                def test_collective():
+                    MPI.COMM_WORLD.barrier()
+                    if MPI.COMM_WORLD.rank == 3:
+                        print("lost my device")
+                        os._exit(0) if os.environ["HOW"] == "exit" else ctypes.string_at(0)
+                    MPI.COMM_WORLD.barrier()
+                """
+        }
+    )
     run = project.run(
         """
         suites:
           s:
-            run: if [ "$RANK" = 3 ]; then echo lost my device; exit 7; fi; sleep 600
+            pytest: test_ranks.py
+            matrix: {how: [exit, segfault]}
+            env: {HOW: "${{ matrix.how }}"}
             launcher: mpi
             nodes: 2
             ranks_per_node: 2
         """,
-        simulate="2x1",
+        simulate="2x2",
     )
-    (culprit,) = (rank for rank in run["s"].attempt.ranks if rank["rank"] == 3)
-    assert (run.exit_code, culprit["exit_code"]) == (1, 7)
-    assert "rank 3" in run["s"].reason
+    assert (run.exit_code, set(run.outcomes.values())) == (1, {"crashed"})
+    assert [shard.reason for _, shard in sorted(run.shards.items())] == [
+        f"rank 3: {end} in test_ranks.py::test_collective"
+        for end in ("exited with code 0", "was killed by SIGSEGV")
+    ]
     assert "lost my device" in run.console
 
 

@@ -14,7 +14,7 @@ report = {
     "env": {
         name: value
         for name, value in os.environ.items()
-        if name.startswith(("COORD_", "CUDA_", "MASTER_", "TEST_"))
+        if name.startswith(("COORD_", "CUDA_", "MASTER_", "TEST_", "OMPI_MCA_btl_tcp"))
         or name.endswith(("RANK", "WORLD_SIZE", "NNODES"))
     },
 }

@@ -21,6 +21,18 @@ class Course : public testing::Test {
     return Lifecycle(assignment);
   }
 
+  // One node of two, with its ranks started.
+  static Lifecycle running(Launcher launcher, int seat, int ranks = 1, bool with_workers = false) {
+    Assignment assignment{.spec = {.timeout = 10s, .launcher = launcher, .ranks_per_node = ranks},
+                          .peers = std::vector<Peer>(2),
+                          .seat = seat};
+    if (with_workers) assignment.spec.workers = {{NodeText::literal("serve")}};
+    Lifecycle life(assignment);
+    life.prepared({}, 0s);
+    life.begin(0s);
+    return life;
+  }
+
   // The orders in words. Keeps the report of a Collect.
   std::string told(const Orders& orders) {
     Strings words;
@@ -123,6 +135,66 @@ TEST_F(Course, NoRankStartsUntilEveryNodeHasRunBefore) {
   EXPECT_EQ(told(life.start_daemon("orted")), "daemon");
   EXPECT_EQ(told(life.exited(Stage::Daemon, ExitStatus{}, 0s)), "");
   EXPECT_EQ(told(life.stop(StopKind::PeerEnded, 0s)), "clear 5s");
+}
+
+TEST_F(Course, ANodeWhoseRanksHaveEndedWaitsForTheOthers) {
+  Lifecycle life = running(Launcher::PerRank, 0, 2);
+  EXPECT_EQ(told(life.rank_ended(false, 1s)), "");
+  EXPECT_EQ(told(life.rank_ended(false, 1s)), "say ranks_ended");
+  EXPECT_EQ(told(life.tick(9s)), "");
+  EXPECT_EQ(told(life.hear(Alarm::Kind::RanksEnded, 9s)), "clear 5s");
+}
+
+TEST_F(Course, TheGraceAfterAFailedRankIsNoTimeoutAndDoesNotGrow) {
+  Lifecycle life = running(Launcher::PerRank, 1, 2);
+  EXPECT_EQ(told(life.hear(Alarm::Kind::RankFailed, 9s)), "");
+  EXPECT_EQ(told(life.rank_ended(true, 11s)), "");
+  EXPECT_EQ(told(life.tick(11s)), "");
+  EXPECT_EQ(told(life.tick(12s)), "clear 5s");
+  EXPECT_EQ(told(life.cleared({}, 12s)), "collect");
+  EXPECT_EQ(last.report.ending, Ending::Finished);
+}
+
+TEST_F(Course, MpirunIsWaitedForUnlessARankHasFailed) {
+  for (const bool failed : {false, true}) {
+    Lifecycle life = running(Launcher::Mpi, 0);
+    life.rank_ended(failed, 1s);
+    EXPECT_EQ(told(life.hear(Alarm::Kind::RanksEnded, 1s)), failed ? "clear 5s" : "");
+  }
+}
+
+TEST_F(Course, WorkersEndWithTheHeadAndCopiesOfItGetAGrace) {
+  EXPECT_EQ(told(running(Launcher::PerNode, 1, 1, true).hear(Alarm::Kind::HeadEnded, 1s)),
+            "clear 5s");
+  Lifecycle copy = running(Launcher::PerNode, 1);
+  EXPECT_EQ(told(copy.hear(Alarm::Kind::HeadEnded, 1s)), "");
+  EXPECT_EQ(told(copy.tick(4s)), "clear 5s");
+}
+
+TEST_F(Course, NothingIsEndedUntilEveryNodeHasItsStacks) {
+  Lifecycle first = running(Launcher::PerRank, 0);
+  Lifecycle second = running(Launcher::PerRank, 1);
+  EXPECT_EQ(told(first.tick(10s)), "say hung, inspect");
+  EXPECT_EQ(told(second.hear(Alarm::Kind::Hung, 9s)), "inspect");
+  EXPECT_EQ(told(first.exited(Stage::Inspect, ExitStatus{}, 11s)), "say inspected");
+  EXPECT_EQ(told(second.hear(Alarm::Kind::Inspected, 11s)), "");
+  EXPECT_EQ(told(second.exited(Stage::Inspect, ExitStatus{}, 12s)), "say inspected, clear 5s");
+  EXPECT_EQ(told(first.tick(44s)), "");
+  EXPECT_EQ(told(first.tick(45s)), "clear 5s") << "the other's word never came";
+}
+
+TEST_F(Course, CoverageIsHarvestedBetweenTheTestAndAfterUnlessHurried) {
+  for (const bool hurried : {false, true}) {
+    Lifecycle life = attempt(true);
+    life.prepared({.has_harvest = true}, 0s);
+    life.exited(Stage::Before, ExitStatus{}, 0s);
+    life.stop(hurried ? StopKind::Hurried : StopKind::Cancelled, 0s);
+    if (!hurried) {
+      EXPECT_EQ(told(life.cleared({}, 0s)), "harvest");
+      EXPECT_EQ(told(life.exited(Stage::Harvest, ExitStatus{}, 0s)), "clear 5s");
+    }
+    EXPECT_EQ(told(life.cleared({}, 0s)), "after");
+  }
 }
 
 TEST_F(Course, AProcessThatCannotBeKilledFailsTheAttemptInsteadOfHangingIt) {

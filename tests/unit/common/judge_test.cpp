@@ -1,0 +1,66 @@
+#include "common/model/judge.h"
+
+#include <gtest/gtest.h>
+
+namespace coord {
+namespace {
+
+RankReport ended(Outcome outcome, std::int64_t clock, bool after_alarm = false) {
+  return {.account = {outcome, "why"}, .ended_at = clock, .after_alarm = after_alarm};
+}
+
+RankReport was_cut() { return {.interrupted = true, .account = {Outcome::Cancelled}}; }
+
+// A node for each.
+std::vector<NodeReport> nodes_with(const std::vector<RankReport>& ranks) {
+  std::vector<NodeReport> reports;
+  for (RankReport rank : ranks) {
+    rank.rank = static_cast<int>(reports.size());
+    reports.push_back({.ranks = {rank}});
+  }
+  return reports;
+}
+
+int culprit(const std::vector<RankReport>& ranks) {
+  const std::vector<NodeReport> reports = nodes_with(ranks);
+  const RankReport* first = first_failed_rank(reports);
+  return first == nullptr ? -1 : first->rank;
+}
+
+TEST(FirstFailedRank, WhatANodeHadHeardCountsForMoreThanItsClock) {
+  EXPECT_EQ(culprit({ended(Outcome::Crashed, 1, true), ended(Outcome::Failed, 900)}), 1);
+  EXPECT_EQ(culprit({ended(Outcome::Failed, 2), ended(Outcome::Failed, 1)}), 1);
+}
+
+TEST(FirstFailedRank, ARankThatLostItsPeerYieldsEvenIfItExitedSooner) {
+  RankReport victim = ended(Outcome::Failed, 1);
+  victim.lost_peer = true;
+  EXPECT_EQ(culprit({victim, ended(Outcome::Failed, 2, true)}), 1);
+  EXPECT_EQ(culprit({victim, was_cut()}), 0);
+}
+
+TEST(FirstFailedRank, NoneIsBlamedForBeingEnded) {
+  EXPECT_EQ(culprit({was_cut(), {.account = {Outcome::TimedOut}}, ended(Outcome::Passed, 1)}), -1);
+}
+
+TEST(Workers, OneCountsOnlyIfItFailedBeforeItsHeadEnded) {
+  const ShardSpec spec{.launcher = Launcher::PerNode, .workers = {{NodeText::literal("serve")}}};
+  const auto outcome = [&](const RankReport& head, const RankReport& worker) {
+    return judge(spec, nodes_with({head, worker})).outcome;
+  };
+  EXPECT_EQ(outcome(ended(Outcome::Passed, 5), was_cut()), Outcome::Passed);
+  EXPECT_EQ(outcome(ended(Outcome::Skipped, 5), ended(Outcome::Passed, 1)), Outcome::Skipped);
+  EXPECT_EQ(outcome(ended(Outcome::Passed, 5), ended(Outcome::Failed, 6)), Outcome::Passed);
+  EXPECT_EQ(outcome(ended(Outcome::Passed, 5), ended(Outcome::Failed, 4)), Outcome::Failed);
+  EXPECT_EQ(outcome(ended(Outcome::Passed, 5, true), ended(Outcome::Failed, 900)), Outcome::Failed);
+  EXPECT_EQ(outcome(was_cut(), ended(Outcome::Passed, 1)), Outcome::Failed);
+}
+
+TEST(Ranks, OneThatWasEndedKeepsTheAttemptFromPassing) {
+  const ShardSpec spec{.launcher = Launcher::PerRank};
+  EXPECT_EQ(judge(spec, nodes_with({ended(Outcome::Passed, 1), was_cut()})).outcome,
+            Outcome::Failed);
+}
+
+}  // namespace
+}  // namespace coord
