@@ -1,29 +1,60 @@
 #include "agent/coverage/meter.h"
 
+#include "agent/coverage/native_coverage.h"
 #include "agent/coverage/python_coverage.h"
 
 namespace coord {
 namespace {
 
-class PythonMeter final : public Meter {
+class ShardMeter final : public Meter {
  public:
-  explicit PythonMeter(const Site& site) : site_(site) {}
-  Result<> prepare(Launch& launch, int /*rank*/) override {
-    return measure_python(site_, *site_.spec().coverage, launch.env);
+  ShardMeter(const Site& site, const CoverageSpec& coverage) : site_(site) {
+    if (coverage.measures_python()) python_.emplace(site, coverage);
+    if (coverage.measures_native()) native_.emplace(site, coverage);
   }
-  Measurement gather() override { return gather_python_coverage(site_); }
+
+  Result<> prepare(Launch& launch, int rank) override {
+    if (python_) COORD_TRY(python_->prepare(launch.env, rank));
+    if (native_) native_->prepare(launch.env, rank);
+    return {};
+  }
+
+  std::optional<Launch> harvest() override { return native_ ? native_->harvest() : std::nullopt; }
+
+  Measurement gather() override {
+    CoveragePart part;
+    Measurement measurement{site_.scratch / "coverage.json"};
+    for (const Result<>& gathered : {python_ ? python_->gather(part) : Result<>{},
+                                     native_ ? native_->gather(part) : Result<>{}}) {
+      if (gathered) continue;
+      measurement.failure = gathered.error().message;
+      part.gaps.insert(part.gaps.begin(), measurement.failure);
+    }
+    if (!write_file(measurement.file, part.to_text())) measurement.file.clear();
+    return measurement;
+  }
 
  private:
   const Site& site_;
+  std::optional<PythonCoverage> python_;
+  std::optional<NativeCoverage> native_;
 };
 
 }  // namespace
 
-std::unique_ptr<Meter> make_meter(const Site& site) {
-  if (site.spec().role != Role::Test || !site.spec().coverage) return nullptr;
-  return std::make_unique<PythonMeter>(site);
+std::unique_ptr<Meter> make_meter(Site& site) {
+  const std::optional<CoverageSpec>& coverage = site.spec().coverage;
+  // A discovery or a control doesn't know that its suite is measured.
+  const bool is_task = site.spec().role != Role::Test;
+  if (is_task || (coverage && coverage->measures_native()))
+    direct_counters(site.base.env, site.scratch / "unmeasured");
+  if (is_task || !coverage) return nullptr;
+  return std::make_unique<ShardMeter>(site, *coverage);
 }
 
-std::unique_ptr<Runner> make_analysis(const Site& site) { return python_analysis(site); }
+std::unique_ptr<Runner> make_analysis(const Site& site) {
+  const CoverageSpec coverage = site.spec().coverage.value_or(CoverageSpec{});
+  return (coverage.measures_native() ? native_analysis : python_analysis)(site, coverage);
+}
 
 }  // namespace coord

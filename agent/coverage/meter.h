@@ -1,5 +1,8 @@
-// A coverage tool: how an attempt's processes are measured, and how their data is gathered.
+// How an attempt's processes are measured, and how their data is gathered.
 #pragma once
+
+#include <memory>
+#include <optional>
 
 #include "agent/frameworks/runner.h"
 
@@ -15,15 +18,16 @@ class Meter {
   virtual ~Meter() = default;
   // Once for each rank, after its runner has prepared it.
   virtual Result<> prepare(Launch& launch, int rank) = 0;
-  // A process that reads the counters, once the test's processes are gone.
-  virtual std::optional<Launch> harvest() { return std::nullopt; }
+  // A process that reads the counters, once the test's processes are gone. May block.
+  virtual std::optional<Launch> harvest() = 0;
   // May block.
   virtual Measurement gather() = 0;
 };
 
-// Null if the shard measures nothing. `site` must outlive both.
-std::unique_ptr<Meter> make_meter(const Site& site);
-// For Role::Analysis.
+// Null if the shard measures nothing. Changes `site.base`, so that the processes which aren't
+// measured leave no counters in the build tree. `site` must outlive both.
+std::unique_ptr<Meter> make_meter(Site& site);
+// For Role::Analysis: finds the lines that no test reached.
 std::unique_ptr<Runner> make_analysis(const Site& site);
 
 }  // namespace coord

@@ -1,18 +1,33 @@
 // coverage.py, started in every Python process of an attempt by coord_coverage.py.
 #pragma once
 
-#include "agent/frameworks/runner.h"
+#include <memory>
 
-#include "agent/coverage/meter.h"
+#include "agent/frameworks/runner.h"
+#include "common/coverage/part.h"
 
 namespace coord {
 
-Result<> measure_python(const Site& site, const CoverageSpec& coverage, Environment& env);
+class PythonCoverage {
+ public:
+  PythonCoverage(const Site& site, CoverageSpec coverage)
+      : site_(site), coverage_(std::move(coverage)) {}
 
-// May block.
-Measurement gather_python_coverage(const Site& site);
+  Result<> prepare(Environment& env, int rank);
+  // Fails if coverage.py could not measure at all. May block.
+  Result<> gather(CoveragePart& part) const;
 
-// Runs analyse.py on the whole run's data.
-std::unique_ptr<Runner> python_analysis(const Site& site);
+ private:
+  [[nodiscard]] fs::path folder_of(int rank) const;
+  Result<> gather_rank(int rank, CoveragePart& part) const;
+  void add(const Executed& stored, CoveragePart& part) const;
+
+  const Site& site_;
+  CoverageSpec coverage_;
+  std::vector<int> ranks_;
+};
+
+// Runs analyse.py on what a run executed.
+std::unique_ptr<Runner> python_analysis(const Site& site, const CoverageSpec& coverage);
 
 }  // namespace coord

@@ -185,6 +185,12 @@ Result<SourceCoverage> parse_lcov(std::string_view text) {
   return reader.finish();
 }
 
+std::string lcov_path(std::string_view path) {
+  std::string name;
+  for (const char c : path) name += c == '\n' ? "\\n" : c == '\r' ? "\\r" : std::string(1, c);
+  return name;
+}
+
 std::string lcov_text(const SourceCoverage& coverage) {
   fmt::memory_buffer text;
   for (const auto& [path, file] : coverage.files()) write_record(text, path, file);

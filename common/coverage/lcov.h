@@ -36,6 +36,9 @@ class LcovReader {
 
 Result<SourceCoverage> parse_lcov(std::string_view text);
 
+// A file's name as LCOV can hold it, which is on one line.
+std::string lcov_path(std::string_view path);
+
 // In the records of lcov 1.16, which later versions read too.
 std::string lcov_text(const SourceCoverage& coverage);
 

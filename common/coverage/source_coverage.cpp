@@ -108,14 +108,16 @@ CoverageTotals totals_of(const FileCoverage& file) {
 
 CoverageTotals totals_of(const SourceCoverage& coverage) {
   CoverageTotals all;
-  for (const auto& [path, file] : coverage.files()) {
-    const CoverageTotals one = totals_of(file);
-    all.lines += one.lines;
-    all.lines_hit += one.lines_hit;
-    all.branches += one.branches;
-    all.branches_hit += one.branches_hit;
-  }
+  for (const auto& [path, file] : coverage.files()) all += totals_of(file);
   return all;
+}
+
+CoverageTotals& CoverageTotals::operator+=(const CoverageTotals& more) {
+  lines += more.lines;
+  lines_hit += more.lines_hit;
+  branches += more.branches;
+  branches_hit += more.branches_hit;
+  return *this;
 }
 
 }  // namespace coord

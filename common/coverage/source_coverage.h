@@ -47,6 +47,8 @@ struct CoverageTotals {
   std::size_t lines_hit = 0;
   std::size_t branches = 0;
   std::size_t branches_hit = 0;
+
+  CoverageTotals& operator+=(const CoverageTotals& more);
 };
 
 // Counts add up, and stop at their maximum, so the order of merging never matters.

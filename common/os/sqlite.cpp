@@ -32,14 +32,46 @@ void bind(sqlite3_stmt* statement, int place, const Database::Value& value) {
 
 }  // namespace
 
-Result<Database> Database::open(const fs::path& path, bool writable) {
+std::int64_t Database::Row::number(int column) const {
+  return sqlite3_column_int64(statement_, column);
+}
+
+std::string_view Database::Row::bytes(int column) const {
+  const void* data = sqlite3_column_blob(statement_, column);
+  if (data == nullptr) return "";
+  return {static_cast<const char*>(data),
+          static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+Result<Database> Database::connect(const char* name, std::string prefix) {
+  // Its statistics would make all threads share one lock for every allocation.
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* handle = nullptr;
-  const int flags = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
-  const int status = sqlite3_open_v2(path.c_str(), &handle, flags, nullptr);
+  const int status = sqlite3_open_v2(
+      name, &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
   Database database;
-  database.path_ = path;
+  database.error_prefix_ = std::move(prefix);
   database.handle_.reset(handle, sqlite3_close);
   if (status != SQLITE_OK) return database.last_error();
+  return database;
+}
+
+Result<Database> Database::open(const fs::path& path) {
+  // A relative name could be taken for a URI.
+  return connect(("." / path).c_str(), one_line(path.native()) + ": ");
+}
+
+Result<Database> Database::view(std::string_view image) {
+  auto database = connect(":memory:", "");
+  COORD_TRY(database);
+  sqlite3* handle = database->handle_.get();
+  // A view in place of a table could run any query, for ever.
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+  const auto size = static_cast<sqlite3_int64>(image.size());
+  auto* data = reinterpret_cast<unsigned char*>(const_cast<char*>(image.data()));
+  if (sqlite3_deserialize(handle, "main", data, size, size, SQLITE_DESERIALIZE_READONLY) !=
+      SQLITE_OK)
+    return database->last_error();
   return database;
 }
 
@@ -65,23 +97,14 @@ Result<> Database::insert(const char* statement, const std::vector<std::vector<V
 Result<> Database::select(const char* statement, const std::function<void(Row)>& on_row) {
   const Statement prepared = prepare(handle_.get(), statement);
   if (!prepared) return last_error();
-  std::vector<std::string_view> row(sqlite3_column_count(prepared.get()));
   int status = 0;
-  while ((status = sqlite3_step(prepared.get())) == SQLITE_ROW) {
-    int column = 0;
-    for (std::string_view& value : row) {
-      const void* bytes = sqlite3_column_blob(prepared.get(), column);
-      value = {static_cast<const char*>(bytes),
-               static_cast<std::size_t>(sqlite3_column_bytes(prepared.get(), column++))};
-    }
-    on_row(row);
-  }
+  while ((status = sqlite3_step(prepared.get())) == SQLITE_ROW) on_row(Row(prepared.get()));
   if (status != SQLITE_DONE) return last_error();
   return {};
 }
 
 tl::unexpected<Error> Database::last_error() const {
-  return fail("{}: {}", one_line(path_.native()), sqlite3_errmsg(handle_.get()));
+  return fail("{}{}", error_prefix_, one_line(sqlite3_errmsg(handle_.get())));
 }
 
 }  // namespace coord

@@ -1,13 +1,15 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
-#include <span>
 #include <variant>
+#include <vector>
 
 #include "common/os/files.h"
 
 struct sqlite3;
+struct sqlite3_stmt;
 
 namespace coord {
 
@@ -17,10 +19,21 @@ class Database {
     std::string_view bytes;
   };
   using Value = std::variant<std::int64_t, std::string_view, Blob>;
-  // Each column as text, or as its bytes.
-  using Row = std::span<const std::string_view>;
+  class Row {
+   public:
+    explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+    [[nodiscard]] std::int64_t number(int column) const;
+    // Text or a blob. It lasts until the next row.
+    [[nodiscard]] std::string_view bytes(int column) const;
 
-  static Result<Database> open(const fs::path& path, bool writable);
+   private:
+    sqlite3_stmt* statement_;
+  };
+
+  // Makes the file if it isn't there.
+  static Result<Database> open(const fs::path& path);
+  // Reads the bytes of a file from anywhere. They must outlive it.
+  static Result<Database> view(std::string_view image);
 
   Result<> execute(const char* statements);
   // Runs one statement for each list of values.
@@ -28,9 +41,10 @@ class Database {
   Result<> select(const char* statement, const std::function<void(Row)>& on_row);
 
  private:
+  static Result<Database> connect(const char* name, std::string prefix);
   [[nodiscard]] tl::unexpected<Error> last_error() const;
 
-  fs::path path_;
+  std::string error_prefix_;
   std::shared_ptr<sqlite3> handle_;
 };
 

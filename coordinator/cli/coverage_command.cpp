@@ -1,10 +1,58 @@
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/flags.h"
+#include "coordinator/coverage/merge_files.h"
 
 namespace coord {
 
-void add_coverage_flags(CLI::App& /*app*/, CoverageOptions& /*options*/) {}
+void add_coverage_flags(CLI::App& app, CoverageOptions& options) {
+  add_text(app, "--diff-base", "REF", options.diff_base,
+           "Also give the coverage of the lines changed since REF");
+  app.add_flag("--no-coverage-gate", options.no_gate,
+               "Don't judge `coverage_gate`, as for a run of a few suites");
+}
 
-int coverage_command(int /*argc*/, char** /*argv*/) { return kUsageExitCode; }
+int coverage_command(int argc, char** argv) {
+  CLI::App app("Works on coverage files from elsewhere.", "coord coverage");
+  app.require_subcommand(1);
+  CLI::App& merge =
+      *app.add_subcommand("merge", "Merge LCOV files, or data files of coverage.py, into one");
+  MergeRequest request;
+  merge.add_option("FILE", request.inputs, "The files")->required()->type_name("");
+  add_text(merge, "--out", "FILE", request.out, "The merged file")->required();
+  const auto store_maps = [&request](const Strings& maps) {
+    for (const std::string& map : maps) {
+      const std::size_t equals = map.find('=');
+      if (equals == 0 || equals == std::string::npos)
+        throw CLI::ValidationError("--map", quote(map) + " is not OLD=NEW");
+      request.maps.push_back({map.substr(0, equals), map.substr(equals + 1)});
+    }
+  };
+  merge
+      .add_option_function<Strings>("--map", store_maps,
+                                    "Put NEW for the folder OLD in paths; NEW may be empty")
+      ->type_name("OLD=NEW")
+      ->allow_extra_args(false);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    fmt::print(stderr, "error: {}\n  hint: coord coverage merge FILE... --out FILE\n",
+               one_line(error.what()));
+    return kUsageExitCode;
+  }
+
+  const auto report = merge_coverage_files(request);
+  if (!report) {
+    fmt::print(stderr, "error: {}\n", printable(report.error().message));
+    return kUsageExitCode;
+  }
+  for (const std::string& text : report->warnings) fmt::print(stderr, "warning: {}\n", text);
+  for (const std::string& text : report->errors) fmt::print(stderr, "error: {}\n", text);
+  if (report->merged > 0) {
+    fmt::print("Merged {} of {} into {}\n", report->merged,
+               count_of(request.inputs.size(), "file"), one_line(request.out));
+  }
+  return report->errors.empty() ? 0 : ExitCodes{}.incomplete;
+}
 
 }  // namespace coord

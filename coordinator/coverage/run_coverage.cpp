@@ -2,135 +2,254 @@
 
 #include <algorithm>
 
-#include "common/base/hash.h"
+#include "common/coverage/lcov.h"
+#include "common/coverage/python_data.h"
 #include "coordinator/core/tally.h"
-#include "coordinator/coverage/python_data.h"
-#include "coordinator/coverage/source_coverage.h"
+#include "coordinator/coverage/analysis.h"
+#include "coordinator/coverage/cobertura.h"
+#include "coordinator/coverage/counted.h"
+#include "coordinator/coverage/gate.h"
+#include "coordinator/coverage/html_report.h"
 
 namespace coord {
 namespace {
 
-constexpr std::size_t kMaxDataBytes = 1 << 30;
-
-// Shards with the same key have their files analysed in the same way.
-std::string configuration_key(const ShardSpec& spec, const CoverageSpec& coverage) {
-  return short_hash(join({spec.python, spec.cwd.encoded(), coverage.config}, "\n"), 8);
+bool is_measured(const Shard& shard) {
+  return shard.spec.role == Role::Test && shard.spec.coverage;
 }
 
-ShardSpec analysis_task(const ShardSpec& like, const std::string& key) {
-  ShardSpec task{.id = "coverage-" + key, .role = Role::Analysis, .python = like.python};
-  task.detail = key;
-  task.cwd = like.cwd;
-  task.env = like.env;
-  task.coverage = like.coverage;
-  task.timeout = std::chrono::minutes(30);
-  task.logs.keep_always = true;
-  task.demand.cpus = 1;
-  return task;
+bool was_excused(const Shard& shard) {
+  return outcome_of(shard) == Outcome::Skipped && shard.attempts.empty();
 }
 
-Problem warning(const std::string& why) {
+Problem incomplete_warning(const std::string& why) {
   return {.kind = Problem::Kind::Warning, .text = "coverage is incomplete: " + why};
 }
 
-Result<> add_analysis(SourceCoverage& sources, const fs::path& run_folder, const Shard& task) {
-  if (task.attempts.empty() || outcome_of(task) == Outcome::NotRun)
-    return fail("the analysis did not run");
-  const fs::path folder = attempt_folder(task.spec, task.attempts.back().number);
-  const auto json = read_file(run_folder / folder / kArtifactFolder / kAnalysisFile, kMaxDataBytes);
-  if (json) COORD_TRY(sources.add_analysis(*json));
-  if (json && is_green(outcome_of(task))) return {};
-  const auto said = read_tail(run_folder / folder / kOutputLog, 5, 2000);
-  return fail("the analysis failed: {}", said.value_or(task.verdict.value_or(Judgement{}).reason));
+Problem missing_data(const std::map<std::string, std::string>& gaps) {
+  constexpr std::size_t kNamed = 5;
+  Strings ids;
+  std::string reasons;
+  for (const auto& [id, why] : gaps) {
+    if (ids.size() == kNamed) {
+      ids.push_back(fmt::format("and {} more", gaps.size() - kNamed));
+      break;
+    }
+    ids.push_back(one_line(id));
+    reasons += fmt::format("\n  {}: {}", ids.back(), one_line(why));
+  }
+  if (contains(reasons, "ended without saving"))
+    reasons += "\n  hint: if a test kills it on purpose, give the suite `coverage.allow_killed`";
+  return incomplete_warning("data is missing from " + join(ids, ", ") + reasons);
+}
+
+std::set<fs::path> source_folders(const State& state) {
+  const fs::path root = state.run.rules.root;
+  std::set<fs::path> folders{root};
+  for (const Shard& shard : state.shards) {
+    if (!is_measured(shard)) continue;
+    for (const std::string& source : shard.spec.coverage->source) folders.insert(root / source);
+  }
+  return folders;
+}
+
+// For a run in which no test was to be measured.
+std::vector<Problem> judge_unmeasured(const State& state, const CoverageGate& gate) {
+  const auto was_taken = [](const Shard& shard) {
+    return shard.spec.role == Role::Test && !was_excused(shard);
+  };
+  const auto& shards = state.shards;
+  if ((!gate.min && !gate.min_diff) || std::none_of(shards.begin(), shards.end(), was_taken))
+    return {};
+  if (std::any_of(shards.begin(), shards.end(), is_measured))
+    return {{.text = "`coverage_gate` is not judged, since every shard with `coverage` was skipped"}};
+  return {{.kind = Problem::Kind::Incomplete,
+           .text = "`coverage_gate` can't pass, since no shard of this run has `coverage`\n"
+                   "  hint: --no-coverage-gate runs some suites without it"}};
 }
 
 }  // namespace
 
-void RunCoverage::absorb(const Shard& shard, const Attempt& attempt) {
-  if (shard.spec.role != Role::Test || !shard.spec.coverage) return;
-  const std::string key = configuration_key(shard.spec, *shard.spec.coverage);
-  if (!groups_.contains(key)) groups_[key].task = analysis_task(shard.spec, key);
-  const fs::path folder = run_folder_ / attempt_folder(shard.spec, attempt.number);
-  const int seats = static_cast<int>(attempt.seats.size());
-  worker_.post([this, folder, seats, id = attempt.id,
-                merged = groups_[key].executed]() -> Worker::Reply {
-    int found = 0;
-    for (int seat = 0; seat < seats; ++seat) {
-      const auto part =
-          read_file(folder / coverage_part_name(seat), kMaxDataBytes).and_then(Executed::from_text);
-      if (part) merged->merge(*part);
-      found += part ? 1 : 0;
+Result<> RunCoverage::check(const RunRules& rules, const CoverageOptions& options) {
+  if (!options.diff_base.empty()) COORD_TRY(fork_point(rules.root, options.diff_base));
+  return {};
+}
+
+void RunCoverage::Sums::add(const Delivery& delivery) {
+  for (const fs::path& file : delivery.parts) {
+    auto part = read_file(file, kMaxCoverageBytes).and_then(CoveragePart::from_text);
+    if (!part) {
+      gaps.emplace(delivery.shard, path_exists(file)
+                                       ? "its data can't be read: " + part.error().message
+                                       : "a node sent no data");
+      continue;
     }
-    if (found < seats) return nullptr;
-    return [this, id] { measured_.insert(id); };
+    if (!part->gaps.empty()) gaps.emplace(delivery.shard, part->gaps.front());
+    if (!part->python.files.empty() && !delivery.python_group.empty()) {
+      groups_with_data.insert(delivery.python_group);
+      python[delivery.python_group].merge(part->python);
+      relative_paths |= part->relative_paths;
+    }
+    if (!part->sources.files().empty() && !delivery.native_group.empty()) {
+      groups_with_data.insert(delivery.native_group);
+      native.merge(std::move(part->sources));
+    }
+  }
+}
+
+std::optional<RunCoverage::Delivery> RunCoverage::take(const Shard& shard) {
+  if (!is_measured(shard) || shard.attempts.empty() || !taken_.insert(shard.spec.id).second)
+    return std::nullopt;
+  const auto group_for = [&](CoverageTool tool) {
+    const ShardSpec task = analysis_task(shard.spec, tool);
+    return tasks_.emplace(task.detail, task).first->first;
+  };
+  const CoverageSpec& coverage = *shard.spec.coverage;
+  Delivery delivery{.shard = shard.spec.id};
+  if (coverage.measures_python()) delivery.python_group = group_for(CoverageTool::Python);
+  if (coverage.measures_native()) delivery.native_group = group_for(coverage.tool);
+  for (const Attempt* attempt : counted_attempts(shard)) {
+    const fs::path folder = run_folder_ / attempt_folder(shard.spec, attempt->number);
+    for (std::size_t seat = 0; seat < attempt->seats.size(); ++seat)
+      delivery.parts.push_back(folder / coverage_part_name(static_cast<int>(seat)));
+  }
+  return delivery;
+}
+
+void RunCoverage::absorb(const Shard& shard, const Attempt& /*attempt*/) {
+  // Until the verdict, another attempt may take this one's place, and counts can't be taken back.
+  if (outcome_of(shard) == Outcome::NotRun) return;
+  auto delivery = take(shard);
+  if (!delivery) return;
+  worker_.post([sums = sums_, files = std::move(*delivery)] {
+    sums->add(files);
+    return nullptr;
   });
 }
 
-std::vector<ShardSpec> RunCoverage::analysis_tasks(const State& /*state*/) const {
+// Those whose verdict came apart from an attempt, as when the run was stopped.
+void RunCoverage::take_the_rest(const State& state) {
+  for (const Shard& shard : state.shards) {
+    if (const auto delivery = take(shard)) sums_->add(*delivery);
+  }
+}
+
+std::vector<ShardSpec> RunCoverage::analysis_tasks(const State& state) {
+  take_the_rest(state);
+  // A branch that one group missed may have been taken by another, which noted only lines.
+  const bool lines_only = std::any_of(sums_->python.begin(), sums_->python.end(),
+                                      [](const auto& group) { return group.second.has_lines_only; });
+  // A resumed run has had tasks of the same groups.
+  const auto earlier = std::count_if(state.shards.begin(), state.shards.end(), [](const Shard& one) {
+    return one.spec.role == Role::Analysis;
+  });
   std::vector<ShardSpec> tasks;
-  for (const auto& [key, group] : groups_) {
-    if (!group.executed->files.empty()) tasks.push_back(group.task);
+  for (const std::string& group : sums_->groups_with_data) {
+    ShardSpec& task = tasks.emplace_back(tasks_.at(group));
+    if (earlier > 0) task.id += fmt::format("-{}", earlier);
+    CoveragePart input;
+    if (sums_->python.contains(group)) input.python = sums_->python.at(group);
+    input.python.has_lines_only = lines_only;
+    inputs_[task.id] = input.to_text();
   }
   return tasks;
 }
 
 std::string RunCoverage::input_for(const ShardSpec& task) const {
-  return task.role == Role::Analysis ? groups_.at(task.detail).executed->to_text() : "";
+  return task.role == Role::Analysis && inputs_.contains(task.id) ? inputs_.at(task.id) : "";
 }
 
-Strings RunCoverage::shards_without_data(const State& state) const {
-  Strings ids;
+std::map<std::string, std::string> RunCoverage::gaps_by_shard(const State& state) const {
+  std::map<std::string, std::string> gaps = sums_->gaps;
+  const bool any_measured = std::any_of(state.shards.begin(), state.shards.end(), is_measured);
   for (const Shard& shard : state.shards) {
-    const Outcome outcome = outcome_of(shard);
-    if (!is_reported(shard) || (outcome == Outcome::Skipped && shard.attempts.empty())) continue;
-    // A discovery that failed may have hidden shards that measure coverage.
-    if (shard.spec.role == Role::Test ? !shard.spec.coverage : groups_.empty()) continue;
-    const bool ran_to_end = is_green(outcome) || outcome == Outcome::Failed;
-    if (!ran_to_end || shard.attempts.empty() || !measured_.contains(shard.attempts.back().id)) {
-      ids.push_back(one_line(shard.spec.id));
+    if (is_measured(shard)) {
+      if (std::string why = why_unfinished(shard); !why.empty()) gaps[shard.spec.id] = why;
+    } else if (any_measured && finds_shards(shard.spec) && is_reported(shard)) {
+      // They may have been measured.
+      gaps[shard.spec.id] = "its shards were never found";
     }
   }
-  return ids;
+  return gaps;
 }
 
-RunCoverage::Conclusion RunCoverage::conclude(const State& state) const {
-  Strings lacking = shards_without_data(state);
-  if (groups_.empty() && lacking.empty()) return {};
-  std::vector<Problem> problems;
-  if (const std::size_t count = lacking.size(); count > 0) {
-    constexpr std::size_t kNamed = 5;
-    if (count > kNamed) {
-      lacking.resize(kNamed);
-      lacking.push_back(fmt::format("and {} more", count - kNamed));
-    }
-    problems.push_back(warning("data is missing from " + join(lacking, ", ")));
-  }
-
-  Executed all;
-  for (const auto& [key, group] : groups_) all.merge(*group.executed);
-  if (all.files.empty()) {
-    if (problems.empty()) problems.push_back(warning("no file was measured; check its `source`"));
-    return {CoverageSummary{}, problems};
-  }
-
-  SourceCoverage sources;
+Strings RunCoverage::add_analyses(const State& state, SourceCoverage& sources) const {
+  Strings gaps;
   std::size_t analyses = 0;
   for (const Shard& task : state.shards) {
-    if (task.spec.role != Role::Analysis) continue;
+    if (task.spec.role != Role::Analysis || !inputs_.contains(task.spec.id)) continue;
     ++analyses;
-    if (auto added = add_analysis(sources, run_folder_, task); !added) {
-      problems.push_back(warning(added.error().message));
-    }
+    auto part = read_analysis(run_folder_, task);
+    if (!part) part = CoveragePart{.gaps = {part.error().message}};
+    gaps.insert(gaps.end(), part->gaps.begin(), part->gaps.end());
+    sources.merge(std::move(part->sources));
   }
-  if (analyses == 0) problems.push_back(warning("the analysis did not run"));
+  if (analyses < sums_->groups_with_data.size()) gaps.emplace_back("the analysis did not run");
+  for (const auto& [group, task] : tasks_) {
+    // A shard's own gap says more.
+    if (sums_->groups_with_data.contains(group) || !sums_->gaps.empty()) continue;
+    gaps.push_back(fmt::format("{} measured no file; check `coverage.source`{}",
+                               name_of(task.coverage->tool),
+                               task.coverage->measures_native() ? " and the compiler's flags" : ""));
+  }
+  return gaps;
+}
 
-  Result<> written = write_python_data(run_folder_ / kCoverageDataFile, all, state.run.rules.root);
-  const std::string lcov = sources.lcov();
-  if (written && !lcov.empty()) written = replace_file(run_folder_ / kLcovFile, lcov);
-  if (!written)
-    problems.push_back({.kind = Problem::Kind::Incomplete, .text = written.error().message});
-  CoverageSummary summary = sources.summary();
-  summary.complete = problems.empty();
+// coverage.py looks files up by their absolute paths, unless the project has `relative_files`.
+Result<> RunCoverage::write_python_file(const fs::path& root) const {
+  Executed all;
+  for (const auto& [group, executed] : sums_->python) {
+    all.has_lines_only |= executed.has_lines_only;
+    for (const auto& [path, file] : executed.files)
+      all.files[sums_->relative_paths ? path : (root / path).native()].merge(file);
+  }
+  return all.files.empty() ? Result<>{} : write_python_data(run_folder_ / kCoverageDataFile, all);
+}
+
+RunCoverage::Conclusion RunCoverage::conclude(const State& state) {
+  take_the_rest(state);
+  const fs::path root = state.run.rules.root;
+  const CoverageOptions& options = state.run.options.coverage;
+  const CoverageGate gate = options.no_gate ? CoverageGate{} : state.run.rules.coverage_gate;
+  const auto lacking = gaps_by_shard(state);
+  if (tasks_.empty() && lacking.empty()) return {.problems = judge_unmeasured(state, gate)};
+
+  std::vector<Problem> problems;
+  const auto note = [&](const Result<>& done) {
+    if (!done) problems.push_back({.kind = Problem::Kind::Incomplete, .text = done.error().message});
+  };
+  SourceCoverage sources = sums_->native;
+  Strings gaps = add_analyses(state, sources);
+  const CoverageTotals totals = totals_of(sources);
+  if (totals.lines == 0 && gaps.empty() && lacking.empty())
+    gaps.emplace_back("the measured files have no statements; check `coverage.source`");
+  CoverageSummary summary{gaps.empty() && lacking.empty(), totals.lines, totals.lines_hit,
+                          totals.branches, totals.branches_hit};
+  if (!lacking.empty()) problems.push_back(missing_data(lacking));
+  for (const std::string& gap : gaps) problems.push_back(incomplete_warning(gap));
+  for (const auto& [id, why] : lacking) {
+    summary.missing.push_back(id);
+    gaps.push_back(one_line(id) + ": " + why);
+  }
+
+  Result<ChangedLines> changed;
+  if (!options.diff_base.empty()) changed = changed_lines(root, options.diff_base);
+  note(changed.map([](const ChangedLines&) {}));
+  if (changed && !options.diff_base.empty()) {
+    summary.diff = diff_coverage(sources, *changed);
+    summary.diff->base = options.diff_base;
+  }
+  for (Problem& problem : judge_gate(gate, summary)) problems.push_back(std::move(problem));
+
+  // A resumed run may have written them before.
+  remove_tree(run_folder_ / kCoverageFolder);
+  note(write_python_file(root));
+  if (sources.files().empty()) return {summary, problems};
+  note(replace_file(run_folder_ / kLcovFile, lcov_text(sources)));
+  note(replace_file(run_folder_ / kCoberturaFile, cobertura_text(sources, root.native())));
+  note(write_coverage_pages(
+      run_folder_ / kCoverageFolder,
+      {sources, summary, changed.value_or(ChangedLines{}), gaps, root, source_folders(state)}));
   return {summary, problems};
 }
 

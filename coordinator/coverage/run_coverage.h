@@ -1,50 +1,71 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <set>
 
-#include "common/model/coverage_executed.h"
+#include "common/coverage/part.h"
 #include "common/os/worker.h"
 #include "coordinator/store/layout.h"
 
 namespace coord {
 
-// The coverage of one run. What each attempt executed is merged as it arrives; at the end an
-// Analysis for each configuration works out what was missed.
+// The coverage of one run. What each shard executed is merged as it ends; then an Analysis for each
+// configuration works out what was missed.
 class RunCoverage {
  public:
   RunCoverage(fs::path run_folder, Worker& worker)
       : run_folder_(std::move(run_folder)), worker_(worker) {}
 
   // Before the run: whether its gates can be judged.
-  static Result<> check(const RunRules& /*rules*/, const CoverageOptions& /*options*/) {
-    return {};
-  }
-  // Also for the attempts of a resumed run that had ended before, in the order of their ids.
+  static Result<> check(const RunRules& rules, const CoverageOptions& options);
+  // Also for the attempts of a resumed run that had ended before.
   void absorb(const Shard& shard, const Attempt& attempt);
+  [[nodiscard]] std::string input_for(const ShardSpec& task) const;
 
   // The rest needs the worker to be idle.
-  [[nodiscard]] std::vector<ShardSpec> analysis_tasks(const State& state) const;
-  [[nodiscard]] std::string input_for(const ShardSpec& task) const;
+  [[nodiscard]] std::vector<ShardSpec> analysis_tasks(const State& state);
 
   struct Conclusion {
     std::optional<CoverageSummary> summary;  // None if no shard asked for coverage.
     std::vector<Problem> problems;
   };
-  // Writes the coverage files.
-  [[nodiscard]] Conclusion conclude(const State& state) const;
+  // Writes the coverage files, and judges the gate.
+  [[nodiscard]] Conclusion conclude(const State& state);
 
  private:
-  struct Group {
-    ShardSpec task;
-    std::shared_ptr<Executed> executed = std::make_shared<Executed>();
+  // The files of one shard, and the groups that they belong to.
+  struct Delivery {
+    std::string shard;
+    std::vector<fs::path> parts;
+    std::string python_group;
+    std::string native_group;
+  };
+  // The worker's, until it is idle.
+  struct Sums {
+    std::map<std::string, Executed> python;  // By group.
+    bool relative_paths = false;
+    SourceCoverage native;
+    std::set<std::string> groups_with_data;
+    std::map<std::string, std::string> gaps;  // The first of each shard.
+
+    void add(const Delivery& delivery);
   };
 
-  [[nodiscard]] Strings shards_without_data(const State& state) const;
+  // None if the shard has no coverage, or was taken before.
+  std::optional<Delivery> take(const Shard& shard);
+  void take_the_rest(const State& state);
+  [[nodiscard]] std::map<std::string, std::string> gaps_by_shard(const State& state) const;
+  // Returns what went wrong.
+  Strings add_analyses(const State& state, SourceCoverage& sources) const;
+  [[nodiscard]] Result<> write_python_file(const fs::path& root) const;
 
   fs::path run_folder_;
   Worker& worker_;
-  std::map<std::string, Group> groups_;  // By configuration.
-  std::set<AttemptId> measured_;
+  std::set<std::string> taken_;
+  std::map<std::string, ShardSpec> tasks_;     // By group.
+  std::map<std::string, std::string> inputs_;  // Of the tasks that were asked for, by id.
+  std::shared_ptr<Sums> sums_ = std::make_shared<Sums>();
 };
 
 }  // namespace coord

@@ -5,26 +5,70 @@
 namespace coord::manifest {
 namespace {
 
+void read_coverage_tools(Reader& in, const Value& value, Draft& draft) {
+  CoverageSpec& coverage = *draft.spec.coverage;
+  bool has_python = false;
+  for (const Value* element : elements_of(value)) {
+    CoverageTool tool = coverage.tool;
+    read_enum(in, *element, tool);
+    has_python |= tool == CoverageTool::Python;
+    if (tool == CoverageTool::Python) continue;
+    if (coverage.measures_native() && tool != coverage.tool)
+      in.refuse(*element, "one suite can't have both gcov and llvm", "name the compiler's");
+    coverage.tool = tool;
+  }
+  coverage.python_too = has_python && coverage.measures_native();
+}
+
 void read_coverage(Reader& in, const Value& value, Draft& draft) {
   draft.spec.coverage = CoverageSpec();
-  if (!value.is(Value::Type::Text)) {
-    read_record(in, value, draft);
-  } else if (in.choice(value, {"python", "none"}) != 0) {
-    draft.spec.coverage.reset();
+  if (value.is(Value::Type::Text)) {
+    const auto choice = in.choice(value, {"none", "python", "gcov", "llvm"});
+    if (choice.value_or(0) == 0) return draft.spec.coverage.reset();
   }
+  read_record(in, value, draft);
+  if (!value.is(Value::Type::Map) || in.met_pending()) return;
+  const auto refuse = [&](std::string_view key, std::string_view tools, std::string hint) {
+    if (const Value* given = value.find(key))
+      in.refuse(*given, fmt::format("\"coverage.{}\" is only for {}", key, tools), std::move(hint));
+  };
+  if (!draft.spec.coverage->measures_python())
+    refuse("config", "python", "tool takes a list, like [python, gcov]");
+  if (draft.spec.coverage->measures_native()) return;
+  for (const char* key : {"program", "build", "exclude"})
+    refuse(key, "gcov and llvm", "Python's settings go in the file that \"config\" names");
+}
+
+std::optional<double> read_gate_percentage(Reader& in, const Value& value) {
+  const auto text = in.word(value);
+  if (!text) return std::nullopt;
+  const auto number = parse_number<double>(
+      std::string_view(*text).substr(0, text->size() - (text->ends_with('%') ? 1 : 0)));
+  if (number && *number >= 0 && *number <= 100) return number;
+  return in.refuse(value, fmt::format("{} is not a percentage", quote(*text)),
+                   "give a number from 0 to 100, like 80");
 }
 
 // clang-format off
 constexpr auto kCoverageKeys = std::to_array<Key>({
-  {"coverage", Shape::Record, Level::Shard, kMayRunPython, "Measures coverage.", read_coverage},
-  {"coverage.tool", Shape::Text, Level::Shard, kMayRunPython, "What measures it: python.",
-   APPLY { in.choice(value, {"python"}); }},
-  {"coverage.config", Shape::Text, Level::Shard, kMayRunPython, "The tool's settings file.",
+  {"coverage", Shape::Record, Level::Shard, kAllKinds, "Measures coverage.", read_coverage},
+  {"coverage.tool", Shape::Texts, Level::Shard, kAllKinds,
+   "What measures it: python, gcov or llvm, or python and one of the others.", read_coverage_tools},
+  {"coverage.config", Shape::Text, Level::Shard, kAllKinds, "The settings file of coverage.py.",
    APPLY { set(draft.spec.coverage->config, in.word(value)); }},
-  {"coverage.source", Shape::Texts, Level::Shard, kMayRunPython, "Folders or packages to measure.",
+  {"coverage.source", Shape::Texts, Level::Shard, kAllKinds, "Folders or packages to measure.",
    APPLY { draft.spec.coverage->source = in.list(value, &Reader::word); }},
-  {"coverage.branch", Shape::Flag, Level::Shard, kMayRunPython, "Measures branches too.",
+  {"coverage.branch", Shape::Flag, Level::Shard, kAllKinds, "Measures branches too.",
    APPLY { draft.spec.coverage->branch = in.flag(value); }},
+  {"coverage.allow_killed", Shape::Flag, Level::Shard, kAllKinds,
+   "A process that the test kills leaves the coverage complete.",
+   APPLY { set(draft.spec.coverage->allow_killed, in.flag(value)); }},
+  {"coverage.program", Shape::Text, Level::Shard, kAllKinds, "The compiler's gcov or llvm-cov.",
+   APPLY { set(draft.spec.coverage->program, in.word(value)); }},
+  {"coverage.build", Shape::Texts, Level::Shard, kAllKinds, "The folders with the compiled code.",
+   APPLY { draft.spec.coverage->build = in.list(value, &Reader::word); }},
+  {"coverage.exclude", Shape::Texts, Level::Shard, kAllKinds, "Globs of C++ files to leave out.",
+   APPLY { draft.spec.coverage->exclude = in.list(value, &Reader::glob); }},
 });
 // clang-format on
 
@@ -32,6 +76,18 @@ constexpr auto kCoverageKeys = std::to_array<Key>({
 
 std::span<const Key> coverage_keys() { return kCoverageKeys; }
 
-CoverageGate read_coverage_gate(const Documents& /*documents*/, Context& /*context*/) { return {}; }
+CoverageGate read_coverage_gate(const Documents& documents, Context& context) {
+  CoverageGate gate;
+  for (const Document& document : documents.list) {
+    const Value* map = document.top->find("coverage_gate");
+    if (map == nullptr) continue;
+    Reader outer(context, {}, "coverage_gate");
+    for (const Member& member : outer.members(*map, {"min", "min_diff"})) {
+      Reader in = outer.for_key(member.key->text);
+      (in.key() == "min" ? gate.min : gate.min_diff) = read_gate_percentage(in, *member.value);
+    }
+  }
+  return gate;
+}
 
 }  // namespace coord::manifest

@@ -1,0 +1,15 @@
+// An Analysis: the task in which an agent works out what a run's tests missed.
+#pragma once
+
+#include "common/coverage/part.h"
+#include "common/os/files.h"
+#include "coordinator/core/state.h"
+
+namespace coord {
+
+// For a test that has `tool`. Tests whose tasks have the same `detail` share one.
+ShardSpec analysis_task(const ShardSpec& test, CoverageTool tool);
+
+Result<CoveragePart> read_analysis(const fs::path& run_folder, const Shard& task);
+
+}  // namespace coord
