@@ -1,7 +1,7 @@
 """Works out the statements and branches of the files that a run measured.
 
 Only coverage.py knows what counts as a statement, and what the project's configuration leaves out.
-Usage: analyse.py EXECUTED ROOT CONFIG OUT. EXECUTED and OUT are parts, as in common/coverage/part.cpp.
+Usage: analyse.py EXECUTED ROOT CONFIG OUT. common/coverage/part.cpp has both files' format.
 """
 
 from __future__ import annotations

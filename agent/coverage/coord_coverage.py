@@ -8,12 +8,14 @@ sitecustomize.py imports it. python_coverage.cpp sets the variables, and reads t
     failure    why coverage.py can't start
 """
 
+from __future__ import annotations
+
 import atexit
 import contextlib
 import os
 import signal
 import sys
-from typing import Any, Callable, Set
+from typing import Any, Callable
 
 from coord_sources import SourceTrees, StaleCopy, locate
 
@@ -38,7 +40,7 @@ class Saver:
         self._note = ""
         self._saving = False
         self._terminated = False
-        self._blocked: Set[Any] = set()
+        self._blocked: set[Any] = set()
 
     def note_unsaved(self) -> None:
         if not self._note:

@@ -1,8 +1,10 @@
 """Tells which file of the workspace an installed file is a copy of, as after `pip install .`."""
 
+from __future__ import annotations
+
 import os
 import sys
-from typing import Iterable, List, Optional, Sequence
+from typing import Iterable, Sequence
 
 # Where projects keep their packages.
 PACKAGE_HOMES = ("", "src", "python", "lib")
@@ -45,7 +47,7 @@ class SourceTrees:
             for folder in self._folders
         )
 
-    def original_of(self, path: str) -> Optional[str]:
+    def original_of(self, path: str) -> str | None:
         for entry in map(os.path.abspath, sys.path):
             if not is_under(path, entry):
                 continue
@@ -60,7 +62,7 @@ class SourceTrees:
                     )
         return None
 
-    def _namesakes(self, imported: str) -> List[str]:
+    def _namesakes(self, imported: str) -> list[str]:
         found = []
         for folder in self._folders:
             # A namespace package has no __init__.py, so any folder above may be its home.

@@ -64,8 +64,8 @@ FileCoverage coverage_of(const GcovFile& file) {
     coverage.lines.push_back({line.line_number, whole_count(line.count)});
     std::size_t index = 0;
     for (const GcovBranch& branch : line.branches) {
-      coverage.branches.push_back(
-          {line.line_number, 0, std::to_string(index++), whole_count(branch.count), line.count > 0});
+      coverage.branches.push_back({line.line_number, 0, std::to_string(index++),
+                                   whole_count(branch.count), line.count > 0});
     }
   }
   for (const GcovFunction& function : file.functions) {
@@ -127,7 +127,8 @@ Result<std::vector<Strings>> plan_gcov(const Site& site, const Counters& counter
 
 // After each of these gcov prints a well-formed report, and before GCC 12 it even exits with 0.
 Result<> check_gcov(std::string_view errors, bool succeeded) {
-  constexpr std::string_view kRebuilt = "the program is older or newer than its .gcno file; rebuild";
+  constexpr std::string_view kRebuilt =
+      "the program is older or newer than its .gcno file; rebuild";
   constexpr std::string_view kOther =
       "this gcov is not the compiler's; name the right one in `coverage.program`";
   constexpr auto kSigns = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -143,7 +144,8 @@ Result<> check_gcov(std::string_view errors, bool succeeded) {
     for (const auto& [sign, meaning] : kSigns) {
       // The folder is a temporary one of ours.
       const std::size_t slash = line.rfind('/', line.find(sign));
-      if (contains(line, sign)) return fail("gcov says {}: {}", quote(line.substr(slash + 1)), meaning);
+      if (contains(line, sign))
+        return fail("gcov says {}: {}", quote(line.substr(slash + 1)), meaning);
     }
     if (!line.empty() && !contains(line, "assuming not executed")) last = line;
   }

@@ -1,4 +1,5 @@
-// Clang's counters: a raw profile for each process and object, which llvm-cov reads with the object.
+// Clang's counters: a raw profile for each process and object, which llvm-cov reads with the
+// object.
 #include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>

@@ -49,8 +49,8 @@ int coverage_command(int argc, char** argv) {
   for (const std::string& text : report->warnings) fmt::print(stderr, "warning: {}\n", text);
   for (const std::string& text : report->errors) fmt::print(stderr, "error: {}\n", text);
   if (report->merged > 0) {
-    fmt::print("Merged {} of {} into {}\n", report->merged,
-               count_of(request.inputs.size(), "file"), one_line(request.out));
+    fmt::print("Merged {} of {} into {}\n", report->merged, count_of(request.inputs.size(), "file"),
+               one_line(request.out));
   }
   return report->errors.empty() ? 0 : ExitCodes{}.incomplete;
 }

@@ -56,8 +56,7 @@ std::string name_in_diff(std::string_view text) {
 
 Result<std::string> fork_point(const fs::path& root, const std::string& ref) {
   const auto shallow = ask_git(root, {"rev-parse", "--is-shallow-repository"});
-  if (!shallow)
-    return fail("--diff-base needs git and a clone of it; {}", shallow.error().message);
+  if (!shallow) return fail("--diff-base needs git and a clone of it; {}", shallow.error().message);
   if (const auto base = ask_git(root, {"merge-base", "--", ref, "HEAD"}))
     return std::string(trim(*base));
   const bool is_shallow = trim(*shallow) == "true";

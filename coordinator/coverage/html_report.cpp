@@ -139,7 +139,8 @@ std::string file_table(const HtmlCoverage& report) {
     html += number_cell(totals.lines) + number_cell(totals.lines - totals.lines_hit) +
             share_cell(totals.lines_hit, totals.lines, true);
     if (has_branches)
-      html += number_cell(totals.branches) + share_cell(totals.branches_hit, totals.branches, false);
+      html +=
+          number_cell(totals.branches) + share_cell(totals.branches_hit, totals.branches, false);
     if (diff)
       html += number_cell(diff->uncovered.contains(path) ? diff->uncovered.at(path).size() : 0);
     html += "\n";
@@ -162,8 +163,8 @@ std::string index_page(const HtmlCoverage& report) {
       body += fmt::format("<li>and {} more\n", report.gaps.size() - kListed);
     body += "</ul></div>\n";
   }
-  return page_of("Coverage",
-                 fmt::format("{}{}<script>{}</script>\n", body, file_table(report), kCoverageScript));
+  return page_of("Coverage", fmt::format("{}{}<script>{}</script>\n", body, file_table(report),
+                                         kCoverageScript));
 }
 
 }  // namespace

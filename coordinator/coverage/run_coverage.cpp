@@ -62,7 +62,8 @@ std::vector<Problem> judge_unmeasured(const State& state, const CoverageGate& ga
   if ((!gate.min && !gate.min_diff) || std::none_of(shards.begin(), shards.end(), was_taken))
     return {};
   if (std::any_of(shards.begin(), shards.end(), is_measured))
-    return {{.text = "`coverage_gate` is not judged, since every shard with `coverage` was skipped"}};
+    return {
+        {.text = "`coverage_gate` is not judged, since every shard with `coverage` was skipped"}};
   return {{.kind = Problem::Kind::Incomplete,
            .text = "`coverage_gate` can't pass, since no shard of this run has `coverage`\n"
                    "  hint: --no-coverage-gate runs some suites without it"}};
@@ -137,12 +138,13 @@ void RunCoverage::take_the_rest(const State& state) {
 std::vector<ShardSpec> RunCoverage::analysis_tasks(const State& state) {
   take_the_rest(state);
   // A branch that one group missed may have been taken by another, which noted only lines.
-  const bool lines_only = std::any_of(sums_->python.begin(), sums_->python.end(),
-                                      [](const auto& group) { return group.second.has_lines_only; });
+  const bool lines_only =
+      std::any_of(sums_->python.begin(), sums_->python.end(),
+                  [](const auto& group) { return group.second.has_lines_only; });
   // A resumed run has had tasks of the same groups.
-  const auto earlier = std::count_if(state.shards.begin(), state.shards.end(), [](const Shard& one) {
-    return one.spec.role == Role::Analysis;
-  });
+  const auto earlier =
+      std::count_if(state.shards.begin(), state.shards.end(),
+                    [](const Shard& one) { return one.spec.role == Role::Analysis; });
   std::vector<ShardSpec> tasks;
   for (const std::string& group : sums_->groups_with_data) {
     ShardSpec& task = tasks.emplace_back(tasks_.at(group));
@@ -188,9 +190,9 @@ Strings RunCoverage::add_analyses(const State& state, SourceCoverage& sources) c
   for (const auto& [group, task] : tasks_) {
     // A shard's own gap says more.
     if (sums_->groups_with_data.contains(group) || !sums_->gaps.empty()) continue;
-    gaps.push_back(fmt::format("{} measured no file; check `coverage.source`{}",
-                               name_of(task.coverage->tool),
-                               task.coverage->measures_native() ? " and the compiler's flags" : ""));
+    gaps.push_back(
+        fmt::format("{} measured no file; check `coverage.source`{}", name_of(task.coverage->tool),
+                    task.coverage->measures_native() ? " and the compiler's flags" : ""));
   }
   return gaps;
 }
@@ -216,7 +218,8 @@ RunCoverage::Conclusion RunCoverage::conclude(const State& state) {
 
   std::vector<Problem> problems;
   const auto note = [&](const Result<>& done) {
-    if (!done) problems.push_back({.kind = Problem::Kind::Incomplete, .text = done.error().message});
+    if (!done)
+      problems.push_back({.kind = Problem::Kind::Incomplete, .text = done.error().message});
   };
   SourceCoverage sources = sums_->native;
   Strings gaps = add_analyses(state, sources);

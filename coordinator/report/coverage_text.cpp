@@ -1,6 +1,7 @@
 #include "coordinator/report/coverage_text.h"
 
-#include "common/base/json.h"
+#include <nlohmann/json.hpp>
+
 #include "common/model/coverage_words.h"
 
 namespace coord {
@@ -24,19 +25,20 @@ std::string coverage_lines(const CoverageSummary& coverage) {
 }
 
 std::string coverage_as_json(const CoverageSummary& coverage) {
-  Json json{{"complete", coverage.complete},         {"lines", coverage.lines},
-            {"lines_hit", coverage.lines_hit},       {"branches", coverage.branches},
-            {"branches_hit", coverage.branches_hit}, {"missing", Json::array()}};
+  nlohmann::json json{
+      {"complete", coverage.complete},         {"lines", coverage.lines},
+      {"lines_hit", coverage.lines_hit},       {"branches", coverage.branches},
+      {"branches_hit", coverage.branches_hit}, {"missing", nlohmann::json::array()}};
   for (const std::string& shard : coverage.missing) json["missing"].push_back(valid_utf8(shard));
   if (const auto& diff = coverage.diff) {
     json["diff"] = {{"base", valid_utf8(diff->base)},
                     {"lines", diff->lines},
                     {"lines_hit", diff->lines_hit},
-                    {"uncovered", Json::object()}};
+                    {"uncovered", nlohmann::json::object()}};
     for (const auto& [path, lines] : diff->uncovered)
       json["diff"]["uncovered"][valid_utf8(path)] = lines;
   }
-  return dump_json(json);
+  return json.dump();
 }
 
 }  // namespace coord
