@@ -7,14 +7,17 @@ Usage: analyse.py EXECUTED ROOT CONFIG OUT. common/coverage/part.cpp has both fi
 from __future__ import annotations
 
 import json
-import os
-import re
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 import coverage
+
+try:
+    from coverage.report_core import get_analysis_to_report
+except ImportError:  # Before 7.2.6.
+    from coverage.report import get_analysis_to_report
 
 
 def load(executed: dict[str, Any], root: Path, config: str, scratch: Path) -> Any:
@@ -40,42 +43,50 @@ def load(executed: dict[str, Any], root: Path, config: str, scratch: Path) -> An
     return measurement
 
 
-def lcov_record(measurement: Any, path: str, name: str, reported: dict[str, Any]) -> str:
-    _, statements, _, missing, _ = measurement.analysis2(path)
-    missed = set(missing)
-    lines = ["SF:" + re.sub("[\r\n]", lambda end: repr(end[0])[1:-1], name)]
-    lines += [f"DA:{line},{int(line not in missed)}" for line in statements]
-    for kind, taken in (("executed_branches", "1"), ("missing_branches", "0")):
+def branch_records(analysis: Any) -> Iterator[str]:
+    """The branches that coverage.py's totals count. Its JSON report lists others as executed."""
+    arcs = analysis.arc_possibilities
+    branching, missing = analysis.branch_stats(), analysis.missing_branch_arcs()
+    for line, target in arcs() if callable(arcs) else arcs:
+        if line not in branching or target in analysis.excluded:
+            continue
+        taken = target not in missing.get(line, [])
+        count = "1" if taken else "-" if line in analysis.missing else "0"
         # A branch is named by its target, so that it is the same in every analysis.
-        for line, target in reported.get(kind, []):
-            count = "-" if line in missed else taken
-            lines.append(f"BRDA:{line},{int(target < 0)},{abs(target)},{count}")
-    return "\n".join([*lines, "end_of_record\n"])
+        yield f"BRDA:{line},{int(target < 0)},{abs(target)},{count}"
 
 
-def analyse(executed: dict[str, Any], root: str, config: str, scratch: Path) -> dict[str, Any]:
-    measurement = load(executed, Path(root), config, scratch)
-    report = scratch / "report.json"
+def lcov_records(measurement: Any, root: Path) -> Iterator[str]:
+    for file, analysis in get_analysis_to_report(measurement, None):
+        path = Path(file.filename)
+        name = str(path.relative_to(root) if root in path.parents else path)
+        yield "SF:" + name.replace("\n", "\\n").replace("\r", "\\r")
+        for line in analysis.statements:
+            yield f"DA:{line},{int(line not in analysis.missing)}"
+        if measurement.get_data().has_arcs():
+            yield from branch_records(analysis)
+        yield "end_of_record"
+
+
+def analyse(executed: dict[str, Any], root: Path, config: str, scratch: Path) -> dict[str, Any]:
+    measurement = load(executed, root, config, scratch)
     gaps = []
     try:
-        measurement.json_report(outfile=str(report))
+        records = list(lcov_records(measurement, root))
     except coverage.CoverageException as error:
         # One file that can't be parsed makes the result incomplete, and leaves the rest.
         gaps.append(str(error))
-        measurement.json_report(outfile=str(report), ignore_errors=True)
-    records = []
-    for file, reported in json.loads(report.read_bytes())["files"].items():
-        path = os.path.abspath(file)
-        name = os.path.relpath(path, root) if Path(root) in Path(path).parents else path
-        records.append(lcov_record(measurement, path, name, reported))
-    return {"version": 1, "lcov": "".join(records), "gaps": gaps}
+        measurement.set_option("report:ignore_errors", True)
+        records = list(lcov_records(measurement, root))
+    return {"version": 1, "lcov": "\n".join(records), "gaps": gaps}
 
 
 def main(executed_file: str, root: str, config: str, out: str) -> None:
     executed = json.loads(Path(executed_file).read_bytes())
     if executed.get("files"):
         with tempfile.TemporaryDirectory() as scratch:
-            Path(out).write_text(json.dumps(analyse(executed, root, config, Path(scratch))))
+            part = analyse(executed, Path(root).resolve(), config, Path(scratch))
+        Path(out).write_text(json.dumps(part))
 
 
 if __name__ == "__main__":

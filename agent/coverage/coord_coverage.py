@@ -17,7 +17,7 @@ import signal
 import sys
 from typing import Any, Callable
 
-from coord_sources import SourceTrees, StaleCopy, locate
+from coord_sources import SourceTrees, StaleCopy, locate, whole_workspace
 
 FOLDER = os.environ["COORD_COVERAGE_DATA"]
 
@@ -139,6 +139,8 @@ def configure(measurement: Any) -> SourceTrees:
     packages = [locate(package, root, hints) for package in config.source_pkgs]
     config.source_pkgs = [package for package in packages if not os.path.isabs(package)]
     sources += filter(os.path.isabs, packages)
+    if not (config.source or packages or config.run_include or getattr(config, "source_dirs", [])):
+        sources = whole_workspace(root)
     config.source = sources or None
     return SourceTrees([*filter(os.path.isdir, sources), *getattr(config, "source_dirs", [])])
 

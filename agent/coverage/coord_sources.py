@@ -32,6 +32,12 @@ def locate(source: str, root: str, hints: Iterable[str]) -> str:
     return next(filter(is_package, candidates), source)
 
 
+def whole_workspace(root: str) -> list[str]:
+    """coverage.py looks for unimported files only in packages, so their homes must be named."""
+    homes = (os.path.normpath(os.path.join(root, home)) for home in PACKAGE_HOMES)
+    return [home for home in homes if os.path.isdir(home)]
+
+
 class StaleCopy(Exception):
     pass
 

@@ -95,8 +95,12 @@ Result<> PythonCoverage::gather_rank(int rank, CoveragePart& part) const {
 
 // Leaves out coord's own scripts, and files that the test made and that won't be there to analyse.
 void PythonCoverage::add(const Executed& stored, CoveragePart& part) const {
+  // coverage.py resolves links, and a node's root may lie behind one.
+  std::error_code error;
+  const fs::path real_root = fs::weakly_canonical(site_.folders.root, error);
   for (const auto& [name, file] : stored.files) {
-    const fs::path path = fs::path(site_.base.cwd) / name;
+    const fs::path path =
+        site_.in_root(relative_if_under(fs::path(site_.base.cwd) / name, real_root));
     const auto is_under = [&](const fs::path& folder) {
       return !relative_if_under(path, folder).starts_with('/');
     };

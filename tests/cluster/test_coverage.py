@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -147,7 +146,7 @@ def test_llvm_finds_the_library_that_ran_and_the_program_that_did_not(project, b
     project.write(
         {
             "lib.c": "int twice(int x) { return 2 * x; }",
-            "used.c": "int twice(int);\nstatic int zero() { return 0; } int main() { return twice(zero()); }",
+            "used.c": "int twice(int);\nint no() { return 0; } int main() { return twice(no()); }",
             "idle.c": "int main() { return 0; }",
         }
     )
@@ -162,4 +161,4 @@ def test_llvm_finds_the_library_that_ran_and_the_program_that_did_not(project, b
     elsewhere = project.run("suites: {s: {run: build/used, coverage: {tool: llvm, build: .git}}}")
     assert elsewhere.exit_code == 1
     assert "`coverage.build` must name" in elsewhere["s"].reason
-    assert not list(Path(project.root).rglob("*.profraw"))
+    assert not list(project.root.rglob("*.profraw"))

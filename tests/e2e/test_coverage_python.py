@@ -1,5 +1,6 @@
 """coverage.py in every process of a test, and what is said when one loses its data."""
 
+import json
 import shutil
 
 import pytest
@@ -71,6 +72,34 @@ def test_every_way_to_start_and_end_a_process_keeps_its_data(project, python):
     )
     assert (run.exit_code, run.problems, run.results["coverage"]["complete"]) == (0, "", True)
     assert missed_in(run) == {"lib/ways.py": [14], "lib/unimported.py": [1]}
+
+
+def test_branches_are_those_of_coverage_pys_own_totals(project, python):
+    project.write(
+        {
+            "src/pkg/__init__.py": "unimported = 1",
+            "main.py": """
+                for number in (1, 2):  # pragma: no branch
+                    if number > 5:  # pragma: no cover
+                        print("large")
+                    try:
+                        if 1 / (number - 1):
+                            break
+                    except ZeroDivisionError:
+                        pass
+                """,
+        }
+    )
+    run = project.run(f"""
+        defaults: {{python: "{python}", coverage: {{branch: true}}}}
+        suites: {{s: {{run: ["{python}", main.py]}}}}
+        """)
+    data = f"--data-file={run.folder}/coverage/coverage.py.db"
+    report = project.call(python, "-m", "coverage", "json", "-q", data, "-o", "-").stdout
+    ours, theirs = run.results["coverage"], json.loads(report)["totals"]
+    assert ours["branches"] == theirs["num_branches"]
+    assert ours["branches_hit"] == theirs["covered_branches"] < ours["branches"]
+    assert missed_in(run) == {"main.py": [], "src/pkg/__init__.py": [1]}
 
 
 def install(project):

@@ -27,6 +27,7 @@ CHANGE = {
             return 0
         """,
     ODD_NAME: "x = 1\n",
+    "main.py": BASE["main.py"] + f"import runpy\nrunpy.run_path({ODD_NAME!r})\n",
 }
 SUITES = "suites: {s: {run: python3 main.py, coverage: {source: lib, branch: true}}}\n"
 
@@ -62,7 +63,7 @@ class TestAChange:
     @pytest.fixture(scope="class")
     def run(self, shared_project):
         branch_off(shared_project)
-        rules = "coverage_gate: {min: 36.3%, min_diff: 50}\noutputs: {cobertura: ci/c.xml}"
+        rules = "coverage_gate: {min: 41.6%, min_diff: 51}\noutputs: {cobertura: ci/c.xml}"
         return shared_project.run(SUITES + rules, "--diff-base", "main")
 
     def test_the_gate_fails_and_lists_the_lines(self, run):
@@ -70,30 +71,30 @@ class TestAChange:
         assert run.results["coverage"]["diff"] == {
             "base": "main",
             "lines": 4,
-            "lines_hit": 1,
-            "uncovered": {ODD_NAME: [1], "lib/sign.py": [4, 5]},
+            "lines_hit": 2,
+            "uncovered": {"lib/sign.py": [4, 5]},
         }
-        assert "min_diff` is 50%" in run.problems
+        assert "min_diff` is 51%" in run.problems
         assert "`coverage_gate.min`" not in run.problems
         assert "lib/sign.py: 4-5" in run.console
 
     def test_diff_cover_gives_the_same_figure(self, run, shared_project):
-        # It can't read a name that git quotes.
         flags = ["--compare-branch=main", "--json-report=ci/diff.json"]
+        # It can't read a name that git quotes, and so has one covered line less.
         shared_project.call("diff-cover", "ci/c.xml", *flags)
-        theirs = json.loads((shared_project.root / "ci/diff.json").read_text())["src_stats"]
-        assert theirs["lib/sign.py"]["violation_lines"] == [4, 5]
-        assert theirs["lib/sign.py"]["covered_lines"] == [3]
+        theirs = json.loads((shared_project.root / "ci/diff.json").read_text())
+        assert theirs["src_stats"]["lib/sign.py"]["violation_lines"] == [4, 5]
+        assert (theirs["total_num_lines"], theirs["total_num_violations"]) == (3, 2)
 
     def test_coverage_report_reads_the_data(self, run, shared_project):
         data = f"--data-file={run.folder}/coverage/coverage.py.db"
         report = shared_project.call("python3", "-m", "coverage", "report", data).stdout
-        assert report.splitlines()[-1].split()[:4] == ["TOTAL", "12", "8", "2"]
+        assert report.splitlines()[-1].split()[:4] == ["TOTAL", "12", "7", "2"]
 
     def test_genhtml_reads_the_lcov(self, run, shared_project):
         lcov = run.folder / "coverage/lcov.info"
         said = shared_project.call("genhtml", "--branch-coverage", "-o", "ci/html", lcov).stdout
-        assert "(4 of 12 lines)" in said
+        assert "(5 of 12 lines)" in said
         assert "(1 of 2 branches)" in said
 
     def test_the_pages_show_text_as_text_and_load_nothing(self, run):
