@@ -1,5 +1,6 @@
 """Reads LCOV, without coord's help."""
 
+import os
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -12,7 +13,7 @@ def line_counts(text: str, root: Path | None = None) -> dict[str, dict[int, int]
     for line in text.splitlines():
         kind, _, value = line.partition(":")
         if kind == "SF":
-            name = value.removeprefix(f"{root}/")
+            name = os.path.normpath(value).removeprefix(f"{root}/")
         elif kind == "DA":
             number, count = value.split(",")[:2]
             files[name][int(number)] += int(count)
