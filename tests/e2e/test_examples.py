@@ -1,5 +1,6 @@
 """The manifests in manifests/, on a copy of examples/."""
 
+import csv
 import shutil
 
 import pytest
@@ -62,3 +63,54 @@ def test_cuda_start_up_is_tested_with_and_without_gpus(run_example):
     assert run.exit_code == 0
     assert run[f"startup[gpus=0]/{file}"].case_names[case] == "passed"
     assert run[f"startup[gpus=1]/{file}"].case_names[case] == "skipped"
+
+
+def test_scaling_is_measured_on_pretend_nodes_but_not_asserted(run_example):
+    run = run_example("scaling", "--simulate", "4x2", "--var", "bytes=256KiB")
+    assert run.exit_code == 0
+    assert run.outcomes == {
+        f"{suite}[nodes={nodes}]": outcome
+        for suite, outcome in (("mpi", "passed"), ("nccl", "skipped"))
+        for nodes in (1, 2, 4)
+    }
+    rows = csv.DictReader((run.folder / "metrics.csv").read_text().splitlines())
+    points = {row["size"]: row for row in rows if row["metric"] == "busbw"}
+    assert list(points) == ["1", "2", "4"]
+    for size, row in points.items():
+        printed = run[f"mpi[nodes={size}]"].attempt.output.partition("busbw_gbps:")[2].split()[0]
+        assert float(row["value"]) == float(printed) > 0
+        speedup = float(printed) / float(points["1"]["value"])
+        assert float(row["efficiency"]) == pytest.approx(speedup)
+    assert "Scaling of busbw in mpi[nodes=*]" in run.console
+    assert "No efficiency is asserted: pretend nodes share" in run.console
+
+
+def test_the_health_sweep_visits_every_node_and_pair(run_example):
+    run = run_example("health", "--simulate", "2x2", "--var", "bytes=256KiB")
+    passed = {name for name, outcome in run.outcomes.items() if outcome == "passed"}
+    assert run.exit_code == 0
+    assert passed == {"memory[node=sim1]", "memory[node=sim2]", "network[pair=sim1+sim2]"}
+    assert "Sweep of busbw in memory[node=*]" in run.console
+
+
+@pytest.mark.parametrize(("last_rank", "outcome"), [(1, "passed"), (0, "failed")])
+def test_nccl_tests_are_read_and_must_have_met_each_other(project, last_rank, outcome):
+    project.write(
+        {
+            "bin/all_reduce_perf": f"""
+                #!/bin/sh
+                echo "#  Rank  {last_rank} Group  0 Pid   9210 on gpu1 device  0 [0x00] H100"
+                echo "# Out of bounds values : 0 OK"
+                echo "# Avg bus bandwidth    : 92.3405 "
+            """
+        }
+    )
+    (project.root / "bin/all_reduce_perf").chmod(0o755)
+    manifest = (REPO / "manifests/nccl-tests.yaml").read_text().replace("root: ..", "")
+    run = project.run(
+        manifest.replace("real_gpu: true", "real_gpu: false"),
+        *("--var", "bin=bin", "--only", "*all_reduce,nodes=2]"),
+        simulate="2x1",
+    )
+    (shard,) = run.results["shards"]
+    assert (shard["outcome"], shard["metrics"]) == (outcome, {"busbw": 92.3405})
