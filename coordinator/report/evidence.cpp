@@ -10,7 +10,7 @@ namespace coord {
 namespace {
 
 constexpr std::size_t kOutputLines = 50;
-constexpr std::size_t kOutputLinesAfterARank = 15;
+constexpr std::size_t kOutputLinesAfterRanks = 15;
 constexpr std::size_t kStartLines = 60;
 constexpr std::size_t kShownLines = 100;
 constexpr std::size_t kShownBytes = 64 << 10;
@@ -91,8 +91,7 @@ std::vector<Excerpt> gather_excerpts(const AttemptFiles& files, const Diagnosis&
   std::vector<Excerpt> excerpts;
   if (files.first_failed) excerpts.push_back(first_failure(files));
   add_start(excerpts, "the ranks' stacks, innermost call first", diagnosis.stacks);
-  add_tail(excerpts, folder, kOutputLog,
-           files.first_failed ? kOutputLinesAfterARank : kOutputLines);
+  add_tail(excerpts, folder, kOutputLog, excerpts.empty() ? kOutputLines : kOutputLinesAfterRanks);
   const std::vector<PathGlob> shown = compile_globs(rules.show);
   Strings searched{std::string(kOutputLog)};
   for (std::size_t seat = 0; seat < seats; ++seat) {

@@ -17,8 +17,9 @@ struct RankGroup {
 
 // The summary drops the folders of a file outside the root.
 std::string site_text(const CallSite& call, bool brief) {
+  const bool is_outside = call.file.starts_with('/') || contains(call.file, "../");
   const std::string file =
-      brief && call.file.starts_with('/') ? call.file.substr(call.file.rfind('/') + 1) : call.file;
+      brief && is_outside ? call.file.substr(call.file.rfind('/') + 1) : call.file;
   return one_line(call.line > 0 ? fmt::format("{}:{}", file, call.line) : file);
 }
 
@@ -32,8 +33,7 @@ std::string doing_text(const RankGroup& group, bool is_one) {
   const RankStack& stack = group.stack;
   if (group.exit_code) return fmt::format("had ended with exit code {}", *group.exit_code);
   if (!stack.collective.empty()) {
-    const std::string text =
-        fmt::format("wait{} in {}", is_one ? "s" : "", one_line(stack.collective));
+    std::string text = fmt::format("wait{} in {}", is_one ? "s" : "", one_line(stack.collective));
     if (stack.calls.empty()) return text;
     const CallSite& caller = stack.calls.front();
     return text +

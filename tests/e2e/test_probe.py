@@ -24,12 +24,13 @@ needs_nccl = pytest.mark.skipif(
 )
 
 
-def probe(project, backend, operations, preload=None, fault="", nodes=3):
+def probe(project, backend, operations, preload=None, fault="", nodes=3, gpus=1):
     library = BUILD / f"fixtures/lib{preload}.so" if preload else ""
     suite = {
         "matrix": {"op": list(operations)},
         "launcher": "mpi",
         "nodes": nodes,
+        "gpus": gpus,
         "run": [
             *("env", f"LD_PRELOAD={library}", f"FAULT={fault}", str(PROBE), "--backend", backend),
             *("--op", "${{ matrix.op }}", "--max-bytes", "20KiB", "--iterations", "2"),
@@ -84,12 +85,16 @@ def test_the_result_of_the_warm_up_does_not_pass_for_a_later_one(project):
 
 
 @needs_nccl
-def test_an_asynchronous_error_aborts_the_job(project):
-    shards, run = probe(project, "nccl", ["all_reduce"], "fake_nccl", fault="async", nodes=2)
+def test_ranks_take_their_own_gpus_and_abort_on_an_asynchronous_error(project):
+    shards, run = probe(
+        project, "nccl", ["all_reduce"], "fake_nccl", fault="async", nodes=2, gpus=2
+    )
     assert shards["all_reduce"].outcome == "failed"
     log = log_of(run, shards["all_reduce"], 1)
     assert "aborted the communicator" in log
     assert "asynchronous NCCL error: remote process exited" in log
+    for rank in range(4):
+        assert f"took device {rank % 2}" in log_of(run, shards["all_reduce"], rank)
 
 
 @needs_nccl
