@@ -1,0 +1,28 @@
+"""The grouped stacks of real PyTorch ranks, which are children of torchrun."""
+
+from support.harness import BUILD
+from support.hung_ranks import first_finding, run_until_hung
+
+TRAIN = """
+    import pathlib, time, torch, torch.distributed as dist
+    def load():
+        time.sleep(1000)
+    dist.init_process_group("gloo")
+    gradient = torch.ones(1)
+    pathlib.Path(f"ready-{dist.get_rank()}").write_text("\\n")
+    if dist.get_rank() == 2: load()
+    dist.all_reduce(gradient)
+"""
+
+
+def test_a_rank_under_torchrun_that_never_joins_is_named(project):
+    project.write({"train.py": TRAIN})
+    torchrun = (
+        f'"{BUILD}/venvs/pytorch/bin/python3" -m torch.distributed.run --nproc-per-node 2 '
+        '--nnodes "$NNODES" --node-rank "$NODE_RANK" '
+        '--master-addr "$MASTER_ADDR" --master-port "$MASTER_PORT" train.py'
+    )
+    run = run_until_hung(project, 4, run=torchrun, launcher="per_node", gpus=2)
+    assert first_finding(run) == (
+        "ranks 0-1,3 wait in all_reduce at train.py:8; rank 2 is in load at train.py:3"
+    )
