@@ -98,6 +98,8 @@ class Saver:
             finally:
                 self._renew_note()
 
+        # So that pickle finds it.
+        saving.__module__, saving.__qualname__ = "os", name
         if original in os.supports_fd:
             os.supports_fd.add(saving)
         setattr(os, name, saving)

@@ -57,6 +57,8 @@ SourceFilter::Source SourceFilter::look_at(const fs::path& path) const {
   if (std::none_of(folders_.begin(), folders_.end(), holds) ||
       std::any_of(exclude_.begin(), exclude_.end(), excludes))
     return {};
+  // An incremental build keeps the objects of sources that were removed.
+  if (site_.spec().role == Role::Analysis && !name.starts_with('/') && !is_file(here)) return {};
   return {lcov_path(name), excluded_lines(read_file(here, kMaxSourceBytes).value_or(""))};
 }
 

@@ -53,7 +53,13 @@ std::optional<std::string> source_text(const HtmlCoverage& report, const std::st
   return text ? std::optional(std::move(*text)) : std::nullopt;
 }
 
-std::string source_rows(const FileCoverage& file, std::string_view source,
+// coverage.py knows only whether a line ran.
+std::string count_text(const std::string& path, std::uint64_t count) {
+  if (path.ends_with(".py")) return count > 0 ? "&check;" : "&cross;";
+  return fmt::format("{}&times;", count);
+}
+
+std::string source_rows(const std::string& path, const FileCoverage& file, std::string_view source,
                         const std::set<std::uint32_t>& changed) {
   struct Row {
     std::string_view text;
@@ -79,7 +85,7 @@ std::string source_rows(const FileCoverage& file, std::string_view source,
     html += fmt::format(
         "<tr id=\"L{0}\" class=\"{1}{2}\"><td><a href=\"#L{0}\">{0}</a><td>{3}<td>{4}<td>{5}\n",
         number, state, changed.contains(number) ? " changed" : "",
-        row.count ? fmt::format("{}&times;", *row.count) : "",
+        row.count ? count_text(path, *row.count) : "",
         tally.all > 0 ? fmt::format("{}/{}", tally.taken, tally.all) : "",
         markup_text(row.text) + "</tr>");
   }
@@ -101,7 +107,7 @@ std::string file_page(const HtmlCoverage& report, const std::string& path,
       "</p>\n<div class=\"scroll\"><table id=\"source\">\n{}</table></div>\n",
       file.branches.empty() ? "" : "<span class=\"part\">took some branches</span> ",
       has_changed ? "<span class=\"changed\">changed</span>" : "",
-      source_rows(file, source.value_or(""),
+      source_rows(path, file, source.value_or(""),
                   has_changed ? changed->second : std::set<std::uint32_t>{}));
   return page_of(one_line(path), body);
 }

@@ -3,11 +3,14 @@
 import json
 import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from support.harness import BUILD
-from support.lcov import counts_of, line_counts
+from support.lcov import counts_of, line_counts, missed_in
+from support.podman import FULL, Podman
 
 SHIPPED = ("--workspace", "ship")
 GCOVR = BUILD / "venvs/gcovr/bin/gcovr"
@@ -162,3 +165,31 @@ def test_llvm_finds_the_library_that_ran_and_the_program_that_did_not(project, b
     assert elsewhere.exit_code == 1
     assert "`coverage.build` must name" in elsewhere["s"].reason
     assert not list(project.root.rglob("*.profraw"))
+
+
+def test_the_tools_and_the_installed_package_may_be_in_the_container_alone(project):
+    project.write(
+        {
+            "src/pkg/__init__.py": "import ctypes\nctypes.CDLL('build/lib.so').sign(1)",
+            "src/lib.c": "int sign(int x) {\n  if (x < 0)\n    return -1;\n  return 1;\n}",
+            "inside/gcov": '#!/bin/sh\ntest -e /run/.containerenv && exec gcov "$@"',
+        }
+    )
+    (project.root / "inside/gcov").chmod(0o755)
+    project.call("gcc", "--coverage", "-shared", "-fPIC", "src/lib.c", "-o", "build/lib.so")
+    # Podman refuses a long path for its state.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        podman = Podman(Path(folder))
+        podman.make_images()
+        project.env |= podman.env
+        run = project.run(f"""
+            suites:
+              s:
+                container: {FULL}
+                before: mkdir -p /from && cp -r src /from/image
+                run: python3 -c 'import pkg'
+                coverage: {{tool: [python, gcov], program: inside/gcov}}
+            """)
+        assert podman.containers() == []
+    assert (run.exit_code, run.results["coverage"]["complete"]) == (0, True)
+    assert missed_in(run) == {"src/lib.c": [3], "src/pkg/__init__.py": []}

@@ -31,6 +31,8 @@ def built(project):
 
 
 def test_counts_add_up_once_and_the_build_tree_stays_clean(built):
+    built.write({"src/removed.c": "int removed(void) { return 0; }"})
+    built.call("sh", "-ec", "gcc --coverage -c src/removed.c -o build/removed.o; rm src/removed.c")
     before = set(built.root.glob("build/*"))
     run = built.run(
         """

@@ -9,7 +9,7 @@ from support.harness import BUILD
 from support.lcov import missed_in
 
 WAYS = """
-import os, signal
+'''Each is called in one way.'''
 
 def subprocess():
     return 1
@@ -38,6 +38,10 @@ if __name__ == "__main__":
         child = multiprocessing.get_context(method).Process(target=getattr(ways, method))
         child.start()
         child.join()
+    quitter = multiprocessing.get_context("spawn").Process(target=os._exit, args=[7])
+    quitter.start()
+    quitter.join()
+    assert quitter.exitcode == 7
     code = "import os; ways.terminated(); os.kill(os.getpid(), 15); os._exit(1)"
     assert python(code).wait() == -signal.SIGTERM
     # It has run nothing that is measured, so nothing is lost.

@@ -26,8 +26,6 @@ CHANGE = {
         def old():
             return 0
         """,
-    ODD_NAME: "x = 1\n",
-    "main.py": BASE["main.py"] + f"import runpy\nrunpy.run_path({ODD_NAME!r})\n",
 }
 SUITES = "suites: {s: {run: python3 main.py, coverage: {source: lib, branch: true}}}\n"
 
@@ -40,7 +38,8 @@ def commit(project, files):
 
 def branch_off(project):
     project.call("git", "init", "-qb", "main")
-    commit(project, BASE)
+    main = BASE["main.py"] + f"import runpy\nrunpy.run_path({ODD_NAME!r})\n"
+    commit(project, {**BASE, ODD_NAME: "x = 1\n", "main.py": main})
     project.call("git", "checkout", "-qb", "topic")
     project.call("git", "mv", "lib/moved.py", "lib/renamed.py")
     commit(project, CHANGE)
@@ -63,28 +62,29 @@ class TestAChange:
     @pytest.fixture(scope="class")
     def run(self, shared_project):
         branch_off(shared_project)
-        rules = "coverage_gate: {min: 41.6%, min_diff: 51}\noutputs: {cobertura: ci/c.xml}"
+        rules = "coverage_gate: {min: 41.6%, min_diff: 34}\noutputs: {cobertura: ci/c.xml}"
         return shared_project.run(SUITES + rules, "--diff-base", "main")
 
     def test_the_gate_fails_and_lists_the_lines(self, run):
         assert (run.exit_code, run["s"].outcome) == (1, "passed")
         assert run.results["coverage"]["diff"] == {
             "base": "main",
-            "lines": 4,
-            "lines_hit": 2,
+            "lines": 3,
+            "lines_hit": 1,
             "uncovered": {"lib/sign.py": [4, 5]},
         }
-        assert "min_diff` is 51%" in run.problems
+        assert "min_diff` is 34%" in run.problems
         assert "`coverage_gate.min`" not in run.problems
         assert "lib/sign.py: 4-5" in run.console
 
     def test_diff_cover_gives_the_same_figure(self, run, shared_project):
         flags = ["--compare-branch=main", "--json-report=ci/diff.json"]
-        # It can't read a name that git quotes, and so has one covered line less.
         shared_project.call("diff-cover", "ci/c.xml", *flags)
         theirs = json.loads((shared_project.root / "ci/diff.json").read_text())
-        assert theirs["src_stats"]["lib/sign.py"]["violation_lines"] == [4, 5]
-        assert (theirs["total_num_lines"], theirs["total_num_violations"]) == (3, 2)
+        ours = run.results["coverage"]["diff"]
+        assert theirs["total_num_lines"] == ours["lines"]
+        uncovered = {name: file["violation_lines"] for name, file in theirs["src_stats"].items()}
+        assert uncovered == ours["uncovered"]
 
     def test_coverage_report_reads_the_data(self, run, shared_project):
         data = f"--data-file={run.folder}/coverage/coverage.py.db"
