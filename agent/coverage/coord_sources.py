@@ -27,7 +27,7 @@ def locate(source: str, root: str, hints: Iterable[str]) -> str:
     """The folder of a package that the workspace holds. Any other name stays as it is."""
     relative = source.replace(".", os.sep)
     candidates = [os.path.join(root, home, relative) for home in PACKAGE_HOMES]
-    for hint in map(os.path.abspath, hints):
+    for hint in [os.path.abspath(one) for one in hints]:
         candidates.append(hint if hint.endswith(os.sep + relative) else f"{hint}/{relative}")
     return next(filter(is_package, candidates), source)
 
@@ -54,7 +54,7 @@ class SourceTrees:
         )
 
     def original_of(self, path: str) -> str | None:
-        for entry in map(os.path.abspath, sys.path):
+        for entry in [os.path.abspath(one) for one in sys.path]:
             if not is_under(path, entry):
                 continue
             imported = os.path.relpath(path, entry)

@@ -1,6 +1,9 @@
 // LCOV tracefiles, as lcov 1.16 and 2.x, coverage.py and llvm-cov write them.
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "common/base/lines.h"
 #include "common/base/result.h"
 #include "common/coverage/source_coverage.h"

@@ -1,5 +1,7 @@
 #include "coordinator/report/coverage_text.h"
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "common/model/coverage_words.h"
