@@ -1,5 +1,6 @@
 #include "coordinator/cluster/start_script.h"
 
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -23,6 +24,16 @@ give_up() {
 try_folder() {
   [ "$("$1/coord-agent" "$identity_flag" 2>/dev/null </dev/null)" = "$identity" ] &&
     agent=$1/coord-agent
+}
+
+# Under /tmp, say, another user of the node could have made that path.
+has_our_owners() {
+  step=$own_folder/coord-agent found=
+  while [ -n "$step" ]; do
+    found="$found$(stat -c %u "$step" 2>/dev/null) "
+    step=${step%/*}
+  done
+  [ "$found" = "$owners" ]
 }
 
 # For a node that can't run this build. The coordinator checks the version.
@@ -79,7 +90,7 @@ find_agent() {
     use_installed_or_give_up "it is $(uname -sm), and this coord is built for $system"
     return
   fi
-  try_folder "$own_folder" && return
+  has_our_owners && try_folder "$own_folder" && return
   installed=$(command -v coord-agent) && try_folder "${installed%/*}" && return
   choose_cache
   copy=$cache/$identity
@@ -94,6 +105,18 @@ std::string own_libc() {
   std::array<char, 64> name{};
   confstr(_CS_GNU_LIBC_VERSION, name.data(), name.size());
   return name.data();
+}
+
+// Of the agent and of each folder above it.
+std::string own_owners() {
+  std::string owners;
+  for (fs::path path = program_folder() / "coord-agent"; path.has_relative_path();
+       path = path.parent_path()) {
+    struct stat status {};
+    lstat(path.c_str(), &status);
+    owners += fmt::format("{} ", status.st_uid);
+  }
+  return owners;
 }
 
 std::string own_system() {
@@ -116,6 +139,7 @@ std::string start_script(const std::string& identity, const Strings& agent_flags
   set("identity_flag", kIdentityArgument);
   set("in_use", kInUseFile);
   set("own_folder", program_folder().native());
+  set("owners", own_owners());
   set("system", own_system());
   set("libc", own_libc());
   Strings flags;
