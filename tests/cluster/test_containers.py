@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, REPO, is_alive, read_proc, wait_until
+from support.harness import BUILD, COORD, REPO, is_alive, read_proc, wait_until
 from support.mpi import RANK_REPORT, checked_reports
-from support.podman import BARE, FULL, Podman
+from support.podman import BARE, FULL, HOLLOW, Podman
 
 # JSON is YAML too.
 STUBBORN = json.dumps(["sh", "-c", "trap '' TERM; setsid sleep 600 & touch running; sleep 600"])
@@ -202,3 +202,26 @@ def test_a_missing_image_is_no_test_failure_but_a_tests_own_125_is(project):
 
     run = project.run(f"suites: {{s: {{container: {BARE}, run: [sh, -c, exit 125]}}}}")
     assert (run.exit_code, run["s"].outcome, run["s"].attempt.exit_code) == (1, "failed", 125)
+
+
+def test_the_image_matrix_gets_its_variables_from_ci_and_shows_no_secret(project, podman):
+    for tag in ("3.11-slim", "3.13-slim"):
+        podman("tag", HOLLOW, f"localhost/python:{tag}")
+    configuration = Path(podman.env["CONTAINERS_CONF"]).read_text()
+    with_python = configuration.replace("[engine]", 'volumes = ["/usr:/usr:ro"]\n[engine]')
+    project.write({"containers.conf": with_python})
+    for folder in ("examples", "manifests"):
+        shutil.copytree(REPO / folder, project.root / folder)
+    project.env |= {
+        "CONTAINERS_CONF": str(project.root / "containers.conf"),
+        "HUB_TOKEN": "hunter2hunter2",
+        "CI_COMMIT_SHA": "c0ffee",
+    }
+    flags = ["--var", "engine=podman", "--var", "registry=localhost", "--simulate", "1x4"]
+    run = project.finish(project.start(COORD, "run", "manifests/image-matrix.yaml", *flags))
+    assert (run.exit_code, run.counts) == (0, {"passed": 4})
+    assert all(shard["metrics"]["speed"] > 0 for shard in run.results["shards"])
+    for attempt in run.attempts:
+        assert "commit c0ffee" in attempt.output and os.uname().release in attempt.output
+    files = [file for file in run.folder.rglob("*") if file.is_file()]
+    assert not any(b"hunter2" in file.read_bytes() for file in files)
