@@ -97,6 +97,8 @@ Lifecycle::Phase Lifecycle::phase_of(Stage stage) {
 Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration now) {
   // How a launcher takes being ended for its ranks' sake says nothing.
   if (stage == Stage::Main && exit && (is_running() || !rank_failed_)) report_.exit = *exit;
+  // Also of a worker whose head has ended meanwhile.
+  if (stage == Stage::Main && !exit) report_.fault = exit.error().message;
   if (phase_ != phase_of(stage)) return {};
   switch (stage) {
     case Stage::Before:
@@ -109,10 +111,7 @@ Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration n
     case Stage::Survey:
       // If that failed, the test itself will show why.
       return {RunStage{Stage::Main}};
-    case Stage::Main:
-      test_ended_itself_ = exit.has_value();
-      if (!exit) report_.fault = exit.error().message;
-      break;
+    case Stage::Main: test_ended_itself_ = exit.has_value(); break;
     case Stage::Daemon:
       if (succeeded(exit)) return {};
       report_.late_fault = "the launcher's daemon " + describe(exit);

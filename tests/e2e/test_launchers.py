@@ -130,10 +130,12 @@ def test_a_worker_that_fails_first_fails_the_shard_though_its_head_passes(projec
               wait_for pid; while [ -e /proc/$(cat pid) ]; do sleep 0.02; done; sleep 0.5
             workers: echo $$ > new; mv new pid; exit 5
           same: {{launcher: per_node, nodes: 2, run: 'test $NODE_RANK = 0'}}
+          typo: {{launcher: per_node, nodes: 2, run: ['true'], workers: [no-such-program]}}
         """,
         simulate="2x2",
     )
     assert (run.exit_code, run["s"].reason) == (1, "rank 1: exited with code 5")
+    assert "no-such-program" in run["typo"].reason
     assert run["same"].reason == "rank 1: exited with code 1"
 
 

@@ -1,0 +1,84 @@
+// A job until it can run: its GPUs, its folders and its container.
+#include "agent/cli/job.h"
+
+namespace coord {
+
+void Job::follow_claim() {
+  using Step = Warden::Claim::Step;
+  const Warden::Claim& claim = host_.warden.claim_of(attempt_);
+  if (claim.step == Step::Granted) return set_up();
+  if (claim.step == Step::Refused) return carry_out(lifecycle_.unprepared(claim.reason, true));
+  if (claim.reason.empty() || claim.reason == waited_for_) return;
+  waited_for_ = claim.reason;
+  host_.send(Waiting{attempt_, waited_for_}, {});
+}
+
+void Job::set_up() {
+  phase_ = Phase::SettingUp;
+  host_.worker.post(
+      [this, setup = setup_, &station = host_.station, run = host_.run]() -> Worker::Reply {
+        if (const Result<> reserved = setup->reserve(station, run); !reserved) {
+          return [this, reason = reserved.error().message] {
+            carry_out(lifecycle_.unprepared(reason, true));
+          };
+        }
+        if (setup->site().spec().container)
+          return [this, plan = setup->plan_container(station)] { start_container(plan); };
+        return [this, prepared = setup->prepare(station, station.env)] { on_set_up(prepared); };
+      });
+}
+
+void Job::start_container(Result<ContainerPlan> plan) {
+  if (!plan) return lack_container(plan.error());
+  if (lifecycle_.is_stopped()) return lack_container({});
+  phase_ = Phase::StartingContainer;
+  container_.emplace(std::move(*plan), host_.keepers, [this] { return host_.warden.child(); });
+  container_->start(leases(), host_.keep_until);
+}
+
+void Job::follow_container() {
+  if (lifecycle_.is_stopped()) return lack_container({});
+  auto started = container_->take_start();
+  if (!started) return;
+  if (!*started) {
+    ship(std::string(kOutputLog), read_tail(container_->log(), 200, 64 << 10).value_or(""));
+    return lack_container(started->error());
+  }
+  keeper_ = std::move((*started)->keeper);
+  host_.warden.set_keeper(attempt_, keeper_->pid);
+  phase_ = Phase::SettingUp;
+  host_.worker.post(
+      [this, setup = setup_, &station = host_.station, env = std::move((*started)->env)] {
+        return [this, prepared = setup->prepare(station, env)] { on_set_up(prepared); };
+      });
+}
+
+void Job::lack_container(const Error& error) {
+  carry_out(lifecycle_.no_container(
+      fmt::format("no container on {}: {}", host_.station.node.name, error.message)));
+}
+
+std::vector<int> Job::leases() const {
+  std::vector<int> fds = host_.warden.leases_of(attempt_);
+  for (const int port : setup_->ports().fds()) fds.push_back(port);
+  return fds;
+}
+
+void Job::on_set_up(const Result<>& set_up) {
+  // The coordinator must know that the wait is over, even if no Begin is needed.
+  if (!waited_for_.empty() && setup_->site().assignment.peers.size() == 1)
+    host_.send(Reserved{attempt_}, {});
+  if (!set_up) return carry_out(lifecycle_.unprepared(set_up.error().message, false));
+  if (const Result<> opened = open_streams(); !opened)
+    return carry_out(lifecycle_.unprepared(opened.error().message, true));
+  phase_ = Phase::Running;
+  carry_out(lifecycle_.prepared(setup_->prepared(), monotonic_now()));
+}
+
+Result<> Job::open_streams() {
+  for (const Setup::Stream& stream : setup_->streams())
+    COORD_TRY(output_.open(stream.fifo, stream.rank, stream.tap));
+  return {};
+}
+
+}  // namespace coord
