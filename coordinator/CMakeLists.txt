@@ -4,7 +4,8 @@ coord_library(coord_store store coord_core coord_os)
 coord_library(coord_cluster cluster coord_core coord_wire PkgConfig::archive)
 coord_library(coord_coverage coverage coord_store coord_coverage_formats)
 coord_library(coord_report report coord_store pugixml::pugixml PkgConfig::archive)
+coord_library(coord_history history coord_core coord_os)
 coord_library(coord_workspace workspace coord_store coord_wire)
-coord_library(coord_cli cli coord_manifest coord_workspace
+coord_library(coord_cli cli coord_manifest coord_history coord_workspace
   coord_cluster coord_coverage coord_report CLI11::CLI11)
 coord_program(coord cli/main.cpp coord_cli)

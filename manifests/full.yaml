@@ -33,3 +33,11 @@ suites:
     gpus: 2
     expect:
       output: ['rank 0 of 4, .* the sum is 10']
+
+  nccl:
+    run: '"$COORD_BIN/coord-probe" --backend nccl --op all_reduce'
+    launcher: mpi
+    gpus: all
+    requires: {real_gpu: true}
+    metrics:
+      busbw: {regex: '^busbw_gbps: (\S+)', unit: GB/s}

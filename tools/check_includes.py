@@ -11,7 +11,7 @@ from pathlib import Path
 
 SIDES = ("coordinator", "agent")
 PRODUCT = ("common", *SIDES)
-SOURCE_FOLDERS = (*PRODUCT, "tests", "examples")
+SOURCE_FOLDERS = (*PRODUCT, "tests", "examples", "bench")
 COMMON_MAY_INCLUDE: dict[str, set[str]] = {
     "common/base": set(),
     "common/model": {"common/base"},

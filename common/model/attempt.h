@@ -28,13 +28,14 @@ struct Assignment {
   AttemptId attempt = 0;
   int number = 1;
   ShardSpec spec;
-  Strings only_cases;       // Empty: all of them.
-  std::vector<Peer> peers;  // All of the attempt's nodes. The first is its head.
-  int seat = 0;             // This node's place among them.
+  Strings only_cases;              // Empty: all of them.
+  std::optional<CaseShare> share;  // Of a split shard.
+  std::vector<Peer> peers;         // All of the attempt's nodes. The first is its head.
+  int seat = 0;                    // This node's place among them.
   std::vector<Gpu> gpus;
   std::vector<int> ports;  // The head picks them, and the others are told.
 
-  COORD_FIELDS(attempt, number, spec, only_cases, peers, seat, gpus, ports)
+  COORD_FIELDS(attempt, number, spec, only_cases, peers, seat, gpus, ports, share)
 };
 
 struct Case {

@@ -14,6 +14,15 @@ std::string lower_case(std::string text) {
 
 }  // namespace
 
+std::string_view unit_of(Framework framework, std::string_view case_id) {
+  if (framework == Framework::Gtest) return case_id.substr(0, case_id.find('.'));
+  // "file::Class::test[a::b]". The file's name may hold brackets too.
+  const std::size_t file_end = case_id.find("::");
+  if (file_end == std::string_view::npos) return case_id;
+  const std::size_t class_end = case_id.find("::", file_end + 2);
+  return class_end < case_id.find('[', file_end) ? case_id.substr(0, class_end) : case_id;
+}
+
 bool Requirements::met_by(const NodeInfo& node) const {
   return !(real_gpu && node.inventory.simulated) &&
          std::all_of(labels.begin(), labels.end(),

@@ -10,6 +10,7 @@
 #include "common/base/text.h"
 #include "common/model/container.h"
 #include "common/model/coverage_rules.h"
+#include "common/model/forecast.h"
 #include "common/model/metrics.h"
 #include "common/model/node.h"
 #include "common/model/node_text.h"
@@ -73,8 +74,9 @@ enum class Role {
   Expansion,  // The same for a suite that needs no agent to find them, but waits for `needs`.
   Analysis,   // An agent works out the statements and branches of the covered files.
   Control,    // A test that passed elsewhere runs on suspect hardware.
+  Census,     // A test that is to be split only lists its cases, each as `not_run`.
 };
-COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis", "control")
+COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis", "control", "census")
 
 enum class Framework { Command, Pytest, Gtest, Ctest };
 COORD_ENUM_NAMES(Framework, "command", "pytest", "gtest", "ctest")
@@ -149,6 +151,10 @@ struct ShardSpec {
 
   Demand demand;
   RetryRules retry;
+  std::optional<Duration> estimate;
+  Forecast forecast;  // Nodes don't get it.
+  int split = 1;      // The most parts, or kSplitAuto.
+  Strings preload;
   // Suites that end first. A Test runs only if they passed; a Discovery or Expansion runs anyway.
   Strings needs;
   // Ids of shards in the same batch that end first, and of those that must also pass.
@@ -163,7 +169,8 @@ struct ShardSpec {
                find_markers, detail, cwd, env, ports, before, after, timeout, launcher,
                ranks_per_node, coverage, logs, expect, demand, retry, needs, waits_for, depends_on,
                tags, skip, skips_itself, soft_fail, idle_timeout, gpus_by_uuid, awaits_nodes,
-               task_name, metrics, matrix, launcher_args, workers, container)
+               task_name, metrics, matrix, launcher_args, workers, container, estimate, forecast,
+               split, preload)
 };
 
 // True for a shard that is one case, and so has no cases of its own to report.
@@ -175,6 +182,9 @@ inline bool is_one_case(const ShardSpec& spec) {
 inline bool ends_with_head(const ShardSpec& spec) {
   return spec.launcher == Launcher::PerNode && (!spec.workers.empty() || is_one_case(spec));
 }
+
+// The unit of a split that holds this case.
+std::string_view unit_of(Framework framework, std::string_view case_id);
 
 // The id of the case that stands for a whole shard.
 inline const std::string& own_case_id(const ShardSpec& spec) {

@@ -5,11 +5,15 @@
 #include <algorithm>
 
 #include <ctime>
+#include "common/base/hash.h"
 #include "common/base/version.h"
 #include "common/os/find.h"
 #include "coordinator/cli/listing.h"
 #include "coordinator/cli/load_plan.h"
 #include "coordinator/cli/run_loop.h"
+#include "coordinator/core/dry_run.h"
+#include "coordinator/core/tally.h"
+#include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/result_files.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/workspace/git.h"
@@ -71,7 +75,8 @@ RunStarted describe_run(const RunCommand& command, const Planner& planner) {
   const PlanOptions& plan = command.what.plan;
   const char* default_nodes = std::getenv("COORD_NODES");
   std::error_code error;
-  Request request{.folder = fs::current_path(error),
+  Request request{.name = random_token(),
+                  .folder = fs::current_path(error),
                   .commit = commit_of(planner.rules().root),
                   .where_flags = command.where_flags,
                   .default_nodes = default_nodes != nullptr ? default_nodes : "",
@@ -82,6 +87,7 @@ RunStarted describe_run(const RunCommand& command, const Planner& planner) {
                   .tags = plan.selection.tags,
                   .only = plan.selection.only,
                   .changed = plan.selection.changed};
+  if (command.history) request.history = fs::absolute(*command.history, error);
   if (const auto& failed = plan.selection.failed)
     request.failed.emplace(failed->begin(), failed->end());
   return {kJournalVersion,   std::string(version()), command.what.manifest,
@@ -94,6 +100,31 @@ Result<RunLoop::Parts> prepare(const RunCommand& command, const std::shared_ptr<
     return command.out ? RunDirectory::create_at(*command.out)
                        : RunDirectory::create_default(planner->rules().root);
   });
+}
+
+struct Discovered {
+  int exit_code = kUsageExitCode;
+  std::shared_ptr<Planner> planner;  // Null if there is nothing to show.
+  std::vector<ShardSpec> shards;
+  std::vector<NodeInfo> nodes;
+};
+
+// Finds the shards as a run would, and runs no test.
+Discovered discover(RunCommand& command, RunLoop::Purpose purpose) {
+  command.what.plan.runs_no_test = true;
+  auto plan = start_plan(command.what);
+  if (!plan) return {};
+  const auto scratch = TempFolder::create_short();
+  if (!scratch) return {refuse(scratch.error())};
+  command.out = scratch->path();
+  auto parts = prepare(command, plan->planner);
+  if (!parts) return {refuse(parts.error())};
+  if (purpose == RunLoop::Purpose::Plan) plan->first.shards.push_back(RunLoop::roll_call());
+  RunLoop loop(command, purpose, Coordinator(describe_run(command, *plan->planner)),
+               std::move(*parts));
+  const int code = loop.run(std::move(plan->first));
+  if (code > 128) return {code};
+  return {code, plan->planner, loop.take_listed(), loop.take_nodes()};
 }
 
 }  // namespace
@@ -117,27 +148,25 @@ int execute(RunCommand command) {
       .run(std::move(plan->first));
 }
 
+int execute(PlanCommand command) {
+  Discovered found = discover(command.run, RunLoop::Purpose::Plan);
+  if (!found.planner) return found.exit_code;
+  const State predicted =
+      dry_run(describe_run(command.run, *found.planner), found.nodes, std::move(found.shards));
+  (void)write_all(STDOUT_FILENO, command.json ? plan_as_json(predicted) : plan_as_text(predicted));
+  return found.exit_code != 0 ? found.exit_code : exit_code(predicted, run_outcome(predicted), 0);
+}
+
 int execute(ListCommand command) {
-  RunCommand& discovery = command.discovery;
-  discovery.what.plan.runs_no_test = true;
-  auto plan = start_plan(discovery.what);
-  if (!plan) return kUsageExitCode;
-  const auto scratch = TempFolder::create_short();
-  if (!scratch) return refuse(scratch.error());
-  discovery.out = scratch->path();
-  auto parts = prepare(discovery, plan->planner);
-  if (!parts) return refuse(parts.error());
-  RunLoop loop(discovery, RunLoop::Purpose::List,
-               Coordinator(describe_run(discovery, *plan->planner)), std::move(*parts));
-  const int code = loop.run(std::move(plan->first));
-  if (code > 128) return code;
-  const Planner* explainer = discovery.what.plan.explain ? plan->planner.get() : nullptr;
-  std::vector<ShardSpec> shards = loop.take_listed();
+  Discovered found = discover(command.discovery, RunLoop::Purpose::List);
+  if (!found.planner) return found.exit_code;
+  const Planner* explainer = command.discovery.what.plan.explain ? found.planner.get() : nullptr;
+  std::vector<ShardSpec>& shards = found.shards;
   std::sort(shards.begin(), shards.end(),
             [](const ShardSpec& a, const ShardSpec& b) { return a.id < b.id; });
   (void)write_all(STDOUT_FILENO, command.json ? listing_as_json(shards, explainer)
                                               : listing_as_text(shards, explainer));
-  return code;
+  return found.exit_code;
 }
 
 int execute(CheckCommand command) {

@@ -13,6 +13,7 @@ int execute(const ResumeCommand& command);
 int execute(const StatusCommand& command);
 int execute(const DrainCommand& command);
 int execute(ListCommand command);
+int execute(PlanCommand command);
 int execute(CheckCommand command);
 int execute(const KeygenCommand& command);
 // `coord coverage …`, which has a command line of its own.

@@ -43,6 +43,17 @@ void add_run_flags(CLI::App& app, RunCommand& command) {
                "Wait so long for nodes and busy GPUs, without progress (default 10m)");
 }
 
+// Those that `run` and `plan` have besides.
+void add_schedule_flags(CLI::App& app, RunCommand& command) {
+  app.option_defaults()->group("What");
+  add_count(app, "--repeat", command.run.repeat, "Run each shard N times; every one must pass");
+  app.add_flag("--allow-unfit", command.run.allow_unfit,
+               "Skip shards that the cluster is too small for");
+  app.option_defaults()->group("Files");
+  add_text(app, "--history", "FILE", command.history,
+           "Durations and verdicts of earlier runs (default: in the user's cache)");
+}
+
 Strings given_where_flags(const CLI::App& app) {
   Strings flags;
   for (const CLI::Option* option : app.get_options()) {
@@ -74,11 +85,7 @@ Invocation parse_command_line(int argc, char** argv) {
   add_count(run_app, "--max-failures", run.run.max_failures,
             "Stop when this many shards have failed");
   add_duration(run_app, "--deadline", run.run.deadline, "Stop after this time");
-  run_app.option_defaults()->group("What");
-  add_count(run_app, "--repeat", run.run.repeat, "Run each shard N times; every one must pass");
-  run_app.add_flag("--allow-unfit", run.run.allow_unfit,
-                   "Skip shards that the cluster is too small for");
-  run_app.option_defaults()->group("Files");
+  add_schedule_flags(run_app, run);
   add_text(run_app, "--out", "DIR", run.out, "The run directory (default: .coord/runs/TIME)");
   add_metric_flags(run_app, run.run.metrics);
   add_coverage_flags(run_app, run.run.coverage);
@@ -93,6 +100,12 @@ Invocation parse_command_line(int argc, char** argv) {
   list_app.add_flag("--explain", list.discovery.what.plan.explain,
                     "Show which rule set what, and the test files that no suite claims");
   add_run_flags(list_app, list.discovery);
+
+  PlanCommand plan;
+  CLI::App& plan_app = *app.add_subcommand("plan", "Predict a run's time and use of GPUs");
+  plan_app.add_flag("--json", plan.json, "Print JSON");
+  add_run_flags(plan_app, plan.run);
+  add_schedule_flags(plan_app, plan.run);
 
   ResumeCommand resume;
   NodeOptions resumed_nodes;  // Only checked here.
@@ -126,6 +139,7 @@ Invocation parse_command_line(int argc, char** argv) {
     if (run_app) apply_default_nodes(run_app, run.nodes);
     if (drain_app && drain.place.empty()) std::swap(drain.run, drain.place);
     if (drain_app && drain.place.empty()) throw CLI::RequiredError("NODE[:GPU]");
+    if (plan_app) apply_default_nodes(plan_app, plan.run.nodes);
     if (list_app) apply_default_nodes(list_app, list.discovery.nodes);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return Done{app.exit(error)};
@@ -140,6 +154,7 @@ Invocation parse_command_line(int argc, char** argv) {
   if (resume_app) return resume;
   if (status_app) return status;
   if (drain_app) return drain;
+  if (plan_app) return plan;
   if (list_app) return list;
   if (check_app) return check;
   if (keygen_app) return keygen;

@@ -21,11 +21,17 @@ struct RunCommand {
   RunOptions run;
   Duration wait = std::chrono::minutes(10);
   std::optional<std::string> out;
+  std::optional<std::string> history;
   Strings where_flags;  // As given, for `resume`.
 };
 
 struct ListCommand {
   RunCommand discovery;
+  bool json = false;
+};
+
+struct PlanCommand {
+  RunCommand run;
   bool json = false;
 };
 
@@ -58,8 +64,8 @@ struct Done {
   int exit_code = 0;
 };
 
-using Invocation = std::variant<RunCommand, ListCommand, CheckCommand, KeygenCommand, ResumeCommand,
-                                StatusCommand, DrainCommand, Done>;
+using Invocation = std::variant<RunCommand, ListCommand, PlanCommand, CheckCommand, KeygenCommand,
+                                ResumeCommand, StatusCommand, DrainCommand, Done>;
 
 Invocation parse_command_line(int argc, char** argv);
 

@@ -28,7 +28,7 @@ Welcome welcome_for(const NodeOptions& options, const NodeSource& nodes, RunLoop
   const bool is_shared = nodes.is_local() && options.workspace == WorkspaceMode::Auto;
   return {.node_timeout = options.node_timeout,
           .busy_percent = options.busy_percent,
-          .only_lists = purpose == RunLoop::Purpose::List,
+          .only_lists = purpose != RunLoop::Purpose::Run,
           .workspace = is_shared ? WorkspaceMode::Shared : options.workspace};
 }
 
@@ -61,7 +61,12 @@ RunLoop::RunLoop(const RunCommand& command, Purpose purpose, Coordinator core, P
       control_(directory_.path()),
       core_(std::move(core)),
       console_(purpose == Purpose::Run ? STDOUT_FILENO : STDERR_FILENO, directory_.path(),
-               purpose == Purpose::List),
+               purpose != Purpose::Run),
+      history_(std::make_shared<History>(purpose == Purpose::List
+                                             ? History()
+                                             : History::load(state().run.request.history,
+                                                             state().run.rules.root,
+                                                             purpose == Purpose::Run))),
       reception_(core_, directory_, console_, std::move(parts.provisions), std::move(parts.socket),
                  welcome_for(command.nodes, *nodes_, purpose), nodes_->is_local()),
       coverage_(directory_.path(), reader_),
@@ -91,6 +96,8 @@ int RunLoop::resume(Batch first) {
 int RunLoop::run(Batch first) {
   if (!command_.nodes.listen.empty())
     console_.say(fmt::format("Listening on {}\n", reception_.endpoint()));
+  if (!history_->warning().empty()) core_.add_problem({.text = history_->warning()});
+  history_->inform(first);
   core_.add(divert_listed(std::move(first)));
   advance();
   if (!core_.settled()) start_agents();
@@ -198,9 +205,15 @@ void RunLoop::carry_out(Step step) {
   }
   for (Expand& expand : step.expansions) {
     const ShardSpec& spec = state().shards[expand.task].spec;
-    reader_.post([this, planner = planner_, spec, expand = std::move(expand)] {
-      return [this, task = expand.task,
-              batch = planner->expand(spec, expand.findings, expand.complete)]() mutable {
+    if (spec.suite.empty()) {
+      listed_nodes_ = std::move(expand.findings.nodes);
+      core_.expanded(expand.task, {});
+      continue;
+    }
+    reader_.post([this, planner = planner_, history = history_, spec, expand = std::move(expand)] {
+      Batch found = planner->expand(spec, expand.findings, expand.complete);
+      history->inform(found);
+      return [this, task = expand.task, batch = std::move(found)]() mutable {
         if (!state().ended) core_.expanded(task, divert_listed(std::move(batch)));
       };
     });
@@ -309,6 +322,10 @@ int RunLoop::conclude() {
       outcome = std::max(outcome, RunOutcome::Incomplete);
     }
     (void)sync_file(directory_.path() / kJournalFile);
+    // After a signal there is no time to wait for another run's lock.
+    if (const Result<> kept = signalled_ ? Result<>() : history_->record(state()); !kept)
+      console_.say(fmt::format("warning: the history was not updated: {}\n",
+                               one_line(kept.error().message)));
     console_.summarise(state(), outcome);
   }
 
@@ -332,7 +349,7 @@ Duration RunLoop::patience(Duration usual) const {
 }
 
 Batch RunLoop::divert_listed(Batch batch) {
-  if (purpose_ != Purpose::List) return batch;
+  if (purpose_ == Purpose::Run) return batch;
   std::erase_if(batch.shards, [&](const ShardSpec& spec) {
     if (spec.role == Role::Test) listed_.push_back(spec);
     return spec.role == Role::Test;

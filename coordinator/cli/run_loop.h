@@ -7,6 +7,7 @@
 #include "coordinator/cli/options.h"
 #include "coordinator/cli/reception.h"
 #include "coordinator/coverage/run_coverage.h"
+#include "coordinator/history/history.h"
 #include "coordinator/report/console.h"
 #include "coordinator/store/run_directory.h"
 
@@ -14,7 +15,7 @@ namespace coord {
 
 class RunLoop {
  public:
-  enum class Purpose { Run, List };
+  enum class Purpose { Run, List, Plan };
 
   // Everything that can be refused as bad usage is made before the run directory is touched.
   struct Parts {
@@ -35,7 +36,12 @@ class RunLoop {
   // The same, for a core that has taken a run up again.
   int resume(Batch first);
 
-  // For Purpose::List: the tests, which were not run.
+  // A task that only waits for the nodes, which `take_nodes` then has.
+  static ShardSpec roll_call() {
+    return {.id = "the nodes", .role = Role::Expansion, .awaits_nodes = true};
+  }
+  std::vector<NodeInfo> take_nodes() { return std::move(listed_nodes_); }
+  // Unless its purpose is Run: the tests, which were not run.
   std::vector<ShardSpec> take_listed() { return std::move(listed_); }
 
  private:
@@ -68,6 +74,7 @@ class RunLoop {
   ControlSocket control_;
   Coordinator core_;
   Console console_;
+  std::shared_ptr<const History> history_;
   Reception reception_;
   Worker syncer_;
   Worker reader_;  // Expands suites, and merges coverage.
@@ -84,6 +91,7 @@ class RunLoop {
   bool analysing_ = false;
   bool agents_started_ = false;
   std::vector<ShardSpec> listed_;
+  std::vector<NodeInfo> listed_nodes_;
 };
 
 }  // namespace coord

@@ -34,7 +34,10 @@ void Coordinator::start_attempt(const Turn& turn, std::vector<Seat> seats) {
   const AttemptId id = state_.last_attempt + 1;
   record(AttemptStarted{id, lowest_free_number(state_.shards[turn.shard]), turn, std::move(seats)});
   musters_[id] = {};
-  assign(*state_.running_attempt(id), 0, {});
+  const Attempt& attempt = *state_.running_attempt(id);
+  timetable_.note(state_, attempt.seats, state_.nodes[attempt.seats.front().node].held_alone,
+                  now_ + estimates_.time_of(state_, turn).value_or(Duration{}));
+  assign(attempt, 0, {});
 }
 
 void Coordinator::assign(const Attempt& attempt, std::size_t seat, const std::vector<int>& ports) {
@@ -42,8 +45,10 @@ void Coordinator::assign(const Attempt& attempt, std::size_t seat, const std::ve
                         .number = attempt.number,
                         .spec = state_.shards[attempt.turn.shard].spec,
                         .only_cases = attempt.turn.only_cases,
+                        .share = share_of(attempt.turn),
                         .seat = static_cast<int>(seat),
                         .ports = ports};
+  assignment.spec.forecast = {};
   for (const Seat& one : attempt.seats) {
     const NodeInfo& peer = state_.nodes[one.node].info;
     assignment.peers.push_back({peer.address, peer.network, peer.host});
@@ -165,8 +170,7 @@ void Coordinator::close_attempt(AttemptId id) {
   const auto usable = [](const Node& node) { return node.is_usable(); };
   next->turn.goes_last |=
       held && std::count_if(state_.nodes.begin(), state_.nodes.end(), usable) <= 1;
-  queue_.push(shard.spec, std::move(next->turn),
-              std::max(now_ + next->delay, held ? held.mapped() : Duration{}));
+  enqueue(std::move(next->turn), std::max(now_ + next->delay, held ? held.mapped() : Duration{}));
 }
 
 // Without a fault, its GPUs turned out to be busy, or it was asked to give up its place.
@@ -180,7 +184,7 @@ void Coordinator::withdraw_attempt(const Attempt& attempt, const std::string& fa
   if (!given_up.empty()) return drop_part(turn.shard, given_up);
   if (!reason.empty() && ++open_.at(turn.shard).refusals >= kMaxRefusals)
     return drop_part(turn.shard, reason);
-  queue_.push(spec, turn, now_ + (reason.empty() ? Duration{} : kWaitAfterRefusal));
+  enqueue(turn, now_ + (reason.empty() ? Duration{} : kWaitAfterRefusal));
 }
 
 void Coordinator::node_lost(NodeIndex node, const std::string& reason, Duration hold) {

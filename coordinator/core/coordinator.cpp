@@ -11,19 +11,13 @@
 
 namespace coord {
 
-namespace {
-
-bool was_lost(const Shard& shard) {
-  return std::any_of(shard.attempts.begin(), shard.attempts.end(), [](const Attempt& one) {
-    return one.judgement && one.judgement->outcome == Outcome::Lost;
-  });
-}
-
-}  // namespace
-
 Coordinator::Coordinator(RunStarted run) { record(std::move(run)); }
 
 void Coordinator::record(Event event) {
+  nodes_changed_ |=
+      std::holds_alternative<NodeJoined>(event) || std::holds_alternative<NodeLost>(event) ||
+      std::holds_alternative<NodeChanged>(event) || std::holds_alternative<Quarantined>(event) ||
+      std::holds_alternative<Drained>(event);
   const Result<> applied = apply(state_, step_.entries.emplace_back(Entry{now_, std::move(event)}));
   COORD_CHECK(applied.has_value(), applied.error().message.c_str());
 }
@@ -34,10 +28,6 @@ bool Coordinator::is_stopped(const ShardSpec& spec) const {
          (spec.role != Role::Analysis || state_.stopping->cause != StopCause::MaxFailures);
 }
 
-int Coordinator::parts_of(const ShardSpec& spec) const {
-  return spec.role == Role::Test ? state_.run.options.repeat : 1;
-}
-
 void Coordinator::add(Batch batch) {
   for (Problem& problem : batch.problems) add_problem(std::move(problem));
   for (ShardSpec& spec : batch.shards) {
@@ -46,6 +36,7 @@ void Coordinator::add(Batch batch) {
     open_[shard] = {};
     record(ShardAdded{std::move(spec)});
     dependencies_.add(state_, shard);
+    estimates_.add(state_.shards[shard].spec);
     to_admit_.push_back(shard);
   }
 }
@@ -82,17 +73,30 @@ void Coordinator::admit(ShardIndex shard) {
   }
   if (spec.role == Role::Expansion && !spec.awaits_nodes)
     return expand(shard, {}, {Outcome::Passed});
-  std::vector<Turn> turns = turns_left(state_.shards[shard], shard, parts_of(spec));
-  open_.at(shard).parts_left = static_cast<int>(turns.size());
-  if (turns.empty()) return conclude_shard(shard);
-  const Duration not_before = was_lost(state_.shards[shard]) ? resumed_hold_ : Duration{};
-  for (Turn& turn : turns) queue_.push(spec, std::move(turn), not_before);
+  if (may_split(state_.shards[shard])) return to_split_.push_back({shard, std::nullopt});
+  queue_parts(shard);
+}
+
+void Coordinator::queue_parts(ShardIndex index) {
+  const Shard& shard = state_.shards[index];
+  if (state_.stopping && is_stopped(shard.spec)) return end_unrun(index, state_.stopping->reason);
+  std::vector<Turn> turns = turns_left(shard, index, parts_of(state_, shard));
+  open_.at(index).parts_left = static_cast<int>(turns.size());
+  if (turns.empty()) return conclude_shard(index);
+  for (Turn& turn : turns)
+    enqueue(std::move(turn), shard.has_unheard_attempt() ? resumed_hold_ : Duration{});
+}
+
+void Coordinator::enqueue(Turn turn, Duration not_before) {
+  const Standing standing = estimates_.standing_of(state_, turn);
+  Demand demand = demand_of(state_.shards[turn.shard].spec, turn);
+  queue_.push(std::move(demand), std::move(turn), standing, not_before);
 }
 
 // It may have failed already, before a `resume`.
 void Coordinator::end_unrun(ShardIndex index, const std::string& reason) {
   const Shard& shard = state_.shards[index];
-  const Judgement verdict = verdict_of(shard, parts_of(shard.spec), reason);
+  const Judgement verdict = verdict_of(shard, parts_of(state_, shard), reason);
   end_shard(index, is_failure(verdict.outcome) ? verdict : Judgement{Outcome::NotRun, reason});
 }
 
@@ -115,11 +119,11 @@ void Coordinator::conclude_shard(ShardIndex index) {
     in_doubt_.erase(index);
     failures_.erase(index);
     open.parts_left = static_cast<int>(owed.size());
-    for (const Turn& turn : owed) queue_.push(shard.spec, turn);
+    for (const Turn& turn : owed) enqueue(turn);
     return;
   }
   Judgement verdict =
-      weigh_measures(state_, shard, verdict_of(shard, parts_of(shard.spec), open.unfinished));
+      weigh_measures(state_, shard, verdict_of(shard, parts_of(state_, shard), open.unfinished));
   // A discount could only turn flaky into passed, and others need not wait for that.
   if (suspicion_.doubts(index) &&
       !(is_green(verdict.outcome) && dependencies_.is_awaited(state_, index))) {
@@ -160,6 +164,8 @@ void Coordinator::end_shard(ShardIndex shard, Judgement verdict) {
   for (const ShardIndex released : dependencies_.ended(state_, shard))
     to_admit_.push_back(released);
   if (trials_.contains(shard)) ended_trials_.push_back(shard);
+  if (const auto counted = censuses_.extract(shard))
+    to_split_.emplace_back(counted.mapped(), shard);
 }
 
 void Coordinator::stop(StopCause cause, const std::string& reason) {
@@ -177,7 +183,7 @@ void Coordinator::stop(StopCause cause, const std::string& reason) {
 // Nothing runs and nothing will, until pending verdicts are given or a circle is broken.
 void Coordinator::settle_standstill() {
   if (!to_admit_.empty() || !queue_.empty() || !state_.running.empty() || !expanding_.empty() ||
-      !ended_trials_.empty())
+      !ended_trials_.empty() || !to_split_.empty())
     return;
   if (!in_doubt_.empty()) {
     suspicion_.close_all();

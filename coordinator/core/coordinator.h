@@ -4,7 +4,9 @@
 
 #include "common/model/messages.h"
 #include "coordinator/core/dependencies.h"
+#include "coordinator/core/estimates.h"
 #include "coordinator/core/queue.h"
+#include "coordinator/core/reservations.h"
 #include "coordinator/core/suspicion.h"
 
 namespace coord {
@@ -68,6 +70,7 @@ class Coordinator {
   // Starts whatever fits, and hands over all that has happened since the last step.
   [[nodiscard]] Step step();
   [[nodiscard]] std::optional<Duration> next_timer() const;
+  [[nodiscard]] const Estimates& estimates() const { return estimates_; }
   // Every shard has its verdict.
   [[nodiscard]] bool settled() const { return open_.empty(); }
   // Some attempt runs, and doesn't merely queue on its node.
@@ -105,9 +108,10 @@ class Coordinator {
 
   void record(Event event);
   [[nodiscard]] bool is_stopped(const ShardSpec& spec) const;
-  [[nodiscard]] int parts_of(const ShardSpec& spec) const;
 
   void admit(ShardIndex shard);
+  void queue_parts(ShardIndex index);
+  void enqueue(Turn turn, Duration not_before = {});
   void end_unrun(ShardIndex index, const std::string& reason);
   void drop_part(ShardIndex shard, const std::string& reason);
   void finish_part(ShardIndex shard);
@@ -120,9 +124,19 @@ class Coordinator {
 
   // In scheduling.cpp.
   void schedule();
-  bool start_if_room(const Turn& turn, Reach reach);
+  void review_nodes();
+  void replan();
+  bool start_if_room(const Turn& turn, Reach reach, const std::set<Hardware>& barred,
+                     bool is_reserved);
   bool leave_out_if_unfit(const Turn& turn);
-  void move_waiting_attempts();
+  void move_waiting_attempts(const std::set<Hardware>& barred);
+
+  // In splitting.cpp.
+  static bool may_split(const Shard& shard);
+  [[nodiscard]] std::size_t portions_wanted(const ShardSpec& spec, Duration time,
+                                            Duration start_up) const;
+  void split_shards();
+  [[nodiscard]] std::optional<CaseShare> share_of(const Turn& turn) const;
 
   // In resumption.cpp.
   void close_broken_attempt(AttemptId id);
@@ -153,6 +167,13 @@ class Coordinator {
   Step step_;
   Roster roster_ = Roster::Gathering;
   Queue queue_;
+  Estimates estimates_;
+  Timetable timetable_;
+  bool nodes_changed_ = true;
+  bool has_shared_node_ = false;
+  std::optional<std::size_t> planned_for_;  // The length of the queue when its order was chosen.
+  std::vector<std::pair<ShardIndex, std::optional<ShardIndex>>> to_split_;  // Each with its census.
+  std::map<ShardIndex, ShardIndex> censuses_;  // Those that are open, with their tests.
   Dependencies dependencies_;
   std::map<ShardIndex, Open> open_;
   std::deque<ShardIndex> to_admit_;

@@ -54,6 +54,7 @@ COORD_ENUM_NAMES(StopCause, "max_failures", "deadline", "trouble", "signal")
 
 // How the run was asked for, so that `resume` can ask again.
 struct Request {
+  std::string name;    // Unique.
   std::string folder;  // In which the command was given.
   std::string commit;
   Strings where_flags;
@@ -66,9 +67,10 @@ struct Request {
   Strings only;
   std::optional<Strings> failed;
   std::optional<Strings> changed;
+  std::optional<std::string> history;
 
-  COORD_FIELDS(folder, commit, where_flags, default_nodes, wait, node_timeout, vars, suites, tags,
-               only, failed, changed)
+  COORD_FIELDS(name, history, folder, commit, where_flags, default_nodes, wait, node_timeout, vars,
+               suites, tags, only, failed, changed)
 };
 
 struct RunStarted {
@@ -134,6 +136,21 @@ struct ShardAdded {
   static constexpr std::string_view kType = "shard_added";
   ShardSpec spec;
   COORD_FIELDS(spec)
+};
+
+// A part of a split shard.
+struct Portion {
+  Strings units;  // The last one names none: it takes all that the others don't.
+  std::optional<Duration> time;
+
+  COORD_FIELDS(units, time)
+};
+
+struct ShardSplit {
+  static constexpr std::string_view kType = "shard_split";
+  ShardIndex shard = 0;
+  std::vector<Portion> portions;
+  COORD_FIELDS(shard, portions)
 };
 
 struct AttemptStarted {
@@ -228,10 +245,11 @@ struct RunEnded {
   COORD_FIELDS(outcome, coverage)
 };
 
-using Event = std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted,
-                           NodeReported, AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound,
-                           RunStopping, RunEnded, NodeChanged, Quarantined, AttemptWaits,
-                           AttemptBegan, AttemptDiscounted, VerdictPending, RunResumed, Drained>;
+using Event =
+    std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted, NodeReported,
+                 AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound, RunStopping, RunEnded,
+                 NodeChanged, Quarantined, AttemptWaits, AttemptBegan, AttemptDiscounted,
+                 VerdictPending, RunResumed, Drained, ShardSplit>;
 
 struct Entry {
   Duration at{};  // Since the run began.

@@ -8,11 +8,6 @@
 namespace coord {
 namespace {
 
-// GPUs of one node that could serve a demand together.
-struct Offer {
-  NodeIndex node = 0;
-  std::vector<int> gpus;
-};
 // The nodes of one attempt must be alike: by model, and for `gpus: all` by count.
 using Offers = std::map<std::pair<std::string_view, std::size_t>, std::vector<Offer>>;
 
@@ -21,7 +16,8 @@ class Search {
   Search(const State& state, const Demand& demand, const Leeway& leeway)
       : state_(state), demand_(demand), leeway_(leeway) {}
 
-  Offers offers() const {
+  // From each kind of node it takes `spare` more than the demand needs, the tightest fits first.
+  [[nodiscard]] Offers offers(std::size_t spare = 0) const {
     Offers all;
     for (const std::string& lock : demand_.locks) {
       const Attempt* own = leeway_.instead_of;
@@ -29,8 +25,14 @@ class Search {
           own != nullptr && contains(state_.shards[own->turn.shard].spec.demand.locks, lock);
       if (!overlooks(Reach::Idle) && !is_own && state_.held_locks.contains(lock)) return all;
     }
-    for (NodeIndex index = 0; index < state_.nodes.size(); ++index) {
-      if (node_serves(index)) add_offers(index, all);
+    for (const std::string& name : std::set(demand_.on_nodes.begin(), demand_.on_nodes.end())) {
+      const auto named = state_.node_names.find(name);
+      if (named != state_.node_names.end() && node_serves(named->second))
+        add_offers(named->second, all);
+    }
+    for (const RoomIndex::Kind& kind : state_.rooms.kinds()) {
+      if (demand_.on_nodes.empty() && could_serve(state_.nodes[kind.first].info))
+        add_offers(kind, spare, all);
     }
     std::erase_if(all, [&](const auto& kind) {
       return static_cast<int>(kind.second.size()) < demand_.nodes;
@@ -42,6 +44,35 @@ class Search {
   [[nodiscard]] bool overlooks(Reach reach) const { return leeway_.reach >= reach; }
   [[nodiscard]] bool is_paused(Hardware hardware) const {
     return leeway_.paused != nullptr && leeway_.paused->contains(hardware);
+  }
+
+  [[nodiscard]] bool is_paused_in_part(NodeIndex index) const {
+    if (leeway_.paused == nullptr || !leeway_.keeps_clear) return false;
+    const auto first = leeway_.paused->lower_bound({index, Hardware::kCpus});
+    return first != leeway_.paused->end() && first->node == index;
+  }
+
+  [[nodiscard]] bool could_serve(const NodeInfo& node) const {
+    const std::vector<Gpu>& gpus = node.inventory.gpus;
+    return demand_.needs.met_by(node) &&
+           std::count_if(gpus.begin(), gpus.end(),
+                         [&](const Gpu& gpu) { return demand_.needs.met_by(gpu); }) >= demand_.gpus;
+  }
+
+  void add_offers(const RoomIndex::Kind& kind, std::size_t spare, Offers& all) const {
+    const bool needs_room = !overlooks(Reach::Idle) && leeway_.instead_of == nullptr;
+    const auto& order = demand_.gpus > 0 ? kind.by_gpus : kind.by_cpus;
+    auto next = needs_room && demand_.gpus > 0
+                    ? order.lower_bound({demand_.gpus * demand_.share, 0})
+                    : order.begin();
+    std::size_t offered = 0;
+    for (bool is_enough = false;
+         next != order.end() && !(is_enough && offered >= demand_.nodes + spare); ++next) {
+      if (needs_room && demand_.gpus == 0 && -next->first < demand_.cpus) return;
+      const std::size_t alike = node_serves(next->second) ? add_offers(next->second, all) : 0;
+      offered += alike > 0 ? 1 : 0;
+      is_enough |= static_cast<int>(alike) >= demand_.nodes;
+    }
   }
 
   [[nodiscard]] const Seat* own_seat(NodeIndex index) const {
@@ -67,8 +98,9 @@ class Search {
         node.status.taken_alone || (demand_.exclusive && !node.status.shared_with.empty());
     return (overlooks(Reach::Contested) || !contested) &&
            (overlooks(Reach::AtBest) || node.is_usable()) && !is_paused({index}) &&
-           node.info.cpus >= demand_.cpus && demand_.needs.met_by(node.info) &&
-           (demand_.on_nodes.empty() || contains(demand_.on_nodes, node.info.name));
+           (demand_.cpus == 0 || !is_paused({index, Hardware::kCpus})) &&
+           !(demand_.exclusive && is_paused_in_part(index)) && node.info.cpus >= demand_.cpus &&
+           demand_.needs.met_by(node.info);
   }
 
   [[nodiscard]] bool is_available(NodeIndex index, int gpu) const {
@@ -85,8 +117,12 @@ class Search {
            node.taken[gpu] - (is_own ? own->share : 0) + demand_.share <= kWholeGpu;
   }
 
-  void add_offers(NodeIndex index, Offers& all) const {
-    if (demand_.gpus == 0) return all[{}].push_back({index});
+  // Returns the size of the largest set that it added to.
+  std::size_t add_offers(NodeIndex index, Offers& all) const {
+    if (demand_.gpus == 0) {
+      all[{}].push_back({index});
+      return all[{}].size();
+    }
     const GpuInventory& inventory = state_.nodes[index].info.inventory;
     // NCCL doesn't work on MIG instances.
     const bool needs_whole =
@@ -102,10 +138,11 @@ class Search {
         by_model[demand_.all_gpus && !by_model.empty() ? by_model.begin()->first : card.model]
             .push_back(gpu);
       } else if (demand_.all_gpus) {
-        return;
+        return 0;
       }
     }
-    if (demand_.all_gpus && inventory.faulty) return;
+    if (demand_.all_gpus && inventory.faulty) return 0;
+    std::size_t largest = 0;
     for (auto& [model, gpus] : by_model) {
       const auto is_wanted = [&](int gpu) {
         return demand_.on_gpu.empty() || inventory.gpus[gpu].uuid == demand_.on_gpu;
@@ -114,8 +151,11 @@ class Search {
           std::none_of(gpus.begin(), gpus.end(), is_wanted))
         continue;
       const std::size_t count = demand_.all_gpus ? gpus.size() : 0;
-      all[{model, count}].push_back({index, std::move(gpus)});
+      std::vector<Offer>& alike = all[{model, count}];
+      alike.push_back({index, std::move(gpus)});
+      largest = std::max(largest, alike.size());
     }
+    return largest;
   }
 
   const State& state_;
@@ -186,10 +226,21 @@ bool fits(const State& state, const Demand& demand, const Leeway& leeway) {
   return !Search(state, settled_demand(state, demand), leeway).offers().empty();
 }
 
+std::vector<std::vector<Offer>> all_offers(const State& state, const Demand& demand,
+                                           const Leeway& leeway) {
+  std::vector<std::vector<Offer>> sets;
+  for (auto& [kind, offers] : Search(state, demand, leeway).offers(state.nodes.size()))
+    sets.push_back(std::move(offers));
+  return sets;
+}
+
 std::vector<Seat> place(const State& state, const Demand& wish, const Leeway& leeway) {
   const Demand demand = settled_demand(state, wish);
   std::vector<std::pair<Cost, Seat>> best;
-  for (const auto& [kind, offers] : Search(state, demand, leeway).offers()) {
+  // A small cluster is searched whole. In a large one, a few of a kind leave little to gain.
+  constexpr std::size_t kSmallCluster = 32;
+  const std::size_t spare = state.nodes.size() <= kSmallCluster ? kSmallCluster : 1;
+  for (const auto& [kind, offers] : Search(state, demand, leeway).offers(spare)) {
     std::vector<std::pair<Cost, Seat>> seats;
     seats.reserve(offers.size());
     for (const Offer& offer : offers) seats.push_back(best_seat(state, demand, offer, leeway));

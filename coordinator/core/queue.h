@@ -1,27 +1,58 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
+#include <set>
 
-#include "coordinator/core/events.h"
+#include "coordinator/core/order.h"
 #include "coordinator/core/state.h"
 
 namespace coord {
 
-// The turns that wait for a seat, grouped by what they need, so that a decision costs one look at
-// each group and not a pass over the queue.
+// What decides a turn's place in the queue.
+struct Standing {
+  // The first goes first. Shards wait for tasks.
+  enum class Tier { Task, FailedLast, Usual, Last };
+
+  Tier tier = Tier::Usual;
+  std::optional<Duration> time;
+  Duration tail{};  // What must follow it, through `needs`.
+};
+
+// The turns that wait for a seat, grouped by what they need and sorted by their length, so that a
+// decision costs one look at each group and not a pass over the queue.
 class Queue {
  public:
-  void push(const ShardSpec& spec, Turn turn, Duration not_before = {});
+  struct Taker {
+    std::function<bool(const Turn&, std::optional<Duration> time)> take;
+    // The longest gap that a shorter turn of the group could fill, if there is one.
+    std::function<std::optional<Duration>()> gap;
+    // Neither this turn nor another of its group was taken.
+    std::function<void(const Turn&)> blocked;
+  };
 
-  // Offers the first turn of each group, until `take` declines it. Tasks come first, since shards
-  // wait for them; then the widest, which would find no room later.
-  void offer(Duration now, const std::function<bool(const Turn&)>& take);
+  // What stands in for unknown times, and for a node's GPUs in `all` and `exclusive`.
+  struct Scale {
+    Duration assumed_time = std::chrono::minutes(1);
+    int node_gpus = 1;
+  };
+
+  void push(Demand demand, Turn turn, Standing standing, Duration not_before = {});
+  // Offers the turns in their order. A group is passed over once it is blocked.
+  void offer(Duration now, const Taker& taker);
   // Removes the turns that `unwanted` picks, delayed ones too, and returns them.
   std::vector<Turn> remove_if(const std::function<bool(const Turn&)>& unwanted);
+  void revise(const std::function<Standing(const Turn&)>& standing_of);
+
+  void set_scale(Scale scale) { scale_ = scale; }
+  void set_order(Order order) { order_ = order; }
+  // Of the turns that need GPUs.
+  [[nodiscard]] std::vector<Sketch::Group> sketch() const;
 
   [[nodiscard]] bool empty() const { return groups_.empty() && delayed_.empty(); }
+  [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] std::size_t group_count() const { return groups_.size(); }
+  [[nodiscard]] bool has_shares() const;
   [[nodiscard]] std::optional<Duration> next_due() const;
   // The first turn of each group.
   [[nodiscard]] std::vector<const Turn*> fronts() const;
@@ -35,14 +66,34 @@ class Queue {
 
  private:
   struct Key {
-    bool is_test = false;
-    bool goes_last = false;
+    Standing::Tier tier = Standing::Tier::Usual;
+    bool knows_times = false;
     Demand demand;
     bool operator<(const Key& other) const;
   };
+  struct Item {
+    Duration length{};  // Its time, if that is known, and its tail.
+    std::int64_t number = 0;
+    Duration time{};
+    Turn turn;
+    bool operator<(const Item& other) const {
+      return length != other.length ? length > other.length : number < other.number;
+    }
+  };
+  using Groups = std::map<Key, std::set<Item>>;
+  using Rank = std::tuple<int, std::pair<double, double>, bool, int, int, bool, std::int64_t>;
 
-  std::map<Key, std::deque<Turn>> groups_;
-  std::multimap<Duration, std::pair<Key, Turn>> delayed_;
+  [[nodiscard]] int gpus_on_each(const Demand& demand) const;
+  [[nodiscard]] Duration unknown_part(const Key& key) const {
+    return key.knows_times ? Duration{} : scale_.assumed_time;
+  }
+  [[nodiscard]] Rank rank_of(const Groups::value_type& group) const;
+
+  Groups groups_;
+  std::multimap<Duration, std::pair<Key, Item>> delayed_;
+  Order order_;
+  Scale scale_;
+  std::int64_t pushed_ = 0;
 };
 
 }  // namespace coord

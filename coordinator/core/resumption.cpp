@@ -17,9 +17,7 @@ Coordinator::Coordinator(State earlier, Duration node_timeout, Duration hold)
       record(ShardEnded{index, {Outcome::NotRun, "the run broke off"}});
     if (!shard.superseded) earlier_ids_.emplace(shard.spec.role, shard.spec.id);
     dependencies_.add(state_, index);
-    if (shard.attempts.empty() ||
-        shard.attempts.back().judgement.value_or(Judgement{}).outcome != Outcome::Lost)
-      continue;
+    if (!shard.has_unheard_attempt()) continue;
     for (const std::string& lock : shard.spec.demand.locks) locks_held_until_[lock] = resumed_hold_;
   }
   for (ShardIndex index = 0; index < count; ++index) {
@@ -28,6 +26,7 @@ Coordinator::Coordinator(State earlier, Duration node_timeout, Duration hold)
       if (fails_run(state_.shards[index])) failures_.insert(index);
     } else {
       open_[index] = {};
+      estimates_.add(state_.shards[index].spec);
       to_admit_.push_back(index);
     }
   }

@@ -27,7 +27,8 @@ class Applier {
       if (!node.lost) node.lost = "the run broke off";
     }
     for (Shard& shard : state_.shards) {
-      shard.superseded = shard.spec.role == Role::Analysis || shard.spec.role == Role::Control;
+      shard.superseded = shard.spec.role == Role::Analysis || shard.spec.role == Role::Control ||
+                         shard.spec.role == Role::Census;
       shard.verdict_pending = false;
       if (!shard.superseded && shard.verdict && shard.verdict->outcome == Outcome::NotRun)
         shard.verdict.reset();
@@ -58,6 +59,7 @@ class Applier {
                             .has_copy = event.has_copy,
                             .local_pid = event.local_pid});
     for (const Drained& drained : state_.drained) drain(state_.nodes.back(), drained);
+    state_.rooms.add(event.node);
     return {};
   }
 
@@ -118,6 +120,14 @@ class Applier {
 
   Result<> operator()(const ShardAdded& event) {
     state_.shards.push_back({.spec = event.spec});
+    return {};
+  }
+
+  Result<> operator()(const ShardSplit& event) {
+    Shard* shard = open_shard(event.shard);
+    if (shard == nullptr || !shard->attempts.empty())
+      return fail("a split of a shard that has begun");
+    shard->portions = event.portions;
     return {};
   }
 
@@ -226,6 +236,7 @@ class Applier {
     node.free_cpus -= seat.cpus;
     node.held_alone = alone;
     ++node.attempts;
+    state_.rooms.change(seat, -1);
     return {};
   }
 
@@ -238,6 +249,7 @@ class Applier {
     node.free_cpus += seat.cpus;
     node.held_alone = false;
     --node.attempts;
+    state_.rooms.change(seat, +1);
   }
 
   Result<Attempt*> close(AttemptId id) {
@@ -269,6 +281,16 @@ const Attempt* Shard::find_attempt(AttemptId id) const {
   return found == attempts.rend() ? nullptr : &*found;
 }
 
+bool Shard::has_unheard_attempt() const {
+  const auto is_unheard = [](const NodeReport& report) {
+    return report.ending == Ending::Lost ||
+           (report.ending == Ending::Cancelled && report.ranks.empty());
+  };
+  return std::any_of(attempts.begin(), attempts.end(), [&](const Attempt& one) {
+    return std::any_of(one.reports.begin(), one.reports.end(), is_unheard);
+  });
+}
+
 const Attempt* State::running_attempt(AttemptId id) const {
   const auto found = running.find(id);
   return found == running.end() ? nullptr : shards[found->second].find_attempt(id);
@@ -277,6 +299,12 @@ const Attempt* State::running_attempt(AttemptId id) const {
 bool State::simulates_gpus() const {
   return std::any_of(nodes.begin(), nodes.end(),
                      [](const Node& node) { return node.info.inventory.simulated; });
+}
+
+int parts_of(const State& state, const Shard& shard) {
+  return shard.spec.role != Role::Test
+             ? 1
+             : state.run.options.repeat * std::max<int>(1, static_cast<int>(shard.portions.size()));
 }
 
 Demand demand_of(const ShardSpec& spec, const Turn& turn) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "coordinator/core/events.h"
+#include "coordinator/core/room_index.h"
 
 namespace coord {
 
@@ -53,14 +54,19 @@ struct Shard {
   bool verdict_pending = false;
   bool superseded = false;       // One of coord's own tasks, from before a `resume`.
   std::size_t nodes_at_end = 0;  // So many had joined when it ended.
+  std::vector<Portion>
+      portions;  // Empty unless it is split. Part N takes portion N modulo their count.
 
   [[nodiscard]] const Attempt* find_attempt(AttemptId id) const;
+  // An attempt was closed without the word of one of its nodes, so it may have lived on there.
+  [[nodiscard]] bool has_unheard_attempt() const;
 };
 
 struct State {
   RunStarted run;
   std::vector<Node> nodes;
   std::map<std::string, NodeIndex> node_names;  // The last to join of each.
+  RoomIndex rooms;
   std::deque<Shard> shards;
   std::vector<Problem> problems;
   std::size_t conclusions = 0;  // So many at the end of `problems` are conclusions.
@@ -81,6 +87,7 @@ struct State {
   [[nodiscard]] bool simulates_gpus() const;
 };
 
+int parts_of(const State& state, const Shard& shard);
 // What a turn asks of its nodes.
 Demand demand_of(const ShardSpec& spec, const Turn& turn);
 

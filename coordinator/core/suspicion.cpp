@@ -20,8 +20,9 @@ bool enough_shards(const std::vector<Suspicion::Strike>& strikes, bool without_g
 
 // It must be able to run a second time, anywhere, and by itself.
 bool can_be_control(const ShardSpec& spec) {
-  return spec.role == Role::Test && spec.demand.nodes == 1 && spec.demand.on_nodes.empty() &&
-         spec.demand.affinity.empty() && spec.waits_for.empty() && spec.depends_on.empty();
+  return spec.role == Role::Test && spec.split == 1 && spec.demand.nodes == 1 &&
+         spec.demand.on_nodes.empty() && spec.demand.affinity.empty() && spec.waits_for.empty() &&
+         spec.depends_on.empty();
 }
 
 }  // namespace

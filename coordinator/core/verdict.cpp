@@ -224,7 +224,8 @@ Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinishe
     const auto failed = std::count_if(rounds.begin(), rounds.end(), [](const Round& round) {
       return is_failure(round.judgement.outcome);
     });
-    verdict.reason += fmt::format(" ({} of {} repeats failed)", failed, parts);
+    verdict.reason += fmt::format(" ({} of {} {} failed)", failed, parts,
+                                  shard.portions.empty() ? "repeats" : "parts");
   }
   return verdict;
 }

@@ -32,5 +32,6 @@ void read_record(Reader& in, const Value& value, Draft& draft);
 std::span<const Key> launch_keys();
 std::span<const Key> metric_keys();
 std::span<const Key> coverage_keys();
+std::span<const Key> schedule_keys();
 
 }  // namespace coord::manifest

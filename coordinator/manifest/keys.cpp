@@ -262,7 +262,7 @@ void read_record(Reader& in, const Value& value, Draft& draft) {
 std::span<const Key> suite_keys() {
   static const std::vector<Key> all = [] {
     std::vector<Key> keys(kKeys.begin(), kKeys.end());
-    for (const auto rows : {launch_keys(), metric_keys(), coverage_keys()})
+    for (const auto rows : {launch_keys(), metric_keys(), coverage_keys(), schedule_keys()})
       keys.insert(keys.end(), rows.begin(), rows.end());
     return keys;
   }();

@@ -318,6 +318,7 @@ ShardSpec ShardMaker::task(Draft entry) const {
   task.framework = test.framework;
   task.needs = std::move(test.needs);
   task.soft_fail = test.soft_fail;
+  task.estimate = test.estimate;
   task.awaits_nodes = each_ != Each::None;
   if (!kFoundByAgent.has(suite_.kind)) {
     task.role = Role::Expansion;

@@ -112,7 +112,8 @@ void Console::show(const State& state, const Event& event) {
 
 void Console::show_node(const NodeInfo& node) {
   place_width_ = std::max(place_width_, node.name.size() + 4);
-  if (quiet_) return;
+  // One that never answered has nothing to tell but its loss.
+  if (quiet_ || (node.host.empty() && node.inventory.faulty)) return;
   const GpuInventory& inventory = node.inventory;
   std::map<std::string, std::size_t> models;
   for (const Gpu& gpu : inventory.gpus) ++models[gpu.model];

@@ -6,7 +6,9 @@
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
 #include "coordinator/report/coverage_text.h"
+#include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/metric_report.h"
+#include "coordinator/report/track_record.h"
 
 namespace coord {
 namespace {
@@ -85,6 +87,12 @@ Json shard_json(const State& state, const Shard& shard, const std::vector<Case>&
             {"cases", Json::array()},
             {"metrics", reported_metrics(shard)},
             {"attempts", Json::array()}};
+  if (const auto record = track_record_of(shard)) {
+    json["history"] = {{"runs", record->runs},
+                       {"failed_in_a_row", record->failed_in_a_row},
+                       {"flaky_runs", record->flaky_runs},
+                       {"new_failure", record->is_new_failure}};
+  }
   for (const Case& one : cases) {
     Json entry{{"id", valid_utf8(one.id)},
                {"outcome", name_of(one.outcome)},
@@ -149,6 +157,8 @@ Json run_json(const State& state, const CaseCounts& counts) {
   json["workspace"] = {
       {"commit", commit.empty() ? Json() : Json(commit)},
       {"mode", modes.empty() ? Json() : Json(modes.size() > 1 ? "mixed" : *modes.begin())}};
+  if (const auto efficiency = efficiency_of(state))
+    json["schedule"] = Json::parse(efficiency_as_json(*efficiency));
   if (state.ended && state.ended->coverage)
     json["coverage"] = Json::parse(coverage_as_json(*state.ended->coverage));
   return json;

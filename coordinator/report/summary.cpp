@@ -6,7 +6,9 @@
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
 #include "coordinator/report/coverage_text.h"
+#include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/metric_report.h"
+#include "coordinator/report/track_record.h"
 
 namespace coord {
 namespace {
@@ -74,11 +76,14 @@ Digest digest(const State& state, const Style& style) {
       if (one.outcome == CaseOutcome::Skipped) all.skipped_cases.add(one.message, "");
     }
     if (verdict.outcome == Outcome::NotRun) all.not_run.add(verdict.reason, shard.spec.id);
-    if (verdict.outcome == Outcome::Flaky || is_failure(verdict.outcome)) {
+    const std::string remark = track_remark(shard);
+    if (verdict.outcome == Outcome::Flaky || is_failure(verdict.outcome) ||
+        (verdict.outcome == Outcome::Passed && !remark.empty())) {
       (is_failure(verdict.outcome) ? all.failures : all.flaky)
-          .push_back(fmt::format("  {} {}: {}\n",
-                                 style.label(verdict.outcome, shard.spec.soft_fail),
-                                 one_line(shard.spec.id), one_line(shorten(verdict.reason, 300))));
+          .push_back(fmt::format(
+              "  {} {}{}{}{}\n", style.label(verdict.outcome, shard.spec.soft_fail),
+              one_line(shard.spec.id), verdict.reason.empty() ? "" : ": ",
+              one_line(shorten(verdict.reason, 300)), remark.empty() ? "" : "  [" + remark + "]"));
     }
   }
   return all;
@@ -129,7 +134,9 @@ std::string verdict_line(const State& state, RunOutcome outcome, const Style& st
   std::string word(name_of(outcome));
   for (char& c : word) c = static_cast<char>(std::toupper(c));
   std::map<std::string, std::size_t> gpus_by_node;
-  for (const Node& node : state.nodes) gpus_by_node[node.info.name] = node.taken.size();
+  for (const Node& node : state.nodes) {
+    if (!node.info.host.empty() || !node.lost) gpus_by_node[node.info.name] = node.taken.size();
+  }
   std::size_t gpus = 0;
   for (const auto& [name, count] : gpus_by_node) gpus += count;
   return fmt::format(
@@ -168,7 +175,8 @@ std::string summarise(const State& state, RunOutcome outcome, const std::string&
                                                  CaseOutcome::Skipped, CaseOutcome::NotRun},
                                                 [&](CaseOutcome one) { return all.cases[one]; }));
   if (state.ended && state.ended->coverage) text += coverage_lines(*state.ended->coverage);
-  text += fmt::format("Results   {}\n", one_line(results_folder));
+  if (const auto efficiency = efficiency_of(state)) text += efficiency_lines(*efficiency);
+  text += fmt::format("Results    {}\n", one_line(results_folder));
   return text + verdict_line(state, outcome, style);
 }
 

@@ -26,8 +26,9 @@ def test_check_accepts_every_manifest(project, manifest):
 
 def test_the_full_manifest_passes_on_pretend_gpus_and_says_so(run_example):
     run = run_example("full", "--simulate", "2x4")
-    assert (run.exit_code, set(run.outcomes.values())) == (0, {"passed"})
-    assert run.counts == {"passed": 24, "skipped": 2}
+    assert run.exit_code == 0
+    assert {name for name, outcome in run.outcomes.items() if outcome != "passed"} == {"nccl"}
+    assert run.counts == {"passed": 24, "skipped": 3}
     assert run.results["simulated_gpus"] is True
     assert "needs a real GPU" in run.console
     assert len(run["all-reduce"].attempt.ranks) == 4

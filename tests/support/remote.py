@@ -31,7 +31,8 @@ def copy_main_job(project: Project) -> None:
 
 
 def check_main_job(run: Run, nodes: set[str]) -> None:
-    assert (run.exit_code, set(run.outcomes.values())) == (0, {"passed"})
+    assert run.exit_code == 0
+    assert {name for name, outcome in run.outcomes.items() if outcome != "passed"} == {"nccl"}
     assert {node["name"] for node in run.results["nodes"]} == nodes
     assert len(run["all-reduce"].attempt.gpus) == 2
     assert any(shard.startswith("kernels/") for shard in run.shards)

@@ -1,0 +1,43 @@
+// What earlier runs say of a shard, and how its cases are shared out. None of it can change a
+// verdict.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "common/base/duration.h"
+#include "common/base/fields.h"
+#include "common/base/text.h"
+
+namespace coord {
+
+// The cases that stay together in a split, by name: a class, or one case that is in none.
+using UnitTimes = std::vector<std::pair<std::string, Duration>>;
+
+inline constexpr std::size_t kFailedCasesKept = 100;
+
+struct Forecast {
+  // By GPU model; without GPUs, under "". For a task: of the longest shard that it will find.
+  std::map<std::string, Duration> times;
+  // Its last verdicts, the latest last: p(assed), f(ailed) or (fla)k(y).
+  std::string verdicts;
+  Strings failed_cases;  // In the latest.
+  UnitTimes units;       // Only for `split`.
+
+  [[nodiscard]] bool empty() const { return times.empty() && verdicts.empty() && units.empty(); }
+
+  COORD_FIELDS(times, verdicts, failed_cases, units)
+};
+
+// Which of a shard's cases a part of it takes.
+struct CaseShare {
+  Strings units;         // One that the shard no longer has is passed over.
+  bool is_rest = false;  // It takes every case that is in none of `units`.
+
+  COORD_FIELDS(units, is_rest)
+};
+
+inline constexpr int kSplitAuto = -1;
+
+}  // namespace coord

@@ -1,0 +1,70 @@
+#include "coordinator/core/dry_run.h"
+
+namespace coord {
+namespace {
+
+// Leaves what decides where and when it runs.
+void reduce(ShardSpec& spec) {
+  if (!spec.expect.required.empty() || !spec.metrics.empty()) spec.split = 1;
+  spec.launcher = Launcher::None;
+  spec.expect = {};
+  spec.metrics.clear();
+}
+
+// A shard whose cases are unknown is taken to have many short ones.
+NodeReport passing_report(const ShardSpec& spec) {
+  constexpr int kAssumedCases = 720;
+  Account account{Outcome::Passed};
+  for (int number = 0; spec.role == Role::Census && number < kAssumedCases; ++number)
+    account.cases.push_back({std::to_string(number)});
+  return {.ranks = {{.account = std::move(account)}}};
+}
+
+}  // namespace
+
+State dry_run(RunStarted run, const std::vector<NodeInfo>& nodes, std::vector<ShardSpec> shards,
+              const RealTime& real_time) {
+  run.rules.suites.clear();
+  Coordinator core(std::move(run));
+  const State& state = core.state();
+  for (const NodeInfo& node : nodes) core.node_joined(node);
+  core.set_roster(Roster::Final);
+  for (ShardSpec& spec : shards) reduce(spec);
+  core.add({std::move(shards)});
+
+  std::multimap<Duration, AttemptId> ends;
+  Duration now{};
+  const auto on_assign = [&](NodeIndex node, const Assignment& assignment) {
+    core.receive(node, Reserved{assignment.attempt});
+    if (assignment.seat > 0) return;
+    const Turn& turn = state.running_attempt(assignment.attempt)->turn;
+    const std::size_t portions = std::max<std::size_t>(state.shards[turn.shard].portions.size(), 1);
+    const Duration time =
+        core.estimates()
+            .time_of(state, turn)
+            .value_or(core.estimates().assumed_time() / static_cast<int>(portions));
+    ends.emplace(now + (assignment.spec.role != Role::Test ? Duration{}
+                        : real_time                        ? real_time(turn, time)
+                                                           : time),
+                 assignment.attempt);
+  };
+  while (true) {
+    for (Step step = core.step(); !step.sends.empty(); step = core.step()) {
+      for (const Send& send : step.sends) {
+        if (const auto* assign = std::get_if<Assign>(&send.message))
+          on_assign(send.node, assign->assignment);
+      }
+    }
+    if (ends.empty()) return state;
+    core.set_time(now = ends.begin()->first);
+    for (; !ends.empty() && ends.begin()->first == now; ends.erase(ends.begin())) {
+      const Attempt& attempt = *state.running_attempt(ends.begin()->second);
+      const std::vector<Seat> seats = attempt.seats;
+      NodeReport report = passing_report(state.shards[attempt.turn.shard].spec);
+      for (const Seat& seat : seats)
+        core.receive(seat.node, Report{ends.begin()->second, std::exchange(report, {})});
+    }
+  }
+}
+
+}  // namespace coord

@@ -1,0 +1,123 @@
+// `split`: from one long shard to parts that run side by side.
+#include <algorithm>
+#include <cmath>
+#include <queue>
+
+#include "coordinator/core/coordinator.h"
+
+namespace coord {
+namespace {
+
+Duration sum_of(const UnitTimes& units) {
+  Duration sum{};
+  for (const auto& [name, time] : units) sum = std::min(sum + time, kLongestDuration);
+  return sum;
+}
+
+// The longest unit first, each to the portion that has the least so far.
+std::vector<Portion> share_out(UnitTimes units, std::size_t count, Duration start_up) {
+  std::stable_sort(units.begin(), units.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::vector<Portion> portions(count);
+  using Load = std::tuple<Duration, std::size_t, std::size_t>;  // Time, units, portion.
+  std::priority_queue<Load, std::vector<Load>, std::greater<>> lightest;
+  for (std::size_t i = 0; i < count; ++i) lightest.emplace(start_up, 0, i);
+  for (auto& [name, time] : units) {
+    const auto [load, taken, i] = lightest.top();
+    lightest.pop();
+    const Duration more = std::min(load + time, kLongestDuration);
+    lightest.emplace(more, taken + 1, i);
+    portions[i].time = more;
+    if (i + 1 < count) portions[i].units.push_back(std::move(name));
+  }
+  return portions;
+}
+
+ShardSpec census_of(const ShardSpec& test) {
+  ShardSpec task = test;
+  task.role = Role::Census;
+  task.launcher = Launcher::None;
+  task.demand.nodes = 1;
+  task.demand.exclusive = false;
+  task.demand.on_nodes.resize(std::min<std::size_t>(task.demand.on_nodes.size(), 1));
+  task.before = task.after = task.workers = {};
+  task.needs = task.waits_for = task.depends_on = {};
+  task.coverage.reset();
+  task.forecast = {};
+  task.expect = {};
+  task.retry = {};
+  task.logs = {};
+  return task;
+}
+
+// Without history, all cases count the same.
+UnitTimes units_in(const Shard& census, Duration time) {
+  UnitTimes units;
+  if (!census.verdict || census.verdict->outcome != Outcome::Passed) return units;
+  const std::vector<Case> cases = cases_of(census.attempts.back().reports);
+  std::map<std::string_view, std::size_t> places;
+  for (const Case& one : cases) {
+    const std::string_view name = unit_of(census.spec.framework, one.id);
+    const auto [place, is_new] = places.try_emplace(name, units.size());
+    if (is_new) units.emplace_back(name, Duration{});
+    units[place->second].second += time / static_cast<int>(cases.size());
+  }
+  return units;
+}
+
+}  // namespace
+
+// What its output must hold, or gives as metrics, is known only of the whole.
+bool Coordinator::may_split(const Shard& shard) {
+  const ShardSpec& spec = shard.spec;
+  return spec.role == Role::Test && spec.split != 1 && shard.attempts.empty() &&
+         shard.portions.empty() && spec.expect.required.empty() && spec.metrics.empty();
+}
+
+std::size_t Coordinator::portions_wanted(const ShardSpec& spec, Duration time,
+                                         Duration start_up) const {
+  if (spec.split != kSplitAuto) return spec.split;
+  // Half of what the run must take anyway, so that a bad estimate can be made up for; but each part
+  // starts up anew, and that should stay a small share of it.
+  const Duration even = estimates_.even_time() * state_.run.options.repeat;
+  const Duration longest = std::max({even / 2, 2 * start_up, Duration(1)});
+  const double wanted = std::ceil(to_seconds(time - start_up) / to_seconds(longest));
+  return static_cast<std::size_t>(
+      std::clamp<double>(wanted, 1, std::max(estimates_.room_for(spec.demand), 1)));
+}
+
+void Coordinator::split_shards() {
+  for (const auto& [index, census] : std::exchange(to_split_, {})) {
+    const ShardSpec& spec = state_.shards[index].spec;
+    const std::optional<Duration> known = estimates_.time_of(spec);
+    const Duration time = known.value_or(estimates_.assumed_time());
+    UnitTimes units = census ? units_in(state_.shards[*census], time) : spec.forecast.units;
+    const Duration start_up =
+        units.empty() ? Duration{} : std::max(time - sum_of(units), Duration{});
+    const std::size_t wanted = state_.stopping ? 1 : portions_wanted(spec, time, start_up);
+    if (wanted > 1 && units.empty() && !census) {
+      censuses_[static_cast<ShardIndex>(state_.shards.size())] = index;
+      add({.shards = {census_of(spec)}});
+      continue;
+    }
+    if (const std::size_t count = std::min(wanted, units.size()); count > 1) {
+      std::vector<Portion> portions = share_out(std::move(units), count, start_up);
+      for (Portion& portion : portions) portion.time = known ? portion.time : std::nullopt;
+      record(ShardSplit{index, std::move(portions)});
+    }
+    queue_parts(index);
+  }
+}
+
+std::optional<CaseShare> Coordinator::share_of(const Turn& turn) const {
+  const std::vector<Portion>& portions = state_.shards[turn.shard].portions;
+  if (portions.empty()) return std::nullopt;
+  const Portion& own = portions[turn.part % portions.size()];
+  if (&own != &portions.back()) return CaseShare{own.units};
+  CaseShare rest{.is_rest = true};
+  for (const Portion& other : portions)
+    rest.units.insert(rest.units.end(), other.units.begin(), other.units.end());
+  return rest;
+}
+
+}  // namespace coord

@@ -1,0 +1,224 @@
+#include "coordinator/history/history.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+#include "common/base/hash.h"
+#include "common/os/host.h"
+#include "coordinator/core/tally.h"
+#include "coordinator/history/lessons.h"
+
+namespace coord {
+namespace {
+
+constexpr std::int64_t kHistoryVersion = 1;
+constexpr std::int64_t kApplicationId = 0x636F6F72;  // "coor"
+constexpr auto kForgottenAfter = std::chrono::days(90);
+constexpr std::int64_t kMaxHistoryBytes = 256 << 20;
+
+// Without syncs: the worst that a power cut can do is to lose the file.
+constexpr const char* kSettings = "PRAGMA busy_timeout = 20000; PRAGMA synchronous = OFF;";
+constexpr const char* kSchema = R"(
+  CREATE TABLE IF NOT EXISTS shards(
+    id BLOB PRIMARY KEY, verdicts TEXT, failed_cases BLOB, run TEXT, seen INTEGER) WITHOUT ROWID;
+  CREATE TABLE IF NOT EXISTS timings(
+    id BLOB, model TEXT, micros INTEGER, peak_mib INTEGER, cases BLOB, run TEXT, seen INTEGER,
+    UNIQUE(id, model));
+)";
+constexpr const char* kAddVerdict = R"(
+  INSERT INTO shards VALUES(?, ?, ?, ?, strftime('%s') + 0) ON CONFLICT(id) DO UPDATE SET
+    verdicts = substr(verdicts || excluded.verdicts, -20), failed_cases = excluded.failed_cases,
+    run = excluded.run, seen = excluded.seen
+  WHERE run != excluded.run
+)";
+// A time moves half of the way to the new one. A failure can only show that it is longer.
+constexpr const char* kAddTiming = R"(
+  INSERT INTO timings VALUES(?1, ?2, ?3, ?4, ?5, ?6, strftime('%s') + 0) ON CONFLICT(id, model) DO UPDATE SET
+    micros = CASE WHEN ?7 OR ?3 > micros THEN (micros + ?3) / 2 ELSE micros END, peak_mib = ?4,
+    cases = CASE WHEN ?7 OR length(?5) > length(cases) / 2 THEN ?5 ELSE cases END,
+    run = ?6, seen = excluded.seen
+  WHERE run != ?6
+)";
+
+Result<std::int64_t> number_from(Database& database, const char* query) {
+  std::int64_t number = 0;
+  COORD_TRY(database.select(query, [&](Database::Row row) { number = row.number(0); }));
+  return number;
+}
+
+// False for an empty file.
+Result<bool> check_format(Database& database, const fs::path& file) {
+  const auto tables = number_from(database, "SELECT count(*) FROM sqlite_master");
+  COORD_TRY(tables);
+  if (*tables == 0) return false;
+  if (number_from(database, "PRAGMA application_id").value_or(0) != kApplicationId)
+    return fail("{} is another program's database", one_line(file.native()));
+  if (number_from(database, "PRAGMA user_version").value_or(0) > kHistoryVersion)
+    return fail("{} is from a newer coord", one_line(file.native()));
+  return true;
+}
+
+Result<> trim_history(Database& database) {
+  const auto forget_before = [&](std::int64_t time) {
+    return database.execute(
+        fmt::format("DELETE FROM shards WHERE seen < {0}; DELETE FROM timings WHERE seen < {0};",
+                    time)
+            .c_str());
+  };
+  COORD_TRY(forget_before(std::time(nullptr) - std::chrono::seconds(kForgottenAfter).count()));
+  constexpr const char* kBytes =
+      "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
+      "pragma_freelist_count, pragma_page_size";
+  while (number_from(database, kBytes).value_or(0) > kMaxHistoryBytes) {
+    COORD_TRY(database.execute(R"(
+      DELETE FROM timings WHERE rowid IN
+        (SELECT rowid FROM timings ORDER BY seen LIMIT (SELECT count(*) / 4 + 1 FROM timings));
+      DELETE FROM shards WHERE id NOT IN (SELECT id FROM timings);)"));
+    if (number_from(database, "SELECT count(*) FROM timings").value_or(0) == 0) break;
+  }
+  return {};
+}
+
+void forget_unused_files(const fs::path& folder) {
+  const auto limit = fs::file_time_type::clock::now() - kForgottenAfter;
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
+    if (file->last_write_time(error) < limit && !error) unlink(file->path().c_str());
+  }
+}
+
+}  // namespace
+
+History History::load(const std::optional<std::string>& file, const std::string& root,
+                      bool may_repair) {
+  History history;
+  std::error_code error;
+  history.is_default_ = !file;
+  if (file) {
+    history.file_ = fs::absolute(*file, error);
+  } else if (const std::string cache = user_cache_folder(); !cache.empty()) {
+    history.file_ = fs::path(cache) / "history" / (short_hash(root, 16) + ".db");
+  }
+  const std::string name = one_line(history.file_.native());
+  if (!path_exists(history.file_)) {
+    if (file)
+      history.warning_ =
+          fmt::format("there is no history in {} yet, so the order may be poor", name);
+    return history;
+  }
+  const Result<> read = history.read();
+  if (read) return history;
+  const std::string& why = read.error().message;
+  history.forecasts_.clear();
+  history.warning_ = "the history can't be used, so the order may be poor: " + why;
+  const bool is_damaged =
+      contains(why, "malformed") || contains(why, "not a database") || contains(why, "no such");
+  if (may_repair && is_damaged &&
+      rename(history.file_.c_str(), (history.file_.native() + ".damaged").c_str()) == 0) {
+    history.warning_ += fmt::format("; it is now {}.damaged", name);
+  } else {
+    history.file_.clear();
+  }
+  return history;
+}
+
+Result<> History::read() {
+  auto database = Database::open(file_);
+  COORD_TRY(database);
+  COORD_TRY(database->execute(kSettings));
+  const auto has_tables = check_format(*database, file_);
+  COORD_TRY(has_tables);
+  if (!*has_tables) return {};
+  COORD_TRY(
+      database->select("SELECT id, verdicts, failed_cases FROM shards", [&](Database::Row row) {
+        Forecast& forecast =
+            forecasts_.try_emplace(forecasts_.end(), std::string(row.bytes(0)))->second;
+        forecast.verdicts = row.bytes(1);
+        for (const std::string_view id : split(row.bytes(2), '\0')) {
+          if (!id.empty()) forecast.failed_cases.emplace_back(id);
+        }
+      }));
+  return database->select("SELECT id, model, micros FROM timings", [&](Database::Row row) {
+    forecasts_[std::string(row.bytes(0))].times[std::string(row.bytes(1))] =
+        std::clamp(Duration(row.number(2)), Duration{}, kLongestDuration);
+  });
+}
+
+UnitTimes History::units_of(const ShardSpec& spec) const {
+  UnitTimes units;
+  auto database = Database::open(file_);
+  if (!database || !database->execute(kSettings)) return units;
+  std::string id;
+  for (const char c : spec.id) id += fmt::format("{:02x}", static_cast<unsigned char>(c));
+  (void)database->select(
+      fmt::format("SELECT cases FROM timings WHERE id = x'{}' ORDER BY seen DESC LIMIT 1", id)
+          .c_str(),
+      [&](Database::Row row) { units = units_from(spec.framework, row.bytes(0)); });
+  return units;
+}
+
+void History::inform(Batch& batch) const {
+  if (forecasts_.empty()) return;
+  for (ShardSpec& spec : batch.shards) {
+    if (const auto found = forecasts_.find(spec.id);
+        spec.role == Role::Test && found != forecasts_.end()) {
+      spec.forecast = found->second;
+      if (spec.split != 1) spec.forecast.units = units_of(spec);
+    }
+    if (!finds_shards(spec)) continue;
+    const std::string prefix = spec.id + "/";
+    for (auto item = forecasts_.lower_bound(prefix);
+         item != forecasts_.end() && item->first.starts_with(prefix); ++item) {
+      for (const auto& [model, time] : item->second.times)
+        spec.forecast.times[model] = std::max(spec.forecast.times[model], time);
+    }
+  }
+}
+
+Result<> History::record(const State& state) const {
+  if (file_.empty()) return {};
+  // A run that is resumed has the same name, and adds only what it hadn't.
+  const std::string run = state.run.request.name;
+  const auto write = [&]() -> Result<> {
+    COORD_TRY(make_folders(file_.parent_path()));
+    auto database = Database::open(file_);
+    COORD_TRY(database);
+    COORD_TRY(database->execute(kSettings));
+    COORD_TRY(database->execute("PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE;"));
+    COORD_TRY(check_format(*database, file_));
+    COORD_TRY(
+        database->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
+                                      kApplicationId, kHistoryVersion, kSchema)
+                              .c_str()));
+    // In batches, so that a million cases are never in memory twice.
+    constexpr std::size_t kBatch = 1000;
+    for (std::size_t first = 0; first < state.shards.size(); first += kBatch) {
+      std::deque<Lesson> lessons;
+      std::vector<std::vector<Database::Value>> verdicts;
+      std::vector<std::vector<Database::Value>> timings;
+      for (std::size_t i = first; i < std::min(first + kBatch, state.shards.size()); ++i) {
+        auto learnt = lesson_of(state, state.shards[i]);
+        if (!learnt) continue;
+        const Lesson& lesson = lessons.emplace_back(std::move(*learnt));
+        const Database::Blob id{state.shards[i].spec.id};
+        verdicts.push_back(
+            {id, std::string_view(&lesson.verdict, 1), Database::Blob{lesson.failed_cases}, run});
+        if (const auto& timing = lesson.timing) {
+          timings.push_back({id, timing->model, timing->time.count(), timing->peak_mib,
+                             Database::Blob{timing->cases}, run,
+                             std::int64_t{timing->is_exact ? 1 : 0}});
+        }
+      }
+      COORD_TRY(database->insert(kAddVerdict, verdicts));
+      COORD_TRY(database->insert(kAddTiming, timings));
+    }
+    COORD_TRY(trim_history(*database));
+    return database->execute("COMMIT");
+  };
+  const Result<> written = write();
+  if (is_default_) forget_unused_files(file_.parent_path());
+  return written;
+}
+
+}  // namespace coord

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "common/os/sqlite.h"
+#include "coordinator/core/state.h"
+
+namespace coord {
+
+// What earlier runs took and how they ended, in one SQLite file. It changes only the order of a
+// run, so whatever is wrong with it is a warning.
+class History {
+ public:
+  // Without `file`, the root's own in the user's cache. Only a run may set a damaged file aside.
+  static History load(const std::optional<std::string>& file, const std::string& root,
+                      bool may_repair);
+
+  // Gives each shard its forecast. It may be called from any thread.
+  void inform(Batch& batch) const;
+  // Adds a run, once.
+  [[nodiscard]] Result<> record(const State& state) const;
+  [[nodiscard]] const std::string& warning() const { return warning_; }
+
+ private:
+  Result<> read();
+  [[nodiscard]] UnitTimes units_of(const ShardSpec& spec) const;
+
+  fs::path file_;  // Empty: there is none to be had.
+  bool is_default_ = false;
+  std::map<std::string, Forecast> forecasts_;  // By id.
+  std::string warning_;
+};
+
+}  // namespace coord

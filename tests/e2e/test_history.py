@@ -1,0 +1,116 @@
+"""History changes the order and explains failures, and `plan` predicts from it."""
+
+import json
+import sqlite3
+
+import pytest
+
+from support.harness import COORD
+
+MANIFEST = """
+    defaults: {before: 'echo "$COORD_SHARD" >> order'}
+    suites:
+      quick: {run: "true"}
+      slow: {run: sleep 1}
+"""
+
+
+def order_of(project, manifest=MANIFEST, *flags):
+    project.write({"order": ""})
+    run = project.run(manifest, "--history", "history.db", *flags, simulate="1x1")
+    return run, project.lines("order")
+
+
+def plan(project, *flags):
+    return project.coord("plan", "coord.yaml", *flags)
+
+
+def test_the_longest_goes_first_once_it_is_known_and_history_beats_an_estimate(project):
+    manifest = MANIFEST.replace('"true"', '"true", estimate: 1h')
+    first, order = order_of(project, manifest)
+    assert (order, "no history" in first.problems) == (["quick", "slow"], True)
+    second, order = order_of(project, manifest)
+    assert (order, second.problems) == (["slow", "quick"], "")
+    predicted = json.loads(plan(project, "--simulate=1x2", "--history=history.db", "--json").stdout)
+    assert first["slow"].attempt.end - first["slow"].attempt.start >= 1
+    assert (1 <= predicted["seconds"] < 3600, predicted["limited_by"]) == (True, "slow")
+    assert second.results["schedule"]["lower_bound_seconds"] <= second.results["seconds"]
+
+
+@pytest.mark.parametrize("damage", [b"not a database" * 100, None])
+def test_a_damaged_history_is_set_aside_with_a_warning(project, damage):
+    order_of(project)
+    file = project.root / "history.db"
+    damaged = damage or file.read_bytes()[:4200] + b"\xff" * 20000
+    file.write_bytes(damaged)
+    run, order = order_of(project)
+    assert (run.exit_code, order, "history" in run.problems) == (0, ["quick", "slow"], True)
+    assert (project.root / "history.db.damaged").read_bytes() == damaged
+    assert order_of(project)[1] == ["slow", "quick"]
+
+
+def test_another_programs_database_is_left_alone(project):
+    with sqlite3.connect(project.root / "history.db") as database:
+        database.execute("CREATE TABLE precious(x)")
+    before = (project.root / "history.db").read_bytes()
+    run, _ = order_of(project, "suites: {s: {run: 'true'}}")
+    assert (run.exit_code, "another program" in run.problems) == (0, True)
+    assert (project.root / "history.db").read_bytes() == before
+
+
+def test_runs_at_the_same_time_all_count_and_old_shards_are_forgotten(project):
+    project.write({"coord.yaml": "suites: {s: {run: 'true'}}"})
+    order_of(project, "suites: {old: {run: 'true'}, s: {run: 'true'}}")
+    with sqlite3.connect(project.root / "history.db") as database:
+        database.execute("UPDATE shards SET seen = 0")
+    project.write({"coord.yaml": "suites: {s: {run: 'true'}}"})
+    flags = ["--simulate", "1x1", "--history", "history.db"]
+    runs = [project.start(COORD, "run", "coord.yaml", *flags) for _ in range(6)]
+    assert [run.wait().exit_code for run in runs] == [0] * 6
+    rows = database.execute("SELECT id, verdicts FROM shards").fetchall()
+    assert rows == [(b"s", "p" * 7)]
+
+
+def test_the_summary_tells_new_failures_from_known_ones_and_lists_flaky_shards(project):
+    test = "import os\ndef test_a(): assert False\ndef test_b(): assert not os.path.exists('b')\n"
+    project.write({"test_x.py": test})
+    manifest = """
+        suites:
+          py: {pytest: test_x.py}
+          known: {run: "false"}
+          fresh: {run: "[ ! -e b ]"}
+          shaky: {run: '[ -e b ] || [ "$COORD_ATTEMPT" = 2 ]', retry: 1}
+        """
+    for _ in range(2):
+        project.run(manifest, simulate="1x1")
+    project.write({"b": ""})
+    run = project.run(manifest, simulate="1x1")
+    remarks = {
+        line.split()[1].rstrip(":"): line for line in run.console.splitlines() if "  [" in line
+    }
+    assert remarks["known"].endswith("[known: as in the last 2 runs]")
+    assert remarks["fresh"].endswith("[new]")
+    assert remarks["py/test_x.py"].endswith("[new]")
+    assert remarks["shaky"].endswith("[flaky in 2 of the last 2 runs]")
+
+
+def test_a_plan_runs_nothing_and_says_what_would_help(project):
+    project.write(
+        {
+            "tests/test_long.py": "open('ran', 'w')",
+            "coord.yaml": """
+                suites:
+                  unit: {pytest: tests, estimate: 100s}
+                  small: {run: touch ran, matrix: {n: [1, 2, 3]}, estimate: 10s}
+                  pair: {run: touch ran, gpus: 2, estimate: 10s}
+            """,
+        }
+    )
+    text = plan(project, "--simulate", "1x4")
+    assert text.exit_code == 0
+    assert "5 shards in 1m40s" in text.stdout
+    assert "set by unit/tests/test_long.py" in text.stdout
+    assert "more nodes would gain nothing; with `split`, at best 37.5s" in text.stdout
+    small = plan(project, "--simulate", "1x1", "--json")
+    assert (small.exit_code, json.loads(small.stdout)["seconds"]) == (3, 130)
+    assert not project.has("ran")

@@ -1,0 +1,129 @@
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "coordinator/core/dry_run.h"
+#include "coordinator/core/efficiency.h"
+#include "tests/unit/coordinator/fake_cluster.h"
+
+namespace coord {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::UnorderedElementsAre;
+
+ShardSpec lasting(Duration time, const std::string& id, int gpus = 1, int nodes = 1) {
+  ShardSpec spec = shard(id, gpus, nodes);
+  spec.estimate = time;
+  return spec;
+}
+
+State predicted(std::initializer_list<int> gpus, std::vector<ShardSpec> shards) {
+  std::vector<NodeInfo> nodes;
+  const FakeCluster cluster(gpus);
+  for (const Node& node : cluster.core.state().nodes) nodes.push_back(node.info);
+  return dry_run({}, nodes, std::move(shards));
+}
+
+TEST(Reservations, AStreamOfSmallShardsDoesNotStarveOneOnTwoNodes) {
+  FakeCluster cluster{2, 2};
+  for (int i = 0; i < 100; ++i) cluster.submit({shard(fmt::format("small/{}", i))});
+  cluster.submit({shard("wide", 2, 2)});
+  for (const std::string& id : cluster.running()) cluster.finish(id);
+  EXPECT_THAT(cluster.running(), ElementsAre("wide"));
+}
+
+TEST(Reservations, OnlyWhatEndsInTimeFillsTheGap) {
+  FakeCluster cluster{2};
+  cluster.submit({lasting(10s, "first")});
+  cluster.submit(
+      {lasting(1h, "wide", 2), lasting(11s, "long"), lasting(9s, "short"), shard("unknown")});
+  EXPECT_THAT(cluster.running(), UnorderedElementsAre("first", "short"));
+  cluster.step(9s);
+  cluster.finish("short");
+  EXPECT_THAT(cluster.running(), ElementsAre("first"));
+}
+
+TEST(Reservations, AShardThatWaitsForALockReservesNothing) {
+  FakeCluster cluster{3};
+  ShardSpec holder = shard("holder");
+  ShardSpec wide = shard("wide", 2);
+  holder.demand.locks = wide.demand.locks = {"db"};
+  cluster.submit({holder});
+  cluster.submit({wide, shard("a"), shard("b")});
+  EXPECT_THAT(cluster.running(), UnorderedElementsAre("holder", "a", "b"));
+}
+
+TEST(Order, ALongNarrowShardDoesNotWaitForTheWideOnes) {
+  std::vector<ShardSpec> shards{lasting(100s, "long")};
+  for (int i = 0; i < 10; ++i) shards.push_back(lasting(10s, fmt::format("wide/{}", i), 2));
+  EXPECT_EQ(predicted({4}, shards).now, 100s);
+}
+
+TEST(Order, WhatOthersNeedGoesFirst) {
+  ShardSpec later = lasting(10s, "later");
+  later.needs = {"build"};
+  const State state =
+      predicted({2}, {lasting(5s, "a"), lasting(5s, "b"), lasting(1s, "build"), later});
+  EXPECT_EQ(state.now, 11s);
+  const Efficiency efficiency = efficiency_of(state).value_or(Efficiency{});
+  EXPECT_EQ(std::tuple(efficiency.limit, efficiency.lower_bound),
+            std::tuple(Efficiency::Limit::Chain, Duration(11s)));
+}
+
+TEST(Order, WithMaxFailuresWhatFailedLastGoesFirst) {
+  for (const int most : {0, 1}) {
+    FakeCluster cluster({1}, {.max_failures = most});
+    ShardSpec red = lasting(1s, "red");
+    red.forecast.verdicts = "ppf";
+    cluster.submit({lasting(1h, "long"), red});
+    EXPECT_THAT(cluster.running(), ElementsAre(most == 0 ? "long" : "red"));
+  }
+}
+
+TEST(Order, TheTimeOnThisClustersModelCounts) {
+  ShardSpec spec = lasting(1s, "s");
+  spec.forecast.times = {{"", 5s}, {"another model", 50s}};
+  EXPECT_EQ(predicted({1}, {spec}).now, 5s);
+}
+
+TEST(Split, PortionsAreEvenAndTheLastTakesTheRest) {
+  FakeCluster cluster{2};
+  ShardSpec spec = lasting(10s, "s");
+  spec.split = kSplitAuto;
+  spec.forecast.units = {{"a", 2s}, {"b", 4s}, {"c", 2s}};
+  cluster.submit({spec});
+  std::vector<std::pair<bool, Strings>> shares;
+  for (const Send& send : cluster.sent) {
+    const CaseShare share = std::get<Assign>(send.message).assignment.share.value_or(CaseShare{});
+    shares.emplace_back(share.is_rest, share.units);
+  }
+  EXPECT_THAT(shares, ElementsAre(std::pair(false, Strings{"b"}), std::pair(true, Strings{"b"})));
+  cluster.finish("s", report(Outcome::Passed, "p"));
+  EXPECT_EQ(cluster.outcome("s"), "open");
+  cluster.finish("s", report(Outcome::Failed, " f"));
+  EXPECT_EQ(cluster.outcome("s"), "failed");
+}
+
+TEST(Split, AClassIsOneUnit) {
+  EXPECT_EQ(unit_of(Framework::Pytest, "a[1].py::Test::Inner::test[x]"), "a[1].py::Test");
+  EXPECT_EQ(unit_of(Framework::Pytest, "a.py::test[x::y]"), "a.py::test[x::y]");
+  EXPECT_EQ(unit_of(Framework::Gtest, "I/Suite.Case/0"), "I/Suite");
+}
+
+RC_GTEST_PROP(Order, EveryShardRunsOnceAndNoRunBeatsItsBound, ()) {
+  std::vector<ShardSpec> shards;
+  for (int i = *rc::gen::inRange(1, 12); i > 0; --i) {
+    shards.push_back(lasting(std::chrono::seconds(*rc::gen::inRange(1, 50)), std::to_string(i),
+                             *rc::gen::inRange(0, 5), *rc::gen::element(1, 1, 2)));
+    shards.back().demand.exclusive = *rc::gen::element(false, false, false, true);
+    if (shards.back().demand.gpus == 1)
+      shards.back().demand.share = *rc::gen::element(kWholeGpu, 500);
+  }
+  const State state = predicted({4, 4, 2}, shards);
+  for (const Shard& one : state.shards) RC_ASSERT(one.attempts.size() == 1U);
+  RC_ASSERT(efficiency_of(state).value_or(Efficiency{}).lower_bound <= state.now);
+}
+
+}  // namespace
+}  // namespace coord
