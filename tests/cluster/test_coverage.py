@@ -68,7 +68,8 @@ def assert_whole(run):
 
 def test_networkx_equals_one_coverage_run(project):
     shutil.copytree("/usr/lib/python3/dist-packages/networkx", project.root / "networkx")
-    project.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    # Which lines its isomorphism test runs depends on the order of a set of strings.
+    project.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"}
     run = project.run(
         """
         suites:

@@ -1,7 +1,10 @@
 """The coverage of C with GCC. tests/cluster compares both compilers with their own tools."""
 
+import signal
+
 import pytest
 
+from support.harness import COORD
 from support.lcov import counts_of, missed_in
 
 SOURCES = {
@@ -55,6 +58,21 @@ def test_counts_add_up_once_and_the_build_tree_stays_clean(built):
     }
     assert (run.results["coverage"]["branches"], run.results["coverage"]["branches_hit"]) == (4, 3)
     assert set(built.root.glob("build/*")) == before
+
+
+def test_a_resumed_run_counts_each_shard_once(built):
+    first = built.start_run("""
+        defaults: {coverage: {tool: gcov, exclude: "src/{main,unlinked}.c"}}
+        suites:
+          done: {run: build/a.out 1}
+          cut: {needs: done, run: "build/a.out -1; test -e began || { touch began; sleep 600; }"}
+        """)
+    first.wait_until(lambda: built.has("began"), "the second shard has run its program")
+    first.send(signal.SIGINT)
+    assert built.finish(first).results["coverage"]["missing"] == ["cut"]
+    run = built.finish(built.start(COORD, "resume"))
+    assert (run.exit_code, run.results["coverage"]["complete"]) == (0, True)
+    assert counts_of(run) == {"src/sign.c": {1: 2, 2: 2, 3: 1, 4: 1, 6: 1}}
 
 
 def test_python_and_the_library_under_it_are_one_report(built):
