@@ -10,6 +10,8 @@ namespace {
 // Shards times GPUs. Beyond this a rehearsal would hold the run up, and with so many shards the
 // order matters little.
 constexpr std::size_t kMostRehearsed = 400'000;
+constexpr int kLatePercent = 150;
+constexpr double kRiskWeight = 0.2;
 
 // The scheduler's rules on a sketch: the first that doesn't fit reserves, and short ones fill the
 // gap.
@@ -24,7 +26,8 @@ class Rehearsal {
     for (std::vector<Duration>& node : free_at_) std::sort(node.begin(), node.end());
   }
 
-  Duration finish() {
+  // The least is the best: its end, and a share of what it would lose if any one shard ran late.
+  double cost() {
     while (!lines_.empty() && now_ < kLongestDuration) {
       start_what_fits();
       Duration next = kLongestDuration;
@@ -34,7 +37,7 @@ class Rehearsal {
       }
       now_ = next;
     }
-    return end_;
+    return to_seconds(end_) + kRiskWeight * to_seconds(late_end_ - end_);
   }
 
  private:
@@ -87,6 +90,7 @@ class Rehearsal {
       std::sort(gpus.begin(), gpus.end());
     }
     end_ = std::max(end_, now_ + job->first);
+    late_end_ = std::max(late_end_, now_ + job->first * kLatePercent / 100);
     line.jobs.erase(job);
     return true;
   }
@@ -110,6 +114,7 @@ class Rehearsal {
   std::optional<Duration> reserved_from_;
   Duration now_{};
   Duration end_{};
+  Duration late_end_{};
 };
 
 }  // namespace
@@ -155,12 +160,10 @@ Order best_order(const Sketch& sketch) {
                                   {.width_power = 0}};
   constexpr double kGainThatCounts = 0.999;
   Order best;
-  double best_seconds = HUGE_VAL;
+  double least = HUGE_VAL;
   for (const Order& order : orders) {
-    const double seconds = to_seconds(Rehearsal(sketch, order).finish());
-    if (seconds < best_seconds * kGainThatCounts)
-      std::tie(best, best_seconds) = std::pair(order, seconds);
-    if (best_seconds * kGainThatCounts <= bound) break;
+    const double cost = Rehearsal(sketch, order).cost();
+    if (cost < least * kGainThatCounts) std::tie(best, least) = std::pair(order, cost);
   }
   return best;
 }
