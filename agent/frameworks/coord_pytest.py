@@ -162,6 +162,13 @@ class Discovery:
             self.found(path, names=sorted(names))
 
 
+def unit_of(case: str) -> str:
+    """A case's class, or else the case. It must agree with `unit_of` in shard.h."""
+    file, separator, name = case.partition("::")
+    owner, inner, _ = name.partition("::")
+    return file + separator + owner if inner and "[" not in owner else case
+
+
 class Selection:
     """Keeps pytest, and each of xdist's workers, to the shard's file and cases."""
 
@@ -170,6 +177,7 @@ class Selection:
         self.label: str = plan["label"]
         self.only = set(plan.get("only", ()))
         self.kinds = plan.get("kinds", ())
+        self.share: dict[str, Any] | None = plan.get("share")
 
     def case_id(self, nodeid: str) -> str:
         _, separator, name = nodeid.partition("::")
@@ -196,6 +204,16 @@ class Selection:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if self.only:
             items[:] = [item for item in items if self.case_id(item.nodeid) in self.only]
+        elif self.share is not None:
+            units, is_rest = set(self.share.get("units", ())), self.share.get("is_rest", False)
+            items[:] = [
+                item for item in items if (unit_of(self.case_id(item.nodeid)) in units) != is_rest
+            ]
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        # A part may be left with no case, and mpirun would take that code for a failure.
+        if self.share is not None and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK
 
 
 class Progress:

@@ -1,5 +1,6 @@
 // A GoogleTest binary.
 #include "agent/frameworks/gtest_account.h"
+#include "agent/frameworks/gtest_filter.h"
 
 namespace coord {
 namespace {
@@ -24,9 +25,9 @@ class GtestRunner final : public Runner {
     });
     launch_ = launch;
 
-    if (const Strings& only = site_.assignment.only_cases; !only.empty()) {
-      // In a file, since one argument may have only 128 KiB.
-      COORD_TRY(write_file(file("flags"), "--gtest_filter=" + join(only, ":") + "\n"));
+    if (is_census()) return listing();
+    if (const std::optional<std::string> filter = own_filter()) {
+      COORD_TRY(write_filter(*filter));
       launch.argv.push_back("--gtest_flagfile=" + file("flags"));
       launch.env.erase("GTEST_TOTAL_SHARDS");
       launch.env.erase("GTEST_SHARD_INDEX");
@@ -37,30 +38,64 @@ class GtestRunner final : public Runner {
 
   std::optional<Launch> survey() override {
     // A rank's main may call MPI_Init before it lists anything.
-    if (site_.spec().launcher != Launcher::None) return std::nullopt;
-    // A list ignores GoogleTest's own sharding, which only the manifest's `env` can have set.
-    if (launch_.env.contains("GTEST_TOTAL_SHARDS")) return std::nullopt;
-    Launch launch = launch_;
-    launch.argv.emplace_back("--gtest_list_tests");
-    launch.argv.push_back("--gtest_output=xml:" + file("list.xml"));
+    if (site_.spec().launcher != Launcher::None || is_census() || shards_itself())
+      return std::nullopt;
+    Launch launch = listing();
     launch.output = "/dev/null";
     return launch;
   }
 
   void begin() override {
-    account_.read_listing(read_file(file("list.xml"), kMaxXmlBytes).value_or(""),
-                          site_.assignment.only_cases);
+    const Assignment& assignment = site_.assignment;
+    const bool has_share = assignment.share && assignment.only_cases.empty();
+    const Strings& named = has_share ? assignment.share->units : assignment.only_cases;
+    const std::set<std::string_view> names(named.begin(), named.end());
+    const auto ids = account_.read_listing(read_listing(), [&](const std::string& id) {
+      if (!has_share) return names.empty() || names.contains(id);
+      return names.contains(unit_of(Framework::Gtest, id)) != assignment.share->is_rest;
+    });
+    // Only the list knows of a filter that the program's own `main` sets.
+    if (has_share && ids) (void)write_filter(gtest_filter_for(*ids));
   }
 
   void on_output(std::string_view bytes) override { account_.feed(bytes); }
 
   Account conclude(const ProcessEnd& end) override {
+    if (is_census()) return account_.close_census(shards_itself() ? "" : read_listing(), end);
     account_.read_report(read_file(file("report.xml"), kMaxXmlBytes).value_or(""));
     return account_.close(end, path_exists(file("running")));
   }
 
  private:
   [[nodiscard]] std::string file(const char* name) const { return prefix_ + name; }
+  [[nodiscard]] bool is_census() const { return site_.spec().role == Role::Census; }
+  // GoogleTest's own sharding, which only the manifest's `env` can have set. A list ignores it.
+  [[nodiscard]] bool shards_itself() const { return launch_.env.contains("GTEST_TOTAL_SHARDS"); }
+
+  [[nodiscard]] Launch listing() const {
+    Launch launch = launch_;
+    launch.argv.emplace_back("--gtest_list_tests");
+    launch.argv.push_back("--gtest_output=xml:" + file("list.xml"));
+    return launch;
+  }
+
+  [[nodiscard]] std::string read_listing() const {
+    return read_file(file("list.xml"), kMaxXmlBytes).value_or("");
+  }
+
+  [[nodiscard]] std::optional<std::string> own_filter() const {
+    const Assignment& assignment = site_.assignment;
+    if (!assignment.only_cases.empty()) return gtest_filter_for(assignment.only_cases);
+    if (!assignment.share) return std::nullopt;
+    if (!shards_itself()) return narrow_gtest_filter(gtest_filter_of(launch_), *assignment.share);
+    // It deals out what the filter leaves, so any filter would give this shard other cases.
+    return assignment.share->is_rest ? std::nullopt : std::optional(gtest_filter_for({}));
+  }
+
+  // In a file, since one argument may have only 128 KiB.
+  [[nodiscard]] Result<> write_filter(const std::string& filter) const {
+    return write_file(file("flags"), "--gtest_filter=" + filter + "\n");
+  }
 
   const Site& site_;
   std::string prefix_;

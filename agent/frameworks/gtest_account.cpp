@@ -59,14 +59,21 @@ bool names_case(std::string_view rest, std::string_view id) {
 
 }  // namespace
 
-void GtestAccount::read_listing(std::string_view xml, const Strings& only) {
-  const std::set<std::string> wanted(only.begin(), only.end());
+std::optional<Strings> GtestAccount::read_listing(
+    std::string_view xml, const std::function<bool(const std::string&)>& wanted) {
   for_each_case(
       xml,
       [&](const std::string& id, pugi::xml_node /*node*/) {
-        if (wanted.empty() || wanted.contains(id)) ledger_.expect(id);
+        if (!wanted || wanted(id)) ledger_.expect(id);
       },
       listed_);
+  return listed_ ? std::optional(ledger_.ids()) : std::nullopt;
+}
+
+Account GtestAccount::close_census(std::string_view xml, const ProcessEnd& end) {
+  read_listing(xml);
+  return ledger_.close(end,
+                       {.framework = "GoogleTest", .reached_its_end = true, .only_lists = true});
 }
 
 void GtestAccount::feed(std::string_view output) {

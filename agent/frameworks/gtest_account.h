@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "agent/frameworks/ledger.h"
@@ -11,12 +12,15 @@ namespace coord {
 // that it writes only at its end. A custom main may have done away with any of them.
 class GtestAccount {
  public:
-  // `only` narrows the list, unless it is empty.
-  void read_listing(std::string_view xml, const Strings& only);
+  // Expects the listed cases that are `wanted`, and returns them. None if this is no list.
+  std::optional<Strings> read_listing(std::string_view xml,
+                                      const std::function<bool(const std::string&)>& wanted = {});
   void feed(std::string_view output);
   void read_report(std::string_view xml);
   // `left_early` if the file that GoogleTest removes at its end is still there.
   Account close(const ProcessEnd& end, bool left_early);
+  // For a process that only wrote this list.
+  Account close_census(std::string_view xml, const ProcessEnd& end);
 
  private:
   void read_line(std::string_view line);

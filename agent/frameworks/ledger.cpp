@@ -36,12 +36,13 @@ Judgement judge_cases(const std::vector<Case>& cases, const ProcessEnd& end,
             witness.complaint.empty() ? reason : reason + ": " + witness.complaint};
   }
   if (!witness.complaint.empty()) return {Outcome::Failed, witness.complaint};
-  if (not_run > 0)
+  if (not_run > 0 && !witness.only_lists)
     return {Outcome::Failed, fmt::format("{} of {} never ran; it {}", not_run, all, exit)};
   if (end.exit.signal != 0) return {Outcome::Crashed, exit + " after its last case"};
   if (end.exit.code != 0 && (end.exit.code != witness.empty_exit_code || passed > 0)) {
     return {Outcome::Failed, fmt::format("{} {}, though no case failed", witness.framework, exit)};
   }
+  if (witness.only_lists) return {Outcome::Passed, all + " listed"};
   if (cases.empty()) return {Outcome::Skipped, "it has no cases to run"};
   if (passed == 0) return {Outcome::Skipped, fmt::format("{} skipped", skipped)};
   return {Outcome::Passed, fmt::format("{} passed", passed) +

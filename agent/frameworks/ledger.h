@@ -26,6 +26,7 @@ class Ledger {
     bool reached_its_end = false;
     int empty_exit_code = 0;  // With which it says that it had nothing to run.
     std::string complaint;    // A failure that belongs to no case.
+    bool only_lists = false;  // No case was to run.
   };
   Account close(const ProcessEnd& end, const Witness& witness);
 

@@ -93,6 +93,7 @@ class PytestRunner final : public Pytest {
     const std::string target = reachable_part(path, launch.cwd);
     const PytestOrigin origin = PytestOrigin::from_detail(site().spec().detail);
     Strings arguments{target};
+    if (is_census()) arguments.emplace_back("--collect-only");
     if (!origin.ini.empty()) {
       arguments.insert(arguments.end(),
                        {"-c", site().in_root(origin.ini),
@@ -102,11 +103,15 @@ class PytestRunner final : public Pytest {
                           .target = target,
                           .label = site().spec().item,
                           .only = site().assignment.only_cases,
-                          .kinds = origin.kinds};
+                          .kinds = origin.kinds,
+                          .share = site().assignment.share};
     return launch_pytest(std::move(launch), plan, arguments);
   }
 
-  Account conclude(const ProcessEnd& end) override { return read_events().close(end); }
+  Account conclude(const ProcessEnd& end) override { return read_events().close(end, is_census()); }
+
+ private:
+  [[nodiscard]] bool is_census() const { return site().spec().role == Role::Census; }
 };
 
 class PytestDiscovery final : public Pytest {

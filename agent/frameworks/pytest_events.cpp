@@ -90,9 +90,9 @@ PytestOrigin PytestOrigin::from_detail(std::string_view detail) {
   return from_json_text<PytestOrigin>(detail).value_or(PytestOrigin{});
 }
 
-Account PytestEvents::close(const ProcessEnd& end) {
-  Account account =
-      ledger_.close(end, {"pytest", finished_ && collected_, kNoTestsCollected, complaint_});
+Account PytestEvents::close(const ProcessEnd& end, bool only_lists) {
+  Account account = ledger_.close(
+      end, {"pytest", finished_ && collected_, kNoTestsCollected, complaint_, only_lists});
   if (deselected_ > 0 && is_green(account.outcome))
     account.reason += fmt::format(", {} deselected", deselected_);
   return account;

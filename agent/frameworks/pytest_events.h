@@ -22,7 +22,7 @@ class PytestEvents {
   // A line that is torn or malformed is passed over, and its case then counts as unfinished.
   void feed(std::string_view bytes);
 
-  Account close(const ProcessEnd& end);
+  Account close(const ProcessEnd& end, bool only_lists = false);
 
   // For a discovery. The items have absolute paths.
   [[nodiscard]] bool collected() const { return collected_; }
@@ -57,9 +57,10 @@ struct PytestPlan {
   std::string label;   // and its name in the results.
   Strings only;
   Strings kinds;
+  std::optional<CaseShare> share;
 
   [[nodiscard]] Result<> save(const fs::path& file) const;
-  COORD_FIELDS(events, discover, markers, path, target, label, only, kinds)
+  COORD_FIELDS(events, discover, markers, path, target, label, only, kinds, share)
 };
 
 }  // namespace coord
