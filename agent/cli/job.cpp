@@ -32,7 +32,7 @@ Job::Job(JobHost& host, Assignment assignment, std::string input)
 Job::~Job() {
   host_.warden.forget(attempt_);
   // Removing the attempt's folders may take long.
-  host_.worker.post([setup = std::move(setup_)] { return nullptr; });
+  if (setup_->has_folders()) host_.worker.post([setup = std::move(setup_)] { return nullptr; });
 }
 
 void Job::receive(const Message& message) {
@@ -243,8 +243,11 @@ void Job::conclude() {
     report.ending = Ending::Lost;
     report.fault = std::move(fault);
   }
-  host_.worker.post([this, setup = setup_, order = std::move(collected_), gpus = gpu_state_] {
-    return [this, results = setup->conclude(order, gpus)]() mutable {
+  host_.worker.post([this, setup = setup_, &station = host_.station, order = std::move(collected_),
+                     gpus = gpu_state_] {
+    Setup::Results concluded = setup->conclude(order, gpus);
+    if (concluded.files.empty()) setup->offer_folders(station, concluded.report);
+    return [this, results = std::move(concluded)]() mutable {
       for (Artifact& file : results.files) upload_.add(std::move(file));
       report_ = std::move(results.report);
     };

@@ -26,17 +26,12 @@ std::optional<Report> blamed_on_full_disk(const Report& report, const Station& s
        std::none_of(node.ranks.begin(), node.ranks.end(), has_failed))) {
     return std::nullopt;
   }
-  for (const fs::path& folder : {station.scratch, station.work}) {
-    std::error_code error;
-    const fs::space_info space = fs::space(folder, error);
-    if (error || space.capacity == 0 || space.available > 0) continue;
-    Report blamed = report;
-    blamed.report.ending = Ending::Lost;
-    blamed.report.fault =
-        fmt::format("no space is left on the disk of {} on {}", folder.native(), station.node.name);
-    return blamed;
-  }
-  return std::nullopt;
+  const Result<> space = check_space(station);
+  if (space) return std::nullopt;
+  Report blamed = report;
+  blamed.report.ending = Ending::Lost;
+  blamed.report.fault = space.error().message;
+  return blamed;
 }
 
 }  // namespace
@@ -53,7 +48,9 @@ Session::Session(AgentProcess& agent, Socket socket)
             .send = [this](const Message& message,
                            std::string_view bytes) { send_for_job(message, bytes); },
             .has_room = [this] { return link_.has_room(); },
-            .run = {.node_timeout = kFirstTimeout}} {}
+            .run = {.node_timeout = kFirstTimeout}} {
+  station_.spare_folders = std::make_shared<SpareFolders>();
+}
 
 Session::End Session::serve() {
   send(Hello{agent_.station.node.name, agent_.identity, std::string(version()), getpid()});
@@ -66,6 +63,7 @@ Session::End Session::serve() {
   agent_.warden.rest();
   // After LostTouch the next session takes this one's place, and the node never counts as missing.
   if (*end_ >= End::Rejected) send(Leave{end_reason_});
+  link_.answer_at_once();
   flush();
   return *end_;
 }
@@ -101,7 +99,7 @@ void Session::take_input() {
   }
   agent_.worker.deliver();
   // Before reading: after a freeze, what waits in the socket is old news.
-  if (link_.has_peer() && monotonic_now() - link_.last_heard() > host_.run.node_timeout) {
+  if (link_.has_peer() && monotonic_now() - link_.last_confirmed() > host_.run.node_timeout) {
     end(End::LostTouch,
         "the coordinator was silent for " + format_duration(host_.run.node_timeout));
   }
@@ -118,7 +116,7 @@ void Session::take_input() {
     if (link_.is_from_stranger(arrival->envelope.header))
       end(End::LostTouch, "the coordinator has given this node up, or was started again");
     std::optional<Packet> packet = link_.receive(std::move(arrival->envelope), monotonic_now());
-    host_.keep_until = link_.last_heard() + host_.run.node_timeout;
+    host_.keep_until = link_.last_confirmed() + host_.run.node_timeout;
     if (!packet || end_) continue;
     if (auto message = decode_message(packet->message)) {
       on_message(std::move(*message), std::move(packet->bytes));
@@ -142,7 +140,10 @@ void Session::on_message(Message message, std::string bytes) {
     const bool stays = stay_.phase() != Stay::Phase::Absent && agent_.lifeline < 0;
     return end(stays ? End::LostTouch : End::Rejected, "refused: " + reject->reason);
   }
-  if (std::holds_alternative<Farewell>(message)) return end(End::RunOver, "the run is over");
+  if (std::holds_alternative<Farewell>(message)) {
+    link_.answer_at_once();  // The coordinator waits for that.
+    return end(End::RunOver, "the run is over");
+  }
   if (auto* assign = std::get_if<Assign>(&message)) {
     const AttemptId attempt = assign->assignment.attempt;
     spdlog::info("running {}", one_line(assign->assignment.spec.id));
@@ -163,7 +164,7 @@ void Session::on_welcome(Welcome welcome) {
   if (stay_.phase() != Stay::Phase::Absent) return;
   link_.set_timeout(welcome.node_timeout);
   host_.run = std::move(welcome);
-  host_.keep_until = link_.last_heard() + host_.run.node_timeout;
+  host_.keep_until = link_.last_confirmed() + host_.run.node_timeout;
   stay_.begin();
 }
 

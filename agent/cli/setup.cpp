@@ -20,7 +20,19 @@ Environment with_given(const Station& station, const Environment& inherited) {
 Setup::Setup(Assignment assignment, std::string input)
     : site_{.assignment = std::move(assignment), .input = std::move(input)} {}
 
+Result<> check_space(const Station& station) {
+  for (const fs::path* folder : {&station.scratch, &station.work}) {
+    std::error_code error;
+    const fs::space_info space = fs::space(*folder, error);
+    if (!error && space.capacity > 0 && space.available == 0)
+      return fail("no space is left on the disk of {} on {}", folder->native(), station.node.name);
+  }
+  return {};
+}
+
 Result<> Setup::reserve(const Station& station, const Welcome& run) {
+  // Folders can still be made on a full disk, and the node would then use up every shard's losses.
+  COORD_TRY(check_space(station));
   const Assignment& assignment = site_.assignment;
   const std::string owner = fmt::format("{}-{}", run.run, assignment.attempt);
   const std::size_t port_count = ports_needed(site_.spec());
@@ -30,19 +42,17 @@ Result<> Setup::reserve(const Station& station, const Welcome& run) {
   ports_ = std::move(*ports);
   if (ports_.ports().size() != port_count) return fail("the first node picked too few ports");
 
-  auto scratch = TempFolder::create(station.scratch, "");
-  COORD_TRY(scratch);
-  scratch_ = std::move(*scratch);
-  auto out = TempFolder::create(station.work, "out-");
-  COORD_TRY(out);
-  out_ = std::move(*out);
-  COORD_TRY(make_folders(scratch_.path() / "tmp"));
-
-  site_.scratch = scratch_.path();
-  site_.folders = {run.root, out_.path()};
+  folders_ = station.spare_folders->take();
+  if (!folders_) {
+    auto made = AttemptFolders::create(station.scratch, station.work);
+    COORD_TRY(made);
+    folders_ = std::move(*made);
+  }
+  site_.scratch = folders_->scratch();
+  site_.folders = {run.root, folders_->out()};
   site_.origin_root = run.origin;
   site_.base.cwd = site_.in_root(site_.spec().cwd.resolve(site_.folders));
-  site_.base.output = site_.scratch / "output";
+  site_.base.output = folders_->output();
   return {};
 }
 
@@ -54,7 +64,7 @@ Result<> Setup::prepare(const Station& station, const Environment& inherited) {
   const ShardSpec& spec = site_.spec();
   if (spec.container) number_gpus_inside(site_);
   site_.base.env = attempt_environment(with_given(station, inherited), site_, station.node,
-                                       ports_.ports(), site_.scratch / "tmp");
+                                       ports_.ports(), folders_->tmp());
   prepare_for_inspection(site_, site_.base.env);
   meter_ = make_meter(site_);
   std::map<int, Launch> launches;
@@ -179,6 +189,12 @@ Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_stat
     }
   }
   return results;
+}
+
+void Setup::offer_folders(const Station& station, const NodeReport& report) {
+  // After a fault, a process may have outlived its keeper.
+  if (!site_.spec().container && report.fault.empty() && report.late_fault.empty())
+    station.spare_folders->offer(folders_);
 }
 
 void Setup::add_hang_report(Results& results, const std::string& gpu_state) const {

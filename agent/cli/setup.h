@@ -9,6 +9,7 @@
 #include "agent/metrics/gauges.h"
 #include "agent/process/ports.h"
 #include "agent/workspace/artifacts.h"
+#include "agent/workspace/attempt_folders.h"
 
 namespace coord {
 
@@ -19,7 +20,11 @@ struct Station {
   Environment given;  // Over that, for one run: setup's exports, `pass_env` and `secrets`.
   fs::path scratch;   // Private, and short.
   fs::path work;      // For $COORD_OUT.
+  std::shared_ptr<SpareFolders> spare_folders;  // For one run.
 };
+
+// An error if the disk of `scratch` or `work` is full.
+Result<> check_space(const Station& station);
 
 // An attempt's folders, ports, frameworks and launcher on this node, put together.
 class Setup {
@@ -51,6 +56,9 @@ class Setup {
   };
   // May block.
   Results conclude(const Collect& order, const std::string& gpu_state);
+  // After `conclude`, if there is no file to send. May block.
+  void offer_folders(const Station& station, const NodeReport& report);
+  [[nodiscard]] bool has_folders() const { return folders_.has_value(); }
   // The last write to the output that its frameworks keep back.
   [[nodiscard]] fs::file_time_type last_capture() const;
 
@@ -69,8 +77,7 @@ class Setup {
   void add_hang_report(Results& results, const std::string& gpu_state) const;
   [[nodiscard]] bool keeps_files(const NodeReport& report) const;
 
-  TempFolder scratch_;
-  TempFolder out_;
+  std::optional<AttemptFolders> folders_;
   Site site_;
   PortLease ports_;
   std::map<int, Rank> ranks_;

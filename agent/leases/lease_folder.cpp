@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/hash.h"
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 #include "common/os/process.h"
 
 namespace coord {
@@ -68,10 +68,14 @@ Result<Fd> LeaseFolder::publish(const fs::path& file,
   return fd;
 }
 
-Result<std::unique_ptr<PostedTicket>> LeaseFolder::post(const Ticket& ticket) const {
+std::string LeaseFolder::next_name() const {
   // The monotonic clock is the same for all processes, and no ticket outlives a boot.
   const auto now = std::chrono::steady_clock::now().time_since_epoch();
-  const fs::path file = folder_ / fmt::format("{}{:020}-{}", kTicketPrefix, now.count(), agent_);
+  return fmt::format("{}{:020}-{}", kTicketPrefix, now.count(), agent_);
+}
+
+Result<std::unique_ptr<PostedTicket>> LeaseFolder::post(const Ticket& ticket) const {
+  const fs::path file = folder_ / ticket.name;
   auto fd = publish(file, [&](int draft) -> Result<> {
     if (flock(draft, LOCK_EX | LOCK_NB) != 0 || !write_all(draft, to_json_text(ticket)))
       return unusable(folder_);

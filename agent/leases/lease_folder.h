@@ -26,7 +26,6 @@ class PostedTicket {
   PostedTicket& operator=(const PostedTicket&) = delete;
   ~PostedTicket();
 
-  [[nodiscard]] std::string name() const { return file_.filename(); }
   [[nodiscard]] int fd() const { return lock_.get(); }
 
  private:
@@ -39,6 +38,8 @@ class LeaseFolder {
   // $COORD_LOCK_DIR, or /tmp/coord-locks.
   LeaseFolder();
 
+  // For a ticket that takes its place in the order now, whenever it is posted.
+  [[nodiscard]] std::string next_name() const;
   Result<std::unique_ptr<PostedTicket>> post(const Ticket& ticket) const;
   // The live tickets of other agents, oldest first.
   [[nodiscard]] std::vector<Ticket> others() const;

@@ -18,6 +18,9 @@ using ClaimStep = Warden::Claim::Step;
 constexpr Duration kWaitingInterval = 40ms;
 constexpr Duration kWorkingInterval = 250ms;
 constexpr Duration kIdleInterval = 1s;
+// Work without GPUs is in no one's way but an exclusive shard's, which its lease keeps off. Its
+// ticket only names it, and costs more than a short test does.
+constexpr Duration kTicketDelay = 10ms;
 
 Duration handover_limit() {
   const char* chosen = std::getenv("COORD_HANDOVER_TIMEOUT");
@@ -54,7 +57,8 @@ void Warden::claim(const Assignment& assignment) {
     entry.claim.step = ClaimStep::Granted;
     return;
   }
-  Ticket ticket{.holder = fmt::format("{} of user {}'s run (agent pid {})", entry.spec.id,
+  Ticket ticket{.name = folder_.next_name(),
+                .holder = fmt::format("{} of user {}'s run (agent pid {})", entry.spec.id,
                                       user_name(), getpid())};
   const std::vector<Gpu>& all = node_.inventory.gpus;
   for (const Gpu& gpu : assignment.gpus) {
@@ -67,10 +71,17 @@ void Warden::claim(const Assignment& assignment) {
   for (int seat = 0; seat < assignment.seat; ++seat)
     entry.locks_node &= assignment.peers.at(seat).host != node_.host;
   ticket.exclusive = entry.locks_node && entry.spec.demand.exclusive;
-  if (auto posted = folder_.post(ticket)) {
+  entry.wording = std::move(ticket);
+  scanned_ = {};
+  if (entry.wording.exclusive || !entry.wording.gpus.empty()) return post_ticket(entry);
+  entry.post_at = monotonic_now() + kTicketDelay;
+}
+
+void Warden::post_ticket(Entry& entry) {
+  entry.post_at.reset();
+  if (auto posted = folder_.post(entry.wording)) {
     entry.ticket = std::move(*posted);
-    scanned_ = {};
-  } else {
+  } else if (entry.claim.step == ClaimStep::Queued) {
     entry.claim = {ClaimStep::Refused, posted.error().message};
   }
 }
@@ -79,7 +90,7 @@ Result<std::string> Warden::try_leases(Entry& entry) {
   const std::vector<Gpu>& all = node_.inventory.gpus;
   const bool exclusive = entry.spec.demand.exclusive;
   for (const Ticket& other : others_) {
-    if (other.name > entry.ticket->name()) break;
+    if (other.name > entry.wording.name) break;
     if (entry.locks_node && (exclusive || other.exclusive))
       return "the node is taken by " + other.holder;
     for (const std::size_t gpu : entry.gpus) {
@@ -111,6 +122,7 @@ Result<std::string> Warden::try_leases(Entry& entry) {
 
 void Warden::advance(AttemptId attempt, Entry& entry, Duration now) {
   Claim& claim = entry.claim;
+  if (entry.post_at && now >= *entry.post_at) post_ticket(entry);
   if (claim.step == ClaimStep::Queued) {
     const Result<std::string> obstacle = try_leases(entry);
     claim.reason = obstacle ? *obstacle : obstacle.error().message;
@@ -156,6 +168,7 @@ void Warden::release(AttemptId attempt, Entry& entry) {
   entry.claim.step = ClaimStep::Returned;
   entry.leases.clear();
   entry.ticket.reset();
+  entry.post_at.reset();
 }
 
 void Warden::forget(AttemptId attempt) {
@@ -183,6 +196,7 @@ void Warden::watch(Poller& poller) {
   for (auto& [attempt, entry] : entries_) {
     const Claim before{entry.claim.step, entry.claim.reason};
     advance(attempt, entry, now);
+    if (entry.post_at) poller.wake_in(*entry.post_at - now);
     if (entry.claim.step != before.step || entry.claim.reason != before.reason) poller.wake_in({});
   }
 

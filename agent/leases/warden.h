@@ -48,6 +48,8 @@ class Warden {
     ShardSpec spec;
     std::vector<std::size_t> gpus;
     bool locks_node = true;
+    Ticket wording;
+    std::optional<Duration> post_at;
     std::unique_ptr<PostedTicket> ticket;
     std::vector<std::shared_ptr<Fd>> leases;
     bool booked = false;
@@ -56,6 +58,7 @@ class Warden {
     Duration return_by{};
   };
 
+  void post_ticket(Entry& entry);
   void advance(AttemptId attempt, Entry& entry, Duration now);
   // Empty once it has them all; else who is in the way.
   Result<std::string> try_leases(Entry& entry);

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 
 namespace coord::keeping {
 namespace {

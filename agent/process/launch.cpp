@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 
 namespace coord {
 namespace {

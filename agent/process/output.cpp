@@ -1,7 +1,6 @@
 #include "agent/process/output.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "common/model/attempt.h"
 
@@ -17,8 +16,7 @@ CappedLog::Sink Output::sink_for(std::string log) {
 }
 
 Result<> Output::open(const fs::path& fifo, std::optional<int> rank, Tap tap) {
-  if (mkfifo(fifo.c_str(), 0600) != 0)
-    return fail("can't make {}: {}", fifo.native(), system_error_text());
+  COORD_TRY(make_fifo(fifo));
   // Open for writing too, so that it doesn't end between one process and the next.
   auto fd = open_file(fifo, O_RDWR | O_NONBLOCK);
   COORD_TRY(fd);
@@ -45,7 +43,8 @@ LineSplitter::OnLine Output::prefixer(const Stream& stream) {
 }
 
 std::size_t Output::read(Stream& stream) {
-  const std::string_view bytes = read_some(stream.fifo.get(), buffer_).value_or("");
+  static thread_local std::string buffer;  // Most attempts print less than it takes to clear one.
+  const std::string_view bytes = read_some(stream.fifo.get(), buffer).value_or("");
   bytes_read_ += bytes.size();
   if (stream.tap) stream.tap(bytes);
   stream.scanner.feed(bytes);

@@ -48,7 +48,6 @@ class Output {
   Ship ship_;
   CappedLog log_;
   std::deque<Stream> streams_;
-  std::string buffer_;
   std::string prefixed_;
   std::uint64_t bytes_read_ = 0;
 };

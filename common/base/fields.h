@@ -1,5 +1,5 @@
-// Lets a type name its members, so that json.h can store it without every header including a JSON
-// library. These names are those of the journal and the wire: renaming one changes a format.
+// Lets a type name its members, so that json_fields.h can store it without every header including
+// that. These names are those of the journal and the wire: renaming one changes a format.
 #pragma once
 
 #include <array>

@@ -3,8 +3,6 @@
 namespace coord {
 namespace {
 
-constexpr int kMaxDepth = 64;
-
 // Copying and printing a value recurse, so depth is checked before one is built.
 bool nests_too_deep(std::string_view text) {
   int depth = 0;
@@ -17,7 +15,7 @@ bool nests_too_deep(std::string_view text) {
     } else if (c == '"') {
       in_string = true;
     } else if (c == '[' || c == '{') {
-      if (++depth > kMaxDepth) return true;
+      if (++depth > kMaxJsonDepth) return true;
     } else if (c == ']' || c == '}') {
       --depth;
     }
@@ -28,7 +26,7 @@ bool nests_too_deep(std::string_view text) {
 }  // namespace
 
 Result<Json> parse_json(std::string_view text) {
-  if (nests_too_deep(text)) return fail("JSON nested more than {} deep", kMaxDepth);
+  if (nests_too_deep(text)) return fail("JSON nested more than {} deep", kMaxJsonDepth);
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {
@@ -41,18 +39,4 @@ std::string dump_json(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-namespace json_detail {
-
-void mismatch(std::string_view expected) {
-  throw std::invalid_argument(fmt::format("expected {}", expected));
-}
-
-std::string next_name(std::string_view& names) {
-  const std::size_t end = std::min(names.find(','), names.size());
-  std::string name(trim(names.substr(0, end)));
-  names.remove_prefix(std::min(end + 1, names.size()));
-  return name;
-}
-
-}  // namespace json_detail
 }  // namespace coord

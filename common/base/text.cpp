@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <cstring>
 
 namespace coord {
 namespace {
@@ -14,11 +16,16 @@ unsigned char byte_at(std::string_view text, std::size_t index) {
 bool is_continuation(unsigned char byte) { return (byte & 0xC0) == 0x80; }
 
 // Copies `text`, but hands `replace` each byte that is malformed or in an `unwanted` character.
+// Printable ASCII is always wanted.
 template <class Unwanted, class Replace>
 std::string rewrite(std::string_view text, Unwanted unwanted, Replace replace) {
   std::string out;
   out.reserve(text.size());
-  while (!text.empty()) {
+  while (true) {
+    const std::size_t plain = count_plain_ascii(text);
+    out += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) return out;
     const std::size_t length = utf8_length(text);
     const std::string_view character = text.substr(0, std::max<std::size_t>(length, 1));
     if (length > 0 && !unwanted(character)) {
@@ -28,7 +35,6 @@ std::string rewrite(std::string_view text, Unwanted unwanted, Replace replace) {
     }
     text.remove_prefix(character.size());
   }
-  return out;
 }
 
 std::string escape(unsigned char byte) {
@@ -122,6 +128,24 @@ std::size_t utf8_length(std::string_view text) {
   const bool surrogate = first == 0xED && second > 0x9F;
   const bool beyond_unicode = first == 0xF4 && second > 0x8F;
   return overlong || surrogate || beyond_unicode ? 0 : length;
+}
+
+std::size_t count_plain_ascii(std::string_view text, char except, char also_except) {
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  std::size_t count = 0;
+  // Eight at a time: each term sets the top bit of some byte if any byte is of its kind.
+  for (std::uint64_t word = 0; text.size() - count >= sizeof word; count += sizeof word) {
+    std::memcpy(&word, text.data() + count, sizeof word);
+    const auto equals = [&](unsigned char byte) { return (word ^ (kOnes * byte)) - kOnes; };
+    const std::uint64_t marks =
+        word | (word + kOnes) | (word - kOnes * ' ') | equals(except) | equals(also_except);
+    if ((marks & (kOnes * 0x80)) != 0) break;
+  }
+  while (count < text.size() && byte_at(text, count) >= ' ' && byte_at(text, count) <= '~' &&
+         text[count] != except && text[count] != also_except) {
+    ++count;
+  }
+  return count;
 }
 
 std::string valid_utf8(std::string_view text) {

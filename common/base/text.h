@@ -32,6 +32,9 @@ std::string count_of(std::size_t count, std::string_view noun);
 // The length of the UTF-8 character that starts `text`, or 0 if it is malformed.
 std::size_t utf8_length(std::string_view text);
 
+// How many bytes at the start are printable ASCII, other than the two that are named.
+std::size_t count_plain_ascii(std::string_view text, char except = '\0', char also_except = '\0');
+
 // Valid UTF-8 from any bytes, with the bad ones written as \xNN.
 std::string valid_utf8(std::string_view text);
 

@@ -1,10 +1,13 @@
 #include "common/os/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 
+#include "common/base/hash.h"
 #include "common/base/text.h"
 
 namespace coord {
@@ -121,6 +124,12 @@ Result<> make_folders(const fs::path& path) {
   return {};
 }
 
+Result<> make_fifo(const fs::path& path) {
+  std::error_code error;
+  if (fs::is_fifo(fs::symlink_status(path, error)) || mkfifo(path.c_str(), 0600) == 0) return {};
+  return cannot("make", path, system_error_text());
+}
+
 void remove_tree(const fs::path& path) {
   std::error_code error;
   fs::remove_all(path, error);
@@ -168,6 +177,16 @@ Result<TempFolder> TempFolder::create_short() {
   const bool suits = parent.starts_with('/') && parent.size() <= kLongestParent &&
                      shell_word(parent) == parent && !contains(parent, ":") && is_folder(parent);
   return create(suits ? parent : "/tmp");
+}
+
+bool TempFolder::rename_anew() {
+  constexpr std::size_t kRandomBytes = 6;
+  std::string name = path_;
+  name.replace(name.size() - kRandomBytes, kRandomBytes, random_token(), 0, kRandomBytes);
+  if (renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, name.c_str(), RENAME_NOREPLACE) != 0)
+    return false;
+  path_ = std::move(name);
+  return true;
 }
 
 TempFolder::~TempFolder() {

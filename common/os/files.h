@@ -28,6 +28,8 @@ Result<> replace_file(const fs::path& path, std::string_view bytes);
 Result<> sync_file(const fs::path& path);
 
 Result<> make_folders(const fs::path& path);
+// For its owner alone. One that is there already will do.
+Result<> make_fifo(const fs::path& path);
 // Removes what it can, also from folders that were made read-only. Follows no link.
 void remove_tree(const fs::path& path);
 
@@ -57,6 +59,8 @@ class TempFolder {
   ~TempFolder();
 
   [[nodiscard]] const fs::path& path() const { return path_; }
+  // Changes the random part of its name. False if the file system can't do that safely.
+  bool rename_anew();
 
  private:
   fs::path path_;

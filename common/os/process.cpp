@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,6 +23,29 @@ std::vector<char*> c_strings(const Strings& strings) {
   return pointers;
 }
 
+const rlimit& first_file_limit() {
+  static const rlimit first = [] {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit;
+  }();
+  return first;
+}
+
+// Those that aren't at their defaults. Our programs block signals, and set no action themselves.
+const std::vector<int>& inherited_signals() {
+  static const std::vector<int> numbers = [] {
+    std::vector<int> found;
+    for (int number = 1; number < NSIG; ++number) {
+      struct sigaction action {};
+      if (sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL)
+        found.push_back(number);
+    }
+    return found;
+  }();
+  return numbers;
+}
+
 // What a child does before its exec. posix_spawn can't call prctl there.
 struct ChildPlan {
   const SpawnRequest& request;
@@ -29,6 +53,8 @@ struct ChildPlan {
   std::vector<char*> argv;
   std::vector<char*> env;
   std::map<int, Fd> fds;
+  rlimit file_limit = first_file_limit();
+  const std::vector<int>& changed_signals = inherited_signals();
   int error = 0;
 };
 
@@ -36,13 +62,14 @@ struct ChildPlan {
 int become_child(void* argument) {
   ChildPlan& plan = *static_cast<ChildPlan*>(argument);
   const SpawnRequest& request = plan.request;
-  for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+  for (const int number : plan.changed_signals) signal(number, SIG_DFL);
   // Fails where there is no Yama, and so no need.
   if (request.debuggable) prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
   bool ready = (!request.new_session || setsid() >= 0) &&
                (request.cwd.empty() || chdir(request.cwd.c_str()) == 0);
   for (const auto& [target, source] : plan.fds) ready = ready && dup2(source.get(), target) >= 0;
   if (ready) {
+    setrlimit(RLIMIT_NOFILE, &plan.file_limit);
     sigset_t none;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, nullptr);
@@ -97,11 +124,17 @@ Result<pid_t> spawn(const SpawnRequest& request) {
   if (!request.cwd.empty() && !is_folder(request.cwd)) {
     return fail("the folder {} doesn't exist", quote(request.cwd));
   }
-  const Environment env = request.env ? *request.env : current_environment();
+  const Environment inherited = request.env ? Environment{} : current_environment();
+  const Environment& env = request.env ? *request.env : inherited;
   const auto program = find_program(request.argv[0], env, request.cwd);
   COORD_TRY(program);
   Strings variables;
-  for (const auto& [name, value] : env) variables.push_back(fmt::format("{}={}", name, value));
+  variables.reserve(env.size());
+  for (const auto& [name, value] : env) {
+    std::string& variable = variables.emplace_back();
+    variable.reserve(name.size() + 1 + value.size());
+    variable.append(name).append(1, '=').append(value);
+  }
 
   const auto nothing = open_file("/dev/null", O_RDONLY);
   COORD_TRY(nothing);
@@ -164,6 +197,11 @@ void open_standard_streams() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }
+}
+
+void raise_file_limit() {
+  const rlimit most{first_file_limit().rlim_max, first_file_limit().rlim_max};
+  setrlimit(RLIMIT_NOFILE, &most);
 }
 
 Duration monotonic_now() {

@@ -52,6 +52,10 @@ Result<Captured> capture(SpawnRequest request, Duration limit);
 // Opens /dev/null for any of descriptors 0 to 2 that is closed, so that no other file lands there.
 void open_standard_streams();
 
+// Lets this process open as many files as it may. Its children keep the limit that it started with,
+// since a program that uses select breaks with more.
+void raise_file_limit();
+
 // The time on a clock that never jumps.
 Duration monotonic_now();
 

@@ -7,6 +7,7 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "common/os/fd.h"
 #include "common/os/process.h"
@@ -17,7 +18,7 @@ struct Worker::Shared {
   std::mutex mutex;
   std::condition_variable wake;
   std::deque<Job> jobs;
-  std::deque<Reply> replies;
+  std::vector<Reply> replies;
   bool closed = false;
   Fd replied{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
 
@@ -33,7 +34,10 @@ struct Worker::Shared {
       job = nullptr;
       lock.lock();
       replies.push_back(std::move(reply));
+      // A thread that is woken while the lock is held would only go back to sleep.
+      lock.unlock();
       eventfd_write(replied.get(), 1);
+      lock.lock();
     }
   }
 };
@@ -50,20 +54,21 @@ Worker::~Worker() {
 
 void Worker::post(Job job) {
   ++unanswered_;
-  const std::lock_guard lock(shared_->mutex);
-  shared_->jobs.push_back(std::move(job));
+  {
+    const std::lock_guard lock(shared_->mutex);
+    shared_->jobs.push_back(std::move(job));
+  }
   shared_->wake.notify_one();
 }
 
 int Worker::fd() const { return shared_->replied.get(); }
 
 void Worker::deliver() {
-  std::deque<Reply> replies;
+  eventfd_t count = 0;
+  if (eventfd_read(fd(), &count) != 0) return;
+  std::vector<Reply> replies;
   {
     const std::lock_guard lock(shared_->mutex);
-    if (shared_->replies.empty()) return;
-    eventfd_t count = 0;
-    eventfd_read(fd(), &count);
     replies.swap(shared_->replies);
   }
   for (const Reply& reply : replies) {

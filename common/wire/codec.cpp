@@ -1,6 +1,6 @@
 #include "common/wire/codec.h"
 
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 
 namespace coord {
 
@@ -9,7 +9,9 @@ std::string encode_message(const Message& message) { return to_json_text(message
 Result<Message> decode_message(std::string_view text) { return from_json_text<Message>(text); }
 
 Strings encode_envelope(Envelope envelope) {
-  Strings frames{to_json_text(envelope.header)};
+  Strings frames;
+  frames.reserve(4);  // With room for a route.
+  frames.push_back(to_json_text(envelope.header));
   frames.push_back(std::move(envelope.packet.message));
   frames.push_back(std::move(envelope.packet.bytes));
   return frames;

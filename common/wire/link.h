@@ -22,8 +22,10 @@ struct Header {
   std::uint64_t number = 0;    // Of this packet, from 1. 0 in a heartbeat.
   std::uint64_t received = 0;  // All packets up to this one have arrived.
   std::uint64_t stored = 0;    // And up to this one, their sender may forget them.
+  Duration sent_at{};          // On the sender's clock.
+  Duration echo{};             // The latest `sent_at` that the sender has heard.
 
-  COORD_FIELDS(version, from, to, number, received, stored)
+  COORD_FIELDS(version, from, to, number, received, stored, sent_at, echo)
 };
 
 struct Packet {
@@ -46,6 +48,8 @@ class Link {
   // What to put on the socket now: new packets, resends, an acknowledgement or a heartbeat.
   std::vector<Envelope> flush(Duration now);
   [[nodiscard]] Duration next_flush() const;
+  // An acknowledgement waits a moment for a packet to travel with. This ends that wait.
+  void answer_at_once() { answer_at_ = Duration{}; }
 
   [[nodiscard]] std::uint64_t received() const { return received_; }
   // Tells the peer that its packets up to `number` are safe with us.
@@ -60,15 +64,22 @@ class Link {
     return has_peer() && header.to == self_ && header.from != peer_;
   }
   [[nodiscard]] Duration last_heard() const { return heard_; }
+  // The peer has heard this side since then. Unlike `last_heard`, a packet that comes late can't
+  // make it later than the truth, so leases count from it.
+  [[nodiscard]] Duration last_confirmed() const { return confirmed_; }
   // The heartbeat follows from the time after which the peer gives us up.
   void set_timeout(Duration timeout);
 
  private:
   static constexpr std::size_t kWindowBytes = 4 << 20;
+  // A sender of bulk is answered without delay, long before its window shuts.
+  static constexpr std::size_t kBulkBytes = 256 << 10;
+  static constexpr Duration kAnswerDelay = std::chrono::milliseconds(50);
   static constexpr Duration kFirstResend = std::chrono::seconds(1);
   static constexpr Duration kLongestResend = std::chrono::seconds(8);
 
   void acknowledge(const Header& header, Duration now);
+  [[nodiscard]] bool has_lost_packets() const;
 
   std::string self_;
   std::string peer_;
@@ -83,9 +94,13 @@ class Link {
 
   std::uint64_t received_ = 0;
   std::uint64_t stored_ = 0;
+  std::size_t unreleased_bytes_ = 0;  // Received since the peer was last told that all is stored.
   bool owes_answer_ = false;
+  std::optional<Duration> answer_at_;
 
   Duration heard_;
+  Duration peer_sent_at_{};
+  Duration confirmed_{};
   Duration spoke_{};
   Duration heartbeat_ = std::chrono::seconds(1);
 };

@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "common/base/hash.h"
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 
 namespace coord {
 namespace {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <zmq.hpp>
 
+#include "common/os/process.h"
 #include "common/wire/codec.h"
 
 namespace coord {
@@ -15,12 +16,15 @@ namespace {
 constexpr std::int64_t kMaxFrameBytes = 512 << 20;
 constexpr std::size_t kMaxFrames = 8;
 constexpr int kQueuedMessages = 10000;
+constexpr int kWaitingConnections = 4096;
+constexpr std::size_t kArrivalsBetweenChecks = 64;
 constexpr int kLingerMilliseconds = 200;
 constexpr std::string_view kTcp = "tcp://";
 
 // The C calls, since cppzmq throws on the errors that a link shrugs off.
 Strings receive_frames(zmq::socket_t& socket) {
   Strings frames;
+  frames.reserve(kMaxFrames);
   zmq::message_t frame;
   do {
     if (TEMP_FAILURE_RETRY(zmq_msg_recv(frame.handle(), socket.handle(), ZMQ_DONTWAIT)) < 0) break;
@@ -84,6 +88,7 @@ struct Socket::Parts {
   bool listens;
   std::string allowed_key;
   Strings refused_peers;
+  std::size_t arrivals = 0;
 
   Parts(zmq::socket_type type, const std::string& endpoint)
       : data(context, type), listens(type == zmq::socket_type::router) {
@@ -123,7 +128,9 @@ Socket::~Socket() = default;
 
 Result<Socket> Socket::listen(const std::string& endpoint, const std::optional<Keys>& keys) try {
   COORD_TRY(check_endpoint(endpoint, keys));
+  raise_file_limit();  // Each agent takes a descriptor or more.
   auto parts = std::make_unique<Parts>(zmq::socket_type::router, endpoint);
+  parts->data.set(zmq::sockopt::backlog, kWaitingConnections);
   if (keys) {
     parts->allowed_key = keys->peer_key;
     parts->gate = zmq::socket_t(parts->context, zmq::socket_type::rep);
@@ -166,9 +173,10 @@ void Socket::send(const std::string& route, Envelope envelope) {
 }
 
 std::optional<Arrival> Socket::receive() {
-  parts_->check_keys();
   while (true) {
     Strings frames = receive_frames(parts_->data);
+    // Each look costs system calls, so it isn't taken for every message.
+    if (frames.empty() || ++parts_->arrivals % kArrivalsBetweenChecks == 0) parts_->check_keys();
     if (frames.empty()) return std::nullopt;
     std::string route;
     if (parts_->listens) {

@@ -20,7 +20,7 @@ Reception::Reception(Coordinator& core, RunDirectory& directory, Console& consol
 
 void Reception::receive(Duration now) {
   // So that a flood of arrivals doesn't keep the loop from its timers.
-  constexpr int kArrivalsInOneGo = 2000;
+  constexpr int kArrivalsInOneGo = 1000;
   now_ = now;
   if (packer_) packer_->deliver();
   for (int taken = 0; taken < kArrivalsInOneGo; ++taken) {

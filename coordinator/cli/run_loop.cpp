@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <future>
 
 #include "common/os/process.h"
 #include "coordinator/core/tally.h"
@@ -20,6 +21,8 @@ using namespace std::chrono_literals;
 constexpr Duration kReportsDue = 3800ms;
 constexpr Duration kExitDue = 4600ms;
 constexpr Duration kSilentWait = 1s;
+// One sync serves all the results of so long a time. No start waits for it.
+constexpr Duration kBetweenSyncs = 10ms;
 
 // Blocks the signals that RunLoop reads. Call it before the first thread starts.
 Signals run_signals() { return Signals({SIGINT, SIGTERM, SIGHUP, SIGCHLD}); }
@@ -190,8 +193,21 @@ void RunLoop::advance() {
   }
 }
 
+// A suite may bring a hundred thousand shards at once.
+Result<> RunLoop::append(std::span<const Entry> entries) {
+  constexpr std::size_t kEntriesInOneGo = 2000;
+  for (; entries.size() > kEntriesInOneGo; entries = entries.subspan(kEntriesInOneGo)) {
+    COORD_TRY(directory_.append(entries.first(kEntriesInOneGo)));
+    beat();
+  }
+  return directory_.append(entries);
+}
+
+// In the midst of long work. Only what is in the journal has been handed to the hub.
+void RunLoop::beat() { reception_.hub().flush(monotonic_now() - began_); }
+
 void RunLoop::carry_out(Step step) {
-  const Result<> journalled = directory_.append(step.entries);
+  const Result<> journalled = append(step.entries);
   for (const Entry& entry : step.entries) {
     if (const auto* reported = std::get_if<NodeReported>(&entry.event))
       directory_.settle(reported->attempt);
@@ -215,6 +231,7 @@ void RunLoop::carry_out(Step step) {
       history->inform(found);
       return [this, task = expand.task, batch = std::move(found)]() mutable {
         if (!state().ended) core_.expanded(task, divert_listed(std::move(batch)));
+        beat();
       };
     });
   }
@@ -238,9 +255,10 @@ void RunLoop::on_attempt_ended(const AttemptEnded& event) {
 
 // An agent keeps a result until it is acknowledged, so that waits for the sync.
 void RunLoop::store_and_acknowledge() {
-  if (!syncer_.idle()) return;
+  if (!syncer_.idle() || now_ < next_sync_) return;
   std::set<fs::path> files = directory_.take_unsynced();
   if (files.empty()) return reception_.hub().acknowledge(reception_.hub().take_marks());
+  next_sync_ = now_ + kBetweenSyncs;
   syncer_.post([this, files = std::move(files), marks = reception_.hub().take_marks()] {
     Result<> synced;
     for (const fs::path& file : files) {
@@ -262,6 +280,8 @@ void RunLoop::wait(Duration limit) {
   poller.watch(reader_.fd());
   nodes_->watch(poller);
   control_.watch(poller, [this](const std::string& request) { return answer(request); });
+  if (syncer_.idle() && now_ < next_sync_) poller.wake_in(next_sync_ - now_);
+  console_.watch(poller, core_, now_);
   reception_.watch(poller, now_);
   poller.wait();
 }
@@ -303,6 +323,7 @@ int RunLoop::conclude() {
     if (!state().stopping ||
         std::none_of(state().shards.begin(), state().shards.end(), is_unfinished)) {
       for (Problem& problem : planner_->finish()) core_.add_problem(std::move(problem));
+      beat();
       if (purpose_ == Purpose::Run) core_.check_suites(planner_->rules().suites);
     }
     RunCoverage::Conclusion conclusion = coverage_.conclude(state());
@@ -317,13 +338,15 @@ int RunLoop::conclude() {
 
   RunOutcome outcome = run_outcome(state());
   if (purpose_ == Purpose::Run) {
+    // After a signal there is no time to wait for another run's lock.
+    std::future<Result<>> recorded =
+        std::async([this] { return signalled_ ? Result<>() : history_->record(state()); });
     for (const Error& error : write_result_files(state(), directory_.path())) {
       console_.say(fmt::format("error: {}\n", error.message));
       outcome = std::max(outcome, RunOutcome::Incomplete);
     }
     (void)sync_file(directory_.path() / kJournalFile);
-    // After a signal there is no time to wait for another run's lock.
-    if (const Result<> kept = signalled_ ? Result<>() : history_->record(state()); !kept)
+    if (const Result<> kept = recorded.get(); !kept)
       console_.say(fmt::format("warning: the history was not updated: {}\n",
                                one_line(kept.error().message)));
     console_.summarise(state(), outcome);
@@ -337,6 +360,7 @@ int RunLoop::conclude() {
     reception_.receive(now_);
   }
   nodes_->shut_down(patience(kGrace));
+  console_.flush();
   // A slow reader gets all of the output, unless a signal asks for haste.
   while (!console_.worker().drain(100ms) && patience(1s) > Duration{}) {
     if (const auto signal = signals_.next(); signal && *signal != SIGCHLD) break;

@@ -53,6 +53,8 @@ class RunLoop {
   void watch_progress();
   void note_progress();
   void advance();
+  Result<> append(std::span<const Entry> entries);
+  void beat();
   void carry_out(Step step);
   void on_attempt_ended(const AttemptEnded& event);
   void store_and_acknowledge();
@@ -83,6 +85,7 @@ class RunLoop {
   Duration began_;
   Duration now_{};
   Duration progressed_{};
+  Duration next_sync_{};
   std::optional<Duration> signalled_;
   int signal_ = 0;
   bool waiting_told_ = false;

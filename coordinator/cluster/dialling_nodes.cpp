@@ -26,7 +26,7 @@ class DiallingNodes final : public NodeSource {
   }
 
   [[nodiscard]] Roster roster(const State& state) const override {
-    return present(state) >= options_.min_nodes || state.last_attempt > 0 ? Roster::Open
+    return state.last_attempt > 0 || present(state) >= options_.min_nodes ? Roster::Open
                                                                           : Roster::Gathering;
   }
 

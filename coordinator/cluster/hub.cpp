@@ -1,6 +1,7 @@
 #include "coordinator/cluster/hub.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/version.h"
 #include "common/wire/codec.h"
@@ -8,8 +9,11 @@
 namespace coord {
 
 void Hub::drop_silent(Duration now) {
+  if (now - oldest_heard_ <= welcome_.node_timeout) return;
+  oldest_heard_ = now;
   Strings silent;
   for (const auto& [incarnation, session] : sessions_) {
+    oldest_heard_ = std::min(oldest_heard_, session.link.last_heard());
     if (now - session.link.last_heard() > welcome_.node_timeout) silent.push_back(incarnation);
   }
   // An agent that can't be heard may still hear us. Its keepers act a timeout after we fall silent.
@@ -42,8 +46,11 @@ void Hub::receive(const std::string& route, Envelope envelope, Duration now) {
     if (!is_new_hello(envelope)) return;
     found = sessions_.emplace(header.from, Session{Link(welcome_.run, now)}).first;
     found->second.link.set_timeout(welcome_.node_timeout);
+    found->second.serial = ++sessions_begun_;
+    agenda_[{Duration{}, sessions_begun_}] = &found->second;
   }
   Session& session = found->second;
+  flush_at(session);
   session.route = route;
   std::optional<Packet> packet = session.link.receive(std::move(envelope), now);
   if (!packet) return;
@@ -72,6 +79,7 @@ void Hub::on_message(const std::string& incarnation, Session& session, Message m
   } else if (const auto* leave = std::get_if<Leave>(&message)) {
     if (!session.node)
       notice(fmt::format("agent {} can't join: {}", session.hello.name, leave->reason));
+    session.link.answer_at_once();
     for (Envelope& answer : session.link.flush(now)) transmit_(session.route, std::move(answer));
     close(incarnation, leave->reason, {});
   } else if (session.node) {
@@ -94,7 +102,7 @@ void Hub::greet(Session& session, Hello hello) {
   session.hello = std::move(hello);
   session.welcomed = objection.empty();
   if (!session.welcomed) notice(fmt::format("refused agent {}: {}", session.hello.name, objection));
-  session.link.send({encode_message(session.welcomed ? Message(welcome_) : Reject{objection})});
+  post(session, session.welcomed ? Message(welcome_) : Reject{objection});
 }
 
 void Hub::admit(Session& session, Join join) {
@@ -107,7 +115,7 @@ void Hub::admit(Session& session, Join join) {
   } else {
     barred_.insert(session.hello.process);
     session.welcomed = false;
-    session.link.send({encode_message(Reject{fault})});
+    post(session, Reject{fault});
   }
   // An agent starts a new session only when it has ended all the work of its last.
   Strings replaced;
@@ -120,8 +128,10 @@ void Hub::admit(Session& session, Join join) {
 }
 
 void Hub::close(const std::string& incarnation, const std::string& reason, Duration hold) {
-  closed_.insert(incarnation);
   const auto session = sessions_.extract(incarnation);
+  // An agent that never heard an answer to its Hello goes on knocking, and must get another.
+  if (session.mapped().link.received() > 1) closed_.insert(incarnation);
+  agenda_.erase({session.mapped().due, session.mapped().serial});
   const std::optional<NodeNumber> node = session.mapped().node;
   if (!node) return;
   nodes_.erase(*node);
@@ -134,27 +144,39 @@ void Hub::notice(const std::string& text) {
     listener_.on_notice(one_line(text));
 }
 
+void Hub::flush_at(Session& session, Duration due) {
+  if (due == session.due) return;
+  auto entry = agenda_.extract({std::exchange(session.due, due), session.serial});
+  entry.key().first = due;
+  agenda_.insert(std::move(entry));
+}
+
+void Hub::post(Session& session, const Message& message, std::string bytes) {
+  session.link.send({encode_message(message), std::move(bytes)});
+  flush_at(session);
+}
+
 void Hub::send(NodeNumber node, const Message& message, std::string bytes) {
-  if (const auto found = nodes_.find(node); found != nodes_.end()) {
-    found->second->link.send({encode_message(message), std::move(bytes)});
-  }
+  if (const auto found = nodes_.find(node); found != nodes_.end())
+    post(*found->second, message, std::move(bytes));
 }
 
 void Hub::deliver(const Guest& guest, const Delivery& delivery, std::string bytes) {
   const auto found = sessions_.find(guest.session);
   if (found == sessions_.end()) return;
   found->second.fetching = false;
-  found->second.link.send({encode_message(delivery), std::move(bytes)});
+  post(found->second, delivery, std::move(bytes));
 }
 
 Duration Hub::flush(Duration now) {
-  Duration next = kLongestDuration;
-  for (auto& [incarnation, session] : sessions_) {
+  while (!agenda_.empty()) {
+    Session& session = *agenda_.begin()->second;
+    if (session.due > now) return session.due;
     for (Envelope& envelope : session.link.flush(now))
       transmit_(session.route, std::move(envelope));
-    next = std::min(next, session.link.next_flush());
+    flush_at(session, std::max(session.link.next_flush(), now + Duration(1)));
   }
-  return next;
+  return kLongestDuration;
 }
 
 Hub::Marks Hub::take_marks() {
@@ -169,7 +191,9 @@ Hub::Marks Hub::take_marks() {
 void Hub::acknowledge(const Marks& marks) {
   for (const auto& [incarnation, number] : marks) {
     const auto found = sessions_.find(incarnation);
-    if (found != sessions_.end()) found->second.link.mark_stored(number);
+    if (found == sessions_.end()) continue;
+    found->second.link.mark_stored(number);
+    flush_at(found->second);
   }
 }
 
@@ -200,7 +224,7 @@ void Hub::give_up_preparing(const std::string& reason) {
 void Hub::say_farewell() {
   over_ = true;
   for (auto& [incarnation, session] : sessions_) {
-    if (session.welcomed) session.link.send({encode_message(Farewell{})});
+    if (session.welcomed) post(session, Farewell{});
   }
 }
 

@@ -70,12 +70,17 @@ class Hub {
     bool welcomed = false;
     bool fetching = false;
     std::optional<NodeNumber> node;
+    std::uint64_t serial = 0;
+    Duration due{};  // Its place in `agenda_`.
   };
   using Sessions = std::map<std::string, Session>;  // By the agent's incarnation.
 
   [[nodiscard]] bool is_new_hello(const Envelope& envelope) const;
   void on_message(const std::string& incarnation, Session& session, Message message,
                   std::string bytes, Duration now);
+  // Call it whenever something has happened to the session's link.
+  void flush_at(Session& session, Duration due = {});
+  void post(Session& session, const Message& message, std::string bytes = {});
   void greet(Session& session, Hello hello);
   void admit(Session& session, Join join);
   void close(const std::string& incarnation, const std::string& reason, Duration hold);
@@ -85,6 +90,10 @@ class Hub {
   Listener& listener_;
   Sessions sessions_;
   std::map<NodeNumber, Session*> nodes_;
+  // Every session, by when its link must next be flushed, so that a turn costs no pass over all.
+  std::map<std::pair<Duration, std::uint64_t>, Session*> agenda_;
+  std::uint64_t sessions_begun_ = 0;
+  Duration oldest_heard_{};  // No session has been silent since before this.
   std::set<std::string> closed_;
   std::set<std::string> barred_;  // Agent processes that could not get ready for this run.
   std::set<std::string> unmarked_;

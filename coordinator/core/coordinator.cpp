@@ -30,6 +30,9 @@ bool Coordinator::is_stopped(const ShardSpec& spec) const {
 
 void Coordinator::add(Batch batch) {
   for (Problem& problem : batch.problems) add_problem(std::move(problem));
+  // With room for what the same step starts, since growing would move them all.
+  if (batch.shards.size() > step_.entries.capacity())
+    step_.entries.reserve(step_.entries.size() + 2 * batch.shards.size());
   for (ShardSpec& spec : batch.shards) {
     if (!earlier_ids_.empty() && earlier_ids_.contains({spec.role, spec.id})) continue;
     const auto shard = static_cast<ShardIndex>(state_.shards.size());

@@ -233,7 +233,13 @@ Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinishe
 std::vector<Case> final_cases(const Shard& shard) {
   const Judgement verdict = shard.verdict.value_or(Judgement{.reason = "the run broke off"});
   std::vector<Case> cases;
-  for (const Round& round : deciding_rounds(shard)) merge_worst(cases, round.cases);
+  for (Round& round : deciding_rounds(shard)) {
+    if (cases.empty()) {
+      cases = std::move(round.cases);
+    } else {
+      merge_worst(cases, round.cases);
+    }
+  }
   Case own{.id = own_case_id(shard.spec),
            .outcome = case_outcome(verdict.outcome),
            .message = verdict.reason};

@@ -64,9 +64,23 @@ Console::Console(int fd, fs::path run_folder, bool quiet)
   shown_folder_ = relative_if_under(run_folder_, fs::current_path(error));
 }
 
-void Console::say(std::string text) {
+void Console::say(std::string_view text) {
+  pending_ += text;
+  flush();
+}
+
+void Console::watch(Poller& poller, const Coordinator& /*core*/, Duration now) {
+  constexpr Duration kBetweenWrites = std::chrono::milliseconds(20);
+  if (pending_.empty()) return;
+  if (now < quiet_until_) return poller.wake_in(quiet_until_ - now);
+  quiet_until_ = now + kBetweenWrites;
+  flush();
+}
+
+void Console::flush() {
+  if (pending_.empty()) return;
   // Nobody is left to tell if the reader has gone.
-  worker_.post([fd = fd_, text = std::move(text)] {
+  worker_.post([fd = fd_, text = std::exchange(pending_, {})] {
     (void)write_all(fd, text);
     return nullptr;
   });
@@ -178,9 +192,9 @@ void Console::show_line(const State& state, const std::string& label, Duration t
                         const Attempt* where, const ShardSpec& spec, const std::string& reason) {
   const std::string note =
       reason.empty() ? "" : fmt::format("  ({})", one_line(shorten(reason, kLineBytes)));
-  say(fmt::format("{} {:>6}  {:<{}}  {}{}\n", label, where != nullptr ? format_duration(time) : "",
-                  where != nullptr ? place_of(state, *where) : "", place_width_, one_line(spec.id),
-                  note));
+  pending_ += fmt::format(
+      "{} {:>6}  {:<{}}  {}{}\n", label, where != nullptr ? format_duration(time) : "",
+      where != nullptr ? place_of(state, *where) : "", place_width_, one_line(spec.id), note);
 }
 
 void Console::show_evidence(const Shard& shard, const Attempt& attempt) {
@@ -188,6 +202,7 @@ void Console::show_evidence(const Shard& shard, const Attempt& attempt) {
   const fs::path folder = attempt_folder(shard.spec, attempt.number);
   const std::string where =
       fmt::format("    logs: {}\n", one_line((shown_folder_ / folder).native()));
+  flush();
   worker_.post([fd = fd_, style = style_, cases = failed_cases(attempt),
                 files = files_of(run_folder_, shard.spec, attempt), rules = shard.spec.logs,
                 where = quiet_ ? "" : where] {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "common/os/poller.h"
 #include "common/os/worker.h"
+#include "coordinator/core/coordinator.h"
 #include "coordinator/report/style.h"
 #include "coordinator/store/layout.h"
 
@@ -13,8 +15,11 @@ class Console {
   Console(int fd, fs::path run_folder, bool quiet);
 
   void show(const State& state, const Event& event);
-  void say(std::string text);
+  void say(std::string_view text);
   void summarise(const State& state, RunOutcome outcome);
+  // Call it before each wait. Lines on shards that end in quick succession go out together.
+  void watch(Poller& poller, const Coordinator& core, Duration now);
+  void flush();
 
   [[nodiscard]] Worker& worker() { return worker_; }
 
@@ -37,6 +42,8 @@ class Console {
   std::set<ShardIndex> told_;  // Perhaps by a pending verdict.
   std::map<std::pair<NodeIndex, int>, GpuState> gpu_states_;
   std::map<std::string, std::size_t> not_run_;  // By reason.
+  std::string pending_;
+  Duration quiet_until_{};
   Worker worker_;
 };
 

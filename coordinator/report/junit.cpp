@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <pugixml.hpp>
+#include <unordered_map>
 #include <unordered_set>
 
+#include "common/os/buffered_file.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
 #include "coordinator/report/evidence.h"
@@ -19,7 +21,8 @@ void set(pugi::xml_node node, const char* name, std::string_view value) {
 }
 
 void set_time(pugi::xml_node node, Duration time) {
-  set(node, "time", fmt::format("{:.3f}", to_seconds(time)));
+  const auto milliseconds = std::chrono::round<std::chrono::milliseconds>(time).count();
+  set(node, "time", fmt::format("{}.{:03}", milliseconds / 1000, milliseconds % 1000));
 }
 
 void set_counts(pugi::xml_node node, const CaseCounts& counts) {
@@ -61,7 +64,12 @@ Case led_by(const Strings& findings, Case one) {
 
 class Writer {
  public:
-  Writer(const State& state, const fs::path& run_folder) : state_(state), run_folder_(run_folder) {}
+  Writer(const State& state, const fs::path& run_folder)
+      : run_folder_(run_folder), simulated_(state.simulates_gpus()) {
+    for (const Shard& shard : state.shards) {
+      if (is_reported(shard)) ++classes_[class_name(shard.spec)].shards_left;
+    }
+  }
 
   void add_shard(pugi::xml_node parent, const Shard& shard, const std::vector<Case>& cases) {
     pugi::xml_node suite = parent.append_child("testsuite");
@@ -72,7 +80,7 @@ class Writer {
     set_time(suite, time_taken(shard));
     pugi::xml_node properties = suite.append_child("properties");
     add_property(properties, "outcome", name_of(outcome_of(shard)));
-    add_property(properties, "simulated_gpus", state_.simulates_gpus() ? "true" : "false");
+    add_property(properties, "simulated_gpus", simulated_ ? "true" : "false");
     if (shard.spec.soft_fail) add_property(properties, "soft_fail", "true");
 
     auto [findings, output] = explain(shard);
@@ -81,10 +89,11 @@ class Writer {
       return one.outcome == CaseOutcome::Failed;
     });
     const std::string classname = class_name(shard.spec);
+    Class& own_class = classes_.at(classname);
     for (const Case& one : cases) {
       pugi::xml_node node = suite.append_child("testcase");
       set(node, "classname", classname);
-      set(node, "name", unique_name(classname, one.id));
+      set(node, "name", unique_name(own_class, one.id));
       if (shard.spec.item_is_file) set(node, "file", shard.spec.item);
       set_time(node, one.time);
       const bool is_last_failed = last_failed != cases.rend() && &one == &*last_failed;
@@ -93,9 +102,15 @@ class Writer {
         node.append_child("system-out").text().set(std::exchange(output, {}).c_str());
       }
     }
+    if (--own_class.shards_left == 0) classes_.erase(classname);
   }
 
  private:
+  struct Class {
+    std::size_t shards_left = 0;
+    std::unordered_set<std::string> names;
+  };
+
   static void add_property(pugi::xml_node properties, const char* name, std::string_view value) {
     pugi::xml_node property = properties.append_child("property");
     set(property, "name", name);
@@ -103,9 +118,9 @@ class Writer {
   }
 
   // Escapes can make two ids read the same, and GitLab keeps only the first of a name.
-  std::string unique_name(const std::string& classname, const std::string& id) {
+  static std::string unique_name(Class& own_class, const std::string& id) {
     std::string name = one_line(id);
-    for (int copy = 2; !names_.insert(fmt::format("{}\n{}", classname, name)).second; ++copy) {
+    for (int copy = 2; !own_class.names.insert(name).second; ++copy) {
       name = fmt::format("{} ({})", one_line(id), copy);
     }
     return name;
@@ -129,36 +144,49 @@ class Writer {
     return {diagnosis.findings, printable(start + tail.value_or(""))};
   }
 
-  const State& state_;
   const fs::path& run_folder_;
-  std::unordered_set<std::string> names_;
+  bool simulated_;
+  std::unordered_map<std::string, Class> classes_;
 };
 
-}  // namespace
-
-Result<> write_junit(const State& state, const fs::path& run_folder) {
-  pugi::xml_document document;
-  pugi::xml_node top = document.append_child("testsuites");
-  set(top, "name", state.simulates_gpus() ? "coord (simulated GPUs)" : "coord");
-  Writer writer(state, run_folder);
-  CaseCounts counts;
-  for (const Shard& shard : state.shards) {
-    if (!is_reported(shard)) continue;
-    const std::vector<Case> cases = final_cases(shard);
-    counts.add(cases);
-    writer.add_shard(top, shard, cases);
-  }
-  set_counts(top, counts);
-  set_time(top, state.now);
-
+std::string xml_text(pugi::xml_node node, unsigned int depth) {
   struct Text final : pugi::xml_writer {
-    std::string bytes = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
+    std::string bytes;
     void write(const void* data, std::size_t size) override {
       bytes.append(static_cast<const char*>(data), size);
     }
   } text;
-  document.save(text, " ", pugi::format_indent | pugi::format_no_declaration);
-  return replace_file(run_folder / kJunitFile, text.bytes);
+  node.print(text, " ", pugi::format_indent, pugi::encoding_auto, depth);
+  return std::move(text.bytes);
+}
+
+}  // namespace
+
+// A shard at a time, since a tree of a million cases would take half a gigabyte.
+Result<> write_junit(const State& state, const fs::path& run_folder) {
+  CaseCounts counts;
+  for (const Shard& shard : state.shards) {
+    if (is_reported(shard)) counts.add(final_cases(shard));
+  }
+  pugi::xml_document document;
+  pugi::xml_node top = document.append_child("testsuites");
+  set(top, "name", state.simulates_gpus() ? "coord (simulated GPUs)" : "coord");
+  set_counts(top, counts);
+  set_time(top, state.now);
+  const std::string empty_top = xml_text(top, 0);
+
+  return BufferedFile::replace(run_folder / kJunitFile, [&](BufferedFile& file) {
+    file.append("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
+    file.append(empty_top.substr(0, empty_top.rfind('"') + 1) + ">\n");
+    Writer writer(state, run_folder);
+    for (const Shard& shard : state.shards) {
+      if (!is_reported(shard)) continue;
+      writer.add_shard(top, shard, final_cases(shard));
+      file.append(xml_text(top.first_child(), 1));
+      top.remove_children();
+    }
+    file.append("</testsuites>\n");
+  });
 }
 
 }  // namespace coord

@@ -3,12 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "common/model/gpu_json.h"
+#include "common/os/buffered_file.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
 #include "coordinator/report/coverage_text.h"
 #include "coordinator/report/efficiency_text.h"
-#include "coordinator/report/metric_report.h"
-#include "coordinator/report/track_record.h"
+#include "coordinator/report/shard_json.h"
 
 namespace coord {
 namespace {
@@ -19,91 +19,6 @@ constexpr int kResultsVersion = 1;
 
 std::string dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-Json exit_code_of(const std::optional<ExitStatus>& exit) {
-  return exit ? Json(exit->code) : Json();
-}
-
-// Null if nothing was printed.
-Json log_path(const fs::path& run_folder, const fs::path& log) {
-  return path_exists(run_folder / log) ? Json(log.native()) : Json();
-}
-
-Json attempt_json(const State& state, const Shard& shard, const Attempt& attempt,
-                  const fs::path& run_folder) {
-  const Judgement judgement =
-      attempt.judgement.value_or(Judgement{Outcome::Lost, "the run broke off"});
-  const fs::path folder = attempt_folder(shard.spec, attempt.number);
-  Json nodes = Json::array();
-  Json ranks = Json::array();
-  Json leftovers = Json::array();
-  Json warnings = Json::array();
-  std::optional<std::int64_t> peak;
-  for (std::size_t seat = 0; seat < attempt.seats.size(); ++seat) {
-    const NodeInfo& node = state.nodes[attempt.seats[seat].node].info;
-    Json gpus = Json::array();
-    for (const int gpu : attempt.seats[seat].gpus) gpus.push_back(node.inventory.gpus[gpu].id);
-    nodes.push_back({{"name", node.name}, {"gpus", gpus}});
-    for (const std::string& process : attempt.reports[seat].leftovers) leftovers.push_back(process);
-    for (const std::string& warning : attempt.reports[seat].warnings) warnings.push_back(warning);
-    peak = std::max(peak, attempt.reports[seat].peak_gpu_mib);
-    if (shard.spec.launcher == Launcher::None) continue;
-    for (const RankReport& rank : attempt.reports[seat].ranks) {
-      ranks.push_back({{"rank", rank.rank},
-                       {"node", node.name},
-                       {"exit_code", exit_code_of(rank.exit)},
-                       {"log", log_path(run_folder, folder / rank_log_name(rank.rank))}});
-    }
-  }
-  const RankReport* culprit = first_failed_rank(attempt.reports);
-  Json json{{"number", attempt.number},
-            {"outcome", name_of(judgement.outcome)},
-            {"reason", valid_utf8(judgement.reason)},
-            {"exit_code",
-             exit_code_of(culprit != nullptr ? culprit->exit : attempt.reports.front().exit)},
-            {"start", to_seconds(attempt.start)},
-            {"end", to_seconds(attempt.judgement ? attempt.end : state.now)},
-            {"nodes", nodes},
-            {"log", log_path(run_folder, folder / kOutputLog)}};
-  if (shard.spec.launcher != Launcher::None) json["ranks"] = ranks;
-  if (!leftovers.empty()) json["leftovers"] = leftovers;
-  if (!warnings.empty()) json["warnings"] = warnings;
-  if (peak) json["peak_gpu_memory_mib"] = *peak;
-  if (const int share = attempt.seats.front().share; share < kWholeGpu)
-    json["gpu_share"] = static_cast<double>(share) / kWholeGpu;
-  if (Json report = log_path(run_folder, folder / hang_report_name(0)); !report.is_null())
-    json["hang_report"] = report;
-  return json;
-}
-
-Json shard_json(const State& state, const Shard& shard, const std::vector<Case>& cases,
-                const fs::path& run_folder) {
-  Json json{{"id", valid_utf8(shard.spec.id)},
-            {"suite", shard.spec.suite},
-            {"outcome", name_of(outcome_of(shard))},
-            {"reason", valid_utf8(shard.verdict.value_or(Judgement{}).reason)},
-            {"soft_fail", shard.spec.soft_fail},
-            {"cases", Json::array()},
-            {"metrics", reported_metrics(shard)},
-            {"attempts", Json::array()}};
-  if (const auto record = track_record_of(shard)) {
-    json["history"] = {{"runs", record->runs},
-                       {"failed_in_a_row", record->failed_in_a_row},
-                       {"flaky_runs", record->flaky_runs},
-                       {"new_failure", record->is_new_failure}};
-  }
-  for (const Case& one : cases) {
-    Json entry{{"id", valid_utf8(one.id)},
-               {"outcome", name_of(one.outcome)},
-               {"seconds", to_seconds(one.time)}};
-    if (!one.message.empty()) entry["message"] = valid_utf8(one.message);
-    json["cases"].push_back(std::move(entry));
-  }
-  for (const Attempt& attempt : shard.attempts) {
-    json["attempts"].push_back(attempt_json(state, shard, attempt, run_folder));
-  }
-  return json;
 }
 
 std::string_view workspace_of(const Node& node) {
@@ -166,22 +81,26 @@ Json run_json(const State& state, const CaseCounts& counts) {
 
 }  // namespace
 
-// A shard a line: the file suits grep, and is never held as one tree.
+// A shard a line: the file suits grep, and is never held in memory.
 Result<> write_results_json(const State& state, const fs::path& run_folder) {
   CaseCounts counts;
-  std::string shards;
   for (const Shard& shard : state.shards) {
-    if (!is_reported(shard)) continue;
-    const std::vector<Case> cases = final_cases(shard);
-    counts.add(cases);
-    shards += shards.empty() ? "\n  " : ",\n  ";
-    shards += dump(shard_json(state, shard, cases, run_folder));
+    if (is_reported(shard)) counts.add(final_cases(shard));
   }
-  std::string text = "{";
   const Json run = run_json(state, counts);
-  for (const auto& member : run.items())
-    text += fmt::format("\"{}\":{},\n ", member.key(), dump(member.value()));
-  return replace_file(run_folder / kResultsFile, text + "\"shards\":[" + shards + "]}\n");
+  return BufferedFile::replace(run_folder / kResultsFile, [&](BufferedFile& file) {
+    file.append("{");
+    for (const auto& member : run.items())
+      file.append(fmt::format("\"{}\":{},\n ", member.key(), dump(member.value())));
+    file.append("\"shards\":[");
+    std::string_view separator = "\n  ";
+    for (const Shard& shard : state.shards) {
+      if (!is_reported(shard)) continue;
+      file.append(std::exchange(separator, ",\n  "));
+      file.append(shard_as_json(state, shard, run_folder));
+    }
+    file.append("]}\n");
+  });
 }
 
 }  // namespace coord

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "common/base/hash.h"
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 #include "common/base/lines.h"
 
 namespace coord {
@@ -38,8 +38,10 @@ Result<> replay_line(State& state, std::string_view line, bool is_first) {
 
 std::string journal_lines(std::span<const Entry> entries) {
   std::string lines;
+  std::string object;
   for (const Entry& entry : entries) {
-    const std::string object = to_json_text(entry);
+    object.clear();
+    append_json_text(object, entry);
     lines += sealed(std::string_view(object).substr(1));
     lines += '\n';
   }

@@ -9,6 +9,7 @@ namespace coord {
 
 inline constexpr std::string_view kResultsFile = "results.json";
 inline constexpr std::string_view kJunitFile = "junit.xml";
+inline constexpr std::string_view kReportFile = "report.html";
 inline constexpr std::string_view kFailureLogsFile = "failure-logs.tar.gz";
 inline constexpr std::string_view kMetricsFile = "metrics.csv";
 inline constexpr std::string_view kLiveFile = "live";  // Names the socket of a live run.

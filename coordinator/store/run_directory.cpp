@@ -82,7 +82,7 @@ Result<RunDirectory> RunDirectory::lock(const fs::path& folder, std::string_view
 
 void RunDirectory::remove_reports() const {
   for (const std::string_view old :
-       {kResultsFile, kJunitFile, kFailureLogsFile, kMetricsFile, kCoverageFolder})
+       {kResultsFile, kJunitFile, kReportFile, kFailureLogsFile, kMetricsFile, kCoverageFolder})
     remove_tree(path_ / old);
 }
 

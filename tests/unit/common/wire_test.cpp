@@ -81,6 +81,39 @@ TEST(Link, TheWindowOpensOnlyWhenThePeerHasStoredWhatItGot) {
   EXPECT_TRUE(agent.has_room());
 }
 
+TEST(Link, AnAcknowledgementWaitsAMomentForAPacketToTravelWith) {
+  Link agent("a", {});
+  Link coordinator("c", {});
+  coordinator.send({"assign"});
+  pass(coordinator, agent);
+  EXPECT_THAT(agent.flush({}), testing::IsEmpty());
+  EXPECT_LT(agent.next_flush(), 100ms);
+  pass(agent, coordinator, agent.next_flush());
+  EXPECT_TRUE(coordinator.all_received());
+}
+
+TEST(Link, APacketThatIsMerelySlowIsNotSentAgain) {
+  Link agent("a", {});
+  Link coordinator("c", {});
+  pass(agent, coordinator, 1s);
+  pass(coordinator, agent, 1s);
+  coordinator.send({"delivery"});
+  ASSERT_EQ(coordinator.flush(2s).front().header.number, 1);
+  for (Duration now = 3s; now < 20s; now += 1s) {
+    pass(agent, coordinator, now);
+    for (const Envelope& envelope : coordinator.flush(now)) EXPECT_EQ(envelope.header.number, 0);
+  }
+}
+
+TEST(Link, AHeartbeatThatComesLateExtendsNoLease) {
+  Link agent("a", {});
+  Link coordinator("c", {});
+  pass(coordinator, agent, 1s);
+  pass(agent, coordinator, 2s);
+  agent.receive(coordinator.flush(3s).front(), 20s);
+  EXPECT_EQ(agent.last_confirmed(), 2s);
+}
+
 TEST(Link, AnotherIncarnationIsNotHeard) {
   Link agent("a", {});
   Link first("c1", {});

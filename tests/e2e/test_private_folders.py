@@ -1,0 +1,59 @@
+"""Folders that an attempt never touched serve the next. Nothing may carry over."""
+
+import json
+
+from support.harness import COORD
+
+LOOK = """
+    echo "$TMPDIR" "$COORD_OUT" >> names
+    test -z "$(find "$TMPDIR" "$COORD_OUT" -mindepth 1)"
+    stat -c '%F %a' "$TMPDIR" "$COORD_OUT" "$TMPDIR/.." | paste -s >> modes
+"""
+
+
+def in_turn(*scripts: str) -> str:
+    suites = {
+        f"s{n}": {"run": script, "needs": [f"s{n - 1}"] if n else []}
+        for n, script in enumerate(scripts)
+    }
+    return json.dumps({"suites": suites})
+
+
+def test_each_attempt_finds_empty_folders_under_new_names(project):
+    deeds = [
+        "true",
+        'touch "$TMPDIR/left"',
+        'mkdir "$COORD_OUT/left"',
+        'chmod 751 "$COORD_OUT"',
+        'chmod 751 "$TMPDIR/.."',
+        'rmdir "$TMPDIR"; ln -s "$COORD_OUT" "$TMPDIR"',
+        "true",
+    ]
+    run = project.run(in_turn(*(LOOK + deed for deed in deeds), LOOK))
+    assert run.exit_code == 0
+    names = " ".join(project.lines("names")).split()
+    assert len(set(names)) == len(names) == 16
+    assert len(set(project.lines("modes"))) == 1
+
+
+def test_a_process_that_kept_one_attempts_output_cannot_write_into_the_next(project):
+    process = project.start_run(
+        in_turn(
+            'readlink "/proc/$$/fd/2" > new; mv new fifo; until [ -e held ]; do sleep 0.01; done',
+            "touch began; until [ -e written ]; do sleep 0.01; done; echo own",
+        )
+    )
+    process.wait_until(lambda: project.has("fifo"), "the first has begun")
+    with open(project.lines("fifo")[0], "r+b", buffering=0) as stray:
+        project.write({"held": ""})
+        process.wait_until(lambda: project.has("began"), "the second has begun")
+        stray.write(b"stray\n")
+        project.write({"written": ""})
+        assert project.finish(process).exit_code == 0
+    assert project.lines(".coord/last/logs/s1/1/output.log") == ["own"]
+
+
+def test_tests_keep_the_limit_on_open_files_that_coord_raises_for_itself(project):
+    project.write({"coord.yaml": in_turn("ulimit -Sn > limit; ulimit -Hn >> limit")})
+    project.call("prlimit", "--nofile=200:300", COORD, "run", "coord.yaml", "--simulate", "1x1")
+    assert project.lines("limit") == ["200", "300"]
