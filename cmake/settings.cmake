@@ -10,6 +10,7 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 # The programs, their helpers and their scripts form one folder that can be copied anywhere.
 set(COORD_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(COORD_SHARE_DIR ${PROJECT_BINARY_DIR}/share)
 set(CMAKE_BUILD_RPATH "$ORIGIN")
 
 add_compile_options(-Wall -Wextra -Wshadow -Werror=switch -Wno-missing-field-initializers)

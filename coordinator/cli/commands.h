@@ -16,6 +16,8 @@ int execute(ListCommand command);
 int execute(PlanCommand command);
 int execute(CheckCommand command);
 int execute(const KeygenCommand& command);
+int execute(const InitCommand& command);
+int execute(const PrintCommand& command);
 // `coord coverage …`, which has a command line of its own.
 int coverage_command(int argc, char** argv);
 inline int execute(Done done) { return done.exit_code; }

@@ -11,12 +11,11 @@ void add_coverage_flags(CLI::App& app, CoverageOptions& options) {
                "Don't judge `coverage_gate`, as for a run of a few suites");
 }
 
-int coverage_command(int argc, char** argv) {
-  CLI::App app("Works on coverage files from elsewhere.", "coord coverage");
+void add_coverage_commands(CLI::App& app, MergeRequest& request) {
   app.require_subcommand(1);
   CLI::App& merge =
       *app.add_subcommand("merge", "Merge LCOV files, or data files of coverage.py, into one");
-  MergeRequest request;
+  set_examples(merge, {"coord coverage merge a/lcov.info b/lcov.info --out lcov.info"});
   merge.add_option("FILE", request.inputs, "The files")->required()->type_name("");
   add_text(merge, "--out", "FILE", request.out, "The merged file")->required();
   const auto store_maps = [&request](const Strings& maps) {
@@ -32,6 +31,12 @@ int coverage_command(int argc, char** argv) {
                                     "Put NEW for the folder OLD in paths; NEW may be empty")
       ->type_name("OLD=NEW")
       ->allow_extra_args(false);
+}
+
+int coverage_command(int argc, char** argv) {
+  CLI::App app("Works on coverage files from elsewhere.", "coord coverage");
+  MergeRequest request;
+  add_coverage_commands(app, request);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

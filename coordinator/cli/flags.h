@@ -4,6 +4,8 @@
 #include <CLI/CLI.hpp>
 
 #include "coordinator/cli/options.h"
+#include "coordinator/coverage/merge_files.h"
+#include "coordinator/starter/usage.h"
 
 namespace coord {
 
@@ -57,6 +59,19 @@ inline void add_list(CLI::App& app, const std::string& name, const std::string& 
   app.add_option(name, target, help)->type_name(type)->allow_extra_args(false);
 }
 
+inline void set_examples(CLI::App& app, const Strings& examples) {
+  app.footer(examples.empty() ? "" : "Examples:\n  " + join(examples, "\n  "));
+}
+
+// What `app` declares, without its hidden flags.
+CommandUsage usage_of(const CLI::App& app, const std::string& name);
+
+// MANIFEST, and the flags that can stand for it.
+void add_manifest_flags(CLI::App& app, WhatOptions& what, bool may_be_implied);
+// Checks that there is one or the other.
+void settle_manifest(WhatOptions& what);
+
+void add_coverage_commands(CLI::App& app, MergeRequest& request);
 void add_where_flags(CLI::App& app, NodeOptions& nodes);
 // Adds those of $COORD_NODES. The command line wins.
 void apply_default_nodes(const CLI::App& given, NodeOptions& nodes);

@@ -47,6 +47,11 @@ Result<Strings> changed_files(const std::string& root, const std::string& ref) {
 }  // namespace
 
 Result<Planner> load_plan(WhatOptions& what) {
+  if (!what.implied.empty()) {
+    const auto manifest = write_implied_manifest(what.implied);
+    if (!manifest) return fail("error: {}", manifest.error().message);
+    what.manifest = *manifest;
+  }
   if (what.failed_in) {
     auto ids = ids_to_run_again(*what.failed_in);
     COORD_TRY(ids);

@@ -4,31 +4,15 @@
 
 #include <unistd.h>
 #include "common/base/version.h"
+#include "common/model/agent_flags.h"
 #include "coordinator/cli/flags.h"
+#include "coordinator/manifest/schema.h"
 
 namespace coord {
 namespace {
 
-void add_manifest(CLI::App& app, WhatOptions& what) {
-  app.add_option("MANIFEST", what.manifest, "The YAML file with the suites")
-      ->required()
-      ->type_name("");
-  app.option_defaults()->group("What");
-  const auto store = [&what](const Strings& settings) {
-    for (const std::string& setting : settings) {
-      const std::size_t equals = setting.find('=');
-      if (equals == std::string::npos)
-        throw CLI::ValidationError("--var", quote(setting) + " is not NAME=VALUE");
-      what.plan.vars[setting.substr(0, equals)] = setting.substr(equals + 1);
-    }
-  };
-  app.add_option_function<Strings>("--var", store, "Set one of the manifest's `vars`")
-      ->type_name("NAME=VALUE")
-      ->allow_extra_args(false);
-}
-
 void add_run_flags(CLI::App& app, RunCommand& command) {
-  add_manifest(app, command.what);
+  add_manifest_flags(app, command.what, /*may_be_implied=*/true);
   Selection& selection = command.what.plan.selection;
   add_list(app, "--suite", "NAME", selection.suites, "Only this suite");
   add_list(app, "--tag", "TAG", selection.tags, "Only shards with this tag");
@@ -71,13 +55,60 @@ CLI::App& add_run_subcommand(CLI::App& app, const std::string& name, const std::
   return command;
 }
 
+// The commands that `main` hands to others. They stand here for the help and the completions.
+struct ForeignCommands {
+  explicit ForeignCommands(CLI::App& app) {
+    add_coverage_commands(*app.add_subcommand("coverage", "Merge coverage files from elsewhere"),
+                          merge);
+    add_gpus_flags(*app.add_subcommand("gpus", "Show this node's GPUs"), gpus);
+    app.add_subcommand("doctor", "Check this node's set-up");
+    add_agent_flags(
+        *app.add_subcommand("agent", "Serve a coordinator that was started with --listen"), agent);
+  }
+
+  MergeRequest merge;
+  GpusOptions gpus;
+  AgentOptions agent;
+};
+
+// Last, or the commands would inherit the examples of `app`.
+void add_examples(CLI::App& app) {
+  const std::map<std::string, Strings> examples{
+      {"run",
+       {"coord run --pytest tests --gpus 1", "coord run --ctest build --gpus 0.25",
+        "coord run coord.yaml --simulate 2x4", "coord run coord.yaml --ssh 'gpu[1-4]' --suite unit",
+        "coord run coord.yaml --slurm --slurm-args='-N2 --gres=gpu:8'",
+        "coord run coord.yaml --failed-in .coord/last"}},
+      {"init", {"coord init", "coord init --print > nightly.yaml"}},
+      {"check", {"coord check coord.yaml"}},
+      {"list", {"coord list coord.yaml --explain", "coord list --pytest tests --json"}},
+      {"plan", {"coord plan coord.yaml --simulate 4x8"}},
+      {"resume", {"coord resume", "coord resume results --ssh 'gpu[5-8]'"}},
+      {"drain", {"coord drain gpu3", "coord drain .coord/last gpu3:5"}},
+      {"keygen", {"coord keygen keys"}},
+      {"schema", {"coord schema > coord.schema.json"}},
+      {"completions", {"source <(coord completions bash)", "coord completions fish | source"}},
+      {"man", {"coord man | man -l -"}}};
+  for (const auto& [name, lines] : examples) set_examples(*app.get_subcommand(name), lines);
+  set_examples(app, {"coord run --pytest tests --gpus 1     # each file on a GPU of its own",
+                     "coord init                            # writes coord.yaml for this project",
+                     "coord run --simulate 2x4              # runs it on pretend GPUs",
+                     "coord run --ssh 'gpu[1-4]'            # runs it on a cluster"});
+}
+
+PrintCommand completions_for(const std::string& shell, const CommandUsage& usage) {
+  if (shell == "bash") return {bash_completions(usage)};
+  if (shell == "zsh") return {zsh_completions(usage)};
+  if (shell == "fish") return {fish_completions(usage)};
+  throw CLI::ValidationError(quote(shell) + " is not bash, zsh or fish");
+}
+
 }  // namespace
 
 Invocation parse_command_line(int argc, char** argv) {
   CLI::App app("coord runs test suites on GPU clusters.", "coord");
   app.set_version_flag("--version", fmt::format("coord {}", version()));
   app.require_subcommand(0, 1);
-  app.footer("Example:\n  coord run manifests/full.yaml --simulate 2x4");
 
   RunCommand run;
   CLI::App& run_app = *app.add_subcommand("run", "Run a manifest's suites");
@@ -90,9 +121,13 @@ Invocation parse_command_line(int argc, char** argv) {
   add_metric_flags(run_app, run.run.metrics);
   add_coverage_flags(run_app, run.run.coverage);
 
+  InitCommand init;
+  CLI::App& init_app = *app.add_subcommand("init", "Look at this project, and write coord.yaml");
+  init_app.add_flag("--print", init.print, "Print the manifest, and write no file");
+
   CheckCommand check;
   CLI::App& check_app = *app.add_subcommand("check", "Validate a manifest, and run nothing");
-  add_manifest(check_app, check.what);
+  add_manifest_flags(check_app, check.what, /*may_be_implied=*/false);
 
   ListCommand list;
   CLI::App& list_app = *app.add_subcommand("list", "Show a manifest's shards");
@@ -128,14 +163,22 @@ Invocation parse_command_line(int argc, char** argv) {
   CLI::App& keygen_app = *app.add_subcommand("keygen", "Write coordinator.key and agent.key");
   keygen_app.add_option("DIR", keygen.folder, "The folder for them")->required()->type_name("");
 
-  app.add_subcommand("coverage", "Merge coverage files from elsewhere");
-  // These are coord-agent's; they stand here for the help.
-  app.add_subcommand("gpus", "Show this node's GPUs");
-  app.add_subcommand("doctor", "Check this node's set-up");
-  app.add_subcommand("agent", "Serve a coordinator that was started with --listen");
+  ForeignCommands foreign(app);
+
+  const CLI::App& schema_app = *app.add_subcommand("schema", "Print the manifest's JSON Schema");
+  const CLI::App& man_app = *app.add_subcommand("man", "Print the man page");
+  std::string shell;
+  CLI::App& completions_app = *app.add_subcommand("completions", "Print completions for a shell");
+  completions_app.add_option("SHELL", shell, "The shell")->required()->type_name("bash|zsh|fish");
+  add_examples(app);
 
   try {
     app.parse(argc, argv);
+    if (completions_app) return completions_for(shell, usage_of(app, "coord"));
+    if (run_app) settle_manifest(run.what);
+    if (check_app) settle_manifest(check.what);
+    if (list_app) settle_manifest(list.discovery.what);
+    if (plan_app) settle_manifest(plan.run.what);
     if (run_app) apply_default_nodes(run_app, run.nodes);
     if (drain_app && drain.place.empty()) std::swap(drain.run, drain.place);
     if (drain_app && drain.place.empty()) throw CLI::RequiredError("NODE[:GPU]");
@@ -158,6 +201,9 @@ Invocation parse_command_line(int argc, char** argv) {
   if (list_app) return list;
   if (check_app) return check;
   if (keygen_app) return keygen;
+  if (init_app) return init;
+  if (schema_app) return PrintCommand{manifest::json_schema()};
+  if (man_app) return PrintCommand{man_page(usage_of(app, "coord"))};
   fmt::print(stderr, "{}", app.help());
   return Done{kUsageExitCode};
 }

@@ -4,12 +4,14 @@
 
 #include "coordinator/cluster/node_source.h"
 #include "coordinator/manifest/planner.h"
+#include "coordinator/starter/implied_manifest.h"
 
 namespace coord {
 
 // The flags that say which manifest, and which of its shards.
 struct WhatOptions {
   std::string manifest;
+  ImpliedSuites implied;
   PlanOptions plan;
   std::optional<std::string> failed_in;
   std::optional<std::string> changed_since;
@@ -59,13 +61,23 @@ struct KeygenCommand {
   std::string folder;
 };
 
+struct InitCommand {
+  bool print = false;
+};
+
+// The schema, completions or the man page.
+struct PrintCommand {
+  std::string text;
+};
+
 // Help was printed, or the usage was wrong.
 struct Done {
   int exit_code = 0;
 };
 
-using Invocation = std::variant<RunCommand, ListCommand, PlanCommand, CheckCommand, KeygenCommand,
-                                ResumeCommand, StatusCommand, DrainCommand, Done>;
+using Invocation =
+    std::variant<RunCommand, ListCommand, PlanCommand, CheckCommand, KeygenCommand, ResumeCommand,
+                 StatusCommand, DrainCommand, InitCommand, PrintCommand, Done>;
 
 Invocation parse_command_line(int argc, char** argv);
 

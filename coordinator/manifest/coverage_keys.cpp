@@ -1,5 +1,6 @@
 // The keys of coverage.
 #include "coordinator/manifest/key_rows.h"
+#include "coordinator/manifest/other_keys.h"
 #include "coordinator/manifest/top_keys.h"
 
 namespace coord::manifest {
@@ -82,7 +83,7 @@ CoverageGate read_coverage_gate(const Documents& documents, Context& context) {
     const Value* map = document.top->find("coverage_gate");
     if (map == nullptr) continue;
     Reader outer(context, {}, "coverage_gate");
-    for (const Member& member : outer.members(*map, {"min", "min_diff"})) {
+    for (const Member& member : outer.members(*map, other_key_names("coverage_gate"))) {
       Reader in = outer.for_key(member.key->text);
       (in.key() == "min" ? gate.min : gate.min_diff) = read_gate_percentage(in, *member.value);
     }

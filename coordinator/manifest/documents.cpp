@@ -4,6 +4,7 @@
 
 #include "coordinator/manifest/keys.h"
 #include "coordinator/manifest/limits.h"
+#include "coordinator/manifest/other_keys.h"
 #include "coordinator/manifest/yaml.h"
 
 namespace coord::manifest {
@@ -58,9 +59,7 @@ class Includer {
                           "it is a suite key: indent it under a suite or under \"defaults\"");
     }
     Reader in(context_, kNoPlaceholders, {});
-    in.members(top,
-               {"version", "root", "suites", "defaults", "include", "vars", "outputs", "exit_codes",
-                "coverage_gate", "setup", "teardown", "pass_env", "secrets", "ship"});
+    in.members(top, other_key_names({}));
     const Value* version = top.find("version");
     const auto text = version != nullptr ? in.for_key("version").text(*version) : std::nullopt;
     if (text && *text != "1") {

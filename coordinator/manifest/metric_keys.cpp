@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "coordinator/manifest/key_rows.h"
+#include "coordinator/manifest/other_keys.h"
 
 namespace coord::manifest {
 namespace {
@@ -60,8 +61,7 @@ void read_scaling(Reader& in, const Value& value, Draft& draft) {
   MetricSpec& metric = metric_of(in, draft);
   if (value.is(Value::Type::Text) && value.text == "none") return;
   ScalingRule rule;
-  for (const auto& [key, part] :
-       in.members(value, {"over", "ideal", "min_efficiency", "real_nodes"})) {
+  for (const auto& [key, part] : in.members(value, other_key_names("metrics.scaling"))) {
     Reader inner = in.for_key(key->text);
     if (key->text == "over") set(rule.over, inner.word(*part));
     if (key->text == "ideal") read_enum(inner, *part, rule.ideal);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coordinator/manifest/limits.h"
+#include "coordinator/manifest/other_keys.h"
 
 namespace coord::manifest {
 namespace {
@@ -62,7 +63,7 @@ void Overrides::add(const Value& written, Context& context) {
 
 void Overrides::read_match(const Value& match, Override& rule, Context& context) {
   Reader outer(context, {}, "match");
-  const std::vector<Member> members = outer.members(match, {"path", "id", "contents", "marker"});
+  const std::vector<Member> members = outer.members(match, other_key_names("match"));
   if (members.empty()) {
     outer.refuse(match, "\"match\" has no condition", "give it path, id, contents or marker");
   }

@@ -274,6 +274,7 @@ std::optional<Duration> Reader::duration(const Value& value) {
 }
 
 std::optional<std::size_t> Reader::choice(const Value& value, const Names& names) {
+  choices_offered_ = names;
   const auto filled = text(value);
   if (!filled) return std::nullopt;
   const auto found = std::find(names.begin(), names.end(), *filled);

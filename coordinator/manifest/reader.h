@@ -47,6 +47,8 @@ class Reader {
   bool expect(const Value& value, Value::Type type);
   std::nullopt_t refuse(const Value& value, std::string what, std::string hint = {});
 
+  // Those of the last `choice`, for the schema.
+  [[nodiscard]] const Names& choices_offered() const { return choices_offered_; }
   [[nodiscard]] Reader for_key(std::string_view key) const { return {context_, scope_, key}; }
   [[nodiscard]] std::string_view key() const { return key_; }
   // Whether something that was read needs an item.
@@ -65,6 +67,7 @@ class Reader {
   Scope scope_;
   std::string_view key_;
   bool met_pending_ = false;
+  Names choices_offered_;
 };
 
 }  // namespace coord::manifest

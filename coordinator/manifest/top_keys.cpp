@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/check.h"
+#include "coordinator/manifest/other_keys.h"
 #include "coordinator/manifest/reader.h"
 
 namespace coord::manifest {
@@ -16,6 +18,7 @@ Owner read_fields(const Documents& documents, std::string_view key,
                   const Fields<Owner, Type>& fields, Context& context, Read read) {
   Names names;
   for (const auto& field : fields) names.push_back(field.first);
+  COORD_CHECK(names == other_key_names(key), "the fields differ from the table of keys");
   Owner result;
   for (const Document& document : documents.list) {
     const Value* map = document.top->find(key);

@@ -7,10 +7,10 @@ import json
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from support.bare_debian import debian_base
 from support.harness import BUILD, REPO
 from support.podman import CONFIGURATION
 from support.remote import check_main_job
@@ -37,22 +37,6 @@ def test_the_files_fit_their_schemas(tmp_path, validator, files, key):
     subprocess.run([*command, *paths], check=True)
     (tmp_path / "typo.yaml").write_text(paths[0].read_text().replace(key, "z" + key))
     assert subprocess.run([*command, tmp_path / "typo.yaml"], check=False).returncode != 0
-
-
-def debian_base() -> Path:
-    """Kept in the build folder, as it takes a while to make."""
-    tarball = BUILD / "debian-base.tar"
-    if not tarball.exists():
-        root = BUILD / "debian-base"
-        shutil.rmtree(root, ignore_errors=True)
-        # In a mount namespace, so that nothing stays mounted there if it is interrupted.
-        bootstrap = ["unshare", "--mount", "debootstrap", "--variant=minbase", "bookworm", root]
-        subprocess.run(bootstrap, check=True)
-        shutil.rmtree(root / "var/cache/apt/archives")
-        subprocess.run(["tar", "-cf", f"{tarball}.new", "-C", root, "."], check=True)
-        shutil.rmtree(root)
-        os.rename(f"{tarball}.new", tarball)
-    return tarball
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,40 @@
+// The flags that coord-agent reads. coord declares them too, for its completions and its man page.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "common/model/agent_options.h"
+
+namespace coord {
+
+inline void add_gpus_flags(CLI::App& app, GpusOptions& gpus) {
+  app.add_flag("--json", gpus.json, "Print JSON");
+}
+
+inline void add_agent_flags(CLI::App& app, AgentOptions& agent) {
+  app.footer("Examples:\n  coord agent --connect tcp://head:5555 --key keys/agent.key --once");
+  app.add_option("--connect", agent.connect, "The coordinator")->type_name("tcp://HOST:PORT");
+  app.add_option("--key", agent.key_file, "agent.key, from `coord keygen`")->type_name("FILE");
+  app.add_option("--name", agent.name, "Unique in a run (default: the host's name)")
+      ->type_name("NAME");
+  app.add_option("--address", agent.address, "Where other nodes reach this one")->type_name("HOST");
+  app.add_option("--label", agent.labels, "A word for this node in the results")
+      ->type_name("LABEL")
+      ->allow_extra_args(false);
+  app.add_option("--work-dir", agent.work_dir, "Where each $COORD_OUT is made (default: in TMPDIR)")
+      ->type_name("DIR");
+  app.add_option("--jobs", agent.jobs, "CPU slots (default: the cores)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1'000'000).description(""));
+  app.add_flag("--once", agent.once, "Exit after one run");
+  app.add_option_function<int>(
+         "--simulate-gpus", [&](int count) { agent.simulate_gpus = count; },
+         "Pretend to have G GPUs")
+      ->type_name("G")
+      ->check(CLI::Range(0, 1024).description(""));
+  app.add_option("--simulate-file", agent.simulate_file)->group("");
+  app.add_option("--lifeline", agent.lifeline)->group("");
+  app.add_option_function<int>("--attach", [&](int port) { agent.attach = port; })->group("");
+}
+
+}  // namespace coord

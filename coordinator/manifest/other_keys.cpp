@@ -1,0 +1,67 @@
+#include "coordinator/manifest/other_keys.h"
+
+#include <array>
+
+namespace coord::manifest {
+namespace {
+
+// clang-format off
+constexpr auto kOtherKeys = std::to_array<OtherKey>({
+  {"", "version", Shape::Integer, "The version of the format: 1."},
+  {"", "root", Shape::Text, "The workspace, relative to the manifest."},
+  {"", "suites", Shape::Variables, "The suites, by name."},
+  {"", "defaults", Shape::Group, "Suite keys that hold for all suites."},
+  {"", "include", Shape::Texts, "Other manifests."},
+  {"", "vars", Shape::Variables, "Values for placeholders, which --var can replace."},
+  {"", "outputs", Shape::Group, "Further copies of result files, under the root."},
+  {"", "exit_codes", Shape::Group, "Other numbers for the outcomes of a run."},
+  {"", "coverage_gate", Shape::Group, "The least coverage that passes."},
+  {"", "setup", Shape::Command, "A command to run once on each node, before its shards."},
+  {"", "teardown", Shape::Command, "A command to run once on each node, after its shards."},
+  {"", "pass_env", Shape::Texts, "Names or globs of variables to copy from the coordinator."},
+  {"", "secrets", Shape::Texts, "Variables to copy from the coordinator, and to mask."},
+  {"", "ship", Shape::Texts, "Globs of ignored files to send along with the workspace."},
+
+  {"outputs", "failed_files", Shape::Text, "The paths of the failed items, one a line."},
+  {"outputs", "failure_logs", Shape::Text, "The archive with the logs of the failures."},
+  {"outputs", "junit", Shape::Text, "The JUnit XML."},
+  {"outputs", "lcov", Shape::Text, "The coverage, as LCOV."},
+  {"outputs", "cobertura", Shape::Text, "The coverage, as Cobertura XML."},
+  {"outputs", "coverage_data", Shape::Text, "The data file of coverage.py."},
+
+  {"exit_codes", "failed", Shape::Integer, "When a test, a metric or a gate failed."},
+  {"exit_codes", "incomplete", Shape::Integer, "When some tests could not run."},
+  {"exit_codes", "empty", Shape::Integer, "When a filter or a path matched nothing; may be 0."},
+
+  {"coverage_gate", "min", Shape::Text, "A percentage of all lines."},
+  {"coverage_gate", "min_diff", Shape::Text, "A percentage of the lines changed since --diff-base."},
+
+  {"match", "path", Shape::Texts, "Globs on the item's path or name."},
+  {"match", "id", Shape::Texts, "Globs on the shard's id."},
+  {"match", "contents", Shape::Text, "A pattern in the item's file."},
+  {"match", "marker", Shape::Texts, "Markers of pytest."},
+
+  {"metrics.scaling", "over", Shape::Text, "The matrix key that holds the size."},
+  {"metrics.scaling", "ideal", Shape::Text, "How the metric should change with the size."},
+  {"metrics.scaling", "min_efficiency", Shape::Text, "The least fraction of the ideal that passes."},
+  {"metrics.scaling", "real_nodes", Shape::Flag, "Sets min_efficiency aside on pretend nodes."},
+});
+// clang-format on
+
+}  // namespace
+
+std::vector<OtherKey> other_keys(std::string_view parent) {
+  std::vector<OtherKey> keys;
+  for (const OtherKey& key : kOtherKeys) {
+    if (key.parent == parent) keys.push_back(key);
+  }
+  return keys;
+}
+
+Names other_key_names(std::string_view parent) {
+  Names names;
+  for (const OtherKey& key : other_keys(parent)) names.push_back(key.name);
+  return names;
+}
+
+}  // namespace coord::manifest

@@ -1,0 +1,74 @@
+#include "coordinator/starter/survey.h"
+
+#include <algorithm>
+
+#include "common/base/pattern.h"
+#include "coordinator/manifest/disk.h"
+#include "coordinator/starter/yaml_text.h"
+
+namespace coord {
+namespace {
+
+constexpr std::size_t kMaxSourceBytes = 16 << 20;
+
+bool is_name_for_borrowed(std::string_view name) {
+  static const Strings names{"3rdparty",    "extern",     "external", "third-party",
+                             "third_party", "thirdparty", "vendor"};
+  return contains(names, name);
+}
+
+}  // namespace
+
+std::string ProjectFiles::text_of(const std::string& file) const {
+  return is_file(root / file) ? read_file(root / file, kMaxSourceBytes).value_or("") : "";
+}
+
+std::string ProjectFiles::cmake_text() const {
+  std::string text;
+  for (const std::string& file : own) {
+    if (file.ends_with("CMakeLists.txt") || file.ends_with(".cmake")) text += text_of(file) + "\n";
+  }
+  return text;
+}
+
+ProjectFiles list_project(const fs::path& root) {
+  Strings all = manifest::real_disk().project_files(root);
+  std::erase_if(all, [](const std::string& file) { return !fits_manifest(file); });
+  const auto has = [&](const fs::path& file) {
+    return std::binary_search(all.begin(), all.end(), file.native());
+  };
+  ProjectFiles files{root};
+  for (const std::string& file : all) {
+    Strings* list = &files.own;
+    fs::path folder;
+    for (const fs::path& name : fs::path(file).parent_path()) {
+      folder /= name;
+      if (has(folder / "CMakeCache.txt")) {
+        list = &files.built;
+        break;
+      }
+      // A submodule's .git is a file. A project's own tests/external is no vendor's.
+      if (has(folder / ".git") || (folder == name && is_name_for_borrowed(name.native()))) {
+        if (!contains(files.borrowed, folder.native())) files.borrowed.push_back(folder);
+        list = nullptr;
+        break;
+      }
+    }
+    if (list != nullptr) list->push_back(file);
+  }
+  return files;
+}
+
+std::string find_gpu_use(const ProjectFiles& files) {
+  const Pattern sign = *Pattern::compile(
+      R"((?i:cuda|nccl|nvidia|\bgpus?\b)|\b(import|from) (torch|jax|cupy|triton|tensorflow|paddle|vllm)\b)");
+  const Strings sources{".py", ".toml", ".cmake", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp"};
+  for (const std::string& file : files.own) {
+    const std::string extension = fs::path(file).extension();
+    const bool is_source = contains(sources, extension) || file.ends_with("CMakeLists.txt");
+    if (extension == ".cu" || (is_source && sign.found_in(files.text_of(file)))) return file;
+  }
+  return "";
+}
+
+}  // namespace coord
