@@ -14,14 +14,18 @@ std::set<std::uint32_t> excluded_lines(std::string_view source) {
   std::set<std::uint32_t> excluded;
   if (!contains(source, "_EXCL_")) return excluded;
   std::uint32_t number = 0;
-  bool in_region = false;
+  std::uint32_t region_start = 0;
   for (const std::string_view line : split(source, '\n')) {
     const auto has = [&](const std::string& word) {
       return contains(line, "COV_EXCL_" + word) || contains(line, "GCOVR_EXCL_" + word);
     };
     ++number;
-    in_region = (in_region || has("START")) && !has("STOP");
-    if (in_region || has("LINE")) excluded.insert(number);
+    if (region_start == 0 && has("START")) region_start = number;
+    if (has("LINE")) excluded.insert(number);
+    // Only here, so that a START without a STOP hides nothing.
+    if (region_start == 0 || !has("STOP")) continue;
+    for (; region_start < number; ++region_start) excluded.insert(region_start);
+    region_start = 0;
   }
   return excluded;
 }

@@ -59,6 +59,10 @@ Result<int> run_rank(const fs::path& folder, Environment inherited) {
   for (const auto& [name, value] : inherited) {
     if (is_from_open_mpi(name)) launch->env[name] = value;
   }
+  // A program of Open MPI 4 doesn't know the mpirun of 5, and each rank would run as a job of its
+  // own.
+  if (inherited.contains("PRTE_LAUNCHED"))
+    launch->env.insert({{"OMPI_MCA_schizo", "^orte"}, {"OMPI_MCA_ess", "^singleton"}});
   // The rank shares our process group, so it gets what is sent to end it. We outlive it, to report.
   Signals signals{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
   const Result<pid_t> child = start(*launch, false);

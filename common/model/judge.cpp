@@ -76,6 +76,35 @@ std::optional<Judgement> judge_endings(const ShardSpec& spec, Reports reports) {
   return std::nullopt;
 }
 
+// Of a failed attempt in which no rank is to blame by its own exit: the one that left the others.
+const RankReport* first_to_leave(const Ranks& ranks, const RankReport* culprit) {
+  const auto is_hurt = [](const RankReport* rank) { return !is_green(rank->account.outcome); };
+  if ((culprit != nullptr && !culprit->lost_peer) ||
+      std::none_of(ranks.begin(), ranks.end(), is_hurt))
+    return nullptr;
+  const RankReport* first = nullptr;
+  for (const RankReport* rank : ranks) {
+    if (is_hurt(rank) || !rank->ended_at || rank->after_alarm) continue;
+    if (first == nullptr || rank->ended_at < first->ended_at) first = rank;
+  }
+  return first;
+}
+
+// Ranks may differ in their cases on purpose, but not in silence; and one without any tested
+// nothing.
+Judgement compare_cases(const Ranks& ranks, Judgement passed) {
+  const auto has_fewer = [](const RankReport* a, const RankReport* b) {
+    return a->account.cases.size() < b->account.cases.size();
+  };
+  const auto [fewest, most] = std::minmax_element(ranks.begin(), ranks.end(), has_fewer);
+  if (!has_fewer(*fewest, *most)) return passed;
+  const std::string what = fmt::format("rank {} had {}, and rank {} had {}", (*fewest)->rank,
+                                       count_of((*fewest)->account.cases.size(), "case"),
+                                       (*most)->rank, (*most)->account.cases.size());
+  if ((*fewest)->account.cases.empty()) return {Outcome::Failed, what};
+  return {passed.outcome, passed.reason + "; " + what};
+}
+
 Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
   Ranks ranks = ranks_of(reports);
   const std::size_t reported = ranks.size();
@@ -88,6 +117,8 @@ Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
     return {Outcome::Failed,
             fmt::format("{} of {} reported", reported, count_of(expected, "rank"))};
   }
+  const auto unfinished = std::count_if(ranks.begin(), ranks.end(),
+                                        [](const RankReport* rank) { return rank->interrupted; });
   if (ends_with_head(spec)) {
     std::erase_if(ranks, [&, head = ranks.front()](const RankReport* rank) {
       return rank != head && is_excused(spec, *rank, *head);
@@ -101,18 +132,23 @@ Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
                            });
   Judgement judgement{worst->account.outcome, worst->account.reason};
   if (spec.launcher == Launcher::None) return judgement;
+  const RankReport* leaver = first_to_leave(ranks, culprit);
+  const std::string before =
+      leaver != nullptr ? fmt::format("rank {} left first, with code 0; then ", leaver->rank) : "";
   if (culprit == nullptr) {
     for (const NodeReport& node : reports) {
-      if (!node.late_fault.empty()) return {Outcome::Failed, node.late_fault};
+      if (!node.late_fault.empty()) return {Outcome::Failed, before + node.late_fault};
     }
     const std::optional<ExitStatus>& launcher = reports.front().exit;
     if (launcher && launcher->code != 0)
-      return {Outcome::Failed, "the launcher " + launcher->describe()};
+      return {Outcome::Failed, before + "the launcher " + launcher->describe()};
   }
-  if (!is_green(judgement.outcome)) {
-    judgement.reason = fmt::format("rank {}: {}", worst->rank, judgement.reason);
-  }
-  return judgement;
+  if (!is_green(judgement.outcome))
+    return {judgement.outcome, fmt::format("{}rank {}: {}", before, worst->rank, judgement.reason)};
+  if (unfinished > 0 && spec.workers.empty())
+    judgement.reason =
+        fmt::format("{} still ran when the head had ended", count_of(unfinished, "node"));
+  return judgement.outcome == Outcome::Passed ? compare_cases(ranks, judgement) : judgement;
 }
 
 std::string broken_promise(const ShardSpec& spec, Reports reports) {

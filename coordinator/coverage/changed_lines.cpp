@@ -3,24 +3,15 @@
 #include <algorithm>
 
 #include "common/coverage/lcov.h"
-#include "common/os/process.h"
+#include "coordinator/workspace/git.h"
 
 namespace coord {
 namespace {
 
-Result<std::string> ask_git(const fs::path& root, const Strings& arguments) {
-  Strings argv{"git", "-C", root};
-  argv.insert(argv.end(), arguments.begin(), arguments.end());
-  auto run = capture({.argv = argv}, std::chrono::minutes(5));
-  COORD_TRY(run);
-  if (!run->succeeded()) return fail("git says: {}", one_line(trim(run->err)));
-  return std::move(run->out);
-}
-
 std::string fetch_command(const fs::path& root, std::string_view ref, bool is_shallow) {
   const std::string fetch = is_shallow ? "git fetch --unshallow " : "git fetch ";
   ref = ref.substr(0, ref.find_first_of("~^"));
-  const std::string remotes = ask_git(root, {"remote"}).value_or("");
+  const std::string remotes = run_git(root, {"remote"}).value_or("");
   for (const std::string_view remote : split(remotes, '\n')) {
     if (remote.empty() || !ref.starts_with(fmt::format("{}/", remote))) continue;
     return fetch + shell_word(remote) + " " +
@@ -55,13 +46,14 @@ std::string name_in_diff(std::string_view text) {
 }  // namespace
 
 Result<std::string> fork_point(const fs::path& root, const std::string& ref) {
-  const auto shallow = ask_git(root, {"rev-parse", "--is-shallow-repository"});
-  if (!shallow) return fail("--diff-base needs git and a clone of it; {}", shallow.error().message);
-  if (const auto base = ask_git(root, {"merge-base", "--", ref, "HEAD"}))
+  const auto shallow = run_git(root, {"rev-parse", "--is-shallow-repository"});
+  if (!shallow)
+    return fail("--diff-base needs git and a clone of it; git says: {}", shallow.error().message);
+  if (const auto base = run_git(root, {"merge-base", "--", ref, "HEAD"}))
     return std::string(trim(*base));
   const bool is_shallow = trim(*shallow) == "true";
   const bool is_known =
-      ask_git(root, {"rev-parse", "--verify", "--end-of-options", ref + "^{commit}"}).has_value();
+      run_git(root, {"rev-parse", "--verify", "--end-of-options", ref + "^{commit}"}).has_value();
   if (is_known && !is_shallow)
     return fail("--diff-base {} has no commit in common with HEAD", quote(ref));
   return fail("--diff-base {}: this {}clone lacks {}\n  hint: {}", quote(ref),
@@ -73,8 +65,8 @@ Result<ChangedLines> changed_lines(const fs::path& root, const std::string& ref)
   const auto base = fork_point(root, ref);
   COORD_TRY(base);
   // These undo whatever the user has configured.
-  return ask_git(root, {"-c", "diff.suppressBlankEmpty=false", "diff", "--unified=0", "--relative",
-                        "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv",
+  return run_git(root, {"-c", "diff.suppressBlankEmpty=false", "diff", "--unified=0", "--relative",
+                        "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv", "--text",
                         "--submodule=diff", "--src-prefix=a/", "--dst-prefix=b/", *base, "--"})
       .map(parse_diff);
 }

@@ -6,6 +6,7 @@
 #include "common/coverage/python_data.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/coverage/analysis.h"
+#include "coordinator/coverage/blind_spots.h"
 #include "coordinator/coverage/cobertura.h"
 #include "coordinator/coverage/counted.h"
 #include "coordinator/coverage/gate.h"
@@ -226,6 +227,12 @@ RunCoverage::Conclusion RunCoverage::conclude(const State& state) {
   const CoverageTotals totals = totals_of(sources);
   if (totals.lines == 0 && gaps.empty() && lacking.empty())
     gaps.emplace_back("the measured files have no statements; check `coverage.source`");
+  for (const std::string& source :
+       gaps.empty() && lacking.empty() ? barren_sources(state, sources) : Strings{}) {
+    gaps.push_back(fmt::format(
+        "no file of {} was measured; check `coverage.source`, and for C++ the compiler's flags",
+        quote(source)));
+  }
   CoverageSummary summary{gaps.empty() && lacking.empty(), totals.lines, totals.lines_hit,
                           totals.branches, totals.branches_hit};
   if (!lacking.empty()) problems.push_back(missing_data(lacking));
@@ -241,6 +248,12 @@ RunCoverage::Conclusion RunCoverage::conclude(const State& state) {
   if (changed && !options.diff_base.empty()) {
     summary.diff = diff_coverage(sources, *changed);
     summary.diff->base = options.diff_base;
+    if (const Strings unseen = unmeasured_changes(state, sources, *changed); !unseen.empty()) {
+      problems.push_back(
+          {.text = fmt::format("these files have changed, but were not measured: {}\n  hint: a "
+                               "Python file that no test imports needs an __init__.py beside it",
+                               one_line(shorten(join(unseen, ", "), 1000)))});
+    }
   }
   for (Problem& problem : judge_gate(gate, summary)) problems.push_back(std::move(problem));
 

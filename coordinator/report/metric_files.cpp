@@ -63,9 +63,14 @@ std::map<std::string, double> reported_metrics(const Shard& shard) {
 }
 
 Baseline values_to_save(const State& state) {
+  std::set<const Shard*> too_slow;
+  for (const Series& series : scaling_series(state)) {
+    for (const ScalingPoint& point : series.points)
+      too_slow.insert(point.falls_short() ? point.shard : nullptr);
+  }
   Baseline baseline;
   for (const Shard& shard : state.shards) {
-    if (!is_reported(shard) || !is_green(outcome_of(shard))) continue;
+    if (!is_reported(shard) || !is_green(outcome_of(shard)) || too_slow.contains(&shard)) continue;
     for (const Measure& measure : measures_of(state, shard)) {
       baseline[shard.spec.id][measure.model][measure.name] = {measure.values.median,
                                                               measure.spec->unit};

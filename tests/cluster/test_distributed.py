@@ -117,16 +117,18 @@ def test_the_rank_that_raised_is_named_and_not_those_that_lost_it(project, hosts
 
 @pytest.mark.parametrize("where", ["two hosts", "one host"])
 def test_open_mpi_5(project, hosts, where):
+    project.write({"sum.c": SUM})
+    project.call("mpicc", "sum.c", "-o", "old")
     use(project, "openmpi5")
     forbid_ssh(project)
     project.env["OMPI_CC"] = os.environ.get("CC", "cc")
-    project.write({"sum.c": SUM})
     project.call("mpicc", "sum.c", "-o", "sum")
     manifest = """
         defaults: {launcher: mpi, nodes: 2, gpus: 2, timeout: 1m}
         suites:
           sum: {run: [./sum], launcher_args: [--bind-to, none]}
           crash: {run: [./sum, crash]}
+          old: {run: [./old], expect: {output: "Open MPI 4: sum 6"}}
         """
     if where == "two hosts":
         run = run_on_two_hosts(project, hosts, manifest)
@@ -134,6 +136,6 @@ def test_open_mpi_5(project, hosts, where):
         project.write({"coord.yaml": manifest})
         command = [*hosts[0].enter, COORD, "run", "coord.yaml", "--simulate", "2x4"]
         run = project.finish(project.start(*command))
-    assert run.outcomes == {"sum": "passed", "crash": "crashed"}
+    assert run.outcomes == {"sum": "passed", "crash": "crashed", "old": "passed"}
     assert run["sum"].attempt.output.count("Open MPI 5: sum 6, 2 here") == 4
     assert run["crash"].reason.startswith("rank 3: was killed by SIGKILL")

@@ -108,3 +108,14 @@ def test_a_program_without_counters_is_named(project):
     run = project.run("{coverage_gate: {min: 0}, suites: {s: {run: 'true', coverage: gcov}}}")
     assert (run.exit_code, run.results["coverage"]["missing"]) == (3, ["s"])
     assert "not built with --coverage" in run.problems
+
+
+def test_a_misspelt_source_and_an_open_exclusion_hide_nothing(built):
+    built.write({"src/unlinked.c": "int idle(void) { return 0; } // LCOV_EXCL_START"})
+    manifest = """
+        coverage_gate: {min: 1}
+        suites: {s: {run: build/a.out 1, coverage: {tool: gcov, source: [src, lbi]}}}
+        """
+    run = built.run(manifest)
+    assert (run.exit_code, '"lbi"' in run.problems) == (3, True)
+    assert counts_of(run)["src/unlinked.c"] == {1: 0}

@@ -190,3 +190,15 @@ def test_merge_gives_what_coverage_combine_gives(project):
     assert contents("ours") == contents("theirs")
     project.write({"lcov": "SF:a\nend_of_record\n"})
     assert project.coord("coverage", "merge", "data1", "lcov", "--out", "mixed").exit_code == 2
+
+
+def test_no_change_slips_past_the_diff_in_silence(project):
+    project.write({"lib/__init__.py": "", "lib/a.py": "A = 1\n", ".gitattributes": "*.py -diff"})
+    commit = "git -c user.name=t -c user.email=t@example.invalid commit -qm first"
+    project.call("sh", "-ec", f"git init -q; git add .; {commit}")
+    project.write({"lib/a.py": "A = 2\n", "lib/loose/new.py": "B = 1\n"})
+    project.call("git", "add", ".")
+    suite = "{run: python3 -c 'import lib', coverage: {source: [lib]}}"
+    run = project.run(f"suites: {{s: {suite}}}", "--diff-base", "HEAD")
+    assert run.results["coverage"]["diff"]["uncovered"] == {"lib/a.py": [1]}
+    assert "lib/loose/new.py" in run.problems

@@ -56,6 +56,33 @@ TEST(Workers, OneCountsOnlyIfItFailedBeforeItsHeadEnded) {
   EXPECT_EQ(outcome(was_cut(), ended(Outcome::Passed, 1)), Outcome::Failed);
 }
 
+TEST(Ranks, OneThatLeftWithCode0IsNamedWhenTheOthersOnlyLostIt) {
+  const ShardSpec spec{.launcher = Launcher::PerRank};
+  RankReport victim = ended(Outcome::Failed, 2);
+  EXPECT_EQ(judge(spec, nodes_with({victim, ended(Outcome::Passed, 1)})).reason, "rank 0: why");
+  victim.lost_peer = true;
+  EXPECT_EQ(judge(spec, nodes_with({victim, ended(Outcome::Passed, 1)})).reason,
+            "rank 1 left first, with code 0; then rank 0: why");
+}
+
+TEST(Ranks, OneWithoutCasesFailsAndOneWithFewerIsNamed) {
+  const ShardSpec spec{.launcher = Launcher::PerRank};
+  RankReport whole = ended(Outcome::Passed, 1);
+  whole.account.cases = {{"a", CaseOutcome::Passed}, {"b", CaseOutcome::Passed}};
+  EXPECT_EQ(judge(spec, nodes_with({whole, ended(Outcome::Skipped, 1)})).outcome, Outcome::Failed);
+  RankReport partial = whole;
+  partial.account.cases.pop_back();
+  EXPECT_EQ(judge(spec, nodes_with({whole, partial})).reason,
+            "why; rank 1 had 1 case, and rank 0 had 2");
+}
+
+TEST(Workers, ANodeWithTheHeadsCommandIsNotEndedInSilence) {
+  EXPECT_EQ(
+      judge({.launcher = Launcher::PerNode}, nodes_with({ended(Outcome::Passed, 1), was_cut()}))
+          .reason,
+      "1 node still ran when the head had ended");
+}
+
 TEST(Ranks, OneThatWasEndedKeepsTheAttemptFromPassing) {
   const ShardSpec spec{.launcher = Launcher::PerRank};
   EXPECT_EQ(judge(spec, nodes_with({ended(Outcome::Passed, 1), was_cut()})).outcome,
