@@ -87,7 +87,8 @@ void Stay::set_up() {
 
 void Stay::on_set_up() {
   const Result<Environment> exports = hooks_.exports();
-  if (exports) station_.given.insert(exports->begin(), exports->end());
+  // They win over `pass_env`, since `setup` knows the node.
+  for (const auto& [name, value] : exports.value_or(Environment{})) station_.given[name] = value;
   fault_ = !hooks_.failure().empty() || exports ? hooks_.failure() : exports.error().message;
   is_ending_ |= !fault_.empty();
   phase_ = Phase::Ready;

@@ -108,6 +108,7 @@ Result<> Mirror::plan_files() {
   std::map<std::string_view, const TreeEntry*> had;
   for (TreeEntry& entry : tree_) wanted.emplace(entry.path, &entry);
   for (const TreeEntry& entry : earlier_) had.emplace(entry.path, &entry);
+  unlink(root_.c_str());  // A test may have put a link in its place.
   COORD_TRY(make_folders(root_));
   prune({}, wanted, had);
 

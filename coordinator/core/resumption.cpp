@@ -37,16 +37,23 @@ void Coordinator::close_broken_attempt(AttemptId id) {
   const Judgement lost{Outcome::Lost, "the run broke off"};
   Judgement judgement = lost;
   bool was_refused = false;
+  bool has_lost_node = false;
   for (const NodeReport& report : attempt.reports) {
     was_refused |= report.ending == Ending::Refused;
+    has_lost_node |= report.ending == Ending::Lost;
+    // One node had seen it fail, so a second try must not turn it green.
+    if (report.ending == Ending::TimedOut ||
+        (report.ending == Ending::Finished && !report.fault.empty()))
+      judgement = judge(state_.shards[attempt.turn.shard].spec, {&report, 1});
     for (const RankReport& rank : report.ranks) {
-      // One node had seen it fail, so a second try must not turn it green.
       if (report.ending <= Ending::TimedOut && !rank.interrupted &&
           is_failure(rank.account.outcome))
         judgement = {rank.account.outcome,
                      fmt::format("rank {}: {}", rank.rank, rank.account.reason)};
     }
   }
+  // Then the failure that one node saw may only follow from that.
+  if (has_lost_node) judgement = lost;
   const bool was_whole = attempt.awaited.empty() && !was_refused;
   if (was_whole)
     judgement = weigh_readings(state_, attempt,

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "common/base/hash.h"
@@ -16,7 +17,12 @@ namespace {
 class Picker {
  public:
   Picker(fs::path root, const fs::path& run_folder)
-      : root_(std::move(root)), run_folder_(relative_if_under(run_folder, root_) + "/") {}
+      : root_(std::move(root)), own_folders_{relative_if_under(run_folder, root_) + "/"} {
+    // CI systems keep caches in the checkout, and this one changes while it is being shipped.
+    std::error_code error;
+    if (const std::string cache = user_cache_folder(); !cache.empty())
+      own_folders_.push_back(relative_if_under(fs::weakly_canonical(cache, error), root_) + "/");
+  }
 
   Result<> add_sources(const fs::path& folder) {
     const auto listed = is_in_work_tree(root_ / folder)
@@ -88,7 +94,7 @@ class Picker {
     if (path.ends_with('/')) path.pop_back();
     struct stat status {};
     if (path == "." || path.starts_with('/') || is_coord_state(path + "/") ||
-        fs::path(path).filename() == ".git" || (path + "/").starts_with(run_folder_) ||
+        fs::path(path).filename() == ".git" || is_own(path + "/") ||
         lstat((root_ / path).c_str(), &status) != 0 ||
         !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode) || S_ISDIR(status.st_mode)) ||
         is_key(path, status)) {
@@ -103,6 +109,11 @@ class Picker {
     return status.st_mode;
   }
 
+  [[nodiscard]] bool is_own(const std::string& path) const {
+    return std::any_of(own_folders_.begin(), own_folders_.end(),
+                       [&](const std::string& folder) { return path.starts_with(folder); });
+  }
+
   // With the coordinator's key, a node could pose as the coordinator.
   [[nodiscard]] bool is_key(const std::string& path, const struct stat& status) const {
     constexpr off_t kSmallest = 100;
@@ -112,7 +123,7 @@ class Picker {
   }
 
   fs::path root_;
-  std::string run_folder_;
+  Strings own_folders_;
   std::map<std::string, TreeEntry> entries_;
   std::set<fs::path> linked_;
 };

@@ -167,3 +167,15 @@ def test_a_secret_shows_nowhere(project):
         texts += [archive.extractfile(member).read() for member in archive if member.isfile()]
     assert [text for text in texts if b"s3cr3t" in text or b"line-of-key" in text] == []
     assert (next(iter(run["py/test_leaks.py"].attempt.out.iterdir()))).read_text() == "***"
+
+
+def test_what_setup_exports_wins_over_pass_env(project):
+    project.env["MODELS"] = "/of/the/coordinator"
+    run = project.run(
+        """
+        pass_env: [MODELS]
+        setup: echo "MODELS=$MODELS/on/this/node" >> "$COORD_ENV"
+        suites: {s: {run: 'echo "$MODELS"'}}
+        """
+    )
+    assert run["s"].attempt.output == "/of/the/coordinator/on/this/node\n"

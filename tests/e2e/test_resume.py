@@ -9,9 +9,9 @@ from support.harness import COORD
 # On one GPU these run in turn. The first attempt of `slow` stays until it is ended.
 MANIFEST = """
     vars: {word: unset}
-    defaults: {before: 'echo "$COORD_SHARD" >> ran'}
+    defaults: {before: 'echo "$COORD_SHARD" >> ran', estimate: 1s}
     suites:
-      first: {run: "exit $FIRST", soft_fail: false}
+      first: {run: "exit $FIRST", estimate: 1h}
       slow:
         run: |
           exec 9> held

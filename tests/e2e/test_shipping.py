@@ -106,6 +106,35 @@ def test_the_cache_is_shared_by_content_and_bounded(project):
     assert not old.exists()
 
 
+def test_a_cache_inside_the_root_is_not_shipped(project):
+    project.env["XDG_CACHE_HOME"] = str(project.root / ".cache")
+    for _ in range(2):
+        assert set(root_and_files(ship(project, LISTING))[1]) == {"coord.yaml"}
+
+
+def test_a_link_in_place_of_the_copy_is_not_followed(project, tmp_path):
+    root, _ = root_and_files(ship(project, LISTING))
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/precious").touch()
+    shutil.rmtree(root)
+    root.symlink_to(tmp_path / "outside")
+    assert ship(project, LISTING).exit_code == 0
+    assert os.listdir(tmp_path / "outside") == ["precious"]
+
+
+def test_awkward_names_travel_and_a_file_may_become_a_folder(project):
+    manifest = "suites: {s: {run: 'echo \"$PWD\"'}}"
+    project.write(dict.fromkeys(["new\nline", "-a b", os.fsdecode(b"caf\xe9"), "x", "y/z"], "1"))
+    git(project, "init", "-q")
+    git(project, "add", ".")
+    ship(project, manifest)
+    (project.root / "x").unlink()
+    shutil.rmtree(project.root / "y")
+    project.write({"x/z": "2", "y": "2"})
+    root, _ = root_and_files(ship(project, manifest))
+    project.call("diff", "-r", "-x", ".coord", "-x", ".git", root, ".")
+
+
 def test_text_travels_compressed(project):
     project.write({"text": "the same line again\n" * 100_000})
     assert shipped_kib(ship(project, LISTING)) < 50
