@@ -1,11 +1,14 @@
-// What an agent may send, from the frames to the core. Each line is a header and a message, with a
-// tab between them.
+// What an agent may send, from the frames through the hub to the core. Each line is a header and a
+// message, with a tab between them.
 #include <cstdint>
 
 #include "common/base/check.h"
 #include "common/wire/codec.h"
+#include "coordinator/cluster/hub.h"
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/verdict.h"
+#include "coordinator/store/layout.h"
+#include "coordinator/workspace/secrets.h"
 
 namespace coord {
 namespace {
@@ -21,32 +24,67 @@ Coordinator busy_coordinator() {
   batch.shards.push_back(
       {.id = "unit", .framework = Framework::Pytest, .demand = {.gpus = 1}, .retry = {.count = 1}});
   batch.shards.push_back({.id = "find", .role = Role::Discovery, .demand = {.cpus = 1}});
+  batch.shards.push_back({.id = "waits", .demand = {.gpus = 2}});
   core.add(std::move(batch));
   (void)core.step();
   return core;
 }
 
-void hear(std::string_view input) {
+class Desk final : public Hub::Listener {
+ public:
+  Hub::NodeNumber on_join(Join join, const Hello& /*hello*/) override {
+    const NodeIndex node = core.node_joined(std::move(join.node), join.has_copy);
+    if (!join.fault.empty()) core.node_lost(node, join.fault, {});
+    return node;
+  }
+  void on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) override {
+    core.node_lost(node, reason, hold);
+  }
+  void on_message(Hub::NodeNumber node, Message message, std::string_view /*bytes*/) override {
+    secrets_.mask(message);
+    core.receive(node, std::move(message));
+  }
+  void on_fetch(const Hub::Guest& guest, std::string /*request*/) override {
+    fetching.push_back(guest);
+  }
+  void on_hook_output(const Hub::Guest& guest, HookOutput output,
+                      std::string_view /*bytes*/) override {
+    COORD_CHECK(is_contained(hook_log(output.hook, guest.name).native()),
+                "a node's name leads out of the run directory");
+  }
+  void on_notice(const std::string& text) override { core.add_problem({.text = text}); }
+
   Coordinator core = busy_coordinator();
-  Link link("coordinator", {});
-  link.send({"welcome"});
+  std::vector<Hub::Guest> fetching;
+
+ private:
+  Secrets secrets_{{.secrets = {"TOKEN"}}, {{"TOKEN", "secret"}}};
+};
+
+void hear(std::string_view input) {
+  Desk desk;
+  Coordinator& core = desk.core;
+  Hub hub([](const std::string& /*route*/, const Envelope& /*envelope*/) {},
+          {.node_timeout = std::chrono::seconds(5), .run = "coordinator"}, desk);
   Duration now{};
   for (const std::string_view line : split(input, '\n')) {
     const auto frames = split(line, '\t');
-    now += std::chrono::seconds(1);
+    core.set_time(now += std::chrono::seconds(1));
     if (auto envelope =
             decode_envelope({std::string(frames.front()), std::string(frames.back()), ""})) {
-      link.receive(std::move(*envelope), now);
-      link.flush(now);
+      hub.receive("route", std::move(*envelope), now);
     }
-    const auto message = decode_message(frames.back());
-    if (!message) continue;
-    const std::string encoded = encode_message(*message);
-    COORD_CHECK(encode_message(decode_message(encoded).value()) == encoded,
-                "a message changed on the way");
-    core.set_time(now);
-    for (const NodeIndex node : {0, 1}) core.receive(node, *message);
-    (void)core.step();
+    hub.drop_silent(now);
+    for (const Hub::Guest& guest : std::exchange(desk.fetching, {})) hub.deliver(guest, {}, "");
+    if (const auto message = decode_message(frames.back())) {
+      const std::string encoded = encode_message(*message);
+      COORD_CHECK(encode_message(decode_message(encoded).value()) == encoded,
+                  "a message changed on the way");
+      for (const NodeIndex node : {0, 1}) desk.on_message(node, *message, {});
+    }
+    for (const Send& send : core.step().sends) hub.send(send.node, send.message);
+    hub.acknowledge(hub.take_marks());
+    hub.flush(now);
   }
   for (const Shard& shard : core.state().shards) (void)final_cases(shard);
 }
