@@ -365,7 +365,12 @@ int RunLoop::conclude() {
   while (!console_.worker().drain(100ms) && patience(1s) > Duration{}) {
     if (const auto signal = signals_.next(); signal && *signal != SIGCHLD) break;
   }
-  return exit_code(state(), outcome, signal_);
+  const int code = exit_code(state(), outcome, signal_);
+  // The process is about to end, and to free a million cases one by one would take a second.
+  if (purpose_ == Purpose::Run) {
+    [[maybe_unused]] static const auto* const kept = new Coordinator(std::move(core_));
+  }
+  return code;
 }
 
 Duration RunLoop::patience(Duration usual) const {

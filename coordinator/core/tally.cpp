@@ -57,6 +57,15 @@ void CaseCounts::add(const std::vector<Case>& cases) {
   for (const Case& one : cases) ++counts_.at(static_cast<std::size_t>(one.outcome));
 }
 
+std::size_t CaseCounts::add(const Shard& shard) {
+  const auto count = [this](const std::vector<Case>& cases) {
+    add(cases);
+    return cases.size();
+  };
+  const std::vector<Case>* plain = cases_of_plain_pass(shard);
+  return plain != nullptr ? count(*plain) : count(final_cases(shard));
+}
+
 std::optional<Problem> check_suite(const State& state, const std::string& name, SuiteRules rules,
                                    const std::vector<ShardIndex>& shards) {
   for (const Problem& problem : state.problems) {
@@ -79,9 +88,7 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
       if (shard.spec.skip.empty()) rules.min_passed = 0;
     } else {
       any_taken = true;
-      const std::vector<Case> cases = final_cases(shard);
-      counts.add(cases);
-      cases_by_entry[entry_of(shard.spec)] += cases.size();
+      cases_by_entry[entry_of(shard.spec)] += counts.add(shard);
     }
   }
   if (any_left_out && !any_taken) return std::nullopt;

@@ -20,6 +20,8 @@ bool fails_run(const Shard& shard);
 class CaseCounts {
  public:
   void add(const std::vector<Case>& cases);
+  // Its final cases. Returns how many these are.
+  std::size_t add(const Shard& shard);
   std::size_t operator[](CaseOutcome outcome) const {
     return counts_.at(static_cast<std::size_t>(outcome));
   }

@@ -230,7 +230,22 @@ Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinishe
   return verdict;
 }
 
+const std::vector<Case>* cases_of_plain_pass(const Shard& shard) {
+  const auto is_pass = [](const std::optional<Judgement>& one) {
+    return one && one->outcome == Outcome::Passed;
+  };
+  if (!is_pass(shard.verdict) || shard.attempts.size() != 1) return nullptr;
+  const Attempt& attempt = shard.attempts.front();
+  if (!is_pass(attempt.judgement) || !attempt.turn.only_cases.empty() ||
+      attempt.reports.size() != 1 || attempt.reports.front().ranks.size() != 1) {
+    return nullptr;
+  }
+  const std::vector<Case>& cases = attempt.reports.front().ranks.front().account.cases;
+  return cases.empty() ? nullptr : &cases;
+}
+
 std::vector<Case> final_cases(const Shard& shard) {
+  if (const std::vector<Case>* plain = cases_of_plain_pass(shard)) return *plain;
   const Judgement verdict = shard.verdict.value_or(Judgement{.reason = "the run broke off"});
   std::vector<Case> cases;
   for (Round& round : deciding_rounds(shard)) {

@@ -26,5 +26,7 @@ Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinishe
 // The cases of a shard that has a verdict. A shard that failed or didn't run always has a case that
 // says so, so that no reader of cases alone takes it for green.
 std::vector<Case> final_cases(const Shard& shard);
+// The same without a copy, where one process passed the shard at once. Otherwise null.
+const std::vector<Case>* cases_of_plain_pass(const Shard& shard);
 
 }  // namespace coord

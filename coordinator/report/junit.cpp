@@ -166,7 +166,7 @@ std::string xml_text(pugi::xml_node node, unsigned int depth) {
 Result<> write_junit(const State& state, const fs::path& run_folder) {
   CaseCounts counts;
   for (const Shard& shard : state.shards) {
-    if (is_reported(shard)) counts.add(final_cases(shard));
+    if (is_reported(shard)) counts.add(shard);
   }
   pugi::xml_document document;
   pugi::xml_node top = document.append_child("testsuites");

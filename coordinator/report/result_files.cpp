@@ -1,5 +1,7 @@
 #include "coordinator/report/result_files.h"
 
+#include <future>
+
 #include "coordinator/core/tally.h"
 #include "coordinator/report/diagnosis.h"
 #include "coordinator/report/failure_logs.h"
@@ -55,8 +57,9 @@ std::vector<Error> write_result_files(const State& state, const fs::path& run_fo
   const fs::path root = state.run.rules.root;
   const Outputs& outputs = state.run.rules.outputs;
   // The quick ones first: after a signal, CI soon follows with SIGKILL.
+  std::future<Result<>> junit = std::async([&] { return write_junit(state, run_folder); });
   note(write_results_json(state, run_folder));
-  note(write_junit(state, run_folder));
+  note(junit.get());
   note(write_metric_files(state, run_folder));
   if (!outputs.failed_files.empty())
     note(replace_file(root / outputs.failed_files, failed_files(state)));

@@ -5,7 +5,6 @@
 #include "common/model/gpu_json.h"
 #include "common/os/buffered_file.h"
 #include "coordinator/core/tally.h"
-#include "coordinator/core/verdict.h"
 #include "coordinator/report/coverage_text.h"
 #include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/shard_json.h"
@@ -85,7 +84,7 @@ Json run_json(const State& state, const CaseCounts& counts) {
 Result<> write_results_json(const State& state, const fs::path& run_folder) {
   CaseCounts counts;
   for (const Shard& shard : state.shards) {
-    if (is_reported(shard)) counts.add(final_cases(shard));
+    if (is_reported(shard)) counts.add(shard);
   }
   const Json run = run_json(state, counts);
   return BufferedFile::replace(run_folder / kResultsFile, [&](BufferedFile& file) {
