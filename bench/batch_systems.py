@@ -52,10 +52,10 @@ def wait_until(condition: Callable[[], bool], seconds: float) -> None:
 
 
 def time_hyperqueue(folder: Path, tasks: int, jobs: int) -> float:
-    from hyperqueue import Job
-    from hyperqueue.cluster import LocalCluster, WorkerConfig
+    from hyperqueue import Job  # type: ignore[import]
+    from hyperqueue.cluster import LocalCluster, WorkerConfig  # type: ignore[import]
 
-    with LocalCluster(folder, WorkerConfig(cores=jobs)) as cluster:
+    with LocalCluster(str(folder), WorkerConfig(cores=jobs)) as cluster:
         client = cluster.client()
         job = Job()
         for _ in range(tasks):

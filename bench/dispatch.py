@@ -58,6 +58,10 @@ def show_race(bench: Bench, tasks: int, costs: dict[str, list[Cost]]) -> None:
         over = "over " if any(cost.was_cut for cost in own) else ""
         figure = f"{over}{median_seconds(own) / tasks * 1e3:.2f} ms a task"
         figure += f", {over}{ratio(own, costs['xargs']):.2f} x xargs"
+        if not over:
+            figure += (
+                f", {statistics.median(c.cpu_seconds for c in own) / tasks * 1e3:.2f} ms of CPU"
+            )
         if name == "coord":
             held = ratio(own, costs["xargs"]) <= MOST_OVER_XARGS
             bench.show(name, figure, f"at most {MOST_OVER_XARGS} x", held)

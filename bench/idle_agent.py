@@ -62,7 +62,8 @@ def idle(bench: Bench) -> None:
     with bench.listening(copies(1, ["true"]), 3) as (run, address):
         watch_agent(bench, "in a run", address, {})
         watch_agent(bench, "in a run, 8 GPUs of a fake NVML", address, fake_driver)
-        run.await_line("Node ")
+        if bench.size == 1 and ": 8 x " not in run.output.read_text():
+            raise RuntimeError(f"the agent did not join with its GPUs:\n{run.output.read_text()}")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         watch_agent(bench, "waiting for a run", f"tcp://127.0.0.1:{deaf.getsockname()[1]}", {})
