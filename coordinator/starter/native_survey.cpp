@@ -45,6 +45,15 @@ bool is_gtest_program(const fs::path& path) {
   return found;
 }
 
+std::string cmake_sources(const ProjectFiles& files) {
+  std::string text;
+  for (const std::string& file : files.own) {
+    if (file.ends_with("CMakeLists.txt") || file.ends_with(".cmake"))
+      text += files.text_of(file) + "\n";
+  }
+  return text;
+}
+
 // What CMake wrote for CTest in and under `folder`, which is empty or ends with a slash.
 std::string ctest_scripts(const ProjectFiles& files, const Strings& all,
                           const std::string& folder) {
@@ -112,7 +121,7 @@ NativeSurvey survey_native(const ProjectFiles& files) {
     scripts = std::move(text);
     break;
   }
-  const std::string cmake = files.cmake_text();
+  const std::string cmake = cmake_sources(files);
   if (survey.ctest.empty() &&
       has_pattern(files.text_of("CMakeLists.txt"),
                   R"((?im)^\s*(enable_testing\s*\(|include\s*\(\s*CTest))") &&

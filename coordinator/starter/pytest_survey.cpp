@@ -59,12 +59,16 @@ PytestSurvey survey_pytest(const ProjectFiles& files) {
   }
   if (!survey.paths.empty()) return survey;
 
-  const std::string cmake = settings ? "" : files.cmake_text();
+  // A C++ project may have scripts with such names, which CTest runs with the right arguments.
+  const bool is_python = settings || is_file(files.root / "pyproject.toml") ||
+                         is_file(files.root / "setup.py") ||
+                         !is_file(files.root / "CMakeLists.txt");
+  const Pattern pytest_style = *Pattern::compile(R"(^(async )?def test|\bpytest\b)");
   std::set<std::string> top_folders;
   for (const std::string& file : files.own) {
     const fs::path path(file);
-    // One that CMake names is run by CTest.
-    if (!is_named_like_a_test(path) || contains(cmake, path.filename().native())) continue;
+    if (!is_named_like_a_test(path)) continue;
+    if (!is_python && !pytest_style.found_in(files.text_of(file))) continue;
     top_folders.insert(path.has_parent_path() ? path.begin()->native() : ".");
   }
   const bool collects_others =

@@ -23,14 +23,6 @@ std::string ProjectFiles::text_of(const std::string& file) const {
   return is_file(root / file) ? read_file(root / file, kMaxSourceBytes).value_or("") : "";
 }
 
-std::string ProjectFiles::cmake_text() const {
-  std::string text;
-  for (const std::string& file : own) {
-    if (file.ends_with("CMakeLists.txt") || file.ends_with(".cmake")) text += text_of(file) + "\n";
-  }
-  return text;
-}
-
 ProjectFiles list_project(const fs::path& root) {
   Strings all = manifest::real_disk().project_files(root);
   std::erase_if(all, [](const std::string& file) { return !fits_manifest(file); });

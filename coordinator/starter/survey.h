@@ -15,8 +15,6 @@ struct ProjectFiles {
 
   // Empty if it is missing or too large to be written by hand.
   [[nodiscard]] std::string text_of(const std::string& file) const;
-  // All CMakeLists.txt and *.cmake among `own`, joined.
-  [[nodiscard]] std::string cmake_text() const;
 };
 
 ProjectFiles list_project(const fs::path& root);

@@ -146,6 +146,11 @@ class TestInit:
         assert {"ctest: build", "OMPI_MCA_rmaps_base_oversubscribe: 1"} <= built
         assert "needs: build" not in built
 
+    def test_a_cmake_project_may_have_pytest_files_too(self, project):
+        script = "import unittest\nclass Help(unittest.TestCase):\n  def testIt(self): pass"
+        project.write({"CMakeLists.txt": "", "src/help_test.py": script, "py/test_a.py": GREEN})
+        assert "pytest: [py]" in draft(project)
+
     def test_programs_that_ctest_leaves_out_are_named(self, project):
         project.write({"b/CMakeCache.txt": "", "b/CTestTestfile.cmake": "add_test(a ./a_test)"})
         copy_gtest(project, "b/a_test", "b/forgotten")
