@@ -27,7 +27,7 @@ MPI_PROJECT = {
         add_test(NAME wrong COMMAND ${MPIEXEC_EXECUTABLE} -n 2 $<TARGET_FILE:sum> 3)
         add_test(NAME script COMMAND python3 ${PROJECT_SOURCE_DIR}/smoke_test.py)
     """,
-    "smoke_test.py": "print('no test of pytest')",
+    "smoke_test.py": "print('a plain script')",
     "sum.c": """
         #include <mpi.h>
         #include <stdlib.h>
