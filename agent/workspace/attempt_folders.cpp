@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,7 +16,8 @@ bool has_exactly(const fs::path& folder, int entries) {
   alignas(dirent64) std::array<char, 8 * sizeof(dirent64)> bytes;
   int left = entries + 2;  // With `.` and `..`.
   while (left >= 0) {
-    const ssize_t size = getdents64(listing.get(), bytes.data(), bytes.size());
+    // glibc 2.28 has no wrapper for it.
+    const ssize_t size = syscall(SYS_getdents64, listing.get(), bytes.data(), bytes.size());
     if (size <= 0) return size == 0 && left == 0;
     for (ssize_t at = 0; at < size; --left)
       at += reinterpret_cast<const dirent64*>(bytes.data() + at)->d_reclen;
