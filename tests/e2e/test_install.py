@@ -1,5 +1,6 @@
 """`cmake --install`, and the check that the tarball is put through."""
 
+import re
 import subprocess
 import sys
 
@@ -24,3 +25,14 @@ def test_the_check_of_symbol_versions_refuses_this_machines_programs():
     assert done.returncode == 1
     assert "coord-agent needs GLIBC_2.34 of libc.so.6" in done.stderr
     assert "coord-agent needs libzmq.so.5, and won't find it beside itself" in done.stderr
+
+
+def test_no_program_calls_what_glibc_2_28_lacks():
+    """Says in a moment what the tarball's build would say after many minutes."""
+    # glibc 2.28 has these too, under older versions or other names.
+    renewed = r"__libc_\w+|dl\w+|pthread_\w+|[fl]?stat(at)?(64)?|pow|exp2?|log2?|(open|fork)pty"
+    listing = subprocess.check_output(["nm", "-Du", *BUILD.glob("bin/coord*")], text=True)
+    symbols = re.findall(r"(\w+)@GLIBC_2\.(\d+)", listing)
+    assert symbols
+    newer = {name for name, minor in symbols if int(minor) > 28}
+    assert {name for name in newer if not re.fullmatch(renewed, name)} == set()
