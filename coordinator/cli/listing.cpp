@@ -8,6 +8,9 @@ namespace {
 std::string describe_needs(const ShardSpec& spec) {
   const Demand& demand = spec.demand;
   std::string text = demand.gpus > 0 ? count_of(demand.gpus, "GPU") : "no GPU";
+  if (demand.all_gpus) text = "all GPUs";
+  if (demand.share < kWholeGpu)
+    text = fmt::format("{} of a GPU", static_cast<double>(demand.share) / kWholeGpu);
   if (demand.nodes > 1) text += fmt::format(" on each of {} nodes", demand.nodes);
   if (demand.exclusive) text += ", exclusive";
   if (!spec.skip.empty()) text += ", skipped: " + one_line(spec.skip);
@@ -42,6 +45,9 @@ std::string listing_as_json(const std::vector<ShardSpec>& shards, const Planner*
                {"gpus", spec.demand.gpus},  {"nodes", spec.demand.nodes},
                {"cpus", spec.demand.cpus},  {"exclusive", spec.demand.exclusive},
                {"tags", spec.tags}};
+    if (spec.demand.all_gpus) shard["gpus"] = "all";
+    if (spec.demand.share < kWholeGpu)
+      shard["gpus"] = static_cast<double>(spec.demand.share) / kWholeGpu;
     if (!spec.skip.empty()) shard["skip"] = spec.skip;
     for (const Setting& setting :
          explainer != nullptr ? explainer->explain(spec.id) : std::vector<Setting>{}) {
