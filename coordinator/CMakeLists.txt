@@ -3,12 +3,14 @@ coord_library(coord_core core coord_model)
 coord_library(coord_store store coord_core coord_os)
 coord_library(coord_cluster cluster coord_core coord_wire PkgConfig::archive)
 coord_library(coord_coverage coverage coord_workspace coord_coverage_formats)
-coord_library(coord_report report coord_store pugixml::pugixml PkgConfig::archive)
+add_subdirectory(page)
+coord_library(coord_repro repro coord_core coord_os)
+coord_library(coord_report report coord_page coord_store pugixml::pugixml PkgConfig::archive)
 coord_library(coord_history history coord_core coord_os)
 coord_library(coord_workspace workspace coord_store coord_wire)
 coord_library(coord_starter starter coord_manifest)
 coord_library(coord_cli cli coord_starter coord_history coord_workspace
-  coord_cluster coord_coverage coord_report CLI11::CLI11)
+  coord_cluster coord_coverage coord_report coord_repro CLI11::CLI11)
 coord_program(coord cli/main.cpp coord_cli)
 
 # What coord says about itself, laid out as under a prefix's share/.

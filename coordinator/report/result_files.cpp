@@ -1,12 +1,14 @@
 #include "coordinator/report/result_files.h"
 
 #include <future>
+#include <algorithm>
 
 #include "coordinator/core/tally.h"
 #include "coordinator/report/diagnosis.h"
 #include "coordinator/report/failure_logs.h"
 #include "coordinator/report/junit.h"
 #include "coordinator/report/metric_report.h"
+#include "coordinator/report/page.h"
 #include "coordinator/report/results_json.h"
 
 namespace coord {
@@ -68,8 +70,34 @@ std::vector<Error> write_result_files(const State& state, const fs::path& run_fo
   note(copy_out(run_folder / kCoberturaFile, root, outputs.cobertura));
   note(copy_out(run_folder / kCoverageDataFile, root, outputs.coverage_data));
   note(write_diagnoses(state, run_folder));
+  note(write_page(state, run_folder));
   note(write_failure_logs(state, run_folder));
   note(copy_out(run_folder / kFailureLogsFile, root, outputs.failure_logs));
+  return errors;
+}
+
+std::vector<Error> rewrite_result_files(State state, const fs::path& run_folder) {
+  std::vector<Error> errors;
+  const auto note = [&](const Result<>& result) {
+    if (!result) errors.push_back(result.error());
+  };
+  state.run.options.metrics.save_baseline.clear();
+  note(write_diagnoses(state, run_folder));
+  note(write_page(state, run_folder, {.reading_time = kAmpleReadingTime}));
+  if (!state.ended) {
+    // JUnit has only cases to say it with.
+    if (std::all_of(state.shards.begin(), state.shards.end(), [](const Shard& shard) {
+          return !is_reported(shard) || is_green(outcome_of(shard));
+        })) {
+      state.shards.push_back({.spec = {.id = "(end of the run)", .suite = "coord"}});
+    }
+    state.problems.push_back({Problem::Kind::Incomplete, "", "the run broke off"});
+  }
+  note(write_results_json(state, run_folder));
+  note(write_junit(state, run_folder));
+  note(write_metric_files(state, run_folder));
+  // An artifact may hold the archive, and not the logs that it was made from.
+  if (!path_exists(run_folder / kFailureLogsFile)) note(write_failure_logs(state, run_folder));
   return errors;
 }
 

@@ -11,4 +11,8 @@ Result<> remove_old_outputs(const RunRules& rules);
 // rest.
 std::vector<Error> write_result_files(const State& state, const fs::path& run_folder);
 
+// Writes the reports of a run that isn't live again, and nothing outside its directory. Those of a
+// run that broke off are never green.
+std::vector<Error> rewrite_result_files(State state, const fs::path& run_folder);
+
 }  // namespace coord

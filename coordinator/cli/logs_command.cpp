@@ -1,0 +1,215 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "common/base/lines.h"
+#include "common/os/process.h"
+#include "coordinator/cli/past_run_flags.h"
+#include "coordinator/store/layout.h"
+
+namespace coord {
+namespace {
+
+struct LogsRequest {
+  ShardAddress address;
+  std::optional<int> rank;
+  std::optional<int> attempt;
+  bool follow = false;
+  bool raw = false;
+};
+
+void add_logs_flags(CLI::App& app, LogsRequest& request) {
+  app.description("Print a shard's output");
+  add_shard_words(app, request.address);
+  add_value(app, "--rank", "N", "Only this rank's",
+            [&request](const std::string& text) -> Result<> {
+              request.rank = parse_number<int>(text);
+              if (request.rank.value_or(-1) < 0)
+                return fail("{} is not a number from 0 up", quote(text));
+              return {};
+            });
+  add_count(app, "--attempt", request.attempt, "Default: the one that failed, or else the last");
+  app.add_flag("-f,--follow", request.follow, "Go on printing until the shard has ended");
+  app.add_flag("--raw", request.raw, "Keep colours and control characters");
+  app.footer(
+      "Examples:\n"
+      "  coord logs test_io                         from the last run\n"
+      "  coord logs ~/Downloads/run nccl --rank 3\n"
+      "  coord logs train --follow");
+}
+
+// Prints a log as far as it has been written, and later the rest.
+class LogReader {
+ public:
+  LogReader(fs::path file, bool raw) : file_(std::move(file)), raw_(raw) {}
+
+  Result<> print_more() {
+    if (!fd_) {
+      std::error_code error;
+      const fs::path real = fs::canonical(file_, error);
+      if (error == std::errc::no_such_file_or_directory) return {};
+      if (error) return fail("can't read {}: {}", quote(file_.native()), error.message());
+      if (real != file_ || !is_file(real))
+        return fail("{} is not a plain file of the run directory", quote(file_.native()));
+      auto opened = open_file(file_, O_RDONLY | O_NOFOLLOW);
+      COORD_TRY(opened);
+      fd_ = std::move(*opened);
+    }
+    while (true) {
+      const auto chunk = read_some(fd_.get(), buffer_);
+      COORD_TRY(chunk);
+      if (chunk->empty()) return {};
+      std::string text(raw_ ? *chunk : "");
+      if (!raw_) lines_.feed(*chunk, add_to(text));
+      COORD_TRY(write_all(STDOUT_FILENO, text));
+    }
+  }
+
+  Result<> finish() {
+    if (!fd_) fmt::print(stderr, "It printed nothing, or {} is missing.\n", quote(file_.native()));
+    std::string text;
+    lines_.finish(add_to(text));
+    return write_all(STDOUT_FILENO, text);
+  }
+
+ private:
+  static LineSplitter::OnLine add_to(std::string& text) {
+    return [&text](std::string_view line) { text += printable(std::string(line) + "\n"); };
+  }
+
+  fs::path file_;
+  bool raw_;
+  Fd fd_;
+  std::string buffer_;
+  LineSplitter lines_{1 << 20};
+};
+
+Result<> check_rank(const ShardSpec& spec, const Attempt& attempt, int rank) {
+  if (spec.launcher == Launcher::None) {
+    if (rank == 0) return {};
+    return fail("{} has no launcher, so its only rank is 0", quote(spec.id));
+  }
+  std::size_t ranks = 0;
+  for (const Seat& seat : attempt.seats) {
+    ranks += spec.ranks_per_node > 0 ? static_cast<std::size_t>(spec.ranks_per_node)
+                                     : std::max<std::size_t>(1, seat.gpus.size());
+  }
+  if (static_cast<std::size_t>(rank) < ranks) return {};
+  return fail("{} has no rank {}; its last is {}", quote(spec.id), rank, ranks - 1);
+}
+
+class LogsPrinter {
+ public:
+  LogsPrinter(LogsRequest request, PastRun run)
+      : request_(std::move(request)), run_(std::move(run)) {
+    run_.lock.close();  // A pager may keep this process for long.
+  }
+
+  Result<> print() {
+    while (is_following() && !request_.address.shard.empty() && !has_begun()) {
+      if (!std::exchange(has_said_wait_, true))
+        fmt::print(stderr, "Waiting for {} to begin.\n", quote(request_.address.shard));
+      COORD_TRY(catch_up());
+    }
+    const auto found = find_shard(run_.state, request_.address.shard);
+    COORD_TRY(found);
+    request_.address.shard = (*found)->spec.id;
+    const auto first = choose_attempt(**found, request_.attempt);
+    COORD_TRY(first);
+    const bool goes_on = is_following() && !request_.attempt && !(*found)->verdict;
+    for (std::optional<AttemptId> id = (*first)->id; id;) {
+      COORD_TRY(print_attempt(*id));
+      if (!goes_on) break;
+      while (is_following() && !shard()->verdict && !attempt_after(*id)) COORD_TRY(catch_up());
+      id = attempt_after(*id);
+    }
+    return {};
+  }
+
+ private:
+  [[nodiscard]] bool is_following() const {
+    return request_.follow && run_.is_live && !run_.state.ended;
+  }
+  [[nodiscard]] const Shard* shard() const {
+    return find_shard(run_.state, request_.address.shard).value_or(nullptr);
+  }
+  [[nodiscard]] bool has_begun() const {
+    const Shard* found = shard();
+    return found != nullptr && (found->verdict || choose_attempt(*found, request_.attempt));
+  }
+  [[nodiscard]] std::optional<AttemptId> attempt_after(AttemptId id) const {
+    for (const Attempt& attempt : shard()->attempts) {
+      if (attempt.id > id) return attempt.id;
+    }
+    return std::nullopt;
+  }
+
+  Result<> print_attempt(AttemptId id) {
+    const ShardSpec& spec = shard()->spec;
+    const Attempt& attempt = *shard()->find_attempt(id);
+    if (request_.rank) COORD_TRY(check_rank(spec, attempt, *request_.rank));
+    Strings nodes;
+    for (const Seat& seat : attempt.seats) nodes.push_back(run_.state.nodes[seat.node].info.name);
+    fmt::print(stderr, "{}, attempt {} of {} on {}: {}\n", one_line(spec.id), attempt.number,
+               shard()->attempts.back().number, one_line(shorten(join(nodes, ", "), 200)),
+               attempt.judgement ? name_of(attempt.judgement->outcome) : "not ended");
+    const bool of_rank = request_.rank && spec.launcher != Launcher::None;
+    LogReader log(run_.folder / attempt_folder(spec, attempt.number) /
+                      (of_rank ? rank_log_name(*request_.rank) : std::string(kOutputLog)),
+                  request_.raw);
+    COORD_TRY(log.print_more());
+    while (is_following() && run_.state.running.contains(id)) {
+      COORD_TRY(catch_up());
+      COORD_TRY(log.print_more());
+    }
+    return log.finish();
+  }
+
+  // Pauses, and replays the journal so seldom that this takes a tenth of the time at most.
+  Result<> catch_up() {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    const Duration start = monotonic_now();
+    if (start < next_replay_) return {};
+    auto run = PastRun::open(run_.folder);
+    COORD_TRY(run);
+    if (run->state.run.request.name != run_.state.run.request.name ||
+        run->state.shards.size() < run_.state.shards.size()) {
+      return fail("another run has replaced the one in {}", quote(run_.folder.native()));
+    }
+    const bool was_known = shard() != nullptr && has_begun();
+    run_ = std::move(*run);
+    run_.lock.close();
+    if (was_known) COORD_TRY(find_shard(run_.state, request_.address.shard));
+    next_replay_ = start + 10 * (monotonic_now() - start);
+    return {};
+  }
+
+  LogsRequest request_;
+  PastRun run_;
+  Duration next_replay_{};
+  bool has_said_wait_ = false;
+};
+
+}  // namespace
+
+void declare_logs_flags(CLI::App& app) {
+  static LogsRequest unused;
+  add_logs_flags(app, unused);
+}
+
+int logs_command(int argc, char** argv) {
+  CLI::App app("", "coord logs");
+  LogsRequest request;
+  add_logs_flags(app, request);
+  return parse_and_work(app, argc, argv, [&]() -> Result<int> {
+    request.address = request.address.settled();
+    auto run = PastRun::open(request.address.run);
+    COORD_TRY(run);
+    COORD_TRY(LogsPrinter(request, std::move(*run)).print());
+    return 0;
+  });
+}
+
+}  // namespace coord

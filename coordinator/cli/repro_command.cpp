@@ -1,0 +1,146 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "coordinator/cli/past_run_flags.h"
+#include "coordinator/repro/local_gpus.h"
+#include "coordinator/repro/script.h"
+#include "coordinator/repro/terminal.h"
+#include "coordinator/workspace/git.h"
+
+namespace coord {
+namespace {
+
+struct ReproRequest {
+  ShardAddress address;
+  std::string root;
+  bool print = false;
+  bool one_node = false;
+  bool no_setup = false;
+  Strings arguments;
+};
+
+void add_repro_flags(CLI::App& app, ReproRequest& request) {
+  app.description("Run a shard again here, with the terminal attached");
+  add_shard_words(app, request.address);
+  app.add_flag("--print", request.print, "Print it as a shell script that needs no coord");
+  add_text(app, "--root", "DIR", request.root, "The checkout to run it in");
+  app.add_flag("--one-node", request.one_node, "Of a shard with several nodes, run only the first");
+  app.add_flag("--no-setup", request.no_setup, "Leave out `setup` and `teardown`");
+  app.footer(
+      "What follows -- goes to the test.\n\n"
+      "Examples:\n"
+      "  coord repro test_io -- --pdb -x\n"
+      "  coord repro ~/Downloads/run test_io --print > repro.sh");
+}
+
+// Where the run lies, or where it ran, or else the checkout around the current folder.
+fs::path guess_root(const PastRun& run) {
+  const fs::path home = run.folder.parent_path().parent_path();
+  if (home.filename() == ".coord") return home.parent_path();
+  if (is_folder(run.state.run.rules.root)) return run.state.run.rules.root;
+  std::error_code error;
+  fs::path here = fs::current_path(error);
+  for (fs::path folder = here; folder.has_relative_path(); folder = folder.parent_path()) {
+    if (path_exists(folder / ".git")) return folder;
+  }
+  return here;
+}
+
+Result<Repro> plan_repro(const ReproRequest& request, const PastRun& run, const Shard& shard) {
+  const RunStarted& started = run.state.run;
+  const ShardSpec& spec = shard.spec;
+  const std::string rerun = one_line(
+      fmt::format("`coord run {} --only {}`", shell_word(started.manifest), shell_word(spec.id)));
+  if (spec.role != Role::Test) {
+    return fail("{} stands for a suite whose tests were not found\n  hint: `coord logs` shows why",
+                quote(spec.id));
+  }
+  if (spec.demand.nodes > 1 && !request.one_node) {
+    return fail(
+        "{} needs {} nodes, and `repro` has only this machine\n  hint: {} repeats it on a cluster; "
+        "--one-node runs one node's ranks here",
+        quote(spec.id), spec.demand.nodes, rerun);
+  }
+  std::error_code error;
+  const fs::path wanted = request.root.empty() ? guess_root(run) : fs::path(request.root);
+  const fs::path root = fs::canonical(wanted, error);
+  if (!is_folder(root)) return fail("the root {} is not a folder", quote(wanted.native()));
+
+  Repro repro{.spec = spec,
+              .rules = started.rules.nodes,
+              .root = root,
+              .old_root = started.rules.root,
+              .gpus = spec.demand.gpus,
+              .simulated = run.state.simulates_gpus()};
+  if (request.no_setup) repro.rules.setup = repro.rules.teardown = {};
+  if (const auto attempt = choose_attempt(shard, std::nullopt)) {
+    const Seat& seat = (*attempt)->seats.front();
+    const NodeInfo& node = run.state.nodes[seat.node].info;
+    repro.attempt = (*attempt)->number;
+    repro.gpus = static_cast<int>(seat.gpus.size());
+    repro.simulated = node.inventory.simulated;
+    if (!seat.gpus.empty()) repro.gpu_model = node.inventory.gpus[seat.gpus.front()].model;
+    if (!spec.demand.on_nodes.empty())
+      repro.notes.push_back(fmt::format("it was a test of node {} itself", node.name));
+  }
+  if (const std::string& old = started.request.commit; !old.empty() && commit_of(root) != old)
+    repro.notes.push_back(fmt::format("the run tested commit {}, and the root is not at it", old));
+  repro.ports = free_ports(spec.ports.size() + 1);
+  return repro;
+}
+
+Result<int> repeat_shard(const ReproRequest& request) {
+  const ShardAddress address = request.address.settled();
+  auto run = PastRun::open(address.run);
+  COORD_TRY(run);
+  run->lock.close();
+  const auto shard = find_shard(run->state, address.shard);
+  COORD_TRY(shard);
+  const auto repro = plan_repro(request, *run, **shard);
+  COORD_TRY(repro);
+  const auto script = repro_script(*repro, request.arguments);
+  COORD_TRY(script);
+  if (request.print) return write_all(STDOUT_FILENO, *script).map([] { return 0; });
+
+  Environment env = current_environment();
+  env.erase("COORD_ROOT");
+  Result<LocalGpus> held;
+  if (!repro->simulated) {
+    held = take_local_gpus(repro->spec.demand, repro->gpus, repro->gpu_model);
+    COORD_TRY(held);
+    Strings ids;
+    Strings uuids;
+    for (const Gpu& gpu : held->gpus) {
+      ids.push_back(repro->spec.gpus_by_uuid ? gpu.uuid : gpu.id);
+      uuids.push_back(gpu.uuid);
+      if (!repro->gpu_model.empty() && gpu.model != repro->gpu_model) {
+        fmt::print(stderr, "note: it ran on {}, but GPU {} here is {}\n",
+                   one_line(repro->gpu_model), one_line(gpu.id), one_line(gpu.model));
+      }
+    }
+    env["CUDA_VISIBLE_DEVICES"] = join(ids, ",");
+    env["COORD_GPU_UUIDS"] = join(uuids, ",");
+  }
+  fmt::print(stderr, "Repeating {} in {}\n", one_line(repro->spec.id), one_line(repro->root));
+  return run_on_terminal(*script, std::move(env));
+}
+
+}  // namespace
+
+void declare_repro_flags(CLI::App& app) {
+  static ReproRequest unused;
+  add_repro_flags(app, unused);
+}
+
+int repro_command(int argc, char** argv) {
+  CLI::App app("", "coord repro");
+  ReproRequest request;
+  add_repro_flags(app, request);
+  char** const mark = std::find(argv, argv + argc, std::string_view("--"));
+  if (mark != argv + argc) request.arguments.assign(mark + 1, argv + argc);
+  return parse_and_work(app, static_cast<int>(mark - argv), argv,
+                        [&] { return repeat_shard(request); });
+}
+
+}  // namespace coord

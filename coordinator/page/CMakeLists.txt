@@ -1,0 +1,15 @@
+# The page's files become one string in the program. The scripts share a scope, in this order.
+set(scripts basics.js shard.js tests.js timeline.js metrics.js machines.js overview.js main.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html page.css ${scripts})
+file(READ page.css PAGE_STYLE)
+set(PAGE_SCRIPT "")
+foreach(script ${scripts})
+  file(READ ${script} text)
+  string(APPEND PAGE_SCRIPT "${text}")
+endforeach()
+file(READ page.html PAGE_HTML)
+string(CONFIGURE "${PAGE_HTML}" PAGE_HTML @ONLY)
+configure_file(frame.cpp.in frame.cpp @ONLY)
+
+coord_library(coord_page . coord_os)
+target_sources(coord_page PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/frame.cpp)

@@ -1,0 +1,88 @@
+// The verdict, the tabs, and the view that the address names.
+const VERDICTS = {
+  passed: ["Passed"],
+  failed: ["Failed"],
+  incomplete: ["Incomplete", "No test failed, but not everything could run."],
+  empty: ["Empty", "A suite or a filter tested nothing."],
+  cancelled: ["Cancelled", "A signal stopped the run."],
+  running: ["Still running", "This is a snapshot. coord report takes a new one."],
+  broken_off: ["Broke off", "Its coordinator ended before the run did. coord resume finishes it."],
+};
+const VIEWS = new Map([
+  ["overview", { label: "Overview", page: overviewPage }],
+  ["tests", { label: "Tests", page: testsPage }],
+  ["timeline", { label: "Timeline", page: timelinePage }],
+  ["metrics", { label: run.measures.length + run.series.length > 0 && "Metrics", page: metricsPage }],
+  ["gpus", { label: "GPUs", page: machinesPage }],
+  ["shard", { page: shardPage }],
+]);
+
+function switchTheme() {
+  const root = document.documentElement;
+  root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark";
+  document.querySelector(".timeline")?.redraw();
+}
+
+function showSummary() {
+  const [verdict, meaning] = VERDICTS[run.status];
+  const tone = toneOf(run.status);
+  const gpus = currentNodes.reduce((sum, node) => sum + node.gpus.length, 0);
+  const facts = [
+    run.manifest,
+    run.commit && `commit ${run.commit.slice(0, 10)}`,
+    run.started_at.replace("T", " ").replace("Z", " UTC"),
+    duration(run.seconds),
+    `${count(gpus, run.simulated ? "simulated GPU" : "GPU")} on ${count(currentNodes.length, "node")}`,
+    run.gpu_use != null && `${Math.round(100 * run.gpu_use)}% busy`,
+    `coord ${run.coord_version}`,
+  ];
+  const cases = ["failed", "not_run", "passed", "skipped"].map((name) => [name, run.counts[CASE_OUTCOMES.indexOf(name)]]);
+  const flaky = tests.filter((shard) => shard.outcome === "flaky").length;
+  const tally = ([name, number]) => number > 0 && h(`a.tally.${toneOf(name)}`,
+    { href: address("tests", { outcome: name }) }, h("strong", WHOLE.format(number)), " ", words(name));
+  document.title = `${verdict} · ${run.manifest} · coord`;
+  fill(document.getElementById("summary"), {}, [
+    h("div.headline",
+      h(`h1.${tone}`, h("span.seal", { "aria-hidden": true }, MARKS[tone]), verdict),
+      h("div.tallies", [...cases, ["flaky", flaky]].map(tally))),
+    meaning && h("p.lead", meaning),
+    h("p.facts", facts.filter(Boolean).map((fact) => h("span", fact))),
+    h("div.shares", { "aria-hidden": true },
+      cases.map(([name, number]) => number > 0 && h(`span.${toneOf(name)}`, { style: `flex-grow:${number}` }))),
+  ]);
+  fill(document.getElementById("tabs"), {}, [
+    [...VIEWS].map(([name, { label }]) => label && h("a", { href: `#${name}` }, label)),
+    h("button", { id: "theme", onclick: switchTheme }, "Light / dark"),
+  ]);
+}
+
+function showView() {
+  const [wanted, ...query] = location.hash.slice(1).split("?");
+  const name = VIEWS.has(wanted) ? wanted : "overview";
+  for (const tab of document.querySelectorAll("#tabs a")) {
+    tab.setAttribute("aria-current", tab.hash === `#${name}` ? "page" : "false");
+  }
+  const view = document.getElementById("view");
+  document.getElementById("tip").hidden = true;
+  view.replaceChildren(h("div", VIEWS.get(name).page(new URLSearchParams(query.join("?")))));
+  view.dataset.name = name;
+  // The link that had the focus may have gone with the old view.
+  if (document.activeElement === document.body) (view.querySelector("canvas") ?? view).focus({ preventScroll: true });
+}
+
+addEventListener("hashchange", () => {
+  showView();
+  scrollTo(0, 0);
+});
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, select")) return;
+  event.preventDefault();
+  if (!document.getElementById("search")) {
+    history.pushState(null, "", "#tests");
+    showView();
+  }
+  document.getElementById("search").focus();
+});
+document.documentElement.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+showSummary();
+showView();

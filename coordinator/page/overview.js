@@ -1,0 +1,71 @@
+// The first view: what went wrong, and then what is worth a look.
+function failureView(shard, open) {
+  const summary = [
+    badge(shard.outcome, shard.tone),
+    h("span.grow", shardLink(shard), shardTags(shard), h("span.reason", shard.reason)),
+    h("span.time", duration(shard.seconds)),
+  ];
+  return fold(".failure", summary, () => shardBody(shard), open);
+}
+
+function causeView(cause, index) {
+  const shards = cause.shards.map((place) => run.shards[place]);
+  return h(`div.card.cause.${cause.soft ? "warn" : "bad"}`,
+    h("h3", h("span.grow.name", cause.text), h("span.tag", [count(cause.count, "shard"), cause.place].filter(Boolean).join(", "))),
+    paged(h("div"), shards, (shard, i) => failureView(shard, run.causes.length === 1 && index + i === 0), 5));
+}
+
+function shardsWithReasons(title, shards) {
+  const row = (shard) => h("div.row", badge(shard.outcome, shard.tone),
+    h("span.grow", shardLink(shard), shardTags(shard), h("span.reason", shard.reason)));
+  return shards.length > 0 && section(title, h("div.card", paged(h("div"), shards, row, 10)));
+}
+
+// Each item is [link, seconds].
+function slowest(title, items) {
+  const row = ([link, seconds]) =>
+    h("div.row", h("span.grow", link), meter(seconds / items[0][1]), h("span.time", duration(seconds)));
+  return items.length > 0 && section(title, h("div.card", items.map(row)));
+}
+
+function coverageView(coverage) {
+  const row = (what, [hit, all] = [0, 0]) => all > 0 && h("div.row",
+    h("span.grow", what, h("span.reason", `${WHOLE.format(hit)} of ${WHOLE.format(all)}`)),
+    meter(hit / all, coverage.complete ? "good" : "warn"), h("strong.time", percent(hit / all)));
+  const uncovered = ([file, total, lines]) => [h("span.name", file), lines.join(", ") + (total > lines.length ? ", …" : "")];
+  return section("Coverage",
+    !coverage.complete && h("p.callout.warn", "Incomplete",
+      coverage.missing_count > 0 && `: data is missing from ${count(coverage.missing_count, "shard")}. `,
+      coverage.missing.slice(0, 10).join(", ")),
+    h("div.card",
+      row("Lines", coverage.lines), row("Branches", coverage.branches),
+      row(`Lines changed since ${coverage.base}`, coverage.changed),
+      coverage.uncovered?.length > 0 && table(["File", "Changed lines that did not run"], coverage.uncovered, uncovered, 10),
+      coverage.has_pages && h("div.row", h("a", { href: "coverage/index.html" }, "Each file, line by line"))));
+}
+
+function overviewPage() {
+  const having = (...outcomes) => tests.filter((shard) => outcomes.includes(shard.outcome));
+  const callouts = [
+    run.stopped && ["warn", `The run was stopped: ${run.stopped}`],
+    ...run.problems.map(([kind, text]) => [toneOf(kind), text]),
+    run.problem_count > run.problems.length && ["warn", "results.json has further problems."],
+    ...currentNodes.flatMap(troublesOf),
+  ].filter(Boolean);
+  const timed = tests.filter((shard) => shard.seconds > 0).sort((a, b) => b.seconds - a.seconds);
+  const slowCases = run.slowest.filter(([place, id]) => id !== run.shards[place].id);
+  const causes = run.causes.length < failures.length ? `, from ${count(run.causes.length, "cause")}` : "";
+  return [
+    callouts.length > 0 && paged(h("div"), callouts, ([tone, text]) => h(`p.callout.${tone}`, text), 6),
+    failures.length > 0 &&
+      section(count(failures.length, "failed shard") + causes, paged(h("div"), run.causes, causeView, 30)),
+    shardsWithReasons("Running", having("running")),
+    shardsWithReasons("Not run", having("not_run")),
+    shardsWithReasons("Flaky", tests.filter((shard) => shard.outcome === "flaky" || shard.often_flaky)),
+    run.coverage && coverageView(run.coverage),
+    h("div.beside",
+      slowest("Slowest shards", timed.slice(0, 10).map((shard) => [shardLink(shard), shard.seconds])),
+      slowest("Slowest cases", slowCases.map(([place, id, seconds]) => [shardLink(run.shards[place], id), seconds]))),
+  ];
+}
+

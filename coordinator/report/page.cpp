@@ -1,0 +1,125 @@
+#include "coordinator/report/page.h"
+
+#include <algorithm>
+#include <span>
+
+#include "coordinator/core/efficiency.h"
+#include "coordinator/page/frame.h"
+#include "coordinator/report/causes.h"
+#include "coordinator/report/efficiency_text.h"
+#include "coordinator/report/page_parts.h"
+
+namespace coord {
+namespace page {
+namespace {
+
+void add_run(DataWriter& data, const State& state, const PageOptions& options) {
+  constexpr std::size_t kMostProblems = 200;
+  // Only the event that ends a run can make it green.
+  data.member("status", state.ended       ? name_of(state.ended->outcome)
+                        : options.is_live ? "running"
+                                          : "broken_off");
+  data.member("manifest", state.run.manifest);
+  data.member("started_at", state.run.started_at);
+  data.member("seconds", state.now);
+  data.member("commit", state.run.request.commit);
+  data.member("coord_version", state.run.coord_version);
+  data.member("simulated", state.simulates_gpus());
+  if (state.stopping) data.member("stopped", state.stopping->reason);
+  std::vector<Problem> problems = state.problems;
+  std::stable_sort(problems.begin(), problems.end(),
+                   [](const Problem& a, const Problem& b) { return a.kind > b.kind; });
+  data.member("problem_count", problems.size());
+  problems.resize(std::min(problems.size(), kMostProblems));
+  data.key("problems").list(problems, [&](const Problem& one) { data.row(one.kind, one.text); });
+  if (const auto efficiency = state.ended ? efficiency_of(state) : std::nullopt) {
+    data.member("gpu_use", efficiency->gpu_use);
+    data.member("schedule", efficiency_lines(*efficiency));
+  }
+}
+
+void add_nodes(DataWriter& data, const State& state) {
+  data.key("nodes").objects(state.nodes, [&](const Node& node) {
+    const GpuInventory& inventory = node.info.inventory;
+    data.member("name", node.info.name);
+    data.member("labels", node.info.labels);
+    data.member("cpus", node.info.cpus);
+    data.member("driver", inventory.driver);
+    data.member("note", inventory.note);
+    data.member("replaced", node.replaced);
+    data.member("quarantined", node.quarantined);
+    if (!node.from_earlier) data.member("lost", node.lost);
+    data.key("gpus").array([&] {
+      for (int place = 0; place < static_cast<int>(inventory.gpus.size()); ++place) {
+        const Gpu& gpu = inventory.gpus[place];
+        const GpuStatus& status = node.gpu_status(place);
+        data.row(gpu.id, gpu.uuid, gpu.model, gpu.memory_mib, status.state, status.reason);
+      }
+    });
+  });
+}
+
+void add_causes(DataWriter& data, const State& state, const fs::path& run_folder,
+                const Places& places) {
+  data.key("causes").list(group_by_cause(state, run_folder), [&](const Cause& cause) {
+    std::vector<std::size_t> shards;
+    for (const ShardIndex index : cause.shards) {
+      if (const auto place = place_of(places, &state.shards[index])) shards.push_back(*place);
+    }
+    if (shards.empty()) return;
+    data.object([&] {
+      data.key("text").text(cause.text, 300);
+      data.member("place", cause.place());
+      data.member("soft", cause.is_soft);
+      data.member("count", cause.shards.size());
+      data.member("shards", shards);
+    });
+  });
+}
+
+void add_coverage(DataWriter& data, const CoverageSummary& coverage, const fs::path& run_folder) {
+  constexpr std::size_t kMostNames = 200;
+  data.member("complete", coverage.complete);
+  data.key("lines").row(coverage.lines_hit, coverage.lines);
+  data.key("branches").row(coverage.branches_hit, coverage.branches);
+  data.member("has_pages", path_exists(run_folder / kCoverageFolder / "index.html"));
+  data.member("missing_count", coverage.missing.size());
+  data.member("missing",
+              std::span(coverage.missing.data(), std::min(coverage.missing.size(), kMostNames)));
+  if (!coverage.diff) return;
+  data.member("base", coverage.diff->base);
+  data.key("changed").row(coverage.diff->lines_hit, coverage.diff->lines);
+  std::size_t files = 0;
+  data.key("uncovered").list(coverage.diff->uncovered, [&](const auto& file) {
+    const std::vector<int>& lines = file.second;
+    if (++files <= kMostNames)
+      data.row(file.first, lines.size(),
+               std::span(lines.data(), std::min(lines.size(), kMostNames)));
+  });
+}
+
+std::string data_of(const State& state, const fs::path& run_folder, const PageOptions& options) {
+  DataWriter data;
+  data.object([&] {
+    add_run(data, state, options);
+    add_nodes(data, state);
+    const Places places = add_shards(data, state, run_folder, options);
+    add_causes(data, state, run_folder, places);
+    add_metrics(data, state, places);
+    if (state.ended && state.ended->coverage)
+      data.key("coverage").object([&] { add_coverage(data, *state.ended->coverage, run_folder); });
+  });
+  return data.json();
+}
+
+}  // namespace
+}  // namespace page
+
+Result<> write_page(const State& state, const fs::path& run_folder, const PageOptions& options) {
+  std::string html(page::frame());
+  html.replace(html.find(page::kDataMark), page::kDataMark.size(),
+               page::data_of(state, run_folder, options));
+  return replace_file(run_folder / kReportFile, html);
+}
+
+}  // namespace coord

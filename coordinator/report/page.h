@@ -1,0 +1,21 @@
+// report.html: the run as JSON, inside the page of coordinator/page.
+#pragma once
+
+#include "coordinator/store/layout.h"
+
+namespace coord {
+
+// For `coord report`, which no SIGKILL is about to follow.
+inline constexpr Duration kAmpleReadingTime = std::chrono::seconds(30);
+
+struct PageOptions {
+  bool is_live = false;
+  // After so long, no further attempt gets parts of its logs in the page.
+  Duration reading_time = std::chrono::milliseconds(500);
+};
+
+// Its size is bounded. What it leaves out it says, and failures are the last to go.
+Result<> write_page(const State& state, const fs::path& run_folder,
+                    const PageOptions& options = {});
+
+}  // namespace coord
