@@ -1,7 +1,7 @@
 // The verdict, the tabs, and the view that the address names.
 const VERDICTS = {
   passed: ["Passed"],
-  failed: ["Failed"],
+  failed: ["Failed", !failures.some((shard) => !shard.soft) && "No test failed the run, but a rule of the manifest did."],
   incomplete: ["Incomplete", "No test failed, but not everything could run."],
   empty: ["Empty", "A suite or a filter tested nothing."],
   cancelled: ["Cancelled", "A signal stopped the run."],
@@ -39,15 +39,22 @@ function showSummary() {
   const cases = ["failed", "not_run", "passed", "skipped"].map((name) => [name, run.counts[CASE_OUTCOMES.indexOf(name)]]);
   const flaky = tests.filter((shard) => shard.outcome === "flaky").length;
   const tally = ([name, number]) => number > 0 && h(`a.tally.${toneOf(name)}`,
-    { href: address("tests", { outcome: name }) }, h("strong", WHOLE.format(number)), " ", words(name));
+    { href: address("tests", { outcome: name }) }, h("strong", WHOLE.format(number)), " ",
+    name === "flaky" ? `flaky shard${number === 1 ? "" : "s"}` : words(name));
+  const problems = run.problems.filter(([kind]) => toneOf(kind) === "bad").length;
   document.title = `${verdict} · ${run.manifest} · coord`;
   fill(document.getElementById("summary"), {}, [
     h("div.headline",
       h(`h1.${tone}`, h("span.seal", { "aria-hidden": true }, MARKS[tone]), verdict),
-      h("div.tallies", [...cases, ["flaky", flaky]].map(tally))),
+      h("div.tallies",
+        problems > 0 && h("a.tally.bad", { href: "#overview" }, h("strong", problems), problems === 1 ? " problem" : " problems"),
+        [...cases, ["flaky", flaky]].map(tally))),
     meaning && h("p.lead", meaning),
     h("p.facts", facts.filter(Boolean).map((fact) => h("span", fact))),
+    // Green cases alone must not paint a run green that isn't.
     h("div.shares", { "aria-hidden": true },
+      tone !== "good" && run.counts[2] + run.counts[3] === 0 &&
+        h(`span.${tone}`, { style: `flex-grow:${Math.max(1, run.counts[1])}` }),
       cases.map(([name, number]) => number > 0 && h(`span.${toneOf(name)}`, { style: `flex-grow:${number}` }))),
   ]);
   fill(document.getElementById("tabs"), {}, [

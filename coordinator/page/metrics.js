@@ -70,7 +70,7 @@ function seriesView(series) {
   const cells = (point) => [
     maybeLink(point.shard, point.size),
     point.value != null && withSpread(point, series.unit),
-    point.speedup != null && `${NUMBER.format(point.speedup)}×`,
+    point.speedup != null && `${point.speedup.toFixed(2)}×`,
     point.efficiency == null ? point.gap : [
       h(point.short ? "strong.bad" : "span", percent(point.efficiency)),
       point.short && h("span.reason.bad", `below ${percent(point.min_efficiency)}`),

@@ -64,6 +64,9 @@ function attemptView(shard, attempt, open, opensLog) {
     h("span.grow", h("strong", `Attempt ${attempt.number}`), ` ${words(attempt.outcome)} on ${placeOf(attempt)}`),
     h("span.time", duration(attempt.end - attempt.start)),
   ];
+  const excerpts = attempt.excerpts ?? [];
+  const isOfOtherRank = ([title]) => /^end of rank-\d+\.log$/.test(title);
+  const excerptView = (title, text, isOpen) => fold(".excerpt", title, () => logText(text), isOpen);
   const inTimeline = address("timeline", { shard: `${shard.place}`, attempt: attempt.number });
   const content = () => h("div.inset",
     h("p",
@@ -72,9 +75,11 @@ function attemptView(shard, attempt, open, opensLog) {
       attempt.peak_mib != null && `Used up to ${WHOLE.format(attempt.peak_mib)} MiB of a GPU. `,
       h("a", { href: inTimeline }, "Show in the timeline")),
     [...(attempt.findings ?? []), ...(attempt.notes ?? [])].map((text) => h("p.callout.warn", text)),
+    excerpts.filter((one) => !isOfOtherRank(one)).map(([title, text], i) =>
+      excerptView(title, text, (opensLog && i === 0) || /stacks|hang-report/.test(title))),
+    excerpts.some(isOfOtherRank) && fold(".excerpt", "each rank's log", () =>
+      h("div.inset", excerpts.filter(isOfOtherRank).map(([title, text]) => excerptView(title, text)))),
     attempt.ranks?.length > 1 && ranksView(attempt),
-    attempt.excerpts?.map(([title, text], i) =>
-      fold(".excerpt", title, () => logText(text), (opensLog && i === 0) || /stacks|hang-report/.test(title))),
     attempt.files?.length > 0 && h("p.files", "Files: ", attempt.files.map((name) => [fileLink(attempt, name), " "])),
     attempt.files?.length === 0 && note("It left no output."),
     !attempt.files && !shard.task && note("Its output is not in this page; coord logs prints it."));

@@ -15,6 +15,8 @@ function packTracks(lane) {
   lane.tracks = Math.max(1, ends.length);
 }
 
+const tracksOf = (lane, bar) => (lane.isGpu && bar.share === 1 && bar.track === 0 ? 1 : lane.tracks);
+
 // A node that joined again keeps its lanes.
 function makeLanes() {
   const byNode = new Map(run.nodes.map((node) => [node.name, new Map()]));
@@ -100,9 +102,9 @@ class Timeline {
     const row = (offsetY + this.element.scrollTop - AXIS_HEIGHT) / LANE_HEIGHT;
     const lane = this.lanes[Math.floor(row)];
     if (!lane || offsetY < AXIS_HEIGHT || offsetX < this.left || offsetX > this.left + this.width) return;
-    const track = Math.floor((row % 1) * lane.tracks);
-    const within = (slack) => lane.bars.find(({ attempt, ...bar }) =>
-      bar.track === track && attempt.start <= this.timeAt(offsetX + slack) && attempt.end >= this.timeAt(offsetX - slack));
+    const within = (slack) => lane.bars.find((bar) =>
+      bar.track === Math.floor((row % 1) * tracksOf(lane, bar)) &&
+      bar.attempt.start <= this.timeAt(offsetX + slack) && bar.attempt.end >= this.timeAt(offsetX - slack));
     return within(0) ?? within(3);
   }
 
@@ -218,7 +220,6 @@ class Timeline {
     pen.textAlign = "right";
     if (lane.isGpu && timelineIsWhole()) pen.fillText(`${Math.round((100 * lane.busy) / this.total)}%`, right + 48, y + 13);
     pen.textAlign = "left";
-    const height = (LANE_HEIGHT - 4) / lane.tracks;
     const isBad = (bar) => toneOf(bar.attempt.outcome) === "bad";
     // Failures come last, so that no neighbour hides a thin one.
     for (const bar of [...lane.bars.filter((one) => !isBad(one)), ...lane.bars.filter(isBad)]) {
@@ -226,6 +227,7 @@ class Timeline {
       if (attempt.end < this.from || attempt.start > this.from + this.span) continue;
       const x = Math.max(this.left, this.xAt(attempt.start));
       const width = Math.max(isBad(bar) ? 2 : 1, Math.min(right, this.xAt(attempt.end)) - x - 1);
+      const height = (LANE_HEIGHT - 4) / tracksOf(lane, bar);
       const box = [x, y + 3 + track * height, width, Math.max(1, height - 1)];
       use(`${shard.task ? "faint" : toneOf(attempt.outcome)}-bar`);
       pen.fillRect(...box);
@@ -233,8 +235,8 @@ class Timeline {
       pen.lineWidth = 2;
       if (attempt === this.selection?.bar.attempt) pen.strokeRect(...box);
       const room = Math.floor((width - 8) / 7);
-      const name = `${isBad(bar) ? "✕ " : ""}${shard.id}`;
-      if (room < 5 || lane.tracks > 1) continue;
+      const name = `${isBad(bar) ? "✕ " : ""}${shard.task ? `${shard.task}: ` : ""}${shard.id}`;
+      if (room < 5 || tracksOf(lane, bar) > 1) continue;
       pen.fillText(name.length > room ? `…${shard.id.slice(1 - room)}` : name, x + 4, y + 13, width - 8);
     }
   }

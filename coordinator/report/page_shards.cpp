@@ -71,7 +71,7 @@ class ShardWriter {
       if (outlines_.is_spent()) return;
       const std::size_t place = places.size();
       places.emplace(shard, place);
-      note_slow_cases(place, cases);
+      if (!is_one_case(shard->spec)) note_slow_cases(place, cases);
       data_.object([&] { write_shard(*shard, cases); });
     });
     write_counts(total);

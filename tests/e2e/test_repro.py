@@ -43,7 +43,7 @@ def test_the_script_fails_the_same_way_outside_coord_and_holds_no_secret(project
             env: {ODD: "'\"$HOME` \\ *", DATA: "${{ out }}/data"}
             before: 'echo ready > "$DATA"; sleep 600 & echo $! > ../server'
             after: rm "$DATA"; echo after
-            run: sh ${{ root }}/${{ file }} ${{ file }}
+            run: sh ${{ file }} ${{ root }}
         """
     )
     (attempt,) = run.attempts
