@@ -108,7 +108,7 @@ class LogsPrinter {
   }
 
   Result<> print() {
-    while (is_following() && !request_.address.shard.empty() && !has_begun()) {
+    while (is_following() && is_awaited()) {
       if (!std::exchange(has_said_wait_, true))
         fmt::print(stderr, "Waiting for {} to begin.\n", quote(request_.address.shard));
       COORD_TRY(catch_up());
@@ -135,9 +135,14 @@ class LogsPrinter {
   [[nodiscard]] const Shard* shard() const {
     return find_shard(run_.state, request_.address.shard).value_or(nullptr);
   }
-  [[nodiscard]] bool has_begun() const {
-    const Shard* found = shard();
-    return found != nullptr && (found->verdict || choose_attempt(*found, request_.attempt));
+  // False too for a name that fits several shards, which no waiting would mend.
+  [[nodiscard]] bool is_awaited() const {
+    if (const Shard* found = shard())
+      return !found->verdict && !choose_attempt(*found, request_.attempt);
+    const auto fits = [&](const Shard& one) {
+      return one.spec.role == Role::Test && contains(one.spec.id, request_.address.shard);
+    };
+    return std::none_of(run_.state.shards.begin(), run_.state.shards.end(), fits);
   }
   [[nodiscard]] std::optional<AttemptId> attempt_after(AttemptId id) const {
     for (const Attempt& attempt : shard()->attempts) {
@@ -178,7 +183,7 @@ class LogsPrinter {
         run->state.shards.size() < run_.state.shards.size()) {
       return fail("another run has replaced the one in {}", quote(run_.folder.native()));
     }
-    const bool was_known = shard() != nullptr && has_begun();
+    const bool was_known = !is_awaited();
     run_ = std::move(*run);
     run_.lock.close();
     if (was_known) COORD_TRY(find_shard(run_.state, request_.address.shard));

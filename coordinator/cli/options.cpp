@@ -6,6 +6,7 @@
 #include "common/base/version.h"
 #include "common/model/agent_flags.h"
 #include "coordinator/cli/flags.h"
+#include "coordinator/cli/past_run_commands.h"
 #include "coordinator/manifest/schema.h"
 
 namespace coord {
@@ -58,6 +59,9 @@ CLI::App& add_run_subcommand(CLI::App& app, const std::string& name, const std::
 // The commands that `main` hands to others. They stand here for the help and the completions.
 struct ForeignCommands {
   explicit ForeignCommands(CLI::App& app) {
+    declare_report_flags(*app.add_subcommand("report"));
+    declare_logs_flags(*app.add_subcommand("logs"));
+    declare_repro_flags(*app.add_subcommand("repro"));
     add_coverage_commands(*app.add_subcommand("coverage", "Merge coverage files from elsewhere"),
                           merge);
     add_gpus_flags(*app.add_subcommand("gpus", "Show this node's GPUs"), gpus);

@@ -18,6 +18,7 @@ run.shards.forEach((shard, place) => {
   shard.seconds = shard.attempts.reduce((sum, one) => sum + one.end - one.start, 0);
   shard.tone = shard.soft && toneOf(shard.outcome) === "bad" ? "warn" : toneOf(shard.outcome);
 });
+for (const cause of run.causes) for (const place of cause.shards) run.shards[place].cause = cause.text;
 const tests = run.shards.filter((shard) => !shard.task);
 const failures = tests.filter((shard) => toneOf(shard.outcome) === "bad");
 

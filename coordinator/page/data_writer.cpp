@@ -1,49 +1,26 @@
 #include "coordinator/page/data_writer.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cmath>
 
 namespace coord::page {
 
-void DataWriter::token(std::string_view token) {
-  if (needs_comma_) json_ += ',';
-  json_ += token;
-  needs_comma_ = true;
-}
-
-void DataWriter::number(double number) {
-  token(std::isfinite(number) ? fmt::format("{}", number) : "null");
-}
-
-DataWriter& DataWriter::key(std::string_view name) {
-  token("\"");
-  json_.append(name).append("\":");
-  needs_comma_ = false;
-  return *this;
-}
-
 void DataWriter::text(std::string_view text, std::size_t max_bytes) {
-  const auto is_plain = [](char c) {
-    return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '<';
-  };
-  token("\"");
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
   if (text.size() <= max_bytes && std::all_of(text.begin(), text.end(), is_plain)) {
-    json_ += text;
+    writer_.text(text);
   } else {
-    for (const char c : printable(shorten(text, max_bytes))) {
-      switch (c) {
-        case '"': json_ += "\\\""; break;
-        case '\\': json_ += "\\\\"; break;
-        case '\n': json_ += "\\n"; break;
-        case '\t': json_ += "\\t"; break;
-        case '<': json_ += "\\u003c"; break;  // Without it, nothing can end the element.
-        default: json_ += c;
-      }
-    }
+    writer_.text(printable(shorten(text, max_bytes)));
   }
-  json_ += '"';
+}
+
+void DataWriter::append_to(std::string& html) const {
+  // Without a `<`, nothing can end the element. JSON has them only inside strings.
+  std::string_view rest = json_;
+  for (std::size_t at = 0; (at = rest.find('<')) != std::string_view::npos;) {
+    html.append(rest.substr(0, at)).append("\\u003c");
+    rest.remove_prefix(at + 1);
+  }
+  html += rest;
 }
 
 }  // namespace coord::page

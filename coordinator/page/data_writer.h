@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,37 +8,47 @@
 
 #include "common/base/duration.h"
 #include "common/base/fields.h"
+#include "common/base/json_writer.h"
 #include "common/base/text.h"
 
 namespace coord::page {
 
-// Writes JSON that can stand inside a <script> element, straight into one string: a tree of a
-// large run's cases would take many times as long.
+// The page's JSON, written as it comes: a tree of a large run's cases would take many times as
+// long.
 class DataWriter {
  public:
+  DataWriter() = default;
+  DataWriter(const DataWriter&) = delete;
+  DataWriter& operator=(const DataWriter&) = delete;
+
   // Shown as in a terminal, and shortened in the middle.
   void text(std::string_view text, std::size_t max_bytes = 2000);
 
   template <class Value>
   void value(const Value& value) {
     if constexpr (std::is_same_v<Value, bool>) {
-      token(value ? "true" : "false");
-    } else if constexpr (std::is_arithmetic_v<Value>) {
-      number(static_cast<double>(value));
+      writer_.boolean(value);
+    } else if constexpr (std::is_integral_v<Value>) {
+      writer_.integer(static_cast<std::int64_t>(value));
+    } else if constexpr (std::is_floating_point_v<Value>) {
+      writer_.real(value);
     } else if constexpr (std::is_same_v<Value, Duration>) {
-      number(to_seconds(value));
+      writer_.real(to_seconds(value));
     } else if constexpr (std::is_enum_v<Value>) {
       text(name_of(value));
     } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
       text(value);
     } else if constexpr (requires { value.has_value(); }) {
-      value ? this->value(*value) : token("null");
+      value ? this->value(*value) : writer_.null();
     } else {
       list(value, [this](const auto& element) { this->value(element); });
     }
   }
 
-  DataWriter& key(std::string_view name);
+  DataWriter& key(std::string_view name) {
+    writer_.key(name);
+    return *this;
+  }
   template <class Value>
   void member(std::string_view name, const Value& held) {
     key(name).value(held);
@@ -66,23 +77,20 @@ class DataWriter {
     array([&] { (value(values), ...); });
   }
 
-  [[nodiscard]] const std::string& json() const { return json_; }
+  [[nodiscard]] std::size_t size() const { return json_.size(); }
+  // Safe inside a <script> element.
+  void append_to(std::string& html) const;
 
  private:
-  void token(std::string_view token);
-  void number(double number);
-
   template <class Fill>
   void enclose(char open, const Fill& fill, char close) {
-    token({&open, 1});
-    needs_comma_ = false;
+    writer_.open(open);
     fill();
-    json_ += close;
-    needs_comma_ = true;
+    writer_.close(close);
   }
 
   std::string json_;
-  bool needs_comma_ = false;
+  JsonWriter writer_{json_};
 };
 
 }  // namespace coord::page

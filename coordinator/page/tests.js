@@ -16,7 +16,7 @@ function search({ q, outcome, suite, node, sort }) {
   const found = [];
   for (const shard of tests) {
     if ((suite && shard.suite !== suite) || (node && !shard.attempts.some(ranOn))) continue;
-    const own = `${shard.id}\n${shard.reason ?? ""}`.toLowerCase();
+    const own = `${shard.id}\n${shard.reason ?? ""}\n${shard.cases.length > 1 ? "" : shard.cause ?? ""}`.toLowerCase();
     const left = terms.filter((term) => !own.includes(term));
     const holdsTerms = (one) => {
       const text = `${one[0]}\n${one[3] ?? ""}`.toLowerCase();
@@ -37,7 +37,7 @@ function shardRow({ shard, cases }, sort, open) {
   const hasOwnCases = cases.some((one) => one[0] !== shard.id);
   const summary = [
     mark(shard.outcome, shard.tone),
-    h("span.grow", shardLink(shard), shardTags(shard), shard.tone !== "good" && h("span.reason", shard.reason)),
+    h("span.grow", shardLink(shard), shardTags(shard), shard.tone !== "good" && h("span.reason", (!hasOwnCases && shard.cause) || shard.reason)),
     h("span.time", hasOwnCases && count(cases.length, "case")),
     h("span.time", shard.attempts.length > 0 && duration(shard.seconds)),
   ];

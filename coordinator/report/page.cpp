@@ -98,8 +98,8 @@ void add_coverage(DataWriter& data, const CoverageSummary& coverage, const fs::p
   });
 }
 
-std::string data_of(const State& state, const fs::path& run_folder, const PageOptions& options) {
-  DataWriter data;
+void add_all(DataWriter& data, const State& state, const fs::path& run_folder,
+             const PageOptions& options) {
   data.object([&] {
     add_run(data, state, options);
     add_nodes(data, state);
@@ -109,16 +109,19 @@ std::string data_of(const State& state, const fs::path& run_folder, const PageOp
     if (state.ended && state.ended->coverage)
       data.key("coverage").object([&] { add_coverage(data, *state.ended->coverage, run_folder); });
   });
-  return data.json();
 }
 
 }  // namespace
 }  // namespace page
 
 Result<> write_page(const State& state, const fs::path& run_folder, const PageOptions& options) {
-  std::string html(page::frame());
-  html.replace(html.find(page::kDataMark), page::kDataMark.size(),
-               page::data_of(state, run_folder, options));
+  page::DataWriter data;
+  page::add_all(data, state, run_folder, options);
+  const std::string_view frame = page::frame();
+  const std::size_t mark = frame.find(page::kDataMark);
+  std::string html(frame.substr(0, mark));
+  data.append_to(html);
+  html += frame.substr(mark + page::kDataMark.size());
   return replace_file(run_folder / kReportFile, html);
 }
 

@@ -20,9 +20,9 @@ class Allowance {
   template <class Write>
   bool spend(const DataWriter& data, const Write& write) {
     if (is_spent()) return false;
-    const std::size_t before = data.json().size();
+    const std::size_t before = data.size();
     write();
-    left_ -= std::min(left_, data.json().size() - before);
+    left_ -= std::min(left_, data.size() - before);
     return true;
   }
 

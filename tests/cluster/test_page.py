@@ -79,6 +79,8 @@ def test_search_and_filters_work_by_keyboard_and_live_in_the_address(browser, re
     browser.press("/", "REWIND")
     assert browser.find(".found").text == "1 case in 1 shard"
     assert "no tape" in browser.find(".results").text
+    browser.press(Keys.BACKSPACE * 6, "libfoo")
+    assert browser.find(".found").text == "3 cases in 3 shards"
     browser.press(Keys.BACKSPACE * 6, Keys.TAB, Keys.TAB, Keys.ENTER)
     assert browser.find(".found").text == "5 cases in 5 shards"
     browser.find("select[name=suite]").send_keys("unit")
@@ -144,7 +146,7 @@ def test_a_plot_shows_the_measured_against_the_ideal(browser, project):
           train:
             matrix: {n: [1, 2, 4]}
             env: {N: "${{ matrix.n }}"}
-            run: echo rate $((N == 4 ? 200 : N * 100))
+            run: echo rate $((N == 4 ? 200:N * 100))
             metrics:
               rate: {regex: 'rate (\\d+)', scaling: {over: n, ideal: linear, min_efficiency: 0.8}}
         """
@@ -205,7 +207,7 @@ def test_a_run_that_broke_off_at_once_has_every_view(browser, project):
         browser.go(view)
 
 
-@pytest.mark.parametrize(("name_length", "is_whole"), [(40, True), (200, False)])
+@pytest.mark.parametrize(("name_length", "is_whole"), [(40, True), (130, False)])
 def test_100_000_cases_open_at_once_and_the_page_is_bounded(
     browser, project, name_length, is_whole
 ):

@@ -47,7 +47,16 @@ def test_a_moved_run_is_reported_again_and_nothing_outside_it_changes(project, t
 
 
 def test_a_run_that_broke_off_is_green_at_no_line_of_its_journal(project):
-    folder = project.run("suites: {s: {run: 'true'}}").folder
+    folder = project.run(
+        """
+        defaults: {run: echo 5}
+        suites:
+          series:
+            matrix: {n: [1, 2]}
+            metrics: {m: {regex: '(5)', scaling: {over: n, ideal: flat}}}
+          sweep: {each: gpu, metrics: {m: {regex: '(5)'}}}
+        """
+    ).folder
     assert page_data(folder)["status"] == "passed"
     lines = (folder / "journal.jsonl").read_text().splitlines(keepends=True)
     for kept in range(1, len(lines)):
@@ -56,7 +65,7 @@ def test_a_run_that_broke_off_is_green_at_no_line_of_its_journal(project):
         run = Run(folder, None, "")
         run.check_invariants()
         assert (run.outcome, page_data(folder)["status"]) == ("incomplete", "broken_off")
-        assert run.counts["not_run"] == 1
+        assert run.counts["not_run"] >= 1
 
 
 def test_a_live_run_gets_a_page_and_its_logs_are_followed_through_a_retry(project):
