@@ -1,7 +1,7 @@
 #include "coordinator/report/result_files.h"
 
-#include <future>
 #include <algorithm>
+#include <future>
 
 #include "coordinator/core/tally.h"
 #include "coordinator/report/diagnosis.h"
