@@ -17,11 +17,6 @@ constexpr std::size_t kCauseLogBytes = 16 << 10;
 constexpr std::size_t kCauseBytes = 400;
 constexpr std::size_t kPlacesNamed = 4;
 
-struct Victim {
-  std::string text;
-  std::string key;
-};
-
 // Only whole words, so that a shard called "a" leaves the rest of a sentence alone.
 void blank_out(std::string& text, const std::string& name) {
   const auto is_in_word = [&](std::size_t at) {
@@ -33,45 +28,10 @@ void blank_out(std::string& text, const std::string& name) {
 }
 
 // Where an exit code is all that coord knows, the output may know more.
-std::string error_in_log(const fs::path& run_folder, const Shard& shard, const Attempt& attempt) {
-  const auto has_fault = [](const NodeReport& node) { return !node.fault.empty(); };
-  if (first_failed_rank(attempt.reports) == nullptr &&
-      std::none_of(attempt.reports.begin(), attempt.reports.end(), has_fault))
-    return {};
-  const AttemptFiles files = files_of(run_folder, shard.spec, attempt);
-  const fs::path log =
-      files.first_failed ? rank_log_name(*files.first_failed) : std::string(kOutputLog);
-  return error_line(read_tail(files.folder / log, kCauseLines, kCauseLogBytes).value_or(""));
-}
-
-Victim examine(const State& state, const fs::path& run_folder, const Shard& shard,
-               const Attempt* attempt) {
-  const Judgement verdict = shard.verdict.value_or(Judgement{});
-  if (attempt == nullptr) return {verdict.reason, verdict.reason};
-  Strings names{shard.spec.id, shard.spec.item};
-  for (const Seat& seat : attempt->seats) names.push_back(state.nodes[seat.node].info.name);
-  std::string text;
-  if (verdict.outcome != Outcome::TimedOut) {
-    for (const Case& one : cases_of(attempt->reports)) {
-      if (one.outcome != CaseOutcome::Failed) continue;
-      text = one.message;
-      names.insert(names.begin(), one.id);
-      break;
-    }
-    if (text.empty() || verdict.outcome == Outcome::Crashed) {
-      if (std::string line = error_in_log(run_folder, shard, *attempt); !line.empty()) text = line;
-    }
-  }
-  if (!text.empty()) {
-    text = shorten(split(trim(text), '\n').front(), kCauseBytes);
-    return {text, fingerprint(text, names)};
-  }
-  // coord's own words: their numbers are exit codes and limits, which tell causes apart.
-  std::string key = verdict.reason;
-  for (const std::string& name : names) blank_out(key, name);
-  static const RE2 kRank(R"(^rank \d+: )");
-  RE2::Replace(&key, kRank, "");
-  return {shorten(verdict.reason, kCauseBytes), key};
+bool output_may_explain(const Attempt& attempt) {
+  return first_failed_rank(attempt.reports) != nullptr ||
+         std::any_of(attempt.reports.begin(), attempt.reports.end(),
+                     [](const NodeReport& node) { return !node.fault.empty(); });
 }
 
 void keep_common(Strings& common, const Strings& more) {
@@ -110,6 +70,44 @@ std::string Cause::place() const {
          (nodes.size() <= kPlacesNamed ? join(nodes, ", ") : count_of(nodes.size(), "node"));
 }
 
+Clues clues_of(const State& state, const fs::path& run_folder, const Shard& shard,
+               const Attempt& attempt) {
+  const Judgement judgement = attempt.judgement.value_or(Judgement{});
+  Clues clues{.reason = judgement.reason, .own_names = {shard.spec.id, shard.spec.item}};
+  for (const Seat& seat : attempt.seats)
+    clues.own_names.push_back(state.nodes[seat.node].info.name);
+  for (const Case& one : cases_of(attempt.reports)) {
+    if (one.outcome != CaseOutcome::Failed) continue;
+    if (judgement.outcome != Outcome::TimedOut) clues.message = one.message;
+    clues.own_names.insert(clues.own_names.begin(), one.id);
+    break;
+  }
+  if (judgement.outcome != Outcome::TimedOut && output_may_explain(attempt) &&
+      (clues.message.empty() || judgement.outcome == Outcome::Crashed)) {
+    const AttemptFiles files = files_of(run_folder, shard.spec, attempt);
+    clues.log = files.folder /
+                (files.first_failed ? rank_log_name(*files.first_failed) : std::string(kOutputLog));
+  }
+  return clues;
+}
+
+Symptom read_symptom(const Clues& clues) {
+  std::string text;
+  if (!clues.log.empty())
+    text = error_line(read_tail(clues.log, kCauseLines, kCauseLogBytes).value_or(""));
+  if (text.empty()) text = split(trim(clues.message), '\n').front();
+  if (!text.empty()) {
+    text = shorten(text, kCauseBytes);
+    return {text, fingerprint(text, clues.own_names), true};
+  }
+  // The numbers in coord's own words are exit codes and limits, which tell causes apart.
+  std::string key = clues.reason;
+  for (const std::string& name : clues.own_names) blank_out(key, name);
+  static const RE2 kRank(R"(^rank \d+: )");
+  RE2::Replace(&key, kRank, "");
+  return {shorten(clues.reason, kCauseBytes), key};
+}
+
 std::vector<Cause> group_by_cause(const State& state, const fs::path& run_folder) {
   std::vector<Cause> causes;
   std::map<std::pair<bool, std::string>, std::size_t> places;
@@ -117,10 +115,13 @@ std::vector<Cause> group_by_cause(const State& state, const fs::path& run_folder
     const Shard& shard = state.shards[index];
     if (!is_reported(shard) || !is_failure(outcome_of(shard))) continue;
     const Attempt* attempt = telling_attempt(shard);
-    Victim victim = examine(state, run_folder, shard, attempt);
+    Symptom symptom =
+        read_symptom(attempt != nullptr ? clues_of(state, run_folder, shard, *attempt)
+                                        : Clues{shard.verdict.value_or(Judgement{}).reason});
     const auto [place, is_new] =
-        places.emplace(std::pair(shard.spec.soft_fail, std::move(victim.key)), causes.size());
-    if (is_new) causes.push_back({.text = std::move(victim.text), .is_soft = shard.spec.soft_fail});
+        places.emplace(std::pair(shard.spec.soft_fail, std::move(symptom.key)), causes.size());
+    if (is_new)
+      causes.push_back({.text = std::move(symptom.text), .is_soft = shard.spec.soft_fail});
     causes[place->second].shards.push_back(index);
     add_places(causes[place->second], state, attempt);
   }

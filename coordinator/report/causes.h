@@ -21,6 +21,24 @@ struct Cause {
 // Reads the ends of logs, so it may block.
 std::vector<Cause> group_by_cause(const State& state, const fs::path& run_folder);
 
+// What it takes to tell why an attempt failed. It owns its data, so a worker can have it.
+struct Clues {
+  std::string reason;   // The attempt's or the shard's.
+  std::string message;  // Of the first case that failed.
+  fs::path log;         // Empty unless it may know better.
+  Strings own_names;
+};
+Clues clues_of(const State& state, const fs::path& run_folder, const Shard& shard,
+               const Attempt& attempt);
+
+struct Symptom {
+  std::string text;
+  std::string key;            // The same for failures with the same cause.
+  bool is_from_test = false;  // Otherwise it is only coord's reason, such as an exit code.
+};
+// Reads the end of the log, so it may block.
+Symptom read_symptom(const Clues& clues);
+
 // The line that best says why a program with this output failed. Empty if none looks like an error.
 std::string error_line(std::string_view output);
 

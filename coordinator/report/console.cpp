@@ -1,100 +1,121 @@
 #include "coordinator/report/console.h"
 
+#include <fcntl.h>
+
+#include "common/os/process.h"
 #include "coordinator/core/misfit.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/report/evidence.h"
+#include "coordinator/report/explanation.h"
+#include "coordinator/report/live_view.h"
 #include "coordinator/report/summary.h"
 
 namespace coord {
 namespace {
 
-constexpr std::size_t kCasesNamed = 10;
 constexpr std::size_t kLinesForOneReason = 3;
 constexpr std::size_t kLineBytes = 1000;
+constexpr Duration kBetweenWrites = std::chrono::milliseconds(20);
+constexpr Duration kBetweenViews = std::chrono::milliseconds(100);
+constexpr Duration kBetweenProgressLines = std::chrono::minutes(1);
+// However large the cluster, the view takes no more than one part in so many of the loop's time.
+constexpr int kViewShare = 50;
 
 using Tone = Style::Tone;
 
-// "gpu1:0,1 gpu2:0,1"
-std::string place_of(const State& state, const Attempt& attempt) {
-  Strings places;
-  for (const Seat& seat : attempt.seats) {
-    const NodeInfo& node = state.nodes[seat.node].info;
-    Strings gpus;
-    for (const int gpu : seat.gpus) gpus.push_back(node.inventory.gpus[gpu].id);
-    places.push_back(gpus.empty() ? node.name : node.name + ":" + join(gpus, ","));
-  }
-  if (const std::size_t count = places.size(); count > 4) {
-    places.resize(3);
-    places.push_back(fmt::format("+{}", count - 3));
-  }
-  return one_line(join(places, " "));
-}
-
-std::string failed_cases(const Attempt& attempt) {
-  std::string text;
-  std::size_t count = 0;
-  for (const Case& one : cases_of(attempt.reports)) {
-    if (one.outcome != CaseOutcome::Failed || ++count > kCasesNamed) continue;
-    text +=
-        fmt::format("    failed {}: {}\n", one_line(one.id), one_line(shorten(one.message, 300)));
-  }
-  if (count > kCasesNamed) text += fmt::format("    and {} more\n", count - kCasesNamed);
-  return text;
-}
-
-// The bar marks the test's own words, and keeps them from starting a line.
-std::string quoted_block(const Excerpt& excerpt, const Style& style) {
-  std::string text =
-      fmt::format("    {}\n", style.paint(Tone::Faint, one_line(excerpt.title) + ":"));
-  for (std::string_view line : split(excerpt.text, '\n')) {
-    while (line.ends_with('\r')) line.remove_suffix(1);
-    // A progress bar is shown in its last state.
-    line.remove_prefix(line.rfind('\r') + 1);
-    text += fmt::format("    {} {}\n", style.paint(Tone::Faint, "|"),
-                        printable(shorten(line, kLineBytes)));
-  }
-  return text;
+Result<> append_to(const fs::path& path, std::string_view text) {
+  const auto file = open_file(path, O_WRONLY | O_APPEND | O_CREAT);
+  COORD_TRY(file);
+  return write_all(file->get(), text);
 }
 
 }  // namespace
 
+struct Console::Outlet {
+  Screen screen;
+  Explainer explainer;
+};
+
 Console::Console(int fd, fs::path run_folder, bool quiet)
-    : fd_(fd), run_folder_(std::move(run_folder)), quiet_(quiet), style_(Style::for_fd(fd)) {
+    : fd_(fd),
+      run_folder_(std::move(run_folder)),
+      quiet_(quiet),
+      is_live_(!quiet && has_live_screen(fd)),
+      style_(Style::for_fd(fd)),
+      ci_(CiLog::from_environment()),
+      outlet_(std::make_shared<Outlet>(
+          Outlet{Screen(fd, is_live_), Explainer(style_, ci_, is_live_)})) {
   std::error_code error;
   shown_folder_ = relative_if_under(run_folder_, fs::current_path(error));
 }
 
 void Console::say(std::string_view text) {
-  pending_ += text;
-  flush();
-}
-
-void Console::watch(Poller& poller, const Coordinator& /*core*/, Duration now) {
-  constexpr Duration kBetweenWrites = std::chrono::milliseconds(20);
-  if (pending_.empty()) return;
-  if (now < quiet_until_) return poller.wake_in(quiet_until_ - now);
-  quiet_until_ = now + kBetweenWrites;
+  add(printable(text));
   flush();
 }
 
 void Console::flush() {
   if (pending_.empty()) return;
-  // Nobody is left to tell if the reader has gone.
-  worker_.post([fd = fd_, text = std::exchange(pending_, {})] {
-    (void)write_all(fd, text);
+  worker_.post([outlet = outlet_, text = std::exchange(pending_, {})] {
+    outlet->screen.write(text);
+    return nullptr;
+  });
+}
+
+void Console::watch(Poller& poller, const Coordinator& core, Duration now) {
+  if (!quiet_ && !core.state().ended) {
+    // A run that is over at once has no use for a view.
+    if (!next_look_) next_look_ = now + (is_live_ ? kBetweenViews : kBetweenProgressLines);
+    if (now >= *next_look_ && is_live_) {
+      redraw(core, now);
+    } else if (now >= *next_look_) {
+      add(progress_line(core.state(), progress_.look(core, now)));
+      next_look_ = now - (now - *next_look_) % kBetweenProgressLines + kBetweenProgressLines;
+    }
+    poller.wake_in(*next_look_ - now);
+  }
+  if (pending_.empty()) return;
+  if (now < next_write_) return poller.wake_in(next_write_ - now);
+  next_write_ = now + (is_live_ ? kBetweenViews : kBetweenWrites);
+  flush();
+}
+
+void Console::redraw(const Coordinator& core, Duration now) {
+  next_look_ = now + kBetweenViews;
+  // Views must not pile up behind a terminal that takes nothing.
+  worker_.deliver();
+  if (!worker_.idle()) return;
+  const Duration began = monotonic_now();
+  Strings view = live_view(core.state(), progress_.look(core, now), screen_size(fd_), style_);
+  next_look_ = now + std::max(kBetweenViews, (monotonic_now() - began) * kViewShare);
+  next_write_ = now + kBetweenViews;
+  worker_.post([outlet = outlet_, text = std::exchange(pending_, {}), view = std::move(view)] {
+    outlet->screen.write(text, view);
     return nullptr;
   });
 }
 
 void Console::summarise(const State& state, RunOutcome outcome) {
-  say(coord::summarise(state, outcome, shown_folder_, style_));
+  const std::vector<Cause> causes = group_by_cause(state, run_folder_);
+  const std::string summary = coord::summarise(state, outcome, causes, shown_folder_, style_);
+  if (!ci_.step_summary.empty()) {
+    if (const auto written = append_to(ci_.step_summary, step_summary_text(state, causes, summary));
+        !written)
+      add(style_.problem({.text = "the step summary was not written: " + written.error().message}));
+  }
+  pending_ += ci_.annotations(state, causes, run_folder_) + summary;
+  worker_.post([outlet = outlet_, text = std::exchange(pending_, {})] {
+    outlet->screen.write(text, {});
+    return nullptr;
+  });
 }
 
 void Console::show(const State& state, const Event& event) {
+  progress_.note(state, event);
   if (const auto* joined = std::get_if<NodeJoined>(&event)) {
     show_node(joined->node);
   } else if (const auto* lost = std::get_if<NodeLost>(&event)) {
-    say(style_.problem({.text = fmt::format("node {} was lost: {}",
+    add(style_.problem({.text = fmt::format("node {} was lost: {}",
                                             state.nodes[lost->node].info.name, lost->reason)}));
   } else if (const auto* attempt = std::get_if<AttemptEnded>(&event)) {
     show_attempt(state, *attempt);
@@ -106,7 +127,7 @@ void Console::show(const State& state, const Event& event) {
     show_status(state, *changed);
   } else if (const auto* quarantined = std::get_if<Quarantined>(&event)) {
     const Node& node = state.nodes[quarantined->node];
-    say(style_.problem(
+    add(style_.problem(
         {.text = one_line(fmt::format("{} is quarantined: {}",
                                       quarantined->gpu ? "GPU " + gpu_name(node, *quarantined->gpu)
                                                        : "node " + node.info.name,
@@ -117,9 +138,9 @@ void Console::show(const State& state, const Event& event) {
                 state.shards[discounted->shard].spec, discounted->reason);
     }
   } else if (const auto* found = std::get_if<ProblemFound>(&event)) {
-    say(style_.problem(found->problem));
+    add(style_.problem(found->problem));
   } else if (const auto* stopping = std::get_if<RunStopping>(&event)) {
-    say(fmt::format("{} {}\n", style_.paint(Tone::Warning, "Stopping:"),
+    add(fmt::format("{} {}\n", style_.paint(Tone::Warning, "Stopping:"),
                     one_line(stopping->reason)));
   }
 }
@@ -138,7 +159,7 @@ void Console::show_node(const NodeInfo& node) {
   }
   if (parts.empty()) parts.emplace_back("no GPU");
   if (!inventory.note.empty()) parts.back() += fmt::format(" ({})", inventory.note);
-  say(fmt::format("Node {}: {}, {}\n", one_line(node.name), one_line(join(parts, ", ")),
+  add(fmt::format("Node {}: {}, {}\n", one_line(node.name), one_line(join(parts, ", ")),
                   count_of(node.cpus, "CPU slot")));
 }
 
@@ -149,7 +170,7 @@ void Console::show_status(const State& state, const NodeChanged& event) {
     if (now == GpuState::Leased || std::exchange(gpu_states_[{event.node, gpu}], now) == now ||
         now == GpuState::Ok)
       continue;
-    say(style_.problem(
+    add(style_.problem(
         {.text = one_line(fmt::format("GPU {} is {}: {}", gpu_name(state.nodes[event.node], gpu),
                                       name_of(now), reason))}));
   }
@@ -163,7 +184,7 @@ void Console::show_attempt(const State& state, const AttemptEnded& event) {
   if (!has_failed(attempt) && event.judgement.outcome != Outcome::Lost) return;
   show_line(state, style_.label(Tone::Warning, fmt::format("TRY {}", attempt.number)),
             attempt.end - attempt.start, &attempt, shard.spec, event.judgement.reason);
-  show_evidence(shard, attempt);
+  show_evidence(state, shard, attempt);
 }
 
 void Console::show_shard(const State& state, ShardIndex index, const Judgement& verdict) {
@@ -185,37 +206,27 @@ void Console::show_shard(const State& state, ShardIndex index, const Judgement& 
   }
   show_line(state, style_.label(verdict.outcome, shard.spec.soft_fail), time_taken(shard), where,
             shard.spec, verdict.reason);
-  for (const Attempt& attempt : shard.attempts) show_evidence(shard, attempt);
+  for (const Attempt& attempt : shard.attempts) show_evidence(state, shard, attempt);
 }
 
 void Console::show_line(const State& state, const std::string& label, Duration time,
                         const Attempt* where, const ShardSpec& spec, const std::string& reason) {
   const std::string note =
       reason.empty() ? "" : fmt::format("  ({})", one_line(shorten(reason, kLineBytes)));
-  pending_ += fmt::format(
-      "{} {:>6}  {:<{}}  {}{}\n", label, where != nullptr ? format_duration(time) : "",
-      where != nullptr ? place_of(state, *where) : "", place_width_, one_line(spec.id), note);
+  add(fmt::format("{} {:>6}  {:<{}}  {}{}\n", label, where != nullptr ? format_duration(time) : "",
+                  where != nullptr ? place_of(state, *where) : "", place_width_, one_line(spec.id),
+                  note));
 }
 
-void Console::show_evidence(const Shard& shard, const Attempt& attempt) {
+void Console::show_evidence(const State& state, const Shard& shard, const Attempt& attempt) {
   if (!has_failed(attempt) || !explained_.insert(attempt.id).second) return;
-  const fs::path folder = attempt_folder(shard.spec, attempt.number);
-  const std::string where =
-      fmt::format("    logs: {}\n", one_line((shown_folder_ / folder).native()));
-  flush();
-  worker_.post([fd = fd_, style = style_, cases = failed_cases(attempt),
-                files = files_of(run_folder_, shard.spec, attempt), rules = shard.spec.logs,
-                where = quiet_ ? "" : where] {
-    const Diagnosis diagnosis = diagnose(files);
-    std::string text;
-    for (const std::string& finding : diagnosis.findings)
-      text += fmt::format("    {}\n", style.paint(Tone::Warning, finding));
-    text += cases;
-    for (const Excerpt& excerpt : gather_excerpts(files, diagnosis, rules))
-      text += quoted_block(excerpt, style);
-    (void)write_all(fd, is_folder(files.folder) ? text + where : text);
-    return nullptr;
-  });
+  FailedAttempt failure = failed_attempt(state, run_folder_, shard, attempt);
+  if (!quiet_) failure.shown_folder = shown_folder_ / attempt_folder(shard.spec, attempt.number);
+  worker_.post(
+      [outlet = outlet_, text = std::exchange(pending_, {}), failure = std::move(failure)] {
+        outlet->screen.write(text + outlet->explainer.explain(failure));
+        return nullptr;
+      });
 }
 
 }  // namespace coord

@@ -2,9 +2,9 @@
 
 #include "common/os/poller.h"
 #include "common/os/worker.h"
-#include "coordinator/core/coordinator.h"
+#include "coordinator/report/ci_log.h"
+#include "coordinator/report/progress.h"
 #include "coordinator/report/style.h"
-#include "coordinator/store/layout.h"
 
 namespace coord {
 
@@ -15,35 +15,45 @@ class Console {
   Console(int fd, fs::path run_folder, bool quiet);
 
   void show(const State& state, const Event& event);
+  // Whole lines, which may hold anybody's text.
   void say(std::string_view text);
   void summarise(const State& state, RunOutcome outcome);
-  // Call it before each wait. Lines on shards that end in quick succession go out together.
+  // Call it before each wait. It sends what has gathered, and tells the progress when that is due.
   void watch(Poller& poller, const Coordinator& core, Duration now);
   void flush();
 
   [[nodiscard]] Worker& worker() { return worker_; }
 
  private:
+  struct Outlet;
+
+  void add(std::string_view text) { pending_ += disarm(text); }
+  void redraw(const Coordinator& core, Duration now);
   void show_node(const NodeInfo& node);
   void show_attempt(const State& state, const AttemptEnded& event);
   void show_status(const State& state, const NodeChanged& event);
   void show_shard(const State& state, ShardIndex index, const Judgement& verdict);
   void show_line(const State& state, const std::string& label, Duration time, const Attempt* where,
                  const ShardSpec& spec, const std::string& reason);
-  void show_evidence(const Shard& shard, const Attempt& attempt);
+  void show_evidence(const State& state, const Shard& shard, const Attempt& attempt);
 
   int fd_;
   fs::path run_folder_;
   fs::path shown_folder_;  // The same, as the user would type it.
   bool quiet_;
+  bool is_live_;  // It has a view that is redrawn.
   Style style_;
+  CiLog ci_;
+  std::shared_ptr<Outlet> outlet_;  // Only the worker looks into it.
+  Progress progress_;
+  std::string pending_;
+  Duration next_write_{};
+  std::optional<Duration> next_look_;
   std::size_t place_width_ = 8;
   std::set<AttemptId> explained_;
   std::set<ShardIndex> told_;  // Perhaps by a pending verdict.
   std::map<std::pair<NodeIndex, int>, GpuState> gpu_states_;
   std::map<std::string, std::size_t> not_run_;  // By reason.
-  std::string pending_;
-  Duration quiet_until_{};
   Worker worker_;
 };
 

@@ -76,6 +76,21 @@ Duration time_taken(const Shard& shard) {
   return total;
 }
 
+std::string place_of(const State& state, const Attempt& attempt) {
+  Strings places;
+  for (const Seat& seat : attempt.seats) {
+    const NodeInfo& node = state.nodes[seat.node].info;
+    Strings gpus;
+    for (const int gpu : seat.gpus) gpus.push_back(node.inventory.gpus[gpu].id);
+    places.push_back(gpus.empty() ? node.name : node.name + ":" + join(gpus, ","));
+  }
+  if (const std::size_t count = places.size(); count > 4) {
+    places.resize(3);
+    places.push_back(fmt::format("+{}", count - 3));
+  }
+  return one_line(join(places, " "));
+}
+
 Excerpt first_failure(const AttemptFiles& files) {
   if (!files.first_failed) return {};
   const std::string name = rank_log_name(*files.first_failed);

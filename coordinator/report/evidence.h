@@ -14,6 +14,9 @@ const Attempt* telling_attempt(const Shard& shard);
 // The sum over its attempts.
 Duration time_taken(const Shard& shard);
 
+// "gpu1:0,1 gpu2:0,1", on one line and with no more than a few nodes.
+std::string place_of(const State& state, const Attempt& attempt);
+
 struct Excerpt {
   std::string title;
   std::string text;

@@ -2,6 +2,7 @@
 
 #include "coordinator/core/misfit.h"
 #include "coordinator/core/tally.h"
+#include "coordinator/report/style.h"
 
 namespace coord {
 namespace {
@@ -12,7 +13,7 @@ std::string status_section(std::string_view title, const Strings& lines) {
   for (std::size_t i = 0; i < std::min(lines.size(), kMaxLines); ++i)
     text += fmt::format("  {}\n", one_line(shorten(lines[i], 500)));
   if (lines.size() > kMaxLines) text += fmt::format("  and {} more\n", lines.size() - kMaxLines);
-  return text;
+  return disarm(text);
 }
 
 Strings node_lines(const State& state) {

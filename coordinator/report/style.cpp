@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "common/base/text.h"
+
 namespace coord {
 
 Style Style::for_fd(int fd) {
@@ -42,12 +44,30 @@ std::string Style::label(Outcome outcome, bool soft_fail) const {
 }
 
 std::string Style::problem(const Problem& problem) const {
-  const std::string text = printable(trim(problem.text));
+  const std::string text = disarm(printable(trim(problem.text)));
   const bool is_warning = problem.kind == Problem::Kind::Warning;
   const std::string_view word = is_warning ? "warning:" : "error:";
   // One that cites the manifest has the word after its position.
   if (contains(split(text, '\n').front(), fmt::format(": {} ", word))) return text + "\n";
   return fmt::format("{} {}\n", paint(is_warning ? Tone::Warning : Tone::Bad, word), text);
+}
+
+std::string disarm(std::string_view text) {
+  if (!contains(text, "::") && !contains(text, "##")) return std::string(text);
+  std::string out;
+  bool starts_line = true;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    const auto byte = static_cast<unsigned char>(text.front());
+    if (starts_line && text.starts_with("::")) out += '\\';
+    // GitHub's older form, Azure's and TeamCity's are obeyed anywhere in a line.
+    if (out.ends_with("##") &&
+        (text.starts_with('[') || text.starts_with("vso[") || text.starts_with("teamcity[")))
+      out += ' ';
+    out += text.front();
+    // GitHub skips the blanks of Unicode too.
+    starts_line = byte == '\n' || byte == '\r' || (starts_line && (byte <= ' ' || byte >= 0x80));
+  }
+  return out;
 }
 
 }  // namespace coord

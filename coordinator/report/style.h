@@ -27,4 +27,8 @@ class Style {
   bool colours_ = false;
 };
 
+// Text in which no CI system finds a command: a blank goes into each `##[` and its like, and a
+// backslash before a `::` that starts a line.
+std::string disarm(std::string_view text);
+
 }  // namespace coord

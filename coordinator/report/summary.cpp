@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t kListed = 20;
 constexpr std::size_t kReasonsListed = 8;
+constexpr std::size_t kClosingLines = 30;
 
 // Counts things by their reason, and remembers the first of each.
 class Reasons {
@@ -146,10 +147,92 @@ std::string verdict_line(const State& state, RunOutcome outcome, const Style& st
       count_of(gpus, state.simulates_gpus() ? "simulated GPU" : "GPU"));
 }
 
+std::size_t count_lines(std::string_view text) {
+  return std::count(text.begin(), text.end(), '\n');
+}
+
+// Whether a list of the causes would say more than the list of the shards.
+bool adds_to_reasons(const State& state, const std::vector<Cause>& causes) {
+  return std::any_of(causes.begin(), causes.end(), [&](const Cause& cause) {
+    return cause.shards.size() > 1 ||
+           cause.text != state.shards[cause.shards.front()].verdict.value_or(Judgement{}).reason;
+  });
+}
+
+std::string cause_lines(const State& state, const std::vector<Cause>& causes, std::size_t room,
+                        const Style& style) {
+  const std::size_t listed = std::min(causes.size(), (room - 1) / 2);
+  std::string text;
+  for (std::size_t i = 0; i < listed; ++i) {
+    const Cause& cause = causes[i];
+    text += fmt::format("  {} {}\n          {}\n",
+                        style.label(cause.is_soft ? Style::Tone::Warning : Style::Tone::Bad,
+                                    fmt::format("{} x", cause.shards.size())),
+                        one_line(shorten(cause.text, 300)), one_line(victims_of(state, cause)));
+  }
+  if (listed < causes.size())
+    text += fmt::format("  and {}\n", count_of(causes.size() - listed, "more cause"));
+  return text;
+}
+
+// A word that still means the same to a shell after the console has made it harmless.
+std::string pasteable(std::string_view word) {
+  if (disarm(one_line(word)) == word) return shell_word(word);
+  std::string text = "$'";
+  for (const unsigned char byte : word) {
+    const bool is_plain = byte >= ' ' && byte < 0x7F && byte != '\'' && byte != '\\' && byte != '#';
+    text += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
+  }
+  return text + "'";
+}
+
+std::string repeat_line(const State& state, const std::vector<Cause>& causes,
+                        const std::string& results_folder) {
+  for (const Cause& cause : causes) {
+    const Shard& shard = state.shards[cause.shards.front()];
+    if (shard.spec.role != Role::Test || shard.attempts.empty()) continue;
+    if (shard.spec.demand.nodes == 1) {
+      return fmt::format("Repeat    coord repro {} {}\n", pasteable(results_folder),
+                         pasteable(shard.spec.id));
+    }
+    // `coord repro` has only the machine that it runs on.
+    const Request& request = state.run.request;
+    std::string text = "Repeat    coord run " + pasteable(state.run.manifest);
+    for (const std::string& flag : request.where_flags) text += " " + pasteable(flag);
+    for (const auto& [name, value] : request.vars)
+      text += " --var " + pasteable(fmt::format("{}={}", name, value));
+    return fmt::format("{} --only {}\n", text, pasteable(shard.spec.id));
+  }
+  return {};
+}
+
+std::string count_section(Digest& all) {
+  using enum Outcome;
+  std::string text = fmt::format(
+      "\nShards    {}\n", counts_line({Passed, Flaky, Failed, Crashed, TimedOut, Skipped, NotRun},
+                                      [&](Outcome one) { return all.shards[one]; }));
+  text +=
+      fmt::format("Cases     {}\n", counts_line({CaseOutcome::Passed, CaseOutcome::Failed,
+                                                 CaseOutcome::Skipped, CaseOutcome::NotRun},
+                                                [&](CaseOutcome one) { return all.cases[one]; }));
+  return text;
+}
+
 }  // namespace
 
-std::string summarise(const State& state, RunOutcome outcome, const std::string& results_folder,
-                      const Style& style) {
+std::string victims_of(const State& state, const Cause& cause) {
+  const std::size_t named = cause.shards.size() > 3 ? 2 : cause.shards.size();
+  Strings ids;
+  for (std::size_t i = 0; i < named; ++i)
+    ids.push_back(shorten(state.shards[cause.shards[i]].spec.id, 200));
+  std::string text = join(ids, ", ");
+  if (named < cause.shards.size()) text += fmt::format(" and {} more", cause.shards.size() - named);
+  const std::string place = cause.place();
+  return place.empty() ? text : fmt::format("{}; {}", text, place);
+}
+
+std::string summarise(const State& state, RunOutcome outcome, const std::vector<Cause>& causes,
+                      const std::string& results_folder, const Style& style) {
   Digest all = digest(state, style);
   std::string text =
       section("Skipped", all.skipped_shards.lines("shard") + all.skipped_cases.lines("case"));
@@ -157,27 +240,28 @@ std::string summarise(const State& state, RunOutcome outcome, const std::string&
   text += metric_tables(state, style);
   text += section("Hardware", first_lines(hardware_lines(state)));
   text += section("Not run", all.not_run.lines("shard"));
-  text += section("Failed", first_lines(all.failures));
   Strings errors;
   for (const Problem& problem : state.problems) {
     if (problem.kind == Problem::Kind::Warning) continue;
     errors.push_back(fmt::format("  {}\n", one_line(split(problem.text, '\n').front())));
   }
   text += section("Errors", first_lines(errors));
-  if (!text.empty()) text.insert(0, "\n");
 
-  using enum Outcome;
-  text += fmt::format("\nShards    {}\n",
-                      counts_line({Passed, Flaky, Failed, Crashed, TimedOut, Skipped, NotRun},
-                                  [&](Outcome one) { return all.shards[one]; }));
-  text +=
-      fmt::format("Cases     {}\n", counts_line({CaseOutcome::Passed, CaseOutcome::Failed,
-                                                 CaseOutcome::Skipped, CaseOutcome::NotRun},
-                                                [&](CaseOutcome one) { return all.cases[one]; }));
-  if (state.ended && state.ended->coverage) text += coverage_lines(*state.ended->coverage);
-  if (const auto efficiency = efficiency_of(state)) text += efficiency_lines(*efficiency);
-  text += fmt::format("Results    {}\n", one_line(results_folder));
-  return text + verdict_line(state, outcome, style);
+  std::string closing = count_section(all);
+  // A long list of lines that are not covered must not push the failures out of sight.
+  const std::string coverage =
+      state.ended && state.ended->coverage ? coverage_lines(*state.ended->coverage) : "";
+  (count_lines(coverage) > kClosingLines / 4 && !causes.empty() ? text : closing) += coverage;
+  if (const auto efficiency = efficiency_of(state)) closing += efficiency_lines(*efficiency);
+  closing += fmt::format("Results    {}\n", one_line(results_folder));
+  closing += repeat_line(state, causes, results_folder) + verdict_line(state, outcome, style);
+
+  const std::string failures = first_lines(all.failures);
+  const std::size_t room = kClosingLines - count_lines(closing) - 1;
+  text += section("Failed", failures);
+  if (adds_to_reasons(state, causes) || count_lines(failures) > room)
+    text += section("Causes", cause_lines(state, causes, room, style));
+  return disarm((text.empty() ? "" : "\n") + text + closing);
 }
 
 }  // namespace coord

@@ -1,12 +1,16 @@
 #pragma once
 
-#include "coordinator/core/state.h"
+#include "coordinator/report/causes.h"
 #include "coordinator/report/style.h"
 
 namespace coord {
 
-// The closing lines of a run. The verdict is the last of them.
-std::string summarise(const State& state, RunOutcome outcome, const std::string& results_folder,
-                      const Style& style);
+// The closing lines of a run. The last 30 of them hold the causes, the counts and the command that
+// repeats a failure. The verdict is the very last.
+std::string summarise(const State& state, RunOutcome outcome, const std::vector<Cause>& causes,
+                      const std::string& results_folder, const Style& style);
+
+// "unit/a.py, unit/b.py and 198 more; all on gpu3". Not escaped.
+std::string victims_of(const State& state, const Cause& cause);
 
 }  // namespace coord

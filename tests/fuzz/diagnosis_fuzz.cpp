@@ -1,9 +1,12 @@
-// Reads a node's file of ranks' stacks, and a log that may hold NCCL's warnings.
+// Reads a node's file of ranks' stacks, and a log that may hold NCCL's warnings, errors and
+// commands.
 #include <cstdint>
 
 #include "common/base/check.h"
+#include "coordinator/report/ci_log.h"
 #include "coordinator/report/nccl_warnings.h"
 #include "coordinator/report/rank_groups.h"
+#include "coordinator/report/style.h"
 
 namespace coord {
 namespace {
@@ -17,6 +20,10 @@ void read(std::string_view text) {
   for (const std::string_view line : split(text, '\n')) warnings.read(0, line);
   COORD_CHECK(warnings.set_up_faults().empty() || !warnings.text().empty(),
               "a fault has no warning");
+  (void)fingerprint(error_line(text), {std::string(text.substr(0, 3))});
+  for (const Mention& mention : mentions_in(text))
+    COORD_CHECK(!mention.file.empty(), "a mention has no file");
+  COORD_CHECK(!contains(disarm(text), "##["), "a command is left");
 }
 
 }  // namespace
