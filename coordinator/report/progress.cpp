@@ -82,9 +82,12 @@ void Progress::count_parts(Work& work, int change) {
 
 // The console has told of such a failure, so the counts have it too.
 void Progress::set_pending(ShardIndex index, bool is_pending) {
-  if (index >= work_.size() || work_[index].parts == 0) return;
-  pending_ -= std::exchange(work_[index].is_pending, is_pending) ? 1 : 0;
-  pending_ += is_pending ? 1 : 0;
+  if (index >= work_.size()) return;
+  Work& work = work_[index];
+  if (is_pending ? work.parts == 0 : !work.is_pending) return;
+  work.is_pending = is_pending;
+  pending_ = is_pending ? pending_ + 1 : pending_ - 1;
+  count_parts(work, is_pending ? -work.parts : 1);
 }
 
 void Progress::count_verdict(Work& work, const Shard& shard) {

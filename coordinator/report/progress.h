@@ -39,7 +39,7 @@ class Progress {
   };
   // What a test has yet to do.
   struct Work {
-    int parts = 0;                 // 0: it has ended, or is no test.
+    int parts = 0;                 // 0: it has ended, is pending, or is no test.
     std::optional<Duration> time;  // Of each part.
     Amount width;
     bool is_pending = false;  // It has failed, unless its hardware is to blame.
