@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t kWaitsTold = 3;
 constexpr std::size_t kRunnersNamed = 3;
+constexpr std::size_t kWaiterBytes = 44;  // So that the reason still fits into 80 columns.
 
 Strings waits_of(const Coordinator& core) {
   const State& state = core.state();
@@ -32,8 +33,10 @@ Strings waits_of(const Coordinator& core) {
   }
   Strings lines;
   for (const auto& [first, count, reason] : merged) {
-    lines.push_back(count > 1 ? fmt::format("{} shards wait {}", count, reason)
-                              : fmt::format("{} waits {}", state.shards[first].spec.id, reason));
+    lines.push_back(count > 1
+                        ? fmt::format("{} shards wait {}", count, reason)
+                        : fmt::format("{} waits {}",
+                                      shorten(state.shards[first].spec.id, kWaiterBytes), reason));
   }
   if (lines.empty() && state.running.empty()) lines.emplace_back("making shards of what was found");
   return lines;

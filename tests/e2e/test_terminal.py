@@ -49,7 +49,7 @@ def test_the_view_follows_a_resize_and_leaves_only_the_log(project):
 
 def test_ctrl_z_and_ctrl_c_leave_the_terminal_clean_and_no_color_is_honoured(project):
     terminal = start(project, 80, prefix="NO_COLOR=1")
-    terminal.wait_for("2/5, 2 failed", "waits for 1 free GPU")
+    terminal.wait_for("2/5, 2 failed", "2 shards wait for a check of the hardware")
     assert "\x1b[" not in terminal.text(colours=True)
 
     terminal.press("C-z")
