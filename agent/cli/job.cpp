@@ -24,10 +24,8 @@ Job::Job(JobHost& host, Assignment assignment, std::string input)
       lifecycle_(assignment),
       setup_(std::make_shared<Setup>(std::move(assignment), std::move(input))),
       attempt_(setup_->site().assignment.attempt),
-      output_(
-          patterns_of(setup_->site().spec()),
-          [this](const std::string& log, std::string_view bytes) { ship(log, bytes); },
-          &host.station.given) {
+      output_(patterns_of(setup_->site().spec()),
+              [this](const std::string& log, std::string_view bytes) { ship(log, bytes); }) {
   host_.warden.claim(setup_->site().assignment);
 }
 

@@ -2,15 +2,13 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
 #include "common/model/attempt.h"
 
 namespace coord {
 
-Output::Output(Strings patterns, Ship ship, const std::map<std::string, std::string>* given)
+Output::Output(Strings patterns, Ship ship)
     : patterns_(std::move(patterns)),
       ship_(std::move(ship)),
-      given_(given),
       log_(sink_for(std::string(kOutputLog))) {}
 
 CappedLog::Sink Output::sink_for(std::string log) {
@@ -38,24 +36,9 @@ void Output::watch(Poller& poller, const std::function<bool()>& has_room) {
   }
 }
 
-std::size_t Output::start_of_partial_value(std::string_view line) const {
-  std::size_t start = line.size();
-  if (given_ == nullptr) return start;
-  for (const auto& [name, value] : *given_) {
-    for (const std::string_view part : split(value, '\n')) {
-      std::size_t at = line.size() - std::min(line.size(), part.size());
-      while (at < start && !part.starts_with(line.substr(at))) ++at;
-      start = std::min(start, at);
-    }
-  }
-  return start;
-}
-
-LineSplitter::OnLine Output::prefixer(Stream& stream) {
+LineSplitter::OnLine Output::prefixer(const Stream& stream) {
   return [this, &stream](std::string_view line) {
-    const std::size_t cut = line.size() == kWrapBytes ? start_of_partial_value(line) : line.size();
-    prefixed_.append(stream.prefix).append(stream.carried).append(line.substr(0, cut)) += '\n';
-    stream.carried = line.substr(cut);
+    prefixed_.append(stream.prefix).append(line) += '\n';
   };
 }
 
@@ -93,7 +76,6 @@ Strings Output::finish() {
       if (!contains(matched, pattern)) matched.push_back(std::move(pattern));
     }
     stream.lines.finish(prefixer(stream));
-    if (!stream.carried.empty()) prefixer(stream)({});
     if (stream.own_log) stream.own_log->finish();
   }
   streams_.clear();

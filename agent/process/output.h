@@ -2,7 +2,6 @@
 
 #include <deque>
 
-#include <map>
 #include "agent/process/capped_log.h"
 #include "agent/process/scanner.h"
 #include "common/base/lines.h"
@@ -19,9 +18,7 @@ class Output {
   using Ship = std::function<void(const std::string& log, std::string_view bytes)>;
   using Tap = std::function<void(std::string_view)>;
 
-  // A long line is never wrapped inside one of `given`'s values, as the coordinator must find
-  // secrets whole to mask them. They must outlive it.
-  Output(Strings patterns, Ship ship, const std::map<std::string, std::string>* given = nullptr);
+  Output(Strings patterns, Ship ship);
 
   Result<> open(const fs::path& fifo, std::optional<int> rank, Tap tap);
   // While the link has no room, what would need it stays in its FIFO, and slows its writer.
@@ -34,26 +31,21 @@ class Output {
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
  private:
-  static constexpr std::size_t kWrapBytes = 16 << 10;
-
   struct Stream {
     Fd fifo;
     Tap tap;
     Scanner scanner;
     std::string prefix;
     std::optional<CappedLog> own_log;
-    LineSplitter lines{kWrapBytes};
-    std::string carried;  // To the start of its next line.
+    LineSplitter lines{16 << 10};
   };
 
   CappedLog::Sink sink_for(std::string log);
   std::size_t read(Stream& stream);
-  LineSplitter::OnLine prefixer(Stream& stream);
-  [[nodiscard]] std::size_t start_of_partial_value(std::string_view line) const;
+  LineSplitter::OnLine prefixer(const Stream& stream);
 
   Strings patterns_;
   Ship ship_;
-  const std::map<std::string, std::string>* given_;
   CappedLog log_;
   std::deque<Stream> streams_;
   std::string prefixed_;

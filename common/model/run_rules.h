@@ -49,9 +49,8 @@ struct NodeRules {
   Strings ship;
   Strings programs;
   Strings builds;
-  Strings test_paths;  // pytest's, in which no test file may be left behind.
 
-  COORD_FIELDS(setup, teardown, pass_env, secrets, ship, programs, builds, test_paths)
+  COORD_FIELDS(setup, teardown, pass_env, secrets, ship, programs, builds)
 };
 
 struct RunRules {

@@ -75,21 +75,18 @@ RunStarted describe_run(const RunCommand& command, const Planner& planner) {
   const PlanOptions& plan = command.what.plan;
   const char* default_nodes = std::getenv("COORD_NODES");
   std::error_code error;
-  Request request{
-      .name = random_token(),
-      .folder = fs::current_path(error),
-      .commit = commit_of(planner.rules().root),
-      .given_at =
-          std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(),
-      .where_flags = command.where_flags,
-      .default_nodes = default_nodes != nullptr ? default_nodes : "",
-      .wait = command.wait,
-      .node_timeout = command.nodes.node_timeout,
-      .vars = plan.vars,
-      .suites = plan.selection.suites,
-      .tags = plan.selection.tags,
-      .only = plan.selection.only,
-      .changed = plan.selection.changed};
+  Request request{.name = random_token(),
+                  .folder = fs::current_path(error),
+                  .commit = commit_of(planner.rules().root),
+                  .where_flags = command.where_flags,
+                  .default_nodes = default_nodes != nullptr ? default_nodes : "",
+                  .wait = command.wait,
+                  .node_timeout = command.nodes.node_timeout,
+                  .vars = plan.vars,
+                  .suites = plan.selection.suites,
+                  .tags = plan.selection.tags,
+                  .only = plan.selection.only,
+                  .changed = plan.selection.changed};
   if (command.history) request.history = fs::absolute(*command.history, error);
   if (const auto& failed = plan.selection.failed)
     request.failed.emplace(failed->begin(), failed->end());

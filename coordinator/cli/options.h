@@ -46,7 +46,6 @@ struct ResumeCommand {
   std::string run;
   Strings where_flags;
   std::optional<Duration> wait;
-  bool allows_edits = false;
 };
 
 struct StatusCommand {

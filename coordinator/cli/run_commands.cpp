@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "common/os/host.h"
-#include "common/wire/parcels.h"
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/run_loop.h"
 #include "coordinator/report/result_files.h"
@@ -55,29 +54,6 @@ Result<Planner> plan_again(const RunStarted& run) {
   return planner;
 }
 
-// Verdicts on two versions of the code would add up to a pass that neither has earned.
-Result<> check_unedited(const RunStarted& run) {
-  const fs::path root = run.rules.root;
-  if (run.request.commit.empty()) return {};
-  const auto differing =
-      run_git(root, {"diff", "--name-only", "-z", "--relative", "--no-renames", "HEAD", "--"});
-  Strings edited;
-  for (const std::string& name : git_names(differing.value_or(""))) {
-    struct stat status {};
-    const bool is_output =
-        std::apply([&](const auto&... outputs) { return ((outputs == name) || ...); },
-                   run.rules.outputs.fields());
-    if (!is_output && lstat((root / name).c_str(), &status) == 0 &&
-        TreeEntry::from_stat(name, status).changed > run.request.given_at)
-      edited.push_back(name);
-  }
-  if (edited.empty()) return {};
-  return fail(
-      "these files have been edited since the run began: {}\n  hint: undo that, or begin a new "
-      "run; if the tests themselves edit them, give --allow-edits",
-      one_line(shorten(join(edited, ", "), 300)));
-}
-
 // Agents that were coord's own children end their tests as soon as it is gone, and that can be
 // seen. Of others, only the timeout is known.
 Duration time_for_old_tests(const State& state) {
@@ -105,7 +81,6 @@ Result<int> resume_run(const ResumeCommand& given) {
   COORD_TRY(state);
   auto planned = plan_again(state->run);
   COORD_TRY(planned);
-  if (!given.allows_edits) COORD_TRY(check_unedited(state->run));
   const auto planner = std::make_shared<Planner>(std::move(*planned));
   Batch first = planner->start();
 

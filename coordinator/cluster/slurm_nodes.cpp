@@ -98,8 +98,6 @@ class SlurmNodes final : public NodeSource {
 
  private:
   Result<> start_steps(Allocation::Grant grant) {
-    if (grant.env["SLURM_JOB_NODELIST"].empty())
-      return fail("Slurm has no nodes for this job; if it has ended, unset SLURM_JOB_ID");
     const auto nodes = parse_host_list(grant.env["SLURM_JOB_NODELIST"]);
     if (!nodes) return fail("$SLURM_JOB_NODELIST: {}", nodes.error().message);
     std::string prelude;

@@ -57,7 +57,6 @@ struct Request {
   std::string name;    // Unique.
   std::string folder;  // In which the command was given.
   std::string commit;
-  std::int64_t given_at = 0;  // In nanoseconds since 1970.
   Strings where_flags;
   std::string default_nodes;  // $COORD_NODES.
   Duration wait{};
@@ -70,8 +69,8 @@ struct Request {
   std::optional<Strings> changed;
   std::optional<std::string> history;
 
-  COORD_FIELDS(given_at, name, history, folder, commit, where_flags, default_nodes, wait,
-               node_timeout, vars, suites, tags, only, failed, changed)
+  COORD_FIELDS(name, history, folder, commit, where_flags, default_nodes, wait, node_timeout, vars,
+               suites, tags, only, failed, changed)
 };
 
 struct RunStarted {

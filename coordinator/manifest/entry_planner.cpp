@@ -118,7 +118,6 @@ void EntryPlanner::note_cargo(const ShardSpec& spec) {
   for (const Placed& target : entry_.targets) {
     if (suite_.kind == Kind::Gtest) add(rules.programs, target.text);
     if (suite_.kind == Kind::Ctest) add(rules.builds, target.text);
-    if (suite_.kind == Kind::Pytest) add(rules.test_paths, target.text);
     if (suite_.kind == Kind::Files) add(rules.ship, target.text);
   }
   if (spec.coverage && spec.coverage->tool == CoverageTool::Gcov) add(rules.ship, "**/*.gcno");

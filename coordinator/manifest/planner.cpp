@@ -43,7 +43,6 @@ struct Planner::State : manifest::Plan {
 
   bool runs_no_test;
   RunRules rules;
-  Strings written_ship;
   std::map<std::string, Place> open_tasks;
 };
 
@@ -133,7 +132,6 @@ Result<Planner> Planner::load(const fs::path& manifest, PlanOptions options,
     state->rules.exit_codes = read_exit_codes(state->documents, context);
     state->rules.coverage_gate = read_coverage_gate(state->documents, context);
     state->node_rules = read_node_rules(state->documents, context);
-    state->written_ship = state->node_rules.ship;
     Hasher hasher;
     for (const manifest::Source& source : state->documents.sources) hasher.add(source.text());
     state->rules.manifest_hash = hasher.finish();
@@ -196,10 +194,6 @@ std::vector<Problem> Planner::finish() {
     problems.push_back(
         {.text = fmt::format("if_changed {} matches no file, so it can never run its suite",
                              quote(glob.source()))});
-  }
-  for (const PathGlob& glob : compile_globs(state_->written_ship)) {
-    if (state_->context.disk.find(state_->context.root, glob).empty())
-      problems.push_back({.text = fmt::format("ship {} matches nothing", quote(glob.source()))});
   }
   state_->warn_of_idle_overrides();
   state_->collect_warnings(problems);

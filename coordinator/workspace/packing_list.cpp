@@ -1,6 +1,5 @@
 #include "coordinator/workspace/packing_list.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,20 +13,6 @@
 
 namespace coord {
 namespace {
-
-// By pytest's defaults.
-bool is_test_file(const fs::path& path) {
-  const std::string name = path.filename();
-  return name == "conftest.py" || name.ends_with("_test.py") ||
-         (name.starts_with("test_") && name.ends_with(".py"));
-}
-
-bool is_searched(const fs::path& folder) {
-  const std::string name = folder.filename();
-  return !name.starts_with('.') && !name.ends_with(".egg") &&
-         !contains(Strings{"build", "dist", "venv", "node_modules"}, name) &&
-         !path_exists(folder / "pyvenv.cfg") && !path_exists(folder / "conda-meta");
-}
 
 class Picker {
  public:
@@ -68,28 +53,6 @@ class Picker {
     }
   }
 
-  // pytest would collect these here, so a copy without them would pass on fewer tests.
-  void add_tests(const fs::path& path) {
-    std::error_code error;
-    const fs::path real = fs::canonical(root_ / path, error);
-    const bool is_link = fs::is_symlink(root_ / path, error);
-    if (real.empty() || (is_link && !linked_.insert(real).second)) return;
-    const bool leads_out = is_link && relative_if_under(real, root_).starts_with('/');
-    if (!is_folder(real)) {
-      if (leads_out) entries_.erase(path);
-      add(path, false, leads_out);
-    } else if (leads_out) {
-      const Strings files = files_under(real);
-      if (std::any_of(files.begin(), files.end(), is_test_file)) add_all(path, false);
-    } else {
-      for (fs::directory_iterator entry(real, error), end; entry != end; entry.increment(error)) {
-        const fs::path name = entry->path().filename();
-        if (entry->is_directory(error) ? is_searched(entry->path()) : is_test_file(name))
-          add_tests((path / name).lexically_normal());
-      }
-    }
-  }
-
   void add_with_libraries(const fs::path& program) {
     std::error_code error;
     const fs::path real = fs::canonical(root_ / program, error);
@@ -126,14 +89,13 @@ class Picker {
 
  private:
   // Returns its mode, or 0 if it isn't shipped.
-  mode_t add(const fs::path& given, bool is_built, bool follows_link = false) {
+  mode_t add(const fs::path& given, bool is_built) {
     std::string path = relative_if_under(given, root_);
     if (path.ends_with('/')) path.pop_back();
     struct stat status {};
     if (path == "." || path.starts_with('/') || is_coord_state(path + "/") ||
         fs::path(path).filename() == ".git" || is_own(path + "/") ||
-        fstatat(AT_FDCWD, (root_ / path).c_str(), &status,
-                follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0 ||
+        lstat((root_ / path).c_str(), &status) != 0 ||
         !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode) || S_ISDIR(status.st_mode)) ||
         is_key(path, status)) {
       return 0;
@@ -222,11 +184,6 @@ Result<Tree> packing_list(const RunRules& rules, const fs::path& run_folder) {
           picker.add_with_libraries(path);
         }
       }
-    }
-  }
-  for (const PathGlob& glob : compile_globs(rules.nodes.test_paths)) {
-    for (const std::string& path : find_paths(rules.root, glob)) {
-      if (!path.starts_with('/')) picker.add_tests(path);
     }
   }
   Tree tree = picker.finish();

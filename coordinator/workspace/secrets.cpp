@@ -21,27 +21,6 @@ std::string with_backslashes(std::string_view value, std::string_view quotes) {
   return text;
 }
 
-// As JSON (\u00e4) and pytest's ids (\xe4) show what isn't ASCII.
-std::string in_ascii(std::string_view value, bool as_json) {
-  std::string text;
-  for (std::size_t length = 0; !value.empty(); value.remove_prefix(length)) {
-    length = std::max<std::size_t>(utf8_length(value), 1);
-    std::uint32_t code = static_cast<unsigned char>(value[0]) & (0xFFU >> (length + 1));
-    for (std::size_t i = 1; i < length; ++i) code = code << 6 | (value[i] & 0x3FU);
-    if (length == 1) {
-      text += value[0];
-    } else if (code <= 0xFFFF) {
-      text += code <= 0xFF && !as_json ? fmt::format("\\x{:02x}", code)
-                                       : fmt::format("\\u{:04x}", code);
-    } else {
-      text += as_json ? fmt::format("\\u{:04x}\\u{:04x}", 0xD7C0 + (code >> 10),
-                                    0xDC00 + (code & 0x3FF))
-                      : fmt::format("\\U{:08x}", code);
-    }
-  }
-  return text;
-}
-
 template <class T>
 void mask_texts(const Secrets& secrets, T& value) {
   if constexpr (std::is_same_v<T, std::string>) {
@@ -100,8 +79,6 @@ Secrets::Secrets(const NodeRules& rules, const Environment& passed) {
     // Lines get prefixes and indentation on their way into a log.
     for (const std::string_view line : split(passed.at(name), '\n')) {
       add(trim(line));
-      add(in_ascii(with_backslashes(trim(line), "\""), true));
-      add(in_ascii(with_backslashes(trim(line), ""), false));
       for (const std::string_view quotes : {"", "'", "\""})
         add(with_backslashes(trim(line), quotes));
     }
@@ -117,11 +94,6 @@ void Secrets::mask(Message& message) const {
   if (auto* report = std::get_if<Report>(&message)) {
     // These are the manifest's own patterns, and are compared with it.
     Strings matched = std::move(report->report.matched);
-    if (std::string& listing = report->report.findings.listing; masked(listing) != listing) {
-      listing.clear();
-      report->report.fault =
-          "`list` printed the value of a secret; let the shard read its variable";
-    }
     mask_texts(*this, report->report);
     report->report.matched = std::move(matched);
   } else if (auto* status = std::get_if<Status>(&message)) {

@@ -1,5 +1,7 @@
 """The flags that choose what runs."""
 
+import json
+
 import pytest
 
 MANIFEST = """
@@ -81,3 +83,9 @@ def test_every_repeat_must_pass(project):
     run = project.run(manifest, "--repeat", 3)
     assert (run.exit_code, run.outcomes) == (1, {"steady": "passed", "racy": "failed"})
     assert len(project.lines("ran")) == len(run["steady"].attempts) == 3
+
+
+def test_a_listing_shows_shares_and_all(project):
+    project.write({"coord.yaml": "suites: {a: {run: x, gpus: 0.25}, b: {run: x, gpus: all}}"})
+    shards = json.loads(project.coord("list", "coord.yaml", "--json").stdout)["shards"]
+    assert [shard["gpus"] for shard in shards] == [0.25, "all"]
