@@ -7,6 +7,7 @@
 #include "common/base/lines.h"
 #include "common/os/process.h"
 #include "coordinator/cli/past_run_flags.h"
+#include "coordinator/report/style.h"
 #include "coordinator/store/layout.h"
 
 namespace coord {
@@ -76,7 +77,7 @@ class LogReader {
 
  private:
   static LineSplitter::OnLine add_to(std::string& text) {
-    return [&text](std::string_view line) { text += printable(std::string(line) + "\n"); };
+    return [&text](std::string_view line) { text += disarm(printable(std::string(line) + "\n")); };
   }
 
   fs::path file_;

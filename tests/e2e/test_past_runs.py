@@ -97,12 +97,14 @@ def test_logs_finds_shards_and_ranks_and_says_what_there_is(project):
         suites:
           ranks: {launcher: per_rank, gpus: 2, run: 'echo "I am $RANK"'}
           noisy: {matrix: {n: [1, 2]}, run: 'printf "\033[31mred\033[0m \033]0;title\a"; false'}
+          bossy: {run: 'echo ::error::forged'}
           never: {run: 'true', skip: not today}
         """
     )
     assert project.call(COORD, "logs", "ranks", "--rank", 1).stdout == "I am 1\n"
     assert project.call(COORD, "logs", "n=2").stdout == "red \\x1b]0;title\\x07\n"
     assert project.call(COORD, "logs", "n=2", "--raw").stdout.startswith("\033[31mred")
+    assert project.call(COORD, "logs", "bossy").stdout == "\\::error::forged\n"
     for arguments, words in {
         ("noisy",): "fits 2 shards",
         ("nothing",): "these failed:\n    'noisy[n=1]'",
