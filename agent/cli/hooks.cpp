@@ -5,12 +5,13 @@
 
 namespace coord {
 
-Result<> Hooks::prepare(const fs::path& scratch, const std::string& root) {
+Result<> Hooks::prepare(const fs::path& scratch, const Welcome& run) {
+  masked_ = run.masked;
   auto folder = TempFolder::create(scratch, "hooks-");
   COORD_TRY(folder);
   folder_ = std::move(*folder);
-  site_.folders = {root, folder_.path()};
-  site_.base = {.cwd = root, .output = folder_.path() / "output"};
+  site_.folders = {run.root, folder_.path()};
+  site_.base = {.cwd = run.root, .output = folder_.path() / "output"};
   COORD_TRY(write_file(exports_file(), ""));
   if (mkfifo(site_.base.output.c_str(), 0600) != 0)
     return fail("can't make {}: {}", site_.base.output, system_error_text());
@@ -53,7 +54,7 @@ void Hooks::watch(Poller& poller) {
 // What a server that `setup` started prints later is read, so that it never blocks, and dropped.
 bool Hooks::read_output() {
   const std::string_view bytes = read_some(fifo_.get(), buffer_).value_or("");
-  if (log_) log_->write(bytes);
+  if (log_) log_->write(mask_.feed(masked_, bytes, false));
   return !bytes.empty();
 }
 
@@ -82,6 +83,7 @@ void Hooks::end_hook(std::string failure) {
   // No more than the FIFO holds, in case a writer is still at work.
   constexpr int kReads = 16;
   for (int i = 0; i < kReads && read_output();) ++i;
+  log_->write(mask_.feed(masked_, {}, true));
   log_->finish();
   log_.reset();
   print_({hook_, true}, {});

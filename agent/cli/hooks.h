@@ -3,6 +3,7 @@
 #include "agent/process/capped_log.h"
 #include "agent/process/keepers.h"
 #include "agent/process/site.h"
+#include "common/base/masking.h"
 #include "common/model/joining.h"
 #include "common/os/poller.h"
 
@@ -16,7 +17,7 @@ class Hooks {
 
   Hooks(Keepers& keepers, Print print) : keepers_(keepers), print_(std::move(print)) {}
 
-  Result<> prepare(const fs::path& scratch, const std::string& root);
+  Result<> prepare(const fs::path& scratch, const Welcome& run);
   void start(Hook hook, const Command& command, Environment env);
   // Ends every process.
   void clear(Duration grace);
@@ -42,6 +43,8 @@ class Hooks {
   std::string buffer_;
   std::unique_ptr<Keeper> keeper_;
   Hook hook_ = Hook::Setup;
+  Strings masked_;
+  MaskedStream mask_;
   std::optional<CappedLog> log_;
   bool is_running_ = false;
   bool is_clearing_ = false;

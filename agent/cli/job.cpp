@@ -24,7 +24,7 @@ Job::Job(JobHost& host, Assignment assignment, std::string input)
       lifecycle_(assignment),
       setup_(std::make_shared<Setup>(std::move(assignment), std::move(input))),
       attempt_(setup_->site().assignment.attempt),
-      output_(patterns_of(setup_->site().spec()),
+      output_(patterns_of(setup_->site().spec()), host.run.masked,
               [this](const std::string& log, std::string_view bytes) { ship(log, bytes); }) {
   host_.warden.claim(setup_->site().assignment);
 }
@@ -52,6 +52,7 @@ void Job::receive(const Message& message) {
 }
 
 void Job::abandon() {
+  look_for_failure();
   abandoned_ = true;
   receive(Stop{attempt_, StopKind::Hurried});
 }
@@ -74,7 +75,28 @@ void Job::notice_output(Duration now) {
   if (setup_->site().assignment.seat != 0) host_.send(Active{attempt_}, {});
 }
 
+void Job::look_for_failure() {
+  if (told_failure_ || phase_ != Phase::Running || !lifecycle_.is_running()) return;
+  for (int number = 0; const Rank* rank = setup_->find_rank(number); ++number) {
+    if (rank->exit()) continue;
+    if (auto first = rank->runner().first_failure()) return tell_failure(std::move(*first));
+  }
+}
+
+void Job::tell_failure(Case first) {
+  const Assignment& assignment = setup_->site().assignment;
+  if (std::exchange(told_failure_, true) || abandoned_ || assignment.peers.size() > 1 ||
+      assignment.spec.role != Role::Test || !host_.warden.fault_under(attempt_).empty())
+    return;
+  host_.send(Failing{attempt_, std::move(first)}, {});
+}
+
 void Job::watch_running(Poller& poller, Duration now) {
+  // Heartbeats wake the agent often enough for this.
+  if (now >= next_failure_look_) {
+    look_for_failure();
+    next_failure_look_ = now + std::chrono::seconds(1);
+  }
   if (const auto idle_timeout = setup_->site().spec().idle_timeout) {
     if (now >= next_look_ || now >= lifecycle_.deadline().value_or(next_look_)) {
       notice_output(now);
@@ -166,6 +188,16 @@ void Job::on_exit(const keeping::Exited& exited) {
   if (!exited.start_error.empty()) exit = fail("{}", exited.start_error);
   if (is_rank && exit) return on_rank_exit(exited.tag - kFirstRankTag, *exit);
   const Stage stage = is_rank ? Stage::Main : static_cast<Stage>(exited.tag);
+  // Its report is still some way off. Only its framework knows what its exit code means.
+  const ShardSpec& spec = setup_->site().spec();
+  if (stage == Stage::Main && exit && exit->code != 0 && lifecycle_.is_running() &&
+      spec.launcher == Launcher::None && setup_->find_rank(0) != nullptr &&
+      (!spec.after.empty() || spec.coverage)) {
+    output_.drain();
+    look_for_failure();
+    if (!setup_->find_rank(0)->ended_itself(*exit, false))
+      tell_failure({.message = exit->describe()});
+  }
   carry_out(lifecycle_.exited(stage, exit, monotonic_now()));
 }
 
@@ -175,6 +207,7 @@ void Job::on_rank_exit(int number, ExitStatus exit) {
   if (!lifecycle_.is_running()) return rank->was_ended(exit);
   output_.drain();
   const bool passed = rank->ended_itself(exit, lifecycle_.knows_of_failure());
+  if (!passed) tell_failure({.message = fmt::format("rank {} {}", number, exit.describe())});
   // To mpirun every other code is a failure, even one that a framework takes for a skip.
   const bool upsets_launcher = exit.code != 0 && setup_->site().spec().launcher == Launcher::Mpi;
   carry_out(lifecycle_.rank_ended(!passed || upsets_launcher, monotonic_now()));
@@ -241,6 +274,7 @@ void Job::conclude() {
   if (std::string fault = host_.warden.fault_under(attempt_);
       !fault.empty() && report.ending != Ending::Refused) {
     report.ending = Ending::Lost;
+    report.blames_node = true;
     report.fault = std::move(fault);
   }
   host_.worker.post([this, setup = setup_, &station = host_.station, order = std::move(collected_),

@@ -65,6 +65,8 @@ class Job {
   void on_rank_exit(int number, ExitStatus exit);
   void watch_running(Poller& poller, Duration now);
   void notice_output(Duration now);
+  void look_for_failure();
+  void tell_failure(Case first);
   void read_keeper();
   void drop_keeper();
   void collect(Collect order);
@@ -83,6 +85,8 @@ class Job {
   // For `idle_timeout`: what had been printed at the last look.
   std::pair<std::uint64_t, fs::file_time_type> printed_;
   Duration next_look_{};
+  Duration next_failure_look_ = monotonic_now() + std::chrono::seconds(1);
+  bool told_failure_ = false;
   std::optional<Container> container_;
   std::unique_ptr<Keeper> keeper_;  // With a container, the one in it, from first to last.
   bool has_tree_ = false;           // The keeper has run something since it last cleared.

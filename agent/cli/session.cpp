@@ -30,6 +30,7 @@ std::optional<Report> blamed_on_full_disk(const Report& report, const Station& s
   if (space) return std::nullopt;
   Report blamed = report;
   blamed.report.ending = Ending::Lost;
+  blamed.report.blames_node = true;
   blamed.report.fault = space.error().message;
   return blamed;
 }
@@ -169,8 +170,10 @@ void Session::on_welcome(Welcome welcome) {
 }
 
 void Session::follow_stay() {
+  // A coordinator that asked for `teardown`, and says farewell, has given up on it.
+  const Duration limit = owes_torn_down_ && end_ == End::RunOver ? Duration{} : kUnheardTeardown;
   if (jobs_.empty() && (end_ || owes_torn_down_))
-    stay_.end(end_ ? std::optional(kUnheardTeardown) : std::nullopt);
+    stay_.end(end_ ? std::optional(limit) : std::nullopt);
   if (end_) return;
   if (stay_.phase() == Stay::Phase::Ready && !status_) {
     spdlog::info("joined a run in {}", one_line(host_.run.root));

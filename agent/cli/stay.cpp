@@ -77,7 +77,7 @@ void Stay::set_up() {
   station_.given = run.env;
   station_.given["COORD_BIN"] = program_folder();
   if (!run.setup.empty() || !run.teardown.empty()) {
-    if (const auto prepared = hooks_.prepare(station_.scratch, run.root); !prepared)
+    if (const auto prepared = hooks_.prepare(station_.scratch, run); !prepared)
       return give_up(prepared.error().message);
   }
   phase_ = Phase::SettingUp;

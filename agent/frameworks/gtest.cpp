@@ -60,6 +60,8 @@ class GtestRunner final : public Runner {
 
   void on_output(std::string_view bytes) override { account_.feed(bytes); }
 
+  std::optional<Case> first_failure() override { return account_.first_failure(); }
+
   Account conclude(const ProcessEnd& end) override {
     if (is_census()) return account_.close_census(shards_itself() ? "" : read_listing(), end);
     account_.read_report(read_file(file("report.xml"), kMaxXmlBytes).value_or(""));

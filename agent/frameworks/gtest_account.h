@@ -16,6 +16,7 @@ class GtestAccount {
   std::optional<Strings> read_listing(std::string_view xml,
                                       const std::function<bool(const std::string&)>& wanted = {});
   void feed(std::string_view output);
+  [[nodiscard]] std::optional<Case> first_failure() const { return ledger_.first_failure(); }
   void read_report(std::string_view xml);
   // `left_early` if the file that GoogleTest removes at its end is still there.
   Account close(const ProcessEnd& end, bool left_early);

@@ -103,6 +103,13 @@ Strings Ledger::ids() const {
   return all;
 }
 
+std::optional<Case> Ledger::first_failure() const {
+  for (const Entry& one : entries_) {
+    if (one.result.outcome == CaseOutcome::Failed) return one.result;
+  }
+  return std::nullopt;
+}
+
 Strings Ledger::settle(const ProcessEnd& end) {
   Strings running;
   for (Entry& one : entries_) {

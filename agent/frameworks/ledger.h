@@ -20,6 +20,7 @@ class Ledger {
   [[nodiscard]] bool knows(const std::string& id) const { return places_.contains(id); }
   [[nodiscard]] bool has_begun(const std::string& id) const;
   [[nodiscard]] Strings ids() const;
+  [[nodiscard]] std::optional<Case> first_failure() const;
 
   struct Witness {
     std::string_view framework;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "agent/frameworks/pytest_events.h"
+#include "common/os/contents.h"
 #include "common/os/find.h"
 
 namespace coord {
@@ -49,6 +50,18 @@ class Pytest : public Runner {
     return text;
   }
 
+  std::optional<Case> first_failure() override {
+    std::error_code error;
+    const std::uint64_t size = fs::file_size(events_file_, error);
+    std::string news;
+    if (error || size <= followed_bytes_ ||
+        !read_range(events_file_, followed_bytes_, size - followed_bytes_, news))
+      return std::nullopt;
+    followed_bytes_ = size;
+    followed_.feed(news);
+    return followed_.first_failure();
+  }
+
  protected:
   Result<Launch> launch_pytest(Launch launch, PytestPlan plan, const Strings& targets) const {
     plan.events = events_file_;
@@ -82,6 +95,8 @@ class Pytest : public Runner {
   const Site& site_;
   std::string plan_file_;
   std::string events_file_;
+  PytestEvents followed_;
+  std::uint64_t followed_bytes_ = 0;
 };
 
 class PytestRunner final : public Pytest {

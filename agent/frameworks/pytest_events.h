@@ -22,6 +22,7 @@ class PytestEvents {
   // A line that is torn or malformed is passed over, and its case then counts as unfinished.
   void feed(std::string_view bytes);
 
+  [[nodiscard]] std::optional<Case> first_failure() const { return ledger_.first_failure(); }
   Account close(const ProcessEnd& end, bool only_lists = false);
 
   // For a discovery. The items have absolute paths.

@@ -27,6 +27,8 @@ class Runner {
   virtual void on_output(std::string_view /*bytes*/) {}
   // Files in which it keeps output back. For `idle_timeout`, a write to them is output too.
   [[nodiscard]] virtual Strings capture_files() const { return {}; }
+  // While it runs: a case that has failed.
+  virtual std::optional<Case> first_failure() { return std::nullopt; }
   // After a timeout, the reason is only the place: "in tests/test_io.py::test_read". May block.
   virtual Account conclude(const ProcessEnd& end) = 0;
   // What the framework held back when it crashed or was cut, for the end of the log.

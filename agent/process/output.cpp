@@ -6,8 +6,9 @@
 
 namespace coord {
 
-Output::Output(Strings patterns, Ship ship)
+Output::Output(Strings patterns, Strings masked, Ship ship)
     : patterns_(std::move(patterns)),
+      masked_(std::move(masked)),
       ship_(std::move(ship)),
       log_(sink_for(std::string(kOutputLog))) {}
 
@@ -48,6 +49,15 @@ std::size_t Output::read(Stream& stream) {
   bytes_read_ += bytes.size();
   if (stream.tap) stream.tap(bytes);
   stream.scanner.feed(bytes);
+  if (masked_.empty()) {
+    write(stream, bytes);
+  } else {
+    write(stream, stream.mask.feed(masked_, bytes, false));
+  }
+  return bytes.size();
+}
+
+void Output::write(Stream& stream, std::string_view bytes) {
   if (stream.own_log) {
     stream.own_log->write(bytes);
     stream.lines.feed(bytes, prefixer(stream));
@@ -56,7 +66,6 @@ std::size_t Output::read(Stream& stream) {
   } else {
     log_.write(bytes);
   }
-  return bytes.size();
 }
 
 void Output::drain() {
@@ -75,6 +84,7 @@ Strings Output::finish() {
     for (std::string& pattern : stream.scanner.finish()) {
       if (!contains(matched, pattern)) matched.push_back(std::move(pattern));
     }
+    write(stream, stream.mask.feed(masked_, {}, true));
     stream.lines.finish(prefixer(stream));
     if (stream.own_log) stream.own_log->finish();
   }

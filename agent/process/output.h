@@ -5,6 +5,7 @@
 #include "agent/process/capped_log.h"
 #include "agent/process/scanner.h"
 #include "common/base/lines.h"
+#include "common/base/masking.h"
 #include "common/os/files.h"
 #include "common/os/poller.h"
 
@@ -18,7 +19,7 @@ class Output {
   using Ship = std::function<void(const std::string& log, std::string_view bytes)>;
   using Tap = std::function<void(std::string_view)>;
 
-  Output(Strings patterns, Ship ship);
+  Output(Strings patterns, Strings masked, Ship ship);
 
   Result<> open(const fs::path& fifo, std::optional<int> rank, Tap tap);
   // While the link has no room, what would need it stays in its FIFO, and slows its writer.
@@ -38,13 +39,16 @@ class Output {
     std::string prefix;
     std::optional<CappedLog> own_log;
     LineSplitter lines{16 << 10};
+    MaskedStream mask;
   };
 
   CappedLog::Sink sink_for(std::string log);
   std::size_t read(Stream& stream);
+  void write(Stream& stream, std::string_view bytes);
   LineSplitter::OnLine prefixer(const Stream& stream);
 
   Strings patterns_;
+  Strings masked_;
   Ship ship_;
   CappedLog log_;
   std::deque<Stream> streams_;

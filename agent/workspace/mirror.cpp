@@ -39,6 +39,13 @@ Result<Ranges> Mirror::take(std::string_view parcel) {
   if (wants_.empty() && phase_ == Phase::Pages) COORD_TRY(plan_files());
   if (!wants_.empty()) return next_ranges();
   COORD_TRY(save_tree(shelf_.folder() / kTreeFile, tree_));
+  for (const TreeEntry& entry : tree_) {
+    if (!entry.leads_to_tests || path_exists(root_ / entry.path)) continue;
+    return fail(
+        "the link {} leads to Python files in {}, which this node lacks; move them under the root, "
+        "or set `root` to a folder that holds both",
+        quote(entry.path), quote(entry.content));
+  }
   // It holds its shelf for the whole run, and needs none of this any more.
   tree_ = {};
   earlier_ = {};

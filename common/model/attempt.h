@@ -105,9 +105,10 @@ struct NodeReport {
   std::optional<std::int64_t> peak_gpu_mib;  // On any one of its GPUs.
   Strings warnings;
   Readings metrics;
+  bool blames_node = false;  // It is Lost to a GPU or a full disk, which may be why it failed.
 
   COORD_FIELDS(ending, fault, late_fault, exit, ranks, matched, leftovers, findings, fell_silent,
-               peak_gpu_mib, warnings, metrics)
+               peak_gpu_mib, warnings, metrics, blames_node)
 };
 
 // The files of an attempt, by their names in its log folder.

@@ -35,8 +35,9 @@ struct Welcome {
   Command setup;
   Command teardown;
   std::map<std::string, std::string> env;  // `pass_env` and `secrets`.
+  Strings masked;  // The secrets' forms. A log is masked before it is wrapped or cut.
   COORD_FIELDS(root, origin, node_timeout, run, busy_percent, only_lists, workspace, token_file,
-               setup, teardown, env)
+               setup, teardown, env, masked)
 };
 
 struct Reject {

@@ -110,6 +110,14 @@ struct FileChunk {
   COORD_FIELDS(attempt, path)
 };
 
+// An attempt on one node has failed, but goes on. So the failure outlasts a loss of that node.
+struct Failing {
+  static constexpr std::string_view kType = "failing";
+  AttemptId attempt = 0;
+  Case first;  // Without an id where the test failed as a whole.
+  COORD_FIELDS(attempt, first)
+};
+
 // The attempt's processes on this node are gone, and its files are sent.
 struct Report {
   static constexpr std::string_view kType = "report";
@@ -120,6 +128,6 @@ struct Report {
 
 using Message = std::variant<Hello, Welcome, Reject, Join, Leave, Farewell, Assign, Reserved, Begin,
                              StartDaemon, Stop, FileChunk, Report, Status, Waiting, Active, Alarm,
-                             Fetch, Delivery, HookOutput, TearDown, TornDown>;
+                             Fetch, Delivery, HookOutput, TearDown, TornDown, Failing>;
 
 }  // namespace coord

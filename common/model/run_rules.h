@@ -49,8 +49,10 @@ struct NodeRules {
   Strings ship;
   Strings programs;
   Strings builds;
+  Strings items;         // Like `ship`, but they may match nothing.
+  Strings python_tests;  // pytest's targets, whose *.py files all travel.
 
-  COORD_FIELDS(setup, teardown, pass_env, secrets, ship, programs, builds)
+  COORD_FIELDS(setup, teardown, pass_env, secrets, ship, programs, builds, items, python_tests)
 };
 
 struct RunRules {

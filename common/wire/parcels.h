@@ -18,14 +18,15 @@ struct TreeEntry {
   std::string path;
   std::uint32_t mode = 0;  // As stat has it, with the type.
   std::uint64_t size = 0;
-  std::int64_t modified = 0;  // In nanoseconds. It travels, since build tools go by it.
-  std::string content;        // A file's hash, or a link's target.
-  bool is_built = false;      // It may name the coordinator's root, which the node then replaces.
-  std::int64_t changed = 0;   // The ctime of this side's file. It doesn't travel.
+  std::int64_t modified = 0;    // In nanoseconds. It travels, since build tools go by it.
+  std::string content;          // A file's hash, or a link's target.
+  bool is_built = false;        // It may name the coordinator's root, which the node then replaces.
+  std::int64_t changed = 0;     // The ctime of this side's file. It doesn't travel.
+  bool leads_to_tests = false;  // A link that must not dangle on the node.
 
   static TreeEntry from_stat(std::string path, const struct stat& status);
 
-  COORD_FIELDS(path, mode, size, modified, content, is_built, changed)
+  COORD_FIELDS(path, mode, size, modified, content, is_built, changed, leads_to_tests)
 };
 
 // Sorted by path.

@@ -152,6 +152,8 @@ Invocation parse_command_line(int argc, char** argv) {
       add_run_subcommand(app, "resume", "Finish a run that broke off or was stopped", resume.run);
   add_duration(resume_app, "--wait", resume.wait,
                "Wait so long without progress (default: as the run did)");
+  resume_app.add_flag("--allow-changes", resume.allow_changes,
+                      "Go on although tracked files were edited since");
   add_where_flags(resume_app, resumed_nodes);
 
   StatusCommand status;

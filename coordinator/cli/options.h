@@ -46,6 +46,7 @@ struct ResumeCommand {
   std::string run;
   Strings where_flags;
   std::optional<Duration> wait;
+  bool allow_changes = false;
 };
 
 struct StatusCommand {

@@ -117,17 +117,31 @@ void Reception::on_fetch(const Hub::Guest& guest, std::string request) {
     shipper_ = std::make_shared<Shipper>(core_.state().run.rules, directory_.path());
   }
   packer_->post([this, guest, shipper = shipper_, request = std::move(request)] {
-    return [this, guest, parcel = shipper->answer(request)]() mutable {
-      shipped_bytes_[guest.name] += parcel ? parcel->size() : 0;
-      const Delivery delivery{parcel ? "" : parcel.error().message};
-      hub_.deliver(guest, delivery, std::move(parcel).value_or(""));
-    };
+    Result<std::string> answer = shipper->answer(request);
+    return
+        [this, guest, parcel = std::move(answer), warnings = shipper->take_warnings()]() mutable {
+          for (const std::string& warning : warnings) on_notice(warning);
+          shipped_bytes_[guest.name] += parcel ? parcel->size() : 0;
+          const Delivery delivery{parcel ? "" : parcel.error().message};
+          hub_.deliver(guest, delivery, std::move(parcel).value_or(""));
+        };
   });
 }
 
 void Reception::on_hook_output(const Hub::Guest& guest, HookOutput output, std::string_view bytes) {
   prepared_at_ = now_;
   note(intake_.take(guest.name, output, bytes));
+  const Duration patience =
+      std::min<Duration>(core_.state().run.request.wait, std::chrono::minutes(1));
+  Duration& mentioned = hooks_mentioned_.try_emplace(guest.name, now_).first->second;
+  if (output.is_last) {
+    hooks_mentioned_.erase(guest.name);
+  } else if (now_ - mentioned >= patience) {
+    mentioned = now_;
+    console_.say(
+        fmt::format("`{}` still runs on {}; see {}\n", name_of(output.hook), one_line(guest.name),
+                    one_line((directory_.path() / hook_log(output.hook, guest.name)).native())));
+  }
 }
 
 void Reception::on_notice(const std::string& text) { core_.add_problem({.text = text}); }

@@ -57,6 +57,7 @@ class Reception final : private Hub::Listener {
   std::shared_ptr<Shipper> shipper_;
   std::optional<Worker> packer_;
   std::map<std::string, std::uint64_t> shipped_bytes_;  // By node.
+  std::map<std::string, Duration> hooks_mentioned_;     // By node.
   std::optional<std::set<NodeIndex>> tearing_down_;
   std::optional<Error> failure_;
   Duration now_{};

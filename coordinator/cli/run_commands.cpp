@@ -5,6 +5,7 @@
 #include "common/os/host.h"
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/run_loop.h"
+#include "coordinator/cluster/allocation.h"
 #include "coordinator/report/result_files.h"
 #include "coordinator/report/status_text.h"
 #include "coordinator/store/journal.h"
@@ -83,12 +84,27 @@ Result<int> resume_run(const ResumeCommand& given) {
   COORD_TRY(planned);
   const auto planner = std::make_shared<Planner>(std::move(*planned));
   Batch first = planner->start();
+  if (state->edits && edits_of(state->run.rules).value_or(*state->edits) != *state->edits) {
+    if (!given.allow_changes) {
+      return fail(
+          "tracked files were edited since the run began, so it would mix two versions\n  hint: "
+          "undo that, or begin a new run; if the tests did it, give --allow-changes");
+    }
+    first.problems.push_back({.text = "tracked files were edited before the run was resumed"});
+  }
 
   const Request& request = state->run.request;
   RunCommand command{.run = state->run.options, .wait = given.wait.value_or(request.wait)};
   command.what.plan.vars = request.vars;
   auto nodes = nodes_to_resume_on(request, given.where_flags);
   COORD_TRY(nodes);
+  if (nodes->slurm && nodes->slurm_args.empty() && !nodes->simulate &&
+      !Allocation::surrounds_us() && !contains(given.where_flags, "--slurm")) {
+    return fail(
+        "the run doesn't say what to ask Slurm for\n  hint: resume it inside an allocation, or "
+        "give "
+        "--slurm-args; --slurm alone takes Slurm's defaults");
+  }
   command.nodes = std::move(*nodes);
   auto parts = RunLoop::prepare(command, planner, [&]() -> Result<RunDirectory> {
     COORD_TRY(directory->prepare_to_resume());

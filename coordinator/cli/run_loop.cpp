@@ -11,6 +11,7 @@
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/result_files.h"
 #include "coordinator/report/status_text.h"
+#include "coordinator/workspace/git.h"
 
 namespace coord {
 namespace {
@@ -104,6 +105,13 @@ int RunLoop::run(Batch first) {
   core_.add(divert_listed(std::move(first)));
   advance();
   if (!core_.settled()) start_agents();
+  if (purpose_ == Purpose::Run && !state().run.request.commit.empty()) {
+    reader_.post([this, rules = state().run.rules] {
+      return [this, edits = edits_of(rules)] {
+        if (edits && !state().ended) core_.note_edits(*edits);
+      };
+    });
+  }
   while (true) {
     take_input();
     watch_progress();

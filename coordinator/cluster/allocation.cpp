@@ -15,6 +15,7 @@ constexpr Duration kAskWhileQueued = std::chrono::seconds(15);
 // The time limit can be changed while the job runs.
 constexpr Duration kAskWhileRunning = std::chrono::seconds(30);
 constexpr Duration kSlurmAnswerLimit = std::chrono::seconds(30);
+constexpr std::string_view kUnlisted = "squeue doesn't list it";
 // For ending the tests and writing the reports: a quarter of the time, within these bounds.
 constexpr Duration kLeastMargin = std::chrono::seconds(10);
 constexpr Duration kMostMargin = std::chrono::seconds(60);
@@ -62,6 +63,9 @@ void Allocation::advance(NodeSource::News& news) {
   for (std::string& remark : std::exchange(remarks_, {})) news.remarks.push_back(std::move(remark));
   if (stop_at_ && monotonic_now() >= *stop_at_)
     news.stop = fmt::format("Slurm job {} is about to reach its time limit", job_);
+  if (is_stale_) {
+    news.stop = fmt::format("Slurm job {} is gone; unset SLURM_JOB_ID to ask for a new one", job_);
+  }
   over_ = !news.stop.empty();
 }
 
@@ -111,7 +115,7 @@ Allocation::Answer Allocation::ask_slurm(const std::string& job, Environment env
     answer.error = listed.error().message;
     return answer;
   }
-  answer.error = listed->err.empty() ? "squeue doesn't list it" : trim(listed->err);
+  answer.error = listed->err.empty() ? kUnlisted : trim(listed->err);
   for (const std::string_view line : split(listed->out, '\n')) {
     const auto fields = split(line, '|');
     if (fields.size() != 5 || fields[0] != job) continue;
@@ -151,6 +155,8 @@ void Allocation::on_answer(const Answer& answer, bool was_granted) {
     stop_at_ = monotonic_now() + *answer.left - *margin_;
   }
   if (grant_) return;
+  is_stale_ = !salloc_ && (answer.error == kUnlisted || contains(answer.error, "Invalid job id"));
+  if (is_stale_) return;
   grant_ = answer.grant;
   std::string limit = answer.left ? format_duration(*answer.left) + " left" : "no time limit";
   if (!answer.error.empty()) limit = "its time limit is unknown: " + answer.error;

@@ -50,6 +50,7 @@ class Allocation {
   std::optional<Grant> grant_;
   std::string queued_for_;
   Strings remarks_;
+  bool is_stale_ = false;  // $SLURM_JOB_ID names a job that has ended.
 
   Worker asker_;
   Duration ask_at_{};

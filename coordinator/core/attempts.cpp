@@ -79,6 +79,12 @@ void Coordinator::receive(NodeIndex from, Message message) {
       record(AttemptWaits{waiting->attempt,
                           fmt::format("on {}, {}", state_.nodes[from].info.name, waiting->reason)});
     }
+  } else if (auto* failing = std::get_if<Failing>(&message)) {
+    // On several nodes, a failure may follow from the loss of another.
+    const Attempt* attempt = state_.running_attempt(failing->attempt);
+    failing->first.outcome = CaseOutcome::Failed;
+    if (awaited_seat(attempt, from) && attempt->seats.size() == 1 && !attempt->first_failure)
+      record(AttemptFailing{attempt->id, std::move(failing->first)});
   } else if (const auto* active = std::get_if<Active>(&message)) {
     const Attempt* attempt = state_.running_attempt(active->attempt);
     if (awaited_seat(attempt, from)) step_.sends.push_back({attempt->seats.front().node, *active});
@@ -153,7 +159,8 @@ void Coordinator::close_attempt(AttemptId id) {
       return withdraw_attempt(attempt, report.fault, muster.given_up);
   }
 
-  const Judgement judgement = weigh_readings(state_, attempt, judge(shard.spec, attempt.reports));
+  const Judgement judgement = with_first_failure(
+      attempt, weigh_readings(state_, attempt, judge(shard.spec, attempt.reports)));
   record(AttemptEnded{id, {index, attempt.turn.part, attempt.turn.round}, judgement});
   // It was already running there when the control failed.
   if (const auto quarantine = quarantine_under(attempt);

@@ -50,6 +50,7 @@ class Coordinator {
   void add(Batch batch);
   void expanded(ShardIndex task, Batch batch);
   void add_problem(Problem problem);
+  void note_edits(std::string hash) { record(EditsSeen{std::move(hash)}); }
 
   // From now on, problems are conclusions.
   void begin_conclusion() { concluding_ = true; }

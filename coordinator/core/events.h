@@ -176,6 +176,20 @@ struct AttemptBegan {
   COORD_FIELDS(attempt)
 };
 
+struct AttemptFailing {
+  static constexpr std::string_view kType = "attempt_failing";
+  AttemptId attempt = 0;
+  Case first;
+  COORD_FIELDS(attempt, first)
+};
+
+// The root's uncommitted edits, as they were when the run began or was resumed.
+struct EditsSeen {
+  static constexpr std::string_view kType = "edits_seen";
+  std::string hash;  // Empty: there were none.
+  COORD_FIELDS(hash)
+};
+
 struct NodeReported {
   static constexpr std::string_view kType = "node_reported";
   AttemptId attempt = 0;
@@ -249,7 +263,7 @@ using Event =
     std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted, NodeReported,
                  AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound, RunStopping, RunEnded,
                  NodeChanged, Quarantined, AttemptWaits, AttemptBegan, AttemptDiscounted,
-                 VerdictPending, RunResumed, Drained, ShardSplit>;
+                 VerdictPending, RunResumed, Drained, ShardSplit, AttemptFailing, EditsSeen>;
 
 struct Entry {
   Duration at{};  // Since the run began.

@@ -2,6 +2,7 @@
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/measures.h"
 #include "coordinator/core/tally.h"
+#include "coordinator/core/verdict.h"
 
 namespace coord {
 
@@ -58,6 +59,7 @@ void Coordinator::close_broken_attempt(AttemptId id) {
   if (was_whole)
     judgement = weigh_readings(state_, attempt,
                                judge(state_.shards[attempt.turn.shard].spec, attempt.reports));
+  judgement = with_first_failure(attempt, std::move(judgement));
   for (const std::size_t seat : std::set(attempt.awaited))
     record(NodeReported{id, seat, {.ending = Ending::Lost, .fault = lost.reason}});
   record(AttemptEnded{

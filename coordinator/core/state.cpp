@@ -95,6 +95,18 @@ class Applier {
     return {};
   }
 
+  Result<> operator()(const AttemptFailing& event) {
+    if (running(event.attempt) == nullptr) return fail("an unknown attempt fails");
+    running(event.attempt)->first_failure = event.first;
+    return {};
+  }
+
+  Result<> operator()(const EditsSeen& event) {
+    state_.edits = event.hash;
+    state_.was_ever_edited |= !event.hash.empty();
+    return {};
+  }
+
   Result<> operator()(const AttemptBegan& event) {
     if (state_.waiting.erase(event.attempt) == 0) return fail("an attempt begins twice");
     running(event.attempt)->start = state_.now;

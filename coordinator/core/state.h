@@ -45,6 +45,7 @@ struct Attempt {
   std::optional<Judgement> judgement;
   bool discounted = false;
   bool excused = false;
+  std::optional<Case> first_failure;  // As its node told while it ran.
 };
 
 struct Shard {
@@ -72,6 +73,8 @@ struct State {
   std::size_t conclusions = 0;  // So many at the end of `problems` are conclusions.
   std::vector<Drained> drained;
   Duration resumed_at{};
+  std::optional<std::string> edits;  // The latest EditsSeen.
+  bool was_ever_edited = false;
   std::optional<RunStopping> stopping;
   std::optional<RunEnded> ended;
   Duration now{};

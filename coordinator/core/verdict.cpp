@@ -29,6 +29,8 @@ void extend(Round& round, const Attempt& attempt) {
     return;
   }
   std::vector<Case> cases = cases_of(attempt.reports);
+  if (attempt.first_failure && !attempt.first_failure->id.empty() && cases.empty())
+    cases.push_back(*attempt.first_failure);
   if (judgement.outcome == Outcome::Cancelled) {
     const std::size_t failed = count_cases(cases, CaseOutcome::Failed);
     judgement = failed == 0 ? Judgement{}
@@ -140,6 +142,18 @@ CaseOutcome case_outcome(Outcome outcome) {
 }
 
 }  // namespace
+
+Judgement with_first_failure(const Attempt& attempt, Judgement judgement) {
+  // A cancelled one that has its failed cases counts as failed as it is.
+  const bool hides_it = judgement.outcome == Outcome::Lost ||
+                        (judgement.outcome == Outcome::Cancelled &&
+                         count_cases(cases_of(attempt.reports), CaseOutcome::Failed) == 0);
+  if (!attempt.first_failure || !hides_it || attempt.reports.front().blames_node) return judgement;
+  const Case& first = *attempt.first_failure;
+  return {Outcome::Failed,
+          fmt::format("{}; then: {}", first.id.empty() ? first.message : first.id + " failed",
+                      judgement.reason)};
+}
 
 std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended) {
   const Outcome outcome = ended.judgement.value_or(Judgement{}).outcome;

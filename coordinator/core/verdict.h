@@ -10,6 +10,9 @@ struct FollowUp {
   Duration delay{};
 };
 
+// An attempt that had failed before it was lost or cancelled stays failed.
+Judgement with_first_failure(const Attempt& attempt, Judgement judgement);
+
 // The attempt that follows `ended` in its part: a retry, the cases that a crash left, or the same
 // again after a lost node.
 std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended);

@@ -116,11 +116,12 @@ void EntryPlanner::note_cargo(const ShardSpec& spec) {
     if (!contains(list, text)) list.push_back(text);
   };
   for (const Placed& target : entry_.targets) {
+    if (suite_.kind == Kind::Pytest) add(rules.python_tests, target.text);
     if (suite_.kind == Kind::Gtest) add(rules.programs, target.text);
     if (suite_.kind == Kind::Ctest) add(rules.builds, target.text);
-    if (suite_.kind == Kind::Files) add(rules.ship, target.text);
+    if (suite_.kind == Kind::Files) add(rules.items, target.text);
   }
-  if (spec.coverage && spec.coverage->tool == CoverageTool::Gcov) add(rules.ship, "**/*.gcno");
+  if (spec.coverage && spec.coverage->tool == CoverageTool::Gcov) add(rules.items, "**/*.gcno");
 }
 
 void EntryPlanner::leave_unexpanded(const std::string& reason, Batch& batch) {

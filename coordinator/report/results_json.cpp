@@ -70,6 +70,7 @@ Json run_json(const State& state, const CaseCounts& counts) {
   const std::string& commit = state.run.request.commit;
   json["workspace"] = {
       {"commit", commit.empty() ? Json() : Json(commit)},
+      {"dirty", state.edits ? Json(state.was_ever_edited) : Json()},
       {"mode", modes.empty() ? Json() : Json(modes.size() > 1 ? "mixed" : *modes.begin())}};
   if (const auto efficiency = efficiency_of(state))
     json["schedule"] = Json::parse(efficiency_as_json(*efficiency));

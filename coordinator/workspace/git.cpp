@@ -1,5 +1,6 @@
 #include "coordinator/workspace/git.h"
 
+#include "common/base/hash.h"
 #include "common/os/process.h"
 
 namespace coord {
@@ -31,6 +32,20 @@ std::string commit_of(const fs::path& folder) {
   if (!is_in_work_tree(folder)) return {};
   return std::string(
       trim(run_git(folder, {"rev-parse", "--verify", "--quiet", "HEAD"}).value_or("")));
+}
+
+Result<std::string> edits_of(const RunRules& rules) {
+  // Unlike `git diff`, this takes no lock and heeds no settings.
+  Strings arguments{"diff-index",       "--patch", "--full-index", "--ignore-submodules=untracked",
+                    "--submodule=diff", "HEAD",    "--",           "."};
+  const auto leave_out = [&](const std::string& output) {
+    const std::string path = relative_if_under(output, rules.root);
+    if (!output.empty() && !path.starts_with('/')) arguments.push_back(":(exclude,literal)" + path);
+  };
+  std::apply([&](const auto&... outputs) { (leave_out(outputs), ...); }, rules.outputs.fields());
+  return run_git(rules.root, arguments).map([](const std::string& diff) {
+    return diff.empty() ? std::string() : short_hash(diff, 32);
+  });
 }
 
 }  // namespace coord

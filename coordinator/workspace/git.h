@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/model/run_rules.h"
 #include "common/os/files.h"
 
 #include "common/base/text.h"
@@ -13,5 +14,9 @@ Strings git_names(std::string_view output);
 bool is_in_work_tree(const fs::path& folder);
 // Empty outside a work tree, and before its first commit.
 std::string commit_of(const fs::path& folder);
+
+// A hash of the uncommitted edits to tracked files under the root, but for the manifest's outputs.
+// Empty if there are none.
+Result<std::string> edits_of(const RunRules& rules);
 
 }  // namespace coord

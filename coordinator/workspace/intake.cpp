@@ -20,19 +20,19 @@ Result<> Intake::take(const State& state, NodeIndex node, const FileChunk& chunk
                        (spec.role == Role::Analysis && chunk.path != kOutputLog);
   if (secrets_.empty() || is_data) return append(attempt->id, file, bytes);
   return append(attempt->id, file,
-                streams_[{attempt->id, node}][file].feed(secrets_, bytes, false));
+                streams_[{attempt->id, node}][file].feed(secrets_.forms(), bytes, false));
 }
 
 Result<> Intake::take(const std::string& node, HookOutput output, std::string_view bytes) {
   const fs::path file = hook_log(output.hook, node);
-  return append(0, file, hook_streams_[file].feed(secrets_, bytes, output.is_last));
+  return append(0, file, hook_streams_[file].feed(secrets_.forms(), bytes, output.is_last));
 }
 
 Result<> Intake::finish(AttemptId attempt, NodeIndex node) {
   auto streams = streams_.extract({attempt, node});
   if (!streams) return {};
   for (auto& [file, stream] : streams.mapped())
-    COORD_TRY(append(attempt, file, stream.feed(secrets_, {}, true)));
+    COORD_TRY(append(attempt, file, stream.feed(secrets_.forms(), {}, true)));
   return {};
 }
 

@@ -14,6 +14,25 @@
 namespace coord {
 namespace {
 
+// pytest passes over hidden folders and Python environments.
+bool is_unsearched(const fs::path& path) {
+  return path.filename().native().starts_with('.') || path_exists(path / "pyvenv.cfg") ||
+         path_exists(path / "conda-meta");
+}
+
+bool holds_python(const fs::path& path) {
+  // A link to a data set must not cost a pass over it.
+  constexpr int kMostLookedAt = 10000;
+  if (path.extension() == ".py") return is_file(path);
+  std::error_code error;
+  fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied,
+                                         error);
+  for (int seen = 0; entry != end(entry) && seen < kMostLookedAt; entry.increment(error), ++seen) {
+    if (entry->path().extension() == ".py") return true;
+  }
+  return false;
+}
+
 class Picker {
  public:
   Picker(fs::path root, const fs::path& run_folder)
@@ -75,6 +94,32 @@ class Picker {
     }
   }
 
+  // pytest would collect ignored files too, and miss none that stayed behind. In the root itself,
+  // what git ignores is mostly not the project's, so there only the links are looked at.
+  void add_python_tests(const fs::path& target) {
+    const std::string path = relative_if_under(target, root_);
+    if (path.starts_with('/') || !searched_.insert(path).second) return;
+    if (path == ".") {
+      Strings links;
+      for (const auto& [name, entry] : entries_) {
+        if (S_ISLNK(entry.mode) && !is_unsearched(root_ / name)) links.push_back(name);
+      }
+      for (const std::string& link : links) add_python_tests(link);
+      return;
+    }
+    const fs::path file = root_ / path;
+    std::error_code error;
+    if (fs::is_symlink(file, error)) {
+      if (!holds_python(file) || add(path, false) == 0) return;
+      entries_.at(path).leads_to_tests = true;
+      return add_python_tests(fs::canonical(file, error));
+    }
+    if (file.extension() == ".py") add(path, false);
+    for (fs::directory_iterator entry(file, error), end; entry != end; entry.increment(error)) {
+      if (!is_unsearched(entry->path())) add_python_tests(entry->path());
+    }
+  }
+
   Tree finish() {
     Tree tree;
     for (auto& [path, entry] : entries_) {
@@ -126,6 +171,7 @@ class Picker {
   Strings own_folders_;
   std::map<std::string, TreeEntry> entries_;
   std::set<fs::path> linked_;
+  std::set<std::string> searched_;
 };
 
 void forget_old_roots(const fs::path& folder) {
@@ -174,7 +220,7 @@ Result<Tree> packing_list(const RunRules& rules, const fs::path& run_folder) {
   for (const std::string& folder : rules.nodes.builds) {
     if (!relative_if_under(folder, rules.root).starts_with('/')) picker.add_all(folder, true);
   }
-  for (const Strings* globs : {&rules.nodes.ship, &rules.nodes.programs}) {
+  for (const Strings* globs : {&rules.nodes.ship, &rules.nodes.items, &rules.nodes.programs}) {
     for (const PathGlob& glob : compile_globs(*globs)) {
       for (const std::string& path : find_paths(rules.root, glob)) {
         if (path.starts_with('/')) continue;
@@ -185,6 +231,9 @@ Result<Tree> packing_list(const RunRules& rules, const fs::path& run_folder) {
         }
       }
     }
+  }
+  for (const PathGlob& glob : compile_globs(rules.nodes.python_tests)) {
+    for (const std::string& path : find_paths(rules.root, glob)) picker.add_python_tests(path);
   }
   Tree tree = picker.finish();
   COORD_TRY(add_hashes(tree, rules.root));

@@ -9,7 +9,6 @@ namespace {
 
 // Masking less would garble every log, and show the value by where the masks stand.
 constexpr std::size_t kShortestSecret = 4;
-constexpr std::string_view kMask = "***";
 
 // As JSON and Python's repr show it.
 std::string with_backslashes(std::string_view value, std::string_view quotes) {
@@ -17,6 +16,31 @@ std::string with_backslashes(std::string_view value, std::string_view quotes) {
   for (const char c : value) {
     if (c == '\\' || contains(quotes, {&c, 1})) text += '\\';
     text += c;
+  }
+  return text;
+}
+
+// As Python shows bytes.
+std::string with_hex_escapes(std::string_view value) {
+  std::string text;
+  for (const char c : value) {
+    const auto byte = static_cast<unsigned char>(c);
+    text += byte < 0x80 ? std::string(1, c) : fmt::format("\\x{:02x}", byte);
+  }
+  return text;
+}
+
+// As JSON that keeps to ASCII shows it.
+std::string with_unicode_escapes(std::string_view value) {
+  std::string text;
+  for (std::size_t length = 0; !value.empty(); value.remove_prefix(length)) {
+    length = std::max<std::size_t>(utf8_length(value), 1);
+    unsigned point = static_cast<unsigned char>(value[0]) & (0x7FU >> length);
+    for (const char c : value.substr(1, length - 1)) point = point << 6 | (c & 0x3FU);
+    text += length == 1       ? std::string(1, value[0])
+            : point < 0x10000 ? fmt::format("\\u{:04x}", point)
+                              : fmt::format("\\u{:04x}\\u{:04x}", 0xD7C0 + (point >> 10),
+                                            0xDC00 + (point & 0x3FF));
   }
   return text;
 }
@@ -34,13 +58,6 @@ void mask_texts(const Secrets& secrets, T& value) {
   } else if constexpr (requires { value.begin(); }) {
     for (auto& element : value) mask_texts(secrets, element);
   }
-}
-
-// Where the end of `text` could be the start of `form`.
-std::size_t start_of_partial(std::string_view text, std::string_view form) {
-  std::size_t at = text.size() - std::min(text.size(), form.size() - 1);
-  while (at < text.size() && !form.starts_with(text.substr(at))) ++at;
-  return at;
 }
 
 }  // namespace
@@ -79,23 +96,35 @@ Secrets::Secrets(const NodeRules& rules, const Environment& passed) {
     // Lines get prefixes and indentation on their way into a log.
     for (const std::string_view line : split(passed.at(name), '\n')) {
       add(trim(line));
-      for (const std::string_view quotes : {"", "'", "\""})
-        add(with_backslashes(trim(line), quotes));
+      for (const std::string_view quotes : {"", "'", "\""}) {
+        const std::string quoted = with_backslashes(trim(line), quotes);
+        add(quoted);
+        add(with_hex_escapes(quoted));
+        add(with_unicode_escapes(quoted));
+      }
     }
   }
 }
 
 std::string Secrets::masked(std::string_view text) const {
-  return MaskedStream().feed(*this, text, true);
+  return MaskedStream().feed(forms_, text, true);
 }
 
 void Secrets::mask(Message& message) const {
   if (empty()) return;
   if (auto* report = std::get_if<Report>(&message)) {
+    if (std::string& listing = report->report.findings.listing; masked(listing) != listing) {
+      listing.clear();
+      report->report.fault =
+          "`list` printed a secret, which would show in the results; let the tests read it from "
+          "their environment";
+    }
     // These are the manifest's own patterns, and are compared with it.
     Strings matched = std::move(report->report.matched);
     mask_texts(*this, report->report);
     report->report.matched = std::move(matched);
+  } else if (auto* failing = std::get_if<Failing>(&message)) {
+    mask_texts(*this, *failing);
   } else if (auto* status = std::get_if<Status>(&message)) {
     mask_texts(*this, *status);
   } else if (auto* waiting = std::get_if<Waiting>(&message)) {
@@ -106,29 +135,6 @@ void Secrets::mask(Message& message) const {
              chunk != nullptr && chunk->path.starts_with(std::string(kArtifactFolder) + "/")) {
     chunk->path = masked(chunk->path);
   }
-}
-
-std::string MaskedStream::feed(const Secrets& secrets, std::string_view bytes, bool is_last) {
-  const std::string text = std::move(held_.append(bytes));
-  std::size_t cut = text.size();
-  std::vector<std::pair<std::size_t, std::size_t>> spans;
-  for (const std::string& form : secrets.forms_) {
-    if (!is_last) cut = std::min(cut, start_of_partial(text, form));
-    for (std::size_t at = 0; (at = text.find(form, at)) != std::string::npos; ++at)
-      spans.emplace_back(at, at + form.size());
-  }
-  std::sort(spans.begin(), spans.end());
-  std::string out;
-  std::size_t done = hidden_;
-  for (const auto& [begin, end] : spans) {
-    if (begin >= cut) break;
-    if (begin >= done) out.append(text, done, begin - done) += kMask;
-    done = std::max(done, end);
-  }
-  if (done < cut) out.append(text, done, cut - done);
-  held_ = text.substr(cut);
-  hidden_ = done > cut ? done - cut : 0;
-  return out;
 }
 
 }  // namespace coord

@@ -2,6 +2,7 @@
 
 #include "common/base/hash.h"
 #include "common/os/contents.h"
+#include "common/os/find.h"
 #include "coordinator/workspace/packing_list.h"
 
 namespace coord {
@@ -9,6 +10,10 @@ namespace coord {
 Result<> Shipper::take_stock() {
   auto tree = packing_list(rules_, run_folder_);
   COORD_TRY(tree);
+  for (const PathGlob& glob : compile_globs(rules_.nodes.ship)) {
+    if (find_paths(rules_.root, glob).empty())
+      warnings_.push_back(fmt::format("{} in `ship` matches nothing", quote(glob.source())));
+  }
   for (std::string& page : pages_of(*tree)) {
     index_.push_back({.hash = short_hash(page, 32), .size = page.size()});
     pages_[index_.back().hash] = std::move(page);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <utility>
 
 #include "common/model/run_rules.h"
 #include "common/wire/parcels.h"
@@ -14,6 +15,8 @@ class Shipper {
       : rules_(std::move(rules)), run_folder_(std::move(run_folder)) {}
 
   Result<std::string> answer(std::string_view request);
+  // About the globs of `ship` that match nothing. Each is given once.
+  Strings take_warnings() { return std::exchange(warnings_, {}); }
 
  private:
   Result<> take_stock();
@@ -22,6 +25,7 @@ class Shipper {
   RunRules rules_;
   fs::path run_folder_;
   std::optional<Result<>> stocked_;
+  Strings warnings_;
   Ranges index_;
   // By hash.
   std::unordered_map<std::string, std::string> pages_;

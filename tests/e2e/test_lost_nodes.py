@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support.harness import read_proc
+from support.harness import COORD, read_proc
 
 # The second attempt passes only if every process of the first has let go of the lock.
 MANIFEST = """
@@ -58,3 +58,43 @@ def test_a_test_that_kills_its_nodes_is_named_and_stopped(project):
     run = project.run(manifest, simulate="4x1")
     assert (run.exit_code, run.counts) == (3, {"passed": 6, "not_run": 1})
     assert (len(run["killer"].attempts), "may be the cause" in run["killer"].reason) == (3, True)
+
+
+FAILS_ONCE = """
+    import os, time
+    def test_first():
+        assert os.environ["COORD_ATTEMPT"] != "1"
+    def test_second():
+        if os.environ["COORD_ATTEMPT"] == "1":
+            time.sleep(600)
+"""
+LINGERS = "after: '[ $COORD_ATTEMPT != 1 ] || sleep 600'"
+
+
+@pytest.mark.parametrize(
+    ("suite", "victim", "outcome"),
+    [
+        ("pytest: test_a.py", "coord-agent", "failed"),
+        ("pytest: test_a.py", "coord", "failed"),
+        (f"run: '[ $COORD_ATTEMPT != 1 ]', {LINGERS}", "coord-agent", "failed"),
+        ("pytest: test_a.py, retry: 1", "coord", "flaky"),
+    ],
+)
+def test_a_failure_outlasts_the_loss_of_its_attempt(project, suite, victim, outcome):
+    project.write({"test_a.py": FAILS_ONCE})
+    process = project.start_run(f"suites: {{s: {{{suite}}}}}", simulate="2x1")
+    journal = project.root / ".coord/last/journal.jsonl"
+    process.wait_until(
+        lambda: journal.exists() and "attempt_failing" in journal.read_text(), "it has failed"
+    )
+    for pid in process.family():
+        if read_proc(pid, "comm").strip() == victim:
+            os.kill(pid, signal.SIGKILL)
+    if victim == "coord":
+        process.wait()
+        process = project.start(COORD, "resume")
+
+    (shard,) = project.finish(process).shards.values()
+    assert shard.outcome == outcome
+    if suite == "pytest: test_a.py":
+        assert shard.case_names["test_first"] == "failed"

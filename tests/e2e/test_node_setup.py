@@ -179,3 +179,51 @@ def test_what_setup_exports_wins_over_pass_env(project):
         """
     )
     assert run["s"].attempt.output == "/of/the/coordinator/on/this/node\n"
+
+
+def test_a_secret_is_masked_where_a_line_is_wrapped_and_in_escaped_forms(project):
+    project.env["TOKEN"] = "\u00e9\U0001f511-long-hidden"
+    project.write(
+        {
+            "leak.py": """
+                import json, os
+                token = os.environ["TOKEN"]
+                print(" " * 16380 + token, json.dumps(token), token.encode())
+            """
+        }
+    )
+    run = project.run(
+        "{secrets: [TOKEN], suites: {s: {run: [python3, leak.py], launcher: per_rank}}}"
+    )
+    output = run["s"].attempt.output
+    assert (run.exit_code, output.count("***"), "hidden" in output) == (0, 3, False)
+
+
+def test_a_listing_that_holds_a_secret_is_refused(project):
+    project.env["TOKEN"] = "long-hidden"
+    run = project.run("{secrets: [TOKEN], suites: {s: {list: echo $TOKEN, run: touch ran}}}")
+    assert (run.exit_code, "`list` printed a secret" in run.console) == (1, True)
+    assert not project.has("ran")
+
+
+def test_a_setup_that_keeps_printing_is_mentioned(project):
+    manifest = """
+        setup: until [ -e go ]; do echo busy; sleep 0.05; done
+        suites: {s: {run: "true"}}
+        """
+    process = project.start_run(manifest, "--wait", "3s")
+    process.wait_until(lambda: "`setup` still runs on sim1; see" in process.stdout, "it says so")
+    project.write({"go": ""})
+    assert project.finish(process).exit_code == 0
+
+
+def test_a_teardown_that_the_coordinator_gave_up_on_is_ended(project):
+    project.call(COORD, "keygen", "keys")
+    flags = ["--listen", "tcp://127.0.0.1:0", "--key", "keys/coordinator.key", "--wait", "3s"]
+    manifest = "{teardown: sleep 1000, suites: {s: {run: 'true'}}}"
+    coordinator = project.start_run(manifest, *flags, simulate=None)
+    connect = ["--connect", listening_address(coordinator), "--key", "keys/agent.key"]
+    agent = project.start(COORD, "agent", *connect, "--simulate-gpus", 1, "--once")
+    assert "`teardown` was silent" in project.finish(coordinator).problems
+    # The harness gives up before the two minutes of a teardown that nobody waits for.
+    assert agent.wait().exit_code == 0

@@ -138,3 +138,33 @@ def test_a_live_run_tells_what_waits_and_gives_up_hardware(project):
     assert {run[name].attempt.gpu_names[0] for name in ("s[n=5]", "s[n=6]", "then")} == {"sim2:1"}
     assert "passed after" in project.call(COORD, "status").stdout
     assert project.coord("drain", "sim1").exit_code == 2
+
+
+def test_a_run_is_resumed_over_an_uncommitted_edit_only_on_request(project):
+    project.write({"code": "one", "junit.xml": "old"})
+    project.call("git", "init", "-q")
+    project.call("git", "add", ".")
+    project.call("git", "-c", "user.name=t", "-c", "user.email=t@t.invalid", "commit", "-qm", "m")
+    run = project.run("{outputs: {junit: junit.xml}, suites: {s: {run: 'true'}}}")
+    assert (resume(project).exit_code, run.results["workspace"]["dirty"]) == (0, False)
+
+    project.write({"code": "two"})
+    refused = project.coord("resume")
+    assert (refused.exit_code, "--allow-changes" in refused.stderr) == (2, True)
+    run = resume(project, "--allow-changes")
+    assert (run.exit_code, run.results["workspace"]["dirty"]) == (0, True)
+    assert "were edited" in run.problems
+
+
+def test_a_slurm_job_that_is_gone_is_named_and_no_bare_one_takes_its_place(project):
+    gone = "#!/bin/sh\necho 'slurm_load_jobs error: Invalid job id specified' >&2\nexit 1\n"
+    for name in ("srun", "salloc", "squeue", "scontrol"):
+        project.write({f"bin/{name}": gone})
+        (project.root / "bin" / name).chmod(0o755)
+    project.env |= {"PATH": f"{project.root}/bin:{project.env['PATH']}", "SLURM_JOB_ID": "7"}
+    run = project.run("suites: {s: {run: 'true'}}", "--slurm", simulate=None)
+    assert (run.exit_code, "Slurm job 7 is gone" in run.console) == (3, True)
+
+    del project.env["SLURM_JOB_ID"]
+    refused = project.coord("resume")
+    assert (refused.exit_code, "--slurm-args" in refused.stderr) == (2, True)

@@ -67,7 +67,8 @@ def test_git_decides_what_travels_and_modes_and_links_survive(project):
     assert (files["near"][2], files["far"][2]) == ("edited", str(root / "tool"))
     assert (root / "edited").read_text() == "new"
     assert (root / "tool").stat().st_mtime_ns == (project.root / "tool").stat().st_mtime_ns
-    assert run.results["workspace"] == {"commit": git(project, "rev-parse", "HEAD"), "mode": "ship"}
+    commit = git(project, "rev-parse", "HEAD")
+    assert run.results["workspace"] == {"commit": commit, "dirty": True, "mode": "ship"}
 
 
 def test_a_second_run_sends_only_what_changed_and_undoes_what_tests_did(project, tmp_path):
@@ -135,6 +136,26 @@ def test_awkward_names_travel_and_a_file_may_become_a_folder(project):
     project.call("diff", "-r", "-x", ".coord", "-x", ".git", root, ".")
 
 
+def test_tests_that_git_ignores_travel_but_no_environment_does(project):
+    names = ["tests/test_a.py", "tests/gen/test_b.py", "made/test_c.py", "tests/gen/env/big.py"]
+    project.write(dict.fromkeys(names, "def test(): pass") | {"tests/gen/env/pyvenv.cfg": ""})
+    project.write({".gitignore": "gen\nmade\n"})
+    (project.root / "tests/linked").symlink_to("../made")
+    git(project, "init", "-q")
+    run = ship(project, "ship: [typo/*]" + LISTING.replace("\n    ", "\n") + "  p: {pytest: tests}")
+    assert (run.exit_code, run.counts) == (0, {"passed": 4})
+    assert "tests/gen/env/big.py" not in root_and_files(run)[1]
+    assert run.problems == '"typo/*" in `ship` matches nothing'
+
+
+@pytest.mark.parametrize("target", ["tests", "."])
+def test_tests_behind_a_link_that_dangles_on_the_node_are_not_passed_over(project, target):
+    project.write({"tests/test_a.py": "def test(): pass", "../common/test_b.py": "def test(): 0/0"})
+    (project.root / "tests/common").symlink_to("../../common")
+    run = ship(project, f"suites: {{p: {{pytest: {target}}}}}")
+    assert (run.exit_code, 'the link "tests/common"' in run.console) == (3, True)
+
+
 def test_text_travels_compressed(project):
     project.write({"text": "the same line again\n" * 100_000})
     assert shipped_kib(ship(project, LISTING)) < 50
@@ -190,5 +211,9 @@ def test_auto_trusts_a_folder_only_if_it_holds_the_token(project, shares):
     )
     run = project.finish(coordinator)
     assert (root_and_files(run)[0] == project.root) == shares
-    assert run.results["workspace"] == {"commit": None, "mode": "shared" if shares else "ship"}
+    assert run.results["workspace"] == {
+        "commit": None,
+        "dirty": None,
+        "mode": "shared" if shares else "ship",
+    }
     assert not token.exists()

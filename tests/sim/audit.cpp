@@ -28,7 +28,7 @@ auto members_of(const Node& node) {
 auto members_of(const Attempt& attempt) {
   return std::tie(attempt.id, attempt.number, attempt.turn, attempt.seats, attempt.start,
                   attempt.end, attempt.reports, attempt.awaited, attempt.judgement,
-                  attempt.discounted, attempt.excused);
+                  attempt.discounted, attempt.excused, attempt.first_failure);
 }
 auto members_of(const Shard& shard) {
   return std::tie(shard.spec.id, shard.spec.role, shard.spec.demand, shard.spec.retry,

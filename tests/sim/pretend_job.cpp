@@ -111,6 +111,7 @@ void PretendJob::end_stage() {
   const ShardSpec& spec = assignment_.spec;
   const bool passed = spec.role != Role::Test || spec.item != kUnsteady || world_.dice.percent(50);
   passed_ = passed;
+  if (!passed && !abandoned_) host_.send(Failing{assignment_.attempt});
   if (passed) ++world_.passes[blueprint_.turn][blueprint_.attempt];
   carry_out(spec.launcher == Launcher::None
                 ? lifecycle_.exited(stage_, ExitStatus{passed ? 0 : 1}, world_.now)

@@ -18,10 +18,10 @@ RC_GTEST_PROP(Secrets, AStreamIsMaskedAlikeWhereverItIsCut, ()) {
   std::string out;
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view piece = rest.substr(0, *rc::gen::inRange<std::size_t>(1, 9));
-    out += stream.feed(secrets, piece, false);
+    out += stream.feed(secrets.forms(), piece, false);
     rest.remove_prefix(piece.size());
   }
-  out += stream.feed(secrets, {}, true);
+  out += stream.feed(secrets.forms(), {}, true);
   RC_ASSERT(out == secrets.masked(text));
   RC_ASSERT(!contains(out, values.at("A")) && !contains(out, values.at("B")));
 }
