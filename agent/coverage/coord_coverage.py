@@ -19,11 +19,16 @@ from typing import Any, Callable
 
 from coord_sources import SourceTrees, StaleCopy, locate, whole_workspace
 
-FOLDER = os.environ["COORD_COVERAGE_DATA"]
+# A test may change the variable. A process that was forked to be an attempt adds its own folder.
+FOLDERS = [os.environ["COORD_COVERAGE_DATA"]]
+
+
+def in_folder(name: str) -> str:
+    return os.path.join(FOLDERS[-1], name)
 
 
 def write_note(name: str, text: str) -> None:
-    path = os.path.join(FOLDER, name)
+    path = in_folder(name)
     with contextlib.suppress(OSError), open(path, "w", encoding="utf-8", errors="replace") as note:
         note.write(text)
 
@@ -35,8 +40,9 @@ def note_gap(text: str) -> None:
 class Saver:
     """Saves however the process ends. Where that is impossible, a note stays behind."""
 
-    def __init__(self, measurement: Any) -> None:
-        self._measurement = measurement
+    def __init__(self) -> None:
+        self._measurement: Any = None
+        self._is_installed = False
         self._note = ""
         self._saving = False
         self._terminated = False
@@ -47,7 +53,21 @@ class Saver:
             self._note = f"unsaved.{os.getpid()}.{os.urandom(4).hex()}"
             write_note(self._note, " ".join(getattr(sys, "orig_argv", None) or sys.argv))
 
-    def install(self) -> None:
+    def follow(self, measurement: Any) -> None:
+        self._measurement = measurement
+        if not self._is_installed:
+            self._is_installed = True
+            self._install()
+
+    def is_measuring(self) -> bool:
+        return self._measurement is not None
+
+    def finish(self) -> None:
+        self._at_exit()
+        self._measurement = None
+        self._note = ""
+
+    def _install(self) -> None:
         atexit.register(self._at_exit)
         # Forked children, such as those of multiprocessing, end by _exit.
         for name in ("_exit", "execv", "execve"):
@@ -64,14 +84,15 @@ class Saver:
         self._saving = True
         try:
             # The current one is another while pytest-cov measures.
-            for measurement in {self._measurement, self._measurement.current()} - {None}:
+            current = self._measurement.current() if self._measurement else None
+            for measurement in {self._measurement, current} - {None}:
                 measurement.save()
         except Exception as error:
             note_gap(f"coverage.py can't save in {sys.executable}: {error}")
         finally:
             if self._note:
                 with contextlib.suppress(OSError):
-                    os.unlink(os.path.join(FOLDER, self._note))
+                    os.unlink(in_folder(self._note))
             self._saving = False
         if self._terminated:
             os.kill(os.getpid(), signal.SIGTERM)
@@ -125,6 +146,9 @@ class Saver:
         self._unblock_sigterm()
 
 
+saver = Saver()
+
+
 def configure(measurement: Any) -> SourceTrees:
     config = measurement.config
     # It is no news that one process of many never imports the source.
@@ -154,14 +178,13 @@ def start_coverage() -> None:
         return
     source = os.environ.get("COORD_COVERAGE_SOURCE", "")
     measurement = coverage.Coverage(
-        data_file=os.path.join(FOLDER, "data"),
+        data_file=in_folder("data"),
         data_suffix=True,
         config_file=os.environ.get("COORD_COVERAGE_CONFIG") or True,
         source=source.split("\n") if source else None,
         branch={"yes": True, "no": False}.get(os.environ.get("COORD_COVERAGE_BRANCH", "")),
     )
     trees = configure(measurement)
-    saver = Saver(measurement)
     own_folder = os.path.dirname(__file__)
     decide = measurement._should_trace
 
@@ -186,7 +209,7 @@ def start_coverage() -> None:
     measurement.start()
     # Keeps coverage.py's own start-up hook from starting a second measurement.
     vars(coverage.process_startup)["coverage"] = measurement
-    saver.install()
+    saver.follow(measurement)
 
 
 def measure() -> None:
@@ -201,6 +224,25 @@ def measure() -> None:
     finally:
         os.fchdir(here)
         os.close(here)
+
+
+def suspend() -> None:
+    """In a fork server, after its imports."""
+    saver.finish()
+    with contextlib.suppress(KeyError, AttributeError):
+        del sys.modules["coverage"].process_startup.coverage
+
+
+def resume() -> None:
+    """In each of its children, for which the lines that ran at import count too."""
+    FOLDERS.append(os.environ["COORD_COVERAGE_DATA"])
+    for name in os.listdir(FOLDERS[0]):
+        with open(os.path.join(FOLDERS[0], name), "rb") as old, open(in_folder(name), "wb") as new:
+            new.write(old.read())
+    measure()
+    # Or those lines alone could pass for the data of a process that was killed.
+    if saver.is_measuring():
+        saver.note_unsaved()
 
 
 measure()

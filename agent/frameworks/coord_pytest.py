@@ -19,25 +19,12 @@ from pathlib import Path
 from typing import Any, Generator
 
 import pytest
+from coord_wire import from_wire, to_wire
 
 # The names above are bound now because tests replace `os.open`, `json.dumps` and the like.
 
 MAX_TEXT = 16_000
 IDS_IN_A_LINE = 200
-# As in text.h: a byte that isn't UTF-8 travels as this code point plus its value.
-CARRIER = 0x10FE00
-ESCAPED_BYTE = 0xDC00
-
-
-def to_wire(text: str) -> str:
-    carried = re.sub("[\udc80-\udcff]", lambda m: chr(ord(m[0]) - ESCAPED_BYTE + CARRIER), text)
-    return carried.encode("utf-8", "backslashreplace").decode("utf-8")
-
-
-def from_wire(text: str) -> str:
-    return re.sub(
-        "[\U0010fe80-\U0010feff]", lambda m: chr(ord(m[0]) - CARRIER + ESCAPED_BYTE), text
-    )
 
 
 def shortened(text: str) -> str:

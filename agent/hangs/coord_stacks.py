@@ -24,7 +24,8 @@ def nameless_file() -> int:
         return descriptor
 
 
-def register(signal_number: int) -> None:
+def register() -> int:
+    signal_number = int(os.environ["COORD_STACKS_SIGNAL"])
     low = nameless_file()
     try:
         lowest = min(HIGH_DESCRIPTOR, os.sysconf("SC_OPEN_MAX") - 1)
@@ -33,6 +34,13 @@ def register(signal_number: int) -> None:
         os.close(low)
     os.write(descriptor, f"{descriptor} {signal_number}\n".encode())
     faulthandler.register(signal_number, file=descriptor, all_threads=True)
+    return descriptor
 
 
-register(int(os.environ["COORD_STACKS_SIGNAL"]))
+def renew() -> None:
+    """For a process that was forked to be an attempt, since others are asked at the same time."""
+    outlets.append(register())
+    os.close(outlets.pop(0))
+
+
+outlets = [register()]

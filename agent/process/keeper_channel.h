@@ -11,6 +11,7 @@
 namespace coord::keeping {
 
 inline constexpr int kChannelFd = 3;
+inline constexpr int kUnderstudyFd = 4;
 
 sockaddr_un address_of(const fs::path& socket);
 
@@ -72,7 +73,29 @@ struct Lapsed {
   COORD_FIELDS()
 };
 
-using Note = std::variant<Run, Renew, Clear, Exited, Cleared, Lapsed, Greeting, Last>;
+// The first words of a keeper that a fork server has started. Its only child is an understudy: a
+// process that has done the imports, and waits to become the test.
+struct InPlace {
+  static constexpr std::string_view kType = "in_place";
+  pid_t pid = 0;
+  COORD_FIELDS(pid)
+};
+
+// The Run with this tag goes to the understudy, if that can still take it.
+struct Cast {
+  static constexpr std::string_view kType = "cast";
+  int tag = 0;
+  COORD_FIELDS(tag)
+};
+
+// The keeper exits, and leaves its tree to the agent.
+struct Release {
+  static constexpr std::string_view kType = "release";
+  COORD_FIELDS()
+};
+
+using Note = std::variant<Run, Renew, Clear, Exited, Cleared, Lapsed, Greeting, Last, InPlace, Cast,
+                          Release>;
 
 class Channel {
  public:

@@ -1,12 +1,15 @@
 // coord-keeper: owns the process tree of one attempt at a time. It ends the tree when the agent
 // says so, dies, or stops renewing its deadline. In a container, it is given a socket to call.
+// A fork server starts it with `--understudy PID`.
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 
 #include "agent/process/keeper_channel.h"
+#include "agent/process/keeper_understudy.h"
 #include "agent/process/tree.h"
 #include "common/model/messages.h"
 #include "common/os/poller.h"
@@ -23,7 +26,10 @@ constexpr Duration kSweepInterval = 100ms;
 
 class Keeping {
  public:
-  explicit Keeping(Channel channel) : channel_(std::move(channel)) {}
+  Keeping(Channel channel, std::optional<Understudy> understudy)
+      : channel_(std::move(channel)), understudy_(std::move(understudy)) {
+    if (understudy_) channel_.send(InPlace{getpid()});
+  }
 
   void serve() {
     while (!leaving_ || has_children_) {
@@ -58,12 +64,18 @@ class Keeping {
       if (const auto* renew = std::get_if<Renew>(&note); renew && in_use_)
         deadline_ = renew->deadline;
       if (const auto* order = std::get_if<Clear>(&note)) clear(order->grace);
+      if (const auto* cast = std::get_if<Cast>(&note)) understudy_tag_ = cast->tag;
+      if (std::holds_alternative<Release>(note)) _exit(0);
     }
   }
 
   void run(const Run& order) {
     in_use_ = true;
     deadline_ = order.deadline;
+    if (understudy_ && understudy_->is_waiting() && order.tag == understudy_tag_) {
+      tags_[understudy_->pid()] = order.tag;
+      return understudy_->take_on(order.launch);
+    }
     begin(order.launch, order.tag);
   }
 
@@ -78,6 +90,7 @@ class Keeping {
   }
 
   void clear(Duration grace) {
+    if (understudy_ && understudy_->is_waiting()) std::exchange(understudy_, {})->send_away();
     // This one crossed our answer to the last, and must not end what is run next.
     if (!in_use_ || last_runs_) return;
     const Duration at = monotonic_now() + grace;
@@ -95,6 +108,13 @@ class Keeping {
     pid_t child = 0;
     while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
       const auto tag = tags_.extract(child);
+      if (understudy_ && understudy_->pid() == child) {
+        const std::optional<Launch> declined = std::exchange(understudy_, {})->declined();
+        if (tag && declined && !kill_at_) {
+          begin(*declined, tag.mapped());
+          continue;
+        }
+      }
       if (tag && tag.mapped() == kLastTag) {
         last_runs_ = false;
         kill_at_ = monotonic_now();
@@ -132,6 +152,8 @@ class Keeping {
 
   Signals signals_{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
   Channel channel_;
+  std::optional<Understudy> understudy_;
+  std::optional<int> understudy_tag_;
   std::optional<Launch> last_;
   std::map<pid_t, int> tags_;
   Strings leftovers_;
@@ -143,6 +165,14 @@ class Keeping {
   bool last_runs_ = false;
   bool leaving_ = false;
 };
+
+std::optional<Understudy> take_understudy(Strings& arguments) {
+  if (arguments.size() != 2 || arguments[0] != "--understudy") return std::nullopt;
+  const pid_t pid = parse_number<pid_t>(arguments[1]).value_or(0);
+  if (pid <= 1 || fcntl(kUnderstudyFd, F_SETFD, FD_CLOEXEC) != 0) return std::nullopt;
+  arguments.clear();
+  return Understudy(pid, Fd(kUnderstudyFd));
+}
 
 Result<Channel> open_channel(const Strings& arguments) {
   if (arguments.empty() && fcntl(kChannelFd, F_SETFD, FD_CLOEXEC) == 0)
@@ -163,11 +193,13 @@ Result<Channel> open_channel(const Strings& arguments) {
 }  // namespace coord::keeping
 
 int main(int argc, char** argv) {
-  auto channel = coord::keeping::open_channel({argv + 1, argv + argc});
+  coord::Strings arguments(argv + 1, argv + argc);
+  auto understudy = coord::keeping::take_understudy(arguments);
+  auto channel = coord::keeping::open_channel(arguments);
   if (!channel) {
     fmt::print(stderr, "coord-keeper: {}\n", channel.error().message);
     return 2;
   }
   coord::become_subreaper();
-  coord::keeping::Keeping(std::move(*channel)).serve();
+  coord::keeping::Keeping(std::move(*channel), std::move(understudy)).serve();
 }

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <csignal>
 
 #include "agent/process/tree.h"
 
@@ -39,7 +40,7 @@ Result<std::unique_ptr<Keeper>> Keepers::take() {
 }
 
 void Keepers::give_back(std::unique_ptr<Keeper> keeper) {
-  if (alive_.contains(keeper->pid)) idle_.push_back(std::move(keeper));
+  if (alive_.contains(keeper->pid) && !keeper->is_in_place) idle_.push_back(std::move(keeper));
 }
 
 void Keepers::destroy(std::unique_ptr<Keeper> keeper, pid_t other_child) {
@@ -47,6 +48,11 @@ void Keepers::destroy(std::unique_ptr<Keeper> keeper, pid_t other_child) {
   std::set<pid_t> spared = alive_;
   spared.insert(other_child);
   kill_strays(spared);
+}
+
+void Keepers::dismiss(pid_t adopted) {
+  // Only a child's id is sure to be still its own.
+  if (alive_.erase(adopted) > 0 && waitpid(adopted, nullptr, WNOHANG) == 0) kill(adopted, SIGKILL);
 }
 
 void Keepers::reap() {

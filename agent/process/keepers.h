@@ -10,6 +10,7 @@ namespace coord {
 struct Keeper {
   pid_t pid = 0;
   keeping::Channel channel;
+  bool is_in_place = false;  // A fork server started it, for one attempt.
 };
 
 // The agent's keepers. They live on between attempts, since starting one costs as much as a short
@@ -26,6 +27,9 @@ class Keepers {
   void give_back(std::unique_ptr<Keeper> keeper);
   // Kills it and all that it kept, which falls to this process as a subreaper.
   void destroy(std::unique_ptr<Keeper> keeper, pid_t other_child);
+  // For a process that has fallen to this one, or is about to, and is no stray.
+  void adopt(pid_t child) { alive_.insert(child); }
+  void dismiss(pid_t adopted);
   // Call it on SIGCHLD.
   void reap();
 

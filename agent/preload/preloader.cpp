@@ -1,0 +1,121 @@
+#include "agent/preload/preloader.h"
+
+#include <algorithm>
+
+namespace coord {
+namespace {
+
+// Each holds its modules in memory.
+constexpr std::size_t kMostServers = 8;
+
+bool is_attempts_own(const Site& site, const std::string& name, const std::string& value) {
+  // Python and the loader read these only as a process starts.
+  if (name.starts_with("PYTHON") || name.starts_with("LD_")) return false;
+  return contains(
+             Strings{"CUDA_VISIBLE_DEVICES", "COORD_GPU_UUIDS", "COORD_SHARD", "COORD_ATTEMPT"},
+             name) ||
+         contains(site.spec().ports, name) || contains(value, site.scratch.native()) ||
+         contains(value, site.folders.out);
+}
+
+// Tests with the same key may share a server.
+Strings key_of(const Site& site, const Launch& test) {
+  Strings models;
+  for (const Gpu& gpu : site.assignment.gpus) models.push_back(gpu.model);
+  // A suite that it needs may build the modules.
+  Strings key{test.argv.front(), test.cwd, join(site.spec().preload, " "), join(models, "\n"),
+              join(site.spec().needs, "\n")};
+  for (const auto& [name, value] : test.env)
+    key.push_back(is_attempts_own(site, name, value) ? name : fmt::format("{}={}", name, value));
+  return key;
+}
+
+}  // namespace
+
+Fork::Fork(Keepers& keepers, std::shared_ptr<ForkServer> server, Duration limit)
+    : keepers_(&keepers),
+      server_(std::move(server)),
+      limit_(limit),
+      deadline_(monotonic_now() + limit) {}
+
+std::optional<std::unique_ptr<Keeper>> Fork::follow(Poller& poller) {
+  using State = ForkServer::State;
+  const State before = server_->state();
+  server_->follow();
+  if (!call_ && server_->state() == State::Ready) call_ = server_->call();
+  std::optional<std::unique_ptr<Keeper>> answer;
+  if (call_ && is_readable(call_->fd())) {
+    answer = meet_keeper();
+  } else if (monotonic_now() >= deadline_) {
+    server_->give_up("its server wasn't ready within " + format_duration(limit_));
+    answer = nullptr;
+  } else if (server_->state() == State::Ended) {
+    answer = nullptr;
+  } else {
+    server_->watch(poller);
+    if (call_) poller.watch(call_->fd());
+    poller.wake_in(deadline_ - monotonic_now());
+  }
+  // Other attempts may have looked just before.
+  if (server_->state() != before) poller.wake_in({});
+  return answer;
+}
+
+std::unique_ptr<Keeper> Fork::meet_keeper() {
+  const auto notes = call_->receive();
+  const auto* hello =
+      notes && !notes->empty() ? std::get_if<keeping::InPlace>(&notes->front()) : nullptr;
+  if (hello == nullptr) {
+    server_->follow();
+    server_->give_up("its server has gone");
+    return nullptr;
+  }
+  keepers_->adopt(hello->pid);
+  return std::make_unique<Keeper>(Keeper{hello->pid, std::move(*call_), true});
+}
+
+bool Preloader::suits(const Site& site) {
+  const ShardSpec& spec = site.spec();
+  return !spec.preload.empty() && spec.framework == Framework::Pytest && spec.role == Role::Test &&
+         spec.launcher == Launcher::None && !spec.container && site.assignment.peers.size() == 1;
+}
+
+std::optional<Fork> Preloader::ask(const Site& site, const Launch& test) {
+  // An instrumented library settles where its counters go when it is loaded.
+  if (test.env.contains("LLVM_PROFILE_FILE")) return std::nullopt;
+  const Strings key = key_of(site, test);
+  if (refused_.contains(key) || (!servers_.contains(key) && !make_room())) return std::nullopt;
+  Entry& entry = servers_[key];
+  if (!entry.server)
+    entry.server = std::make_shared<ForkServer>(keepers_, scratch_, site.spec().preload, test);
+  entry.last_use = site.assignment.attempt;
+  return Fork(keepers_, entry.server, site.spec().timeout);
+}
+
+bool Preloader::make_room() {
+  if (servers_.size() < kMostServers) return true;
+  const auto oldest = std::min_element(
+      servers_.begin(), servers_.end(),
+      [](const auto& a, const auto& b) { return a.second.last_use < b.second.last_use; });
+  // An attempt that was forked from it holds it too, since it may yet read its folder.
+  if (oldest->second.server.use_count() > 1 || !oldest->second.server->failure().empty())
+    return false;
+  servers_.erase(oldest);
+  return true;
+}
+
+Strings Preloader::take_warnings() {
+  Strings warnings;
+  for (const auto& [key, entry] : servers_) {
+    entry.server->follow();
+    const std::string& why = entry.server->failure();
+    if (why.empty()) continue;
+    refused_.insert(key);
+    if (told_.insert(why).second)
+      warnings.push_back(fmt::format("`preload` is off, and shards start afresh: {}", why));
+  }
+  std::erase_if(servers_, [&](const auto& one) { return refused_.contains(one.first); });
+  return warnings;
+}
+
+}  // namespace coord
