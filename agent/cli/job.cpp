@@ -60,6 +60,7 @@ void Job::abandon() {
 void Job::watch(Poller& poller) {
   if (phase_ == Phase::Claiming) follow_claim();
   if (phase_ == Phase::StartingContainer) follow_container();
+  if (phase_ == Phase::Forking) follow_fork(poller);
   if (phase_ == Phase::Running) watch_running(poller, monotonic_now());
   if (container_) container_->watch(poller, host_.keep_until);
   if (phase_ == Phase::HandingOver) hand_over();
@@ -269,6 +270,8 @@ void Job::conclude() {
   const GpuUse& use = host_.warden.claim_of(attempt_).use;
   report.peak_gpu_mib = use.peak_mib;
   report.warnings.insert(report.warnings.end(), use.warnings.begin(), use.warnings.end());
+  for (std::string& warning : fork_ ? host_.preloader.take_warnings() : Strings{})
+    report.warnings.push_back(std::move(warning));
   if (container_ && !container_->warning().empty())
     report.warnings.push_back(container_->warning());
   if (std::string fault = host_.warden.fault_under(attempt_);

@@ -5,6 +5,7 @@
 #include "agent/containers/container.h"
 #include "agent/core/lifecycle.h"
 #include "agent/leases/warden.h"
+#include "agent/preload/preloader.h"
 #include "agent/process/keepers.h"
 #include "agent/process/output.h"
 #include "agent/workspace/upload.h"
@@ -22,6 +23,7 @@ struct JobHost {
   std::function<bool()> has_room;
   Welcome run;
   Duration keep_until{};  // When keepers end their trees, unless the coordinator is heard again.
+  Preloader preloader{keepers, station.scratch};
 };
 
 class Job {
@@ -44,6 +46,7 @@ class Job {
     Claiming,
     SettingUp,
     StartingContainer,
+    Forking,
     Running,
     HandingOver,
     Concluding,
@@ -57,6 +60,8 @@ class Job {
   void lack_container(const Error& error);
   [[nodiscard]] std::vector<int> leases() const;
   void on_set_up(const Result<>& set_up);
+  void follow_fork(Poller& poller);
+  void start_running();
   Result<> open_streams();
   void carry_out(const Orders& orders);
   void run_stage(const RunStage& order);
@@ -88,6 +93,7 @@ class Job {
   Duration next_failure_look_ = monotonic_now() + std::chrono::seconds(1);
   bool told_failure_ = false;
   std::optional<Container> container_;
+  std::optional<Fork> fork_;
   std::unique_ptr<Keeper> keeper_;  // With a container, the one in it, from first to last.
   bool has_tree_ = false;           // The keeper has run something since it last cleared.
   bool plans_harvest_ = false;

@@ -71,6 +71,25 @@ void Job::on_set_up(const Result<>& set_up) {
   if (!set_up) return carry_out(lifecycle_.unprepared(set_up.error().message, false));
   if (const Result<> opened = open_streams(); !opened)
     return carry_out(lifecycle_.unprepared(opened.error().message, true));
+  if (Preloader::suits(setup_->site()) && !lifecycle_.is_stopped())
+    fork_ = host_.preloader.ask(setup_->site(), setup_->starter().main().front().launch);
+  if (!fork_) return start_running();
+  phase_ = Phase::Forking;
+}
+
+void Job::follow_fork(Poller& poller) {
+  if (lifecycle_.is_stopped()) return start_running();
+  auto keeper = fork_->follow(poller);
+  if (!keeper) return;
+  keeper_ = std::move(*keeper);
+  if (keeper_) {
+    host_.warden.set_keeper(attempt_, keeper_->pid);
+    keeper_->channel.send(keeping::Cast{static_cast<int>(Stage::Main)}, leases());
+  }
+  start_running();
+}
+
+void Job::start_running() {
   phase_ = Phase::Running;
   carry_out(lifecycle_.prepared(setup_->prepared(), monotonic_now()));
 }
