@@ -234,6 +234,13 @@ Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinishe
                                  losses, verdict.reason);
     break;
   }
+  if (verdict.outcome == Outcome::Passed && !shard.portions.empty()) {
+    // One part's own reason would count only its cases.
+    std::vector<Case> cases;
+    for (const Round& round : rounds) merge_worst(cases, round.cases);
+    verdict.reason = fmt::format("{} passed in {}", count_cases(cases, CaseOutcome::Passed),
+                                 count_of(shard.portions.size(), "part"));
+  }
   if (parts > 1 && is_failure(verdict.outcome)) {
     const auto failed = std::count_if(rounds.begin(), rounds.end(), [](const Round& round) {
       return is_failure(round.judgement.outcome);
