@@ -10,7 +10,9 @@ from support.harness import BUILD, COORD, REPO
 SCHEMA = BUILD / "share/coord/schema.json"
 BLOCK = re.compile(r"^( *)```ya?ml\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 # The recipes for CI systems, and objects of Kubernetes and Compose.
-FOREIGN = re.compile(r"^\s*(- )?(jobs|steps|script|uses|apiVersion|services):", re.MULTILINE)
+FOREIGN = re.compile(
+    r"^\s*(- )?(jobs|steps|script|uses|coverage_report|apiVersion|services):", re.MULTILINE
+)
 
 
 def fits_schema(*files):
