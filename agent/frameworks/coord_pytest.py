@@ -12,6 +12,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from hashlib import sha256
 from json import dumps, load
 from os import close, getpid, write
 from os import open as os_open
@@ -165,6 +166,7 @@ class Selection:
         self.only = set(plan.get("only", ()))
         self.kinds = plan.get("kinds", ())
         self.share: dict[str, Any] | None = plan.get("share")
+        self.digest_file = Path(from_wire(plan["events"]) + ".collected")
 
     def case_id(self, nodeid: str) -> str:
         _, separator, name = nodeid.partition("::")
@@ -189,9 +191,14 @@ class Selection:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if "coord_premises" in sys.modules:
+            sys.modules["coord_premises"].check()
         if self.only:
             items[:] = [item for item in items if self.case_id(item.nodeid) in self.only]
         elif self.share is not None:
+            # The parts cover the file only if they all find the same cases in it.
+            ids = sorted(self.case_id(item.nodeid) for item in items)
+            self.digest_file.write_text(sha256(dumps(ids).encode()).hexdigest())
             units, is_rest = set(self.share.get("units", ())), self.share.get("is_rest", False)
             items[:] = [
                 item for item in items if (unit_of(self.case_id(item.nodeid)) in units) != is_rest

@@ -80,6 +80,8 @@ class Pytest : public Runner {
     prepend_path(launch.env, "PYTHONPATH", script_folder("pytest"));
     // Or what a test printed just before it crashed would be lost in a buffer.
     launch.env.emplace("PYTHONUNBUFFERED", "1");
+    // Or parameters from a set would get other ids in each part of a split, and some be lost.
+    if (site_.spec().split != 1) launch.env.emplace("PYTHONHASHSEED", "1");
     return launch;
   }
 
@@ -87,6 +89,10 @@ class Pytest : public Runner {
     PytestEvents events;
     (void)read_chunks(events_file_, [&](std::string_view chunk) { events.feed(chunk); });
     return events;
+  }
+
+  [[nodiscard]] std::string digest_of_collection() const {
+    return read_file(events_file_ + ".collected", 128).value_or("");
   }
 
   [[nodiscard]] const Site& site() const { return site_; }
@@ -124,6 +130,10 @@ class PytestRunner final : public Pytest {
   }
 
   Account conclude(const ProcessEnd& end) override { return read_events().close(end, is_census()); }
+
+  Findings findings() override {
+    return {.listing = site().assignment.share ? digest_of_collection() : ""};
+  }
 
  private:
   [[nodiscard]] bool is_census() const { return site().spec().role == Role::Census; }

@@ -25,6 +25,7 @@ import sys
 import traceback
 from typing import Any, NoReturn
 
+import coord_premises
 from coord_forking import Inheritance, UnsafeToFork, prctl
 from coord_wire import from_wire
 
@@ -65,6 +66,22 @@ def flush_output() -> None:
     ctypes.CDLL(None).fflush(None)
 
 
+def take_folder_and_output(launch: dict[str, Any]) -> None:
+    os.chdir(native(launch["cwd"]))
+    output = os.open(native(launch["output"]), os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK)
+    os.set_blocking(output, True)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+
+
+def start_afresh(launch: dict[str, Any], why: str) -> None:
+    take_folder_and_output(launch)
+    os.write(2, os.fsencode(f"[coord: starting again without `preload`, since {why}]\n"))
+    argv = [native(word) for word in launch["argv"]]
+    os.execvpe(argv[0], argv, variables(launch["env"]))
+
+
 class Server:
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -90,7 +107,7 @@ class Server:
         pid, name = os.getpid(), "pytest"
         try:
             import_pytest()
-            with self.inheritance.watching():
+            with self.inheritance.watching(), coord_premises.noting(self.plan["modules"]):
                 for name in self.plan["modules"]:
                     importlib.import_module(name)
                     if os.getpid() != pid:
@@ -171,12 +188,7 @@ class Server:
         """Does what `start` in launch.cpp does for a new process, and then what Python would."""
         os.setsid()
         prctl(PR_SET_PTRACER, os.getppid())
-        os.chdir(native(launch["cwd"]))
-        output = os.open(native(launch["output"]), os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK)
-        os.set_blocking(output, True)
-        os.dup2(output, 1)
-        os.dup2(output, 2)
-        os.close(output)
+        take_folder_and_output(launch)
         # Only what is this attempt's own, so that what the imports have set stays.
         for name, value in variables(launch["env"]).items():
             if self.first_env.get(name) != value or name == "CUDA_VISIBLE_DEVICES":
@@ -190,6 +202,7 @@ class Server:
             sys.modules["coord_stacks"].renew()
         if self.coverage:
             self.coverage.resume()
+        coord_premises.arm(lambda why: start_afresh(launch, why))
 
 
 def main() -> None:

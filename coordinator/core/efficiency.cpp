@@ -28,8 +28,9 @@ bool can_be_split(const Shard& shard) {
          shard.spec.metrics.empty();
 }
 
-// The longest that a split would leave: its longest class or case.
+// The longest that a split would leave: its start-up, and its longest class or case.
 Duration longest_unit(const Shard& shard) {
+  Duration start_up{};
   std::map<std::string_view, Duration> units(shard.spec.forecast.units.begin(),
                                              shard.spec.forecast.units.end());
   for (const Attempt& attempt : shard.attempts) {
@@ -37,11 +38,13 @@ Duration longest_unit(const Shard& shard) {
     std::map<std::string_view, Duration> seen;
     for (const Case& one : attempt.reports.front().ranks.front().account.cases)
       seen[unit_of(shard.spec.framework, one.id)] += one.time;
-    for (const auto& [name, time] : seen) units[name] = time;
+    Duration rest = attempt.end - attempt.start;
+    for (const auto& [name, time] : seen) rest -= units[name] = time;
+    if (!seen.empty()) start_up = std::max(rest, Duration{});
   }
   Duration longest{};
   for (const auto& [name, time] : units) longest = std::max(longest, time);
-  return longest;
+  return start_up + longest;
 }
 
 void add_work(const State& state, const Shard& shard, Work& work) {

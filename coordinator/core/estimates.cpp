@@ -31,6 +31,11 @@ void Estimates::add(const ShardSpec& spec) {
   if (!spec.needs.empty()) forget_tails();
   if (spec.role != Role::Test) return;
   all_.add(spec.demand, time);
+  for (const std::string& lock : spec.demand.locks) {
+    auto& [known, unknown] = locks_[lock];
+    known = std::min(known + time.value_or(Duration{}), kLongestDuration);
+    unknown += time ? 0 : 1;
+  }
   known_ += time ? 1 : 0;
   known_seconds_ += to_seconds(time.value_or(Duration{}));
 }
@@ -123,11 +128,18 @@ Standing Estimates::standing_of(const State& state, const Turn& turn) {
   const ShardSpec& spec = state.shards[turn.shard].spec;
   const bool failed_last =
       state.run.options.max_failures > 0 && spec.forecast.verdicts.ends_with('f');
+  const std::optional<Duration> time = time_of(state, turn);
+  Duration in_turn{};
+  for (const std::string& lock : spec.demand.locks) {
+    const auto [known, unknown] = locks_[lock];
+    const Duration all = from_seconds(to_seconds(known) + unknown * to_seconds(assumed_time()));
+    in_turn = std::max(in_turn, all - time.value_or(assumed_time()));
+  }
   return {turn.goes_last            ? Last
           : spec.role != Role::Test ? Task
           : failed_last             ? FailedLast
                                     : Usual,
-          time_of(state, turn), has_chains_ ? tail_of(suites_[spec.suite]) : Duration{}};
+          time, in_turn + (has_chains_ ? tail_of(suites_[spec.suite]) : Duration{})};
 }
 
 }  // namespace coord

@@ -51,6 +51,8 @@ class Estimates {
 
   std::map<std::string, Suite> suites_;
   Load all_;
+  // The shards under each lock run in turn: their known time, and how many have none.
+  std::map<std::string, std::pair<Duration, int>> locks_;
   double known_seconds_ = 0;
   std::size_t known_ = 0;
   std::set<std::string> models_;

@@ -28,6 +28,8 @@ std::string Coordinator::reason_to_wait(const Turn& turn) const {
   for (const std::string& lock : demand.locks) {
     if (state_.held_locks.contains(lock)) return "for the lock " + quote(lock);
   }
+  if (fits(state_, demand, {Reach::Free, &suspicion_.paused()}))
+    return "while the room that it could use is kept for another shard";
   const std::string what = demand.exclusive  ? "a node to itself"
                            : demand.all_gpus ? "all GPUs of a node"
                            : demand.gpus > 0 ? count_of(demand.gpus, "free GPU")

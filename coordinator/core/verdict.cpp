@@ -135,6 +135,16 @@ std::size_t losses_of(const Shard& shard, int part) {
   });
 }
 
+// A part of a split gives a digest of all the cases that it found as its `listing`.
+bool parts_disagree(const Shard& shard) {
+  std::set<std::string_view> digests;
+  for (const Attempt& attempt : shard.attempts) {
+    const std::string& digest = attempt.reports.front().findings.listing;
+    if (!shard.portions.empty() && !digest.empty()) digests.insert(digest);
+  }
+  return digests.size() > 1;
+}
+
 CaseOutcome case_outcome(Outcome outcome) {
   if (is_failure(outcome)) return CaseOutcome::Failed;
   if (!is_green(outcome)) return CaseOutcome::NotRun;
@@ -233,6 +243,11 @@ Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinishe
     verdict.reason = fmt::format("it was lost with its node {} times, and may be the cause; {}",
                                  losses, verdict.reason);
     break;
+  }
+  if (is_green(verdict.outcome) && parts_disagree(shard)) {
+    return {Outcome::NotRun,
+            "its parts collected different cases, so some may not have run; give it `split: 1`, or "
+            "ids that are the same on every GPU"};
   }
   if (verdict.outcome == Outcome::Passed && !shard.portions.empty()) {
     // One part's own reason would count only its cases.

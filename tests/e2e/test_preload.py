@@ -103,3 +103,19 @@ def test_coverage_is_that_of_a_run_without_preload(project):
     assert forked.line_hits() == fresh.line_hits()
     assert list(forked.line_hits()["heavy.py"].values()).count(False) == 1
     assert forked.results["coverage"] == fresh.results["coverage"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"conftest.py": "import os; os.environ['MODE'] = 'new'"},
+        {"conftest.py": "import sys; sys.path.insert(0, 'src')", "src/lib.py": "MODE = 'new'"},
+    ],
+)
+def test_a_shard_starts_afresh_if_its_conftest_would_change_an_import(project, change):
+    test = "import lib\ndef test_it():\n    assert lib.MODE == 'new'\n"
+    project.write({"lib.py": "import os; MODE = os.getenv('MODE')", "t/test_a.py": test})
+    project.write({name.replace("conftest", "t/conftest"): text for name, text in change.items()})
+    run = project.run("suites: {s: {pytest: t, preload: lib}}")
+    assert (run.exit_code, run.counts) == (0, {"passed": 1})
+    assert "without `preload`" in run["s/t/test_a.py"].attempt.output

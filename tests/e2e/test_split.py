@@ -180,3 +180,22 @@ def test_a_gtest_program_may_lose_its_suites_and_crash_in_new_ones(project):
     shard, begun = run_gtest(project, "faults", "split: 2, env: {FAULT: abort}")
     assert sorted(begun) == [[], ["Early.Case", "Middle.Case"], ["Late.Case"]]
     assert sorted(one.outcome for one in shard.attempts) == ["crashed", "passed", "skipped"]
+
+
+def test_parts_that_find_different_cases_are_not_green(project):
+    test = """
+        import os, pytest
+        @pytest.mark.parametrize("word", {"a", "b", "c", "d"})
+        @pytest.mark.parametrize("gpu", [os.environ[os.environ["NAMED"]]])
+        def test_it(word, gpu): pass
+    """
+    project.write({"test_a.py": test})
+    manifest = """
+        defaults: {pytest: test_a.py, split: 2}
+        suites:
+          same: {env: {NAMED: PYTHONHASHSEED}}
+          other: {env: {NAMED: COORD_ATTEMPT}}
+        """
+    run = project.run(manifest)
+    assert run.outcomes == {"same/test_a.py": "passed", "other/test_a.py": "not_run"}
+    assert (run.exit_code, len(run["same/test_a.py"].cases)) == (3, 4)

@@ -71,6 +71,16 @@ TEST(Order, WhatOthersNeedGoesFirst) {
             std::tuple(Efficiency::Limit::Chain, Duration(11s)));
 }
 
+TEST(Order, ShardsThatMustRunInTurnStartFirst) {
+  std::vector<ShardSpec> shards;
+  for (int i = 0; i < 4; ++i) {
+    shards.push_back(lasting(20s, fmt::format("free/{}", i)));
+    for (const char* name : {"a", "b"})
+      shards.emplace_back(lasting(10s, fmt::format("{}/{}", name, i))).demand.locks = {"db"};
+  }
+  EXPECT_EQ(predicted({2}, shards).now, 80s);
+}
+
 TEST(Order, WithMaxFailuresWhatFailedLastGoesFirst) {
   for (const int most : {0, 1}) {
     FakeCluster cluster({1}, {.max_failures = most});
