@@ -216,7 +216,7 @@ Result<> History::record(const State& state) const {
     COORD_TRY(trim_history(*database));
     return database->execute("COMMIT");
   };
-  const Result<> written = write();
+  Result<> written = write();
   if (is_default_) forget_unused_files(file_.parent_path());
   return written;
 }

@@ -9,7 +9,7 @@ namespace coord {
 namespace {
 
 std::string cause_of(const Efficiency& efficiency) {
-  const std::string name = one_line(shorten(efficiency.limited_by, 200));
+  std::string name = one_line(shorten(efficiency.limited_by, 200));
   switch (efficiency.limit) {
     case Efficiency::Limit::Gpus: return "the number of GPUs";
     case Efficiency::Limit::Cpus: return "the number of CPU slots";
