@@ -158,6 +158,12 @@ Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_stat
         has_launcher() ? RankEnd{one.exit(), true} : RankEnd{report.exit, order.test_was_cut};
     report.ranks.push_back(
         one.conclude(starter_->end_of(rank, known), report.ending == Ending::TimedOut));
+    // Open MPI 5 ends a rank whose peer has gone with MPI_ERR_UNKNOWN, and says so only through
+    // mpirun.
+    constexpr int kMpiUnknownError = 14;
+    RankReport& ended = report.ranks.back();
+    ended.lost_peer |= site_.spec().launcher == Launcher::Mpi && ended.exit &&
+                       ended.exit->code == kMpiUnknownError;
     report.findings = one.runner().findings();
     const std::string unprinted = one.runner().unprinted_output();
     const fs::path file = site_.scratch / fmt::format("{}-unprinted", rank);

@@ -73,8 +73,10 @@ Result<int> run_rank(const fs::path& folder, Environment inherited) {
   int status = 0;
   bool cut = false;
   for (bool ended = false; !ended;) {
-    cut |= await_signal(signals);
+    const bool told = await_signal(signals);
     ended = waitpid(*child, &status, WNOHANG) == *child;
+    // Its crash may be the very reason for which the job is being ended.
+    cut |= told && !(ended && WIFSIGNALED(status) && WTERMSIG(status) != SIGTERM);
   }
   COORD_TRY(write_file(exit_file(folder, rank), fmt::format("{}{}", status, cut ? " cut" : "")));
   if (!cut) COORD_TRY(tell_agent(folder, std::string(kEndedPrefix) + rank));

@@ -96,7 +96,7 @@ def test_the_timeline_leads_to_attempts_and_back(browser, red):
     browser.open(red.folder, "shard?id=shaky&attempt=2")
     browser.find(".attempt[open] a[href^='#timeline']").click()
     browser.shows("timeline")
-    wait_until(lambda: "attempt 2" in browser.find(".chosen").text, "it is chosen")
+    wait_until(lambda: "attempt 2" in "".join(browser.texts(".chosen")), "it is chosen")
     assert browser.find(".chosen a").text == "shaky"
 
     browser.open(red.folder, "timeline")

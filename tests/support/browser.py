@@ -45,7 +45,10 @@ class Browser:
         return self.driver.find_elements(By.CSS_SELECTOR, selector)
 
     def texts(self, selector: str) -> list[str]:
-        return [element.text for element in self.all(selector)]
+        # In one step, since the page may replace the elements between two.
+        script = """return [...document.querySelectorAll(arguments[0])].map(
+            (element) => (element.checkVisibility() ? element.innerText.trim() : ""))"""
+        return self.driver.execute_script(script, selector)
 
     def press(self, *keys: str) -> None:
         ActionChains(self.driver).send_keys(*keys).perform()
