@@ -253,7 +253,7 @@ std::string summarise(const State& state, RunOutcome outcome, const std::vector<
       state.ended && state.ended->coverage ? coverage_lines(*state.ended->coverage) : "";
   (count_lines(coverage) > kClosingLines / 4 && !causes.empty() ? text : closing) += coverage;
   if (const auto efficiency = efficiency_of(state)) closing += efficiency_lines(*efficiency);
-  closing += fmt::format("Results    {}\n", one_line(results_folder));
+  closing += fmt::format("Results   {}\n", one_line(results_folder));
   closing += repeat_line(state, causes, results_folder) + verdict_line(state, outcome, style);
 
   const std::string failures = first_lines(all.failures);

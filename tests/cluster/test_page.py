@@ -67,7 +67,7 @@ def test_failures_come_first_by_cause_and_open_to_their_evidence(browser, red):
     failures["unit/test_io.py"].send_keys(Keys.ENTER)
     assert "assert 'left' == 'right'" in browser.find(".failure[open] .case pre").text
     failures["ranks"].send_keys(Keys.ENTER)
-    assert browser.texts(".ranks tbody tr")[0].startswith("2 ")
+    assert browser.texts(".ranks tbody tr")[0].split()[0] == "2"
     assert "failed first" in browser.texts(".ranks tbody tr")[0]
     assert "hello from 2" in browser.texts("pre")
     for link in browser.all(".files a"):
