@@ -71,8 +71,10 @@ void Job::on_set_up(const Result<>& set_up) {
   if (!set_up) return carry_out(lifecycle_.unprepared(set_up.error().message, false));
   if (const Result<> opened = open_streams(); !opened)
     return carry_out(lifecycle_.unprepared(opened.error().message, true));
-  if (Preloader::suits(setup_->site()) && !lifecycle_.is_stopped())
+  if (Preloader::suits(setup_->site()) && !lifecycle_.is_stopped() && !host_.run.only_lists)
     fork_ = host_.preloader.ask(setup_->site(), setup_->starter().main().front().launch);
+  // A discovery only gets the server going, so that the imports and the search overlap.
+  if (setup_->site().spec().role == Role::Discovery) fork_.reset();
   if (!fork_) return start_running();
   phase_ = Phase::Forking;
 }

@@ -76,7 +76,8 @@ std::unique_ptr<Keeper> Fork::meet_keeper() {
 
 bool Preloader::suits(const Site& site) {
   const ShardSpec& spec = site.spec();
-  return !spec.preload.empty() && spec.framework == Framework::Pytest && spec.role == Role::Test &&
+  return !spec.preload.empty() && spec.framework == Framework::Pytest &&
+         (spec.role == Role::Test || spec.role == Role::Discovery) &&
          spec.launcher == Launcher::None && !spec.container && site.assignment.peers.size() == 1;
 }
 

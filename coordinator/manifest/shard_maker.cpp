@@ -342,6 +342,9 @@ ShardSpec ShardMaker::task(Draft entry) const {
   task.demand.needs.real_gpu = false;  // Its shards are listed even where they are skipped.
   if (suite_.kind == Kind::Pytest) {
     task.find_markers = suite_.overrides != nullptr && suite_.overrides->uses_markers();
+    // Its node then imports them meanwhile. With these keys the tests would need another server.
+    if (!test.coverage && test.split == 1 && test.launcher == Launcher::None)
+      task.preload = std::move(test.preload);
     // A conftest may hide files when it sees no GPU.
     task.demand.gpus = test.demand.all_gpus ? kMaxGpus : test.demand.gpus;
     task.demand.share = test.demand.share;
