@@ -46,9 +46,13 @@ def variables(env: dict[str, str]) -> dict[str, str]:
 
 def import_pytest() -> None:
     importlib.import_module("pytest")
-    for plugin in getattr(sys.modules["_pytest.config"], "default_plugins", ()):
+    plugins = getattr(sys.modules["_pytest.config"], "default_plugins", ())
+    # All that each pytest would import as it starts.
+    for name in (*plugins, "_argcomplete", "config.compat"):
         with contextlib.suppress(ImportError):
-            importlib.import_module(f"_pytest.{plugin}")
+            importlib.import_module(f"_pytest.{name}")
+    for name in ("pdb", "coord_pytest"):
+        importlib.import_module(name)
 
 
 def excuse_plugins(preloaded: set[str]) -> None:
@@ -57,6 +61,12 @@ def excuse_plugins(preloaded: set[str]) -> None:
     warn = getattr(hook, "_warn_already_imported", None)
     if warn is not None:
         hook._warn_already_imported = lambda self, name: name in preloaded or warn(self, name)
+
+
+def keep_imports_alive() -> None:
+    """Or each child would free all that the imports made as it exits, and so copy every page."""
+    contents = [dict(vars(module)) for module in sys.modules.values() if type(module) is type(sys)]
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(contents))
 
 
 def flush_output() -> None:
@@ -124,6 +134,7 @@ class Server:
             self.give_up(f"{name} can't be imported ({why.strip()})")
         prctl(PR_SET_CHILD_SUBREAPER, 0)
         excuse_plugins(set(sys.modules))
+        keep_imports_alive()
         # Or each child's collector would touch, and so copy, every page.
         gc.freeze()
 
