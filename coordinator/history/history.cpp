@@ -6,6 +6,7 @@
 #include <ctime>
 #include "common/base/hash.h"
 #include "common/os/host.h"
+#include "common/os/stale_files.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/history/lessons.h"
 
@@ -78,14 +79,6 @@ Result<> trim_history(Database& database) {
     if (number_from(database, "SELECT count(*) FROM timings").value_or(0) == 0) break;
   }
   return {};
-}
-
-void forget_unused_files(const fs::path& folder) {
-  const auto limit = fs::file_time_type::clock::now() - kForgottenAfter;
-  std::error_code error;
-  for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
-    if (file->last_write_time(error) < limit && !error) unlink(file->path().c_str());
-  }
 }
 
 }  // namespace
@@ -217,7 +210,7 @@ Result<> History::record(const State& state) const {
     return database->execute("COMMIT");
   };
   Result<> written = write();
-  if (is_default_) forget_unused_files(file_.parent_path());
+  if (is_default_) remove_files_older_than(file_.parent_path(), kForgottenAfter);
   return written;
 }
 

@@ -76,7 +76,7 @@ Duration time_taken(const Shard& shard) {
   return total;
 }
 
-std::string place_of(const State& state, const Attempt& attempt) {
+Strings places_of(const State& state, const Attempt& attempt) {
   Strings places;
   for (const Seat& seat : attempt.seats) {
     const NodeInfo& node = state.nodes[seat.node].info;
@@ -84,6 +84,11 @@ std::string place_of(const State& state, const Attempt& attempt) {
     for (const int gpu : seat.gpus) gpus.push_back(node.inventory.gpus[gpu].id);
     places.push_back(gpus.empty() ? node.name : node.name + ":" + join(gpus, ","));
   }
+  return places;
+}
+
+std::string place_of(const State& state, const Attempt& attempt) {
+  Strings places = places_of(state, attempt);
   if (const std::size_t count = places.size(); count > 4) {
     places.resize(3);
     places.push_back(fmt::format("+{}", count - 3));

@@ -16,6 +16,8 @@ Duration time_taken(const Shard& shard);
 
 // "gpu1:0,1 gpu2:0,1", on one line and with no more than a few nodes.
 std::string place_of(const State& state, const Attempt& attempt);
+// The same for each of its nodes, however many.
+Strings places_of(const State& state, const Attempt& attempt);
 
 struct Excerpt {
   std::string title;

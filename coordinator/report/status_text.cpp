@@ -2,6 +2,7 @@
 
 #include "coordinator/core/misfit.h"
 #include "coordinator/core/tally.h"
+#include "coordinator/report/evidence.h"
 #include "coordinator/report/style.h"
 
 namespace coord {
@@ -39,15 +40,8 @@ Strings node_lines(const State& state) {
 }
 
 std::string attempt_line(const State& state, const Attempt& attempt, Duration now) {
-  Strings places;
-  for (const Seat& seat : attempt.seats) {
-    const NodeInfo& node = state.nodes[seat.node].info;
-    Strings gpus;
-    for (const int gpu : seat.gpus) gpus.push_back(node.inventory.gpus[gpu].id);
-    places.push_back(gpus.empty() ? node.name : node.name + ":" + join(gpus, ","));
-  }
   return fmt::format("{}  for {} on {}", state.shards[attempt.turn.shard].spec.id,
-                     format_duration(now - attempt.start), join(places, " "));
+                     format_duration(now - attempt.start), join(places_of(state, attempt), " "));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "common/os/contents.h"
 #include "common/os/find.h"
 #include "common/os/host.h"
+#include "common/os/stale_files.h"
 #include "coordinator/workspace/git.h"
 
 namespace coord {
@@ -174,14 +175,6 @@ class Picker {
   std::set<std::string> searched_;
 };
 
-void forget_old_roots(const fs::path& folder) {
-  const auto limit = fs::file_time_type::clock::now() - std::chrono::days(30);
-  std::error_code error;
-  for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
-    if (file->last_write_time(error) < limit) unlink(file->path().c_str());
-  }
-}
-
 Result<> add_hashes(Tree& tree, const fs::path& root) {
   const std::string cache = user_cache_folder();
   const fs::path memory = fs::path(cache) / "hashes" / short_hash(root.native(), 16);
@@ -208,7 +201,8 @@ Result<> add_hashes(Tree& tree, const fs::path& root) {
     entry.content = *hash;
     if (entry.changed < settled) remembered.push_back(entry);
   }
-  if (!cache.empty() && save_tree(memory, remembered)) forget_old_roots(memory.parent_path());
+  if (!cache.empty() && save_tree(memory, remembered))
+    remove_files_older_than(memory.parent_path(), std::chrono::days(30));
   return {};
 }
 
