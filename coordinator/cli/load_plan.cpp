@@ -30,20 +30,6 @@ Result<std::set<std::string>> ids_to_run_again(const fs::path& run) {
   return ids;
 }
 
-// Since the point where HEAD left `ref`, with what is not yet committed.
-Result<Strings> changed_files(const std::string& root, const std::string& ref) {
-  const auto base = run_git(root, {"merge-base", "--", ref, "HEAD"});
-  if (!base && contains(base.error().message, "found nothing"))
-    return fail("no commit in common with HEAD");
-  COORD_TRY(base);
-  const auto changed = run_git(root, {"diff", "--name-only", "-z", "--no-renames", "--relative",
-                                      std::string(trim(*base)), "--"});
-  COORD_TRY(changed);
-  const auto untracked = run_git(root, {"ls-files", "-z", "--others", "--exclude-standard"});
-  COORD_TRY(untracked);
-  return git_names(*changed + *untracked);
-}
-
 }  // namespace
 
 Result<Planner> load_plan(WhatOptions& what) {

@@ -49,8 +49,7 @@ Result<std::string> fork_point(const fs::path& root, const std::string& ref) {
   const auto shallow = run_git(root, {"rev-parse", "--is-shallow-repository"});
   if (!shallow)
     return fail("--diff-base needs git and a clone of it; git says: {}", shallow.error().message);
-  if (const auto base = run_git(root, {"merge-base", "--", ref, "HEAD"}))
-    return std::string(trim(*base));
+  if (auto base = merge_base(root, ref)) return base;
   const bool is_shallow = trim(*shallow) == "true";
   const bool is_known =
       run_git(root, {"rev-parse", "--verify", "--end-of-options", ref + "^{commit}"}).has_value();

@@ -4,6 +4,45 @@
 #include "common/os/process.h"
 
 namespace coord {
+namespace {
+
+Result<std::string> git_line(const fs::path& folder, const Strings& arguments) {
+  return run_git(folder, arguments).map([](const std::string& out) {
+    return std::string(trim(out));
+  });
+}
+
+// What the repository at `folder / name` held at the outer one's `base`. If it is new, or lacks
+// that commit, the empty tree: all of its files then count as changed.
+Result<std::string> base_of_submodule(const fs::path& folder, const std::string& name,
+                                      const std::string& base) {
+  auto commit = git_line(folder, {"rev-parse", "--verify", fmt::format("{}:./{}", base, name)});
+  if (commit && run_git(folder / name, {"cat-file", "-e", *commit + "^{commit}"})) return commit;
+  return git_line(folder / name, {"hash-object", "-t", "tree", "/dev/null"});
+}
+
+Result<Strings> files_changed_since(const fs::path& folder, const std::string& base) {
+  const auto changed = run_git(folder, {"diff", "--name-only", "-z", "--no-renames", "--relative",
+                                        "--ignore-submodules=none", base, "--"});
+  COORD_TRY(changed);
+  const auto untracked = run_git(folder, {"ls-files", "-z", "--others", "--exclude-standard"});
+  COORD_TRY(untracked);
+  Strings files;
+  for (const std::string& name : git_names(*changed + *untracked)) {
+    files.push_back(name);
+    // git names only the folder of another repository, which no glob on its files would match.
+    std::error_code error;
+    if (!path_exists(folder / name / ".git") || fs::is_symlink(folder / name, error)) continue;
+    const auto inner_base = base_of_submodule(folder, name, base);
+    COORD_TRY(inner_base);
+    const auto inner = files_changed_since(folder / name, *inner_base);
+    COORD_TRY(inner);
+    for (const std::string& file : *inner) files.push_back(fs::path(name) / file);
+  }
+  return files;
+}
+
+}  // namespace
 
 Result<std::string> run_git(const fs::path& folder, const Strings& arguments) {
   Strings argv{"git", "-C", folder};
@@ -30,8 +69,20 @@ bool is_in_work_tree(const fs::path& folder) {
 
 std::string commit_of(const fs::path& folder) {
   if (!is_in_work_tree(folder)) return {};
-  return std::string(
-      trim(run_git(folder, {"rev-parse", "--verify", "--quiet", "HEAD"}).value_or("")));
+  return git_line(folder, {"rev-parse", "--verify", "--quiet", "HEAD"}).value_or("");
+}
+
+Result<std::string> merge_base(const fs::path& folder, const std::string& ref) {
+  auto base = git_line(folder, {"merge-base", "--", ref, "HEAD"});
+  if (!base && contains(base.error().message, "found nothing"))
+    return fail("no commit in common with HEAD");
+  return base;
+}
+
+Result<Strings> changed_files(const fs::path& folder, const std::string& ref) {
+  const auto base = merge_base(folder, ref);
+  COORD_TRY(base);
+  return files_changed_since(folder, *base);
 }
 
 Result<std::string> edits_of(const RunRules& rules) {

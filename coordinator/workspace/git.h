@@ -1,9 +1,8 @@
 #pragma once
 
+#include "common/base/text.h"
 #include "common/model/run_rules.h"
 #include "common/os/files.h"
-
-#include "common/base/text.h"
 
 namespace coord {
 
@@ -14,6 +13,12 @@ Strings git_names(std::string_view output);
 bool is_in_work_tree(const fs::path& folder);
 // Empty outside a work tree, and before its first commit.
 std::string commit_of(const fs::path& folder);
+
+// The commit at which HEAD left `ref`.
+Result<std::string> merge_base(const fs::path& folder, const std::string& ref);
+// The files under `folder` that have changed since then, relative to it. Uncommitted and untracked
+// ones count, and so do those in submodules.
+Result<Strings> changed_files(const fs::path& folder, const std::string& ref);
 
 // A hash of the uncommitted edits to tracked files under the root, but for the manifest's outputs.
 // Empty if there are none.
