@@ -127,7 +127,8 @@ void EntryPlanner::note_cargo(const ShardSpec& spec) {
 void EntryPlanner::leave_unexpanded(const std::string& reason, Batch& batch) {
   progress_.saw_all_items = false;
   for (const Placed& target : entry_.targets) plan_.claims.add_target(target.text);
-  const bool is_taken = plan_.filter.takes_whole(unexpanded()) || progress_.is_needed;
+  const bool is_taken =
+      plan_.filter.takes_whole(unexpanded(), !reason.empty()) || progress_.is_needed;
   if (!is_taken || reason.empty() || reason != entry_.spec.skip) progress_.is_partial = true;
   if (!is_taken || reason.empty()) return;
   if (plan_.keeps_settings) maker_.settle_entry(&plan_.settings[maker_.entry_id()]);

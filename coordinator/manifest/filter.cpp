@@ -128,12 +128,13 @@ bool Filter::may_take(const Unexpanded& entry) const {
          (entry.items_bring_tags || none_or_any(selection_.tags, entry.declares_tag));
 }
 
-bool Filter::takes_whole(const Unexpanded& entry) {
+bool Filter::takes_whole(const Unexpanded& entry, bool is_skipped) {
   account_for_failed(entry);
   if (!takes_suite(entry.suite)) return false;
   const bool by_tag = mark(selection_.tags, tag_matched_, entry.declares_tag);
-  const bool by_id = mark(selection_.only, only_matched_,
-                          [&](const std::string& glob) { return names_entry(glob, entry); });
+  const bool by_id = mark(selection_.only, only_matched_, [&](const std::string& glob) {
+    return names_entry(glob, entry) && (is_skipped || may_match_within(glob, entry));
+  });
   const bool taken = by_tag && by_id && failed_within(entry);
   took_any_ = took_any_ || taken;
   return taken;

@@ -30,8 +30,9 @@ class Filter {
   // Whether it could take one of the entry's items.
   [[nodiscard]] bool may_take(const Unexpanded& entry) const;
   // For an entry that will stay unexpanded. A value counts as matched only if it names the entry,
-  // or else one skipped suite would hide every mistyped glob.
-  bool takes_whole(const Unexpanded& entry);
+  // or else one skipped suite would hide every mistyped glob. The entry's bare id is that of a
+  // shard only if it is skipped.
+  bool takes_whole(const Unexpanded& entry, bool is_skipped);
   // The entry's items could not be found, so no value that might match them is to blame.
   void excuse(const Unexpanded& entry);
 

@@ -33,6 +33,13 @@ def test_a_filter_that_matches_nothing_is_empty(project, flag):
     assert "nonesuch" in result.stdout + result.stderr
 
 
+def test_a_suite_with_items_is_not_dropped_by_an_only_that_is_its_name(project):
+    project.write({"a.sh": "false"})
+    manifest = "suites: {lint: {run: 'true'}, unit: {files: '*.sh', run: 'sh ${{ file }}'}}"
+    run = project.run(manifest, "--only", "lint", "--only", "unit")
+    assert (run.exit_code, '--only "unit"' in run.problems) == (4, True)
+
+
 def test_failed_in_runs_only_what_failed_until_nothing_is_left(project):
     manifest = "suites: {good: {run: echo good >> ran}, bad: {run: test -e mended}}"
     assert project.run(manifest, out="out").exit_code == 1
@@ -72,6 +79,39 @@ def test_changed_since_skips_suites_whose_files_are_untouched(project):
     assert outside.wait().exit_code == 2
     assert project.run(manifest).counts == {"passed": 3}
     assert project.start_run(manifest, "--changed-since", "no-such-ref").wait().exit_code == 2
+
+
+def test_changed_since_looks_into_submodules(project):
+    manifest = """
+        defaults: {run: "true"}
+        suites:
+          kernels: {if_changed: ["lib/csrc/**"]}
+          docs: {if_changed: ["lib/docs/**"]}
+        """
+    project.write({"lib/csrc/a.cu": "old", "lib/docs/a.md": "old", "coord.yaml": manifest})
+    project.env.update(GIT_CONFIG_GLOBAL="/dev/null", GIT_CONFIG_SYSTEM="/dev/null")
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+
+    def commit(folder):
+        project.call(*git, "-C", folder, "add", ".")
+        project.call(*git, "-C", folder, "commit", "-m.")
+
+    def outcomes_since(ref):
+        return project.run(manifest, "--changed-since", ref).outcomes
+
+    project.call(*git, "init")
+    project.call(*git, "commit", "--allow-empty", "-m.")
+    project.call(*git, "init", "lib")
+    commit("lib")
+    commit(".")
+    project.call(*git, "config", "diff.ignoreSubmodules", "all")
+    assert outcomes_since("HEAD") == {"kernels": "skipped", "docs": "skipped"}
+    assert outcomes_since("HEAD~1") == {"kernels": "passed", "docs": "passed"}
+
+    project.write({"lib/csrc/b.cu": "new"})
+    assert outcomes_since("HEAD") == {"kernels": "passed", "docs": "skipped"}
+    commit("lib")
+    assert outcomes_since("HEAD") == {"kernels": "passed", "docs": "skipped"}
 
 
 def test_every_repeat_must_pass(project):

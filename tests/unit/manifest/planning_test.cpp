@@ -306,6 +306,8 @@ TEST_F(Selecting, EveryValueThatMatchesNothingMakesTheRunEmpty) {
       {{.suites = {"build", "uint"}}, "did you mean \"unit\"?"},
       {{.tags = {"slow", "fast"}}, "--tag \"fast\""},
       {{.only = {"build", "*typo*"}}, "--only \"*typo*\""},
+      {{.only = {"build", "unit"}}, "--only \"unit\""},
+      {{.only = {"build", "un?t/"}}, "--only \"un?t/\""},
       {{.failed = {{"build", "unit/tests/gone.py"}}}, "gone.py"},
       {{.tags = {"slow"}, .only = {"*fast.py"}}, "together"},
   };
