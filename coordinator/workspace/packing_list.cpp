@@ -64,13 +64,7 @@ class Picker {
   // `path` itself may be a link to a folder, as a build folder on another disk is.
   void add_all(const fs::path& path, bool is_built) {
     add(path, is_built);
-    std::error_code error;
-    for (fs::recursive_directory_iterator entry(root_ / path, error), end; entry != end;
-         entry.increment(error)) {
-      const fs::path found = entry->path().lexically_relative(root_);
-      const bool is_object = found.extension() == ".o" && contains(found.native(), "CMakeFiles/");
-      if (is_object || add(found, is_built) == 0) entry.disable_recursion_pending();
-    }
+    add_contents(path, is_built);
   }
 
   void add_with_libraries(const fs::path& program) {
@@ -134,6 +128,17 @@ class Picker {
   }
 
  private:
+  // A folder at a time, since a recursive iterator ends at the first one that it can't open.
+  void add_contents(const fs::path& folder, bool is_built) {
+    std::error_code error;
+    for (fs::directory_iterator entry(root_ / folder, error), end; entry != end;
+         entry.increment(error)) {
+      const fs::path found = entry->path().lexically_relative(root_);
+      if (found.extension() == ".o" && contains(found.native(), "CMakeFiles/")) continue;
+      if (S_ISDIR(add(found, is_built))) add_contents(found, is_built);
+    }
+  }
+
   // Returns its mode, or 0 if it isn't shipped.
   mode_t add(const fs::path& given, bool is_built) {
     std::string path = relative_if_under(given, root_);

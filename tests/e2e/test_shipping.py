@@ -71,6 +71,19 @@ def test_git_decides_what_travels_and_modes_and_links_survive(project):
     assert run.results["workspace"] == {"commit": commit, "dirty": True, "mode": "ship"}
 
 
+def test_a_folder_that_cannot_be_read_keeps_no_other_file_from_travelling(project):
+    names = {f"{folder}/file" for folder in "abcdefgh"}
+    project.write(dict.fromkeys(names, "") | {"coord.yaml": LISTING})
+    for name in names:
+        (project.root / name).with_name("locked").mkdir(mode=0)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    command = [COORD, "run", "coord.yaml", "--simulate", "1x1", "--workspace", "ship"]
+
+    run = project.finish(project.start(*(as_a_user if os.geteuid() == 0 else []), *command))
+
+    assert set(root_and_files(run)[1]) == names | {"coord.yaml"}
+
+
 def test_a_second_run_sends_only_what_changed_and_undoes_what_tests_did(project, tmp_path):
     project.write({"a/small": "one", "a/spoiled": "good", "b/kept": "x", "gone": "x", "empty": ""})
     (project.root / "big").write_bytes(noise(9 << 20))
