@@ -1,7 +1,5 @@
 // The keys of coverage.
 #include "coordinator/manifest/key_rows.h"
-#include "coordinator/manifest/other_keys.h"
-#include "coordinator/manifest/top_keys.h"
 
 namespace coord::manifest {
 namespace {
@@ -40,16 +38,6 @@ void read_coverage(Reader& in, const Value& value, Draft& draft) {
     refuse(key, "gcov and llvm", "Python's settings go in the file that \"config\" names");
 }
 
-std::optional<double> read_gate_percentage(Reader& in, const Value& value) {
-  const auto text = in.word(value);
-  if (!text) return std::nullopt;
-  const auto number = parse_number<double>(
-      std::string_view(*text).substr(0, text->size() - (text->ends_with('%') ? 1 : 0)));
-  if (number && *number >= 0 && *number <= 100) return number;
-  return in.refuse(value, fmt::format("{} is not a percentage", quote(*text)),
-                   "give a number from 0 to 100, like 80");
-}
-
 // clang-format off
 constexpr auto kCoverageKeys = std::to_array<Key>({
   {"coverage", Shape::Record, Level::Shard, kAllKinds, "Measures coverage.", read_coverage},
@@ -76,19 +64,5 @@ constexpr auto kCoverageKeys = std::to_array<Key>({
 }  // namespace
 
 std::span<const Key> coverage_keys() { return kCoverageKeys; }
-
-CoverageGate read_coverage_gate(const Documents& documents, Context& context) {
-  CoverageGate gate;
-  for (const Document& document : documents.list) {
-    const Value* map = document.top->find("coverage_gate");
-    if (map == nullptr) continue;
-    Reader outer(context, {}, "coverage_gate");
-    for (const Member& member : outer.members(*map, other_key_names("coverage_gate"))) {
-      Reader in = outer.for_key(member.key->text);
-      (in.key() == "min" ? gate.min : gate.min_diff) = read_gate_percentage(in, *member.value);
-    }
-  }
-  return gate;
-}
 
 }  // namespace coord::manifest

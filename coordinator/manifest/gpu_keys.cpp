@@ -51,10 +51,11 @@ void read_gpus(Reader& in, const Value& value, Draft& draft) {
   } else if (number >= 0 && number <= kMaxGpus && number == std::floor(number)) {
     demand.gpus = static_cast<int>(number);
   } else {
-    in.refuse(value, fmt::format("\"gpus\" can't be {}", quote(*text)),
-              fmt::format("it takes a whole number from 0 to {}, a share of one GPU like 0.25, "
-                          "or all",
-                          kMaxGpus));
+    in.refuse_text(
+        value, *text,
+        fmt::format("it takes a whole number from 0 to {}, a share of one GPU like 0.25, "
+                    "or all",
+                    kMaxGpus));
   }
 }
 
@@ -65,8 +66,7 @@ void read_memory(Reader& in, const Value& value, Draft& draft) {
     draft.spec.demand.needs.memory_mib =
         static_cast<std::int64_t>(std::ceil(*bytes * kMemoryAllowance / kMiB));
   } else {
-    in.refuse(value, fmt::format("{} can't be {}", quote(in.key()), quote(*text)),
-              "it takes the least size of each GPU, like 40GiB, 40GB or 512MiB");
+    in.refuse_text(value, *text, "it takes the least size of each GPU, like 40GiB, 40GB or 512MiB");
   }
 }
 
@@ -76,9 +76,9 @@ void read_capability(Reader& in, const Value& value, Draft& draft) {
   if (const auto capability = parse_least_capability(trim(*text))) {
     draft.spec.demand.needs.capability = *capability;
   } else {
-    in.refuse(value, fmt::format("{} can't be {}", quote(in.key()), quote(*text)),
-              "it takes the least compute capability, like 8.0 or \">=8.0\"; \"model\" picks "
-              "one kind of GPU");
+    in.refuse_text(value, *text,
+                   "it takes the least compute capability, like 8.0 or \">=8.0\"; \"model\" picks "
+                   "one kind of GPU");
   }
 }
 

@@ -37,32 +37,34 @@ Command required_command(Reader& in, const Value& value) {
   return std::move(command).value_or(Command());
 }
 
-// coord copies and deletes what these match, so they must stay in their folder.
-Strings inner_globs(Reader& in, const Value& value) {
+// Refuses those that are absolute or hold "..", in any choice of their braces.
+Strings inner_globs(Reader& in, const Value& value, std::string_view folder, const char* hint) {
+  const auto leaves = [](const Strings& names) {
+    return contains(names, "..") || contains(names, "/");
+  };
   Strings globs;
   for (const Value* element : elements_of(value)) {
     auto source = in.glob(*element);
     if (!source) continue;
     const auto glob = PathGlob::compile(*source);
-    const auto leaves = [](const Strings& names) {
-      return contains(names, "..") || contains(names, "/");
-    };
-    if (glob && std::any_of(glob->alternatives().begin(), glob->alternatives().end(), leaves)) {
-      in.refuse(*element, fmt::format("{} leaves the folder of {}", quote(*source), in.key()),
-                "write a relative glob without \"..\"; \"after\" can copy other files to "
-                "$COORD_OUT");
-    }
+    if (glob && std::any_of(glob->alternatives().begin(), glob->alternatives().end(), leaves))
+      in.refuse(*element, fmt::format("{} leaves {}", quote(*source), folder), hint);
     globs.push_back(std::move(*source));
   }
   return globs;
 }
 
-void refuse_outside_root(Reader& in, const Value& value, const Strings& globs) {
-  for (const std::string& glob : globs) {
-    if (!glob.starts_with("../") && !glob.starts_with('/')) continue;
-    in.refuse(value, fmt::format("{} leaves the root, where no change is seen", quote(glob)),
-              "set \"root\" to a folder that holds it");
-  }
+// coord copies and deletes what these match, so they must stay in their folder.
+Strings log_globs(Reader& in, const Value& value) {
+  return inner_globs(in, value, fmt::format("the folder of {}", in.key()),
+                     "write a relative glob without \"..\"; \"after\" can copy other files to "
+                     "$COORD_OUT");
+}
+
+void read_if_changed(Reader& in, const Value& value, Draft& draft) {
+  draft.if_changed = inner_globs(in, value, "the root, where no change is seen",
+                                 "write it without \"..\", from a \"root\" that holds it");
+  if (in.met_pending()) draft.if_changed.clear();  // Only each item can tell.
 }
 
 void read_ports(Reader& in, const Value& value, Draft& draft) {
@@ -123,9 +125,7 @@ constexpr auto kKeys = std::to_array<Key>({
    "The interpreter for pytest and for Python coverage.",
    APPLY { set(draft.spec.python, in.word(value)); }},
   {"args", Shape::Texts, Level::Shard, kWithArgs, "The framework's arguments.",
-   APPLY {
-     for (const Value* arg : elements_of(value)) set(draft.spec.args.emplace_back(), in.argument(*arg));
-   }},
+   APPLY { draft.spec.args = in.arguments(value); }},
   {"exclude", Shape::Texts, Level::Entry, kWithItems, "Globs of items to leave out.",
    APPLY { draft.exclude = in.list(value, &Reader::glob); }},
   {"matrix", Shape::Matrix, Level::Suite, kAllKinds,
@@ -203,12 +203,12 @@ constexpr auto kKeys = std::to_array<Key>({
   {"logs", Shape::Group, Level::Shard, kAllKinds, "Which log files are kept and shown."},
   {"logs.collect", Shape::Texts, Level::Shard, kAllKinds,
    "Globs in `cwd`; what the attempt changed is copied to its output folder.",
-   APPLY { draft.spec.logs.collect = inner_globs(in, value); }},
+   APPLY { draft.spec.logs.collect = log_globs(in, value); }},
   {"logs.show", Shape::Texts, Level::Shard, kAllKinds,
    "Globs in the output folder whose ends a failure prints.",
-   APPLY { draft.spec.logs.show = inner_globs(in, value); }},
+   APPLY { draft.spec.logs.show = log_globs(in, value); }},
   {"logs.drop", Shape::Texts, Level::Shard, kAllKinds, "Globs in the output folder to delete.",
-   APPLY { draft.spec.logs.drop = inner_globs(in, value); }},
+   APPLY { draft.spec.logs.drop = log_globs(in, value); }},
   {"logs.grep", Shape::Text, Level::Shard, kAllKinds, "A pattern whose lines a failure prints.",
    APPLY { set(draft.spec.logs.grep, in.pattern(value)); }},
   {"logs.keep", Shape::Text, Level::Shard, kAllKinds, "When files are kept: failed or always.",
@@ -222,12 +222,7 @@ constexpr auto kKeys = std::to_array<Key>({
   {"needs", Shape::Texts, Level::Suite, kAllKinds, "Suites that must pass first.",
    APPLY { draft.needs = placed_list(in, value, &Reader::word); }},
   {"if_changed", Shape::Texts, Level::Shard, kAllKinds,
-   "Globs; with --changed-since, it runs only if one matches a changed file.",
-   APPLY {
-     draft.if_changed = in.list(value, &Reader::glob);
-     refuse_outside_root(in, value, draft.if_changed);
-     if (in.met_pending()) draft.if_changed.clear();  // Only each item can tell.
-   }},
+   "Globs; with --changed-since, it runs only if one matches a changed file.", read_if_changed},
   {"skip", Shape::Text, Level::Shard, kAllKinds, "Why it is left out.", read_skip},
   {"soft_fail", Shape::Flag, Level::Shard, kAllKinds, "A failure doesn't fail the run.",
    APPLY { set(draft.spec.soft_fail, in.flag(value)); }},

@@ -1,4 +1,4 @@
-// The table of suite keys. A new key is one row in keys.cpp.
+// The table of suite keys. A new key is one row, in keys.cpp or in a file that key_rows.h serves.
 #pragma once
 
 #include <span>

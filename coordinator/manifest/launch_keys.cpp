@@ -6,12 +6,6 @@
 namespace coord::manifest {
 namespace {
 
-std::vector<NodeText> argument_list(Reader& in, const Value& value) {
-  std::vector<NodeText> list;
-  for (const Value* element : elements_of(value)) set(list.emplace_back(), in.argument(*element));
-  return list;
-}
-
 ContainerSpec& container_of(Draft& draft) {
   return draft.spec.container ? *draft.spec.container : draft.spec.container.emplace();
 }
@@ -80,7 +74,7 @@ constexpr auto kLaunchKeys = std::to_array<Key>({
    "Ranks that the launcher starts on each node.",
    APPLY { draft.ranks_per_node = in.integer(value, 1, kMaxCount); }},
   {"launcher_args", Shape::Texts, Level::Shard, kAllKinds, "More arguments for mpirun.",
-   APPLY { draft.spec.launcher_args = argument_list(in, value); }},
+   APPLY { draft.spec.launcher_args = in.arguments(value); }},
   {"workers", Shape::Command, Level::Shard, kAllKinds,
    "With per_node, the command of all nodes but the first.",
    APPLY { set(draft.spec.workers, in.command(value)); }},

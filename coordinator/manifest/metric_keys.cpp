@@ -31,8 +31,8 @@ std::optional<double> read_bound(Reader& in, const Value& value) {
   const auto text = in.text(value);
   if (!text || *text == "none") return std::nullopt;
   if (const auto number = parse_finite(trim(*text))) return number;
-  return in.refuse(value, fmt::format("{} can't be {}", quote(in.key()), quote(*text)),
-                   "it takes a number without a unit, like 120, 0.5 or 1e6, or none");
+  return in.refuse_text(value, *text,
+                        "it takes a number without a unit, like 120, 0.5 or 1e6, or none");
 }
 
 // A bare number from `too_much` on was surely meant as a percentage.
@@ -45,8 +45,7 @@ std::optional<double> read_fraction(Reader& in, const Value& value, double too_m
   const auto number = parse_finite(trim(digits));
   if (number && *number >= 0 && (is_percentage || *number < too_much))
     return is_percentage ? *number / 100 : *number;
-  return in.refuse(value, fmt::format("{} can't be {}", quote(in.key()), quote(*text)),
-                   "it takes a percentage like 20%, or a fraction like 0.2");
+  return in.refuse_text(value, *text, "it takes a percentage like 20%, or a fraction like 0.2");
 }
 
 void read_tolerance(Reader& in, const Value& value, Draft& draft) {

@@ -42,6 +42,10 @@ std::nullopt_t Reader::refuse(const Value& value, std::string what, std::string 
   return std::nullopt;
 }
 
+std::nullopt_t Reader::refuse_text(const Value& value, std::string_view filled, std::string hint) {
+  return refuse(value, fmt::format("{} can't be {}", quote(key_), quote(filled)), std::move(hint));
+}
+
 bool Reader::expect(const Value& value, Value::Type type) {
   if (value.is(type)) return true;
   if (value.is(Value::Type::Empty)) {
@@ -189,6 +193,13 @@ std::optional<NodeText> Reader::argument(const Value& value) {
   return fill_for_node(value, /*is_program=*/false, /*stand_in=*/true);
 }
 
+std::vector<NodeText> Reader::arguments(const Value& value) {
+  std::vector<NodeText> all;
+  for (const Value* element : elements_of(value))
+    all.push_back(argument(*element).value_or(NodeText()));
+  return all;
+}
+
 std::optional<Command> Reader::command(const Value& value) {
   if (!value.is(Value::Type::List)) return script(value);
   Command command;
@@ -253,24 +264,23 @@ std::optional<int> Reader::integer(const Value& value, int least, int most) {
   if (!filled) return std::nullopt;
   const auto number = parse_number<int>(trim(*filled));
   if (number && *number >= least && *number <= most) return number;
-  return refuse(value, fmt::format("{} can't be {}", quote(key_), quote(*filled)),
-                fmt::format("it takes a whole number from {} to {}", least, most));
+  return refuse_text(value, *filled,
+                     fmt::format("it takes a whole number from {} to {}", least, most));
 }
 
 std::optional<bool> Reader::flag(const Value& value) {
   const auto filled = text(value);
   if (!filled) return std::nullopt;
   if (const auto parsed = parse_flag(*filled)) return parsed;
-  return refuse(value, fmt::format("{} can't be {}", quote(key_), quote(*filled)),
-                "it takes true or false");
+  return refuse_text(value, *filled, "it takes true or false");
 }
 
 std::optional<Duration> Reader::duration(const Value& value) {
   const auto filled = text(value);
   if (!filled) return std::nullopt;
   if (const auto parsed = parse_duration(*filled)) return *parsed;
-  return refuse(value, fmt::format("{} can't be {}", quote(key_), quote(*filled)),
-                "it takes a duration of up to ten years, like 90, 0.5s, 10m or 1h30m");
+  return refuse_text(value, *filled,
+                     "it takes a duration of up to ten years, like 90, 0.5s, 10m or 1h30m");
 }
 
 std::optional<std::size_t> Reader::choice(const Value& value, const Names& names) {
@@ -279,8 +289,7 @@ std::optional<std::size_t> Reader::choice(const Value& value, const Names& names
   if (!filled) return std::nullopt;
   const auto found = std::find(names.begin(), names.end(), *filled);
   if (found != names.end()) return found - names.begin();
-  return refuse(value, fmt::format("{} can't be {}", quote(key_), quote(*filled)),
-                suggest(*filled, names));
+  return refuse_text(value, *filled, suggest(*filled, names));
 }
 
 Strings Reader::list(const Value& value, ReadText read) {

@@ -28,6 +28,7 @@ class Reader {
   std::optional<NodeText> node_text(const Value& value);
   // As node_text, with a stand-in for a missing item: to drop an argument would shift the others.
   std::optional<NodeText> argument(const Value& value);
+  std::vector<NodeText> arguments(const Value& value);
   std::optional<Command> command(const Value& value);
   std::optional<int> integer(const Value& value, int least, int most);
   std::optional<bool> flag(const Value& value);
@@ -46,6 +47,8 @@ class Reader {
 
   bool expect(const Value& value, Value::Type type);
   std::nullopt_t refuse(const Value& value, std::string what, std::string hint = {});
+  // Says that the key can't be `filled`, which is what `value` came to.
+  std::nullopt_t refuse_text(const Value& value, std::string_view filled, std::string hint);
 
   // Those of the last `choice`, for the schema.
   [[nodiscard]] const Names& choices_offered() const { return choices_offered_; }

@@ -52,6 +52,16 @@ std::string_view unfit_for_output(const fs::path& path, const Documents& documen
   return {};
 }
 
+std::optional<double> read_gate_percentage(Reader& in, const Value& value) {
+  const auto text = in.word(value);
+  if (!text) return std::nullopt;
+  const auto number = parse_number<double>(
+      std::string_view(*text).substr(0, text->size() - (text->ends_with('%') ? 1 : 0)));
+  if (number && *number >= 0 && *number <= 100) return number;
+  return in.refuse(value, fmt::format("{} is not a percentage", quote(*text)),
+                   "give a number from 0 to 100, like 80");
+}
+
 }  // namespace
 
 void read_vars(const Documents& documents, const std::map<std::string, std::string>& given,
@@ -127,6 +137,12 @@ ExitCodes read_exit_codes(const Documents& documents, Context& context) {
     return in.integer(value, may_be_green ? 0 : 1, kLargestExitCode);
   };
   return read_fields(documents, "exit_codes", fields, context, read);
+}
+
+CoverageGate read_coverage_gate(const Documents& documents, Context& context) {
+  const Fields<CoverageGate, std::optional<double>> fields{{"min", &CoverageGate::min},
+                                                           {"min_diff", &CoverageGate::min_diff}};
+  return read_fields(documents, "coverage_gate", fields, context, read_gate_percentage);
 }
 
 }  // namespace coord::manifest
