@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <ctime>
 
-#include "coordinator/cluster/host_list.h"
+#include "coordinator/cluster/slurm_output.h"
 
 namespace coord {
 namespace {

@@ -1,5 +1,3 @@
-#include <set>
-
 #include "coordinator/cluster/node_source.h"
 
 namespace coord {
@@ -34,13 +32,7 @@ class DiallingNodes final : public NodeSource {
 
  private:
   // Also those that were lost at once, as after a failed `setup`.
-  static int present(const State& state) {
-    std::set<std::string_view> names;
-    for (const Node& node : state.nodes) {
-      if (!node.from_earlier) names.insert(node.info.name);
-    }
-    return static_cast<int>(names.size());
-  }
+  static int present(const State& state) { return static_cast<int>(losses_by_name(state).size()); }
 
   NodeOptions options_;
 };

@@ -37,15 +37,6 @@ void allow_descriptors_for(std::size_t agents) {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// For each name that has joined since the last `resume`: whether its latest session is lost.
-std::map<std::string_view, bool> losses_by_name(const State& state) {
-  std::map<std::string_view, bool> lost;
-  for (const Node& node : state.nodes) {
-    if (!node.from_earlier) lost[node.info.name] = node.lost.has_value();
-  }
-  return lost;
-}
-
 }  // namespace
 
 std::chrono::seconds Fleet::connect_limit() const {

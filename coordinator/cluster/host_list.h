@@ -1,10 +1,6 @@
-// The small languages of --ssh and --slurm.
+// Reads the values of --ssh, --ssh-args and --slurm-args.
 #pragma once
 
-#include <map>
-#include <optional>
-
-#include "common/base/duration.h"
 #include "common/base/result.h"
 #include "common/base/text.h"
 
@@ -21,11 +17,5 @@ std::string host_of(std::string_view destination);
 
 // Splits as a shell does, with quotes and backslashes, and expands nothing.
 Result<Strings> split_shell_words(std::string_view text);
-
-// Slurm's "[DAYS-][HOURS:]MINUTES:SECONDS". None for UNLIMITED and the like.
-std::optional<Duration> parse_slurm_time(std::string_view text);
-
-// How many GPUs a job has on each node, from `scontrol --details show job`.
-std::map<std::string, int> parse_granted_gpus(std::string_view text);
 
 }  // namespace coord

@@ -88,12 +88,8 @@ class LocalNodes final : public NodeSource {
     return exits;
   }
 
-  // Not those from before a `resume`.
   [[nodiscard]] std::size_t joined(const State& state) const {
-    std::set<std::string_view> names;
-    for (const Node& node : state.nodes) {
-      if (!node.from_earlier) names.insert(node.info.name);
-    }
+    const auto names = losses_by_name(state);
     return std::count_if(agents_.begin(), agents_.end(),
                          [&](const auto& agent) { return names.contains(agent.second); });
   }

@@ -1,6 +1,7 @@
 // Where a run gets its nodes. The sources differ only in who starts the agents.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -62,6 +63,9 @@ class NodeSource {
   // Ends the agents that it started, by force after `limit`.
   virtual void shut_down(Duration limit) = 0;
 };
+
+// For each name that has joined since the last `resume`: whether its latest session is lost.
+std::map<std::string_view, bool> losses_by_name(const State& state);
 
 std::unique_ptr<NodeSource> make_node_source(const NodeOptions& options);
 // Agents on this machine: one, or those of --simulate.

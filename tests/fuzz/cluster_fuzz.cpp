@@ -4,6 +4,7 @@
 #include "common/base/check.h"
 #include "common/wire/tunnel.h"
 #include "coordinator/cluster/host_list.h"
+#include "coordinator/cluster/slurm_output.h"
 
 namespace coord {
 namespace {

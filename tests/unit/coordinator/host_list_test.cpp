@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "coordinator/cluster/slurm_output.h"
+
 namespace coord {
 namespace {
 
