@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ctime>
+
 #include "common/base/hash.h"
 #include "common/os/host.h"
 #include "common/os/stale_files.h"

@@ -5,12 +5,12 @@
 
 namespace coord {
 
-Result<Provisions> Provisions::gather(const RunRules& rules, const Strings& arguments) {
+Result<Provisions> Provisions::gather(const RunRules& rules, const Strings& var_values) {
   auto passed = passed_variables(rules.nodes, current_environment());
   COORD_TRY(passed);
   for (const std::string& name : rules.nodes.secrets) {
-    for (const std::string& argument : arguments) {
-      if (!contains(argument, passed->at(name))) continue;
+    for (const std::string& value : var_values) {
+      if (!contains(value, passed->at(name))) continue;
       return fail(
           "a --var holds the value of the secret {0}, and would show in the results\n  hint: let "
           "the command read ${0}",

@@ -9,8 +9,8 @@ namespace coord {
 // What a run's nodes are welcomed with.
 class Provisions {
  public:
-  // Fails if a secret is missing, or stands among the command's `arguments`.
-  static Result<Provisions> gather(const RunRules& rules, const Strings& arguments);
+  // Fails if a secret is missing, or stands in one of the values of --var.
+  static Result<Provisions> gather(const RunRules& rules, const Strings& var_values);
 
   // Adds the workspace, the hooks and the variables. For Auto, the token file lasts as long as
   // this.
