@@ -38,15 +38,6 @@ const CounterTool& llvm_tool();
 // One line of `gcov --json-format --stdout`.
 Result<> read_gcov_json(std::string_view json, const OnSourceFile& on_file);
 
-// What tells an object of Clang's from others, in the profiles that it writes.
-struct ProfileMarks {
-  std::string build_id;
-  std::string names;  // Of its functions.
-};
-// None unless the file is an ELF object with a coverage mapping.
-using ReadAt = std::function<std::string(std::uint64_t offset, std::uint64_t size)>;
-std::optional<ProfileMarks> read_profile_marks(const ReadAt& read_at);
-
 // The regular files in build folders, without those that CMake makes to try the compiler.
 std::vector<fs::path> built_files(const std::vector<fs::path>& folders);
 

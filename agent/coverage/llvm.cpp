@@ -1,6 +1,5 @@
 // Clang's counters: a raw profile for each process and object, which llvm-cov reads with the
 // object.
-#include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -8,6 +7,8 @@
 #include <cstring>
 
 #include "agent/coverage/counter_tool.h"
+#include "common/base/elf.h"
+#include "common/base/record.h"
 #include "common/coverage/lcov.h"
 
 namespace coord {
@@ -15,30 +16,36 @@ namespace {
 
 constexpr std::size_t kMaxProfileBytes = 1 << 30;
 
+// What tells an object of Clang's from others, in the profiles that it writes.
+struct ProfileMarks {
+  std::string build_id;
+  std::string names;  // Of its functions.
+};
+
 struct Object {
   fs::path path;
   ProfileMarks marks;
   Strings profiles;
 };
 
-// Zeroes where `bytes` ends too soon.
-template <class T>
-T struct_at(std::string_view bytes, std::size_t offset = 0) {
-  T value{};
-  if (offset <= bytes.size() && bytes.size() - offset >= sizeof value)
-    std::memcpy(&value, bytes.data() + offset, sizeof value);
-  return value;
-}
-
+// None unless the file is a program or library with a coverage mapping.
 std::optional<ProfileMarks> marks_of(const fs::path& path) {
   const auto fd = open_file(path, O_RDONLY);
   if (!fd) return std::nullopt;
-  return read_profile_marks([&](std::uint64_t offset, std::uint64_t size) {
+  const ReadAt read_at = [&](std::uint64_t offset, std::uint64_t size) {
     std::string bytes(size <= kMaxProfileBytes ? size : 0, '\0');
     const ssize_t count = pread(fd->get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     bytes.resize(std::max<ssize_t>(count, 0));
     return bytes;
-  });
+  };
+  auto sections = read_sections(read_at);
+  if (!sections.contains("__llvm_covmap")) return std::nullopt;
+  const auto contents = [&](const char* name) {
+    return read_at(sections[name].offset, sections[name].size);
+  };
+  constexpr std::size_t kNoteHeaderBytes = 16;  // Three numbers, and "GNU".
+  return ProfileMarks{contents(".note.gnu.build-id").erase(0, kNoteHeaderBytes),
+                      contents("__llvm_prf_names")};
 }
 
 std::vector<Object> find_objects(const Site& site, const Counters& counters) {
@@ -56,8 +63,8 @@ std::vector<Object> find_objects(const Site& site, const Counters& counters) {
 Result<Object*> writer_of(std::string_view profile, std::vector<Object>& objects) {
   constexpr std::uint32_t kFirstVersionWithIds = 7;
   constexpr std::size_t kHeaderAndIdBytes = 4096;
-  const bool has_id = struct_at<std::uint32_t>(profile, 8) >= kFirstVersionWithIds &&
-                      struct_at<std::uint64_t>(profile, 16) > 0;
+  const bool has_id = record_at<std::uint32_t>(profile, 8).value_or(0) >= kFirstVersionWithIds &&
+                      record_at<std::uint64_t>(profile, 16).value_or(0) > 0;
   Object* writer = nullptr;
   for (Object& object : objects) {
     const std::string& mark = has_id ? object.marks.build_id : object.marks.names;
@@ -133,28 +140,6 @@ Result<> read_llvm(const fs::path& report, const OnSourceFile& on_file) {
 }
 
 }  // namespace
-
-std::optional<ProfileMarks> read_profile_marks(const ReadAt& read_at) {
-  const auto header = struct_at<Elf64_Ehdr>(read_at(0, sizeof(Elf64_Ehdr)));
-  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-      header.e_type == ET_REL)
-    return std::nullopt;
-  const std::string table = read_at(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
-  const auto section = [&](std::size_t index) {
-    return struct_at<Elf64_Shdr>(table, index * sizeof(Elf64_Shdr));
-  };
-  const auto contents = [&](const Elf64_Shdr& one) { return read_at(one.sh_offset, one.sh_size); };
-  const std::string names = contents(section(header.e_shstrndx));
-  std::map<std::string_view, Elf64_Shdr> sections;
-  for (std::size_t index = 0; index < table.size() / sizeof(Elf64_Shdr); ++index) {
-    const Elf64_Shdr one = section(index);
-    if (one.sh_name < names.size()) sections[names.c_str() + one.sh_name] = one;
-  }
-  if (!sections.contains("__llvm_covmap")) return std::nullopt;
-  constexpr std::size_t kNoteHeaderBytes = sizeof(Elf64_Nhdr) + sizeof ELF_NOTE_GNU;
-  return ProfileMarks{contents(sections[".note.gnu.build-id"]).erase(0, kNoteHeaderBytes),
-                      contents(sections["__llvm_prf_names"])};
-}
 
 const CounterTool& llvm_tool() {
   static constexpr CounterTool kTool{"llvm-cov", "-fprofile-instr-generate -fcoverage-mapping",

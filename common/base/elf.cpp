@@ -2,24 +2,22 @@
 
 #include <elf.h>
 
-#include <cstring>
+#include "common/base/record.h"
 
 namespace coord {
 namespace {
 
-template <class Record>
-std::optional<Record> record_at(std::string_view file, std::size_t offset) {
-  if (offset > file.size() || file.size() - offset < sizeof(Record)) return std::nullopt;
-  Record record{};
-  std::memcpy(&record, file.data() + offset, sizeof record);
-  return record;
+std::optional<Elf64_Ehdr> elf_header_of(std::string_view file) {
+  const auto header = record_at<Elf64_Ehdr>(file, 0);
+  if (!header || !file.starts_with(ELFMAG) || header->e_ident[EI_CLASS] != ELFCLASS64)
+    return std::nullopt;
+  return header;
 }
 
 std::vector<Elf64_Phdr> segments_of(std::string_view file) {
   std::vector<Elf64_Phdr> segments;
-  const auto header = record_at<Elf64_Ehdr>(file, 0);
-  if (!header || !file.starts_with(ELFMAG) || header->e_ident[EI_CLASS] != ELFCLASS64)
-    return segments;
+  const auto header = elf_header_of(file);
+  if (!header) return segments;
   for (std::size_t i = 0; i < header->e_phnum; ++i) {
     if (const auto segment = record_at<Elf64_Phdr>(file, header->e_phoff + i * sizeof(Elf64_Phdr)))
       segments.push_back(*segment);
@@ -69,6 +67,23 @@ Linkage read_linkage(std::string_view file) {
     linkage.run_path_offset = at;
   }
   return linkage;
+}
+
+std::map<std::string, ElfSection> read_sections(const ReadAt& read_at) {
+  constexpr std::size_t kMaxNameBytes = 256;
+  const auto header = elf_header_of(read_at(0, sizeof(Elf64_Ehdr)));
+  if (!header || header->e_type == ET_REL) return {};
+  const std::string table = read_at(header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr));
+  const auto of_names = record_at<Elf64_Shdr>(table, header->e_shstrndx * sizeof(Elf64_Shdr));
+  if (!of_names) return {};
+  const std::string names = read_at(of_names->sh_offset, of_names->sh_size);
+  std::map<std::string, ElfSection> sections;
+  for (std::size_t at = 0; const auto one = record_at<Elf64_Shdr>(table, at); at += sizeof *one) {
+    if (one->sh_name >= names.size()) continue;
+    const std::string name = names.substr(one->sh_name, kMaxNameBytes);
+    sections[name.substr(0, name.find('\0'))] = {one->sh_offset, one->sh_size};
+  }
+  return sections;
 }
 
 }  // namespace coord

@@ -1,17 +1,32 @@
-// Where a 64-bit ELF program or library looks for its libraries.
+// What a 64-bit ELF program or library says about itself. Any other bytes give empty results.
 #pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
 
 #include "common/base/text.h"
 
 namespace coord {
 
+// Where it looks for its libraries.
 struct Linkage {
   Strings needed;
   std::string run_path;  // Folders, with colons between them.
   std::size_t run_path_offset = 0;
 };
 
-// Empty for any other bytes.
 Linkage read_linkage(std::string_view file);
+
+struct ElfSection {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+// It gives fewer bytes where the file ends.
+using ReadAt = std::function<std::string(std::uint64_t offset, std::uint64_t size)>;
+
+// By name. An object that is yet to be linked has none.
+std::map<std::string, ElfSection> read_sections(const ReadAt& read_at);
 
 }  // namespace coord

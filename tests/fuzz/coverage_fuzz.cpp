@@ -4,6 +4,7 @@
 
 #include "agent/coverage/counter_tool.h"
 #include "common/base/check.h"
+#include "common/base/elf.h"
 #include "common/coverage/lcov.h"
 #include "common/coverage/part.h"
 #include "common/coverage/python_data.h"
@@ -43,7 +44,7 @@ void read_all(std::string_view bytes) {
   (void)read_gcov_json(bytes, [&](const fs::path& path, FileCoverage file) {
     gcov.add(lcov_path(path.native()), std::move(file));
   });
-  (void)read_profile_marks([&](std::uint64_t offset, std::uint64_t size) {
+  (void)read_sections([&](std::uint64_t offset, std::uint64_t size) {
     return std::string(bytes.substr(std::min<std::uint64_t>(offset, bytes.size()), size));
   });
   (void)parse_diff(bytes);
