@@ -77,13 +77,6 @@ std::string ask_for_dump(const Suspect& process, const StackOutlet& outlet, Dura
   return dump;
 }
 
-void append_code_point(std::string& text, unsigned code) {
-  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  const unsigned lead = tail == 0 ? 0 : 0xFF80U >> tail;
-  text += static_cast<char>(lead | code >> (6 * tail));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
-}
-
 // faulthandler writes all but ASCII as \xNN, \uNNNN or \UNNNNNNNN.
 std::string without_escapes(std::string_view text) {
   std::string plain;
@@ -95,7 +88,7 @@ std::string without_escapes(std::string_view text) {
     unsigned code = 0;
     if (length > 0 && length <= text.size() &&
         std::from_chars(&text[2], text.data() + length, code, 16).ptr == text.data() + length) {
-      append_code_point(plain, code);
+      plain += utf8_of(code);
       text.remove_prefix(length);
     } else {
       plain += text.front();

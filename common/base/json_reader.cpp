@@ -12,14 +12,6 @@ namespace {
 
 bool is_decimal_digit(char c) { return c >= '0' && c <= '9'; }
 
-void append_utf8(std::string& out, char32_t point) {
-  const int followers = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  const char32_t lead = followers == 0 ? 0 : 0xFF80U >> followers;
-  out += static_cast<char>(lead | (point >> (6 * followers)));
-  for (int left = followers - 1; left >= 0; --left)
-    out += static_cast<char>(0x80 | ((point >> (6 * left)) & 0x3F));
-}
-
 }  // namespace
 
 void JsonReader::mismatch(std::string_view expected) const {
@@ -118,7 +110,7 @@ void JsonReader::take_escape() {
     if (low < 0xDC00 || low > 0xDFFF) mismatch("a pair of surrogates");
     point = 0x10000 + ((point - 0xD800) << 10) + (low - 0xDC00);
   }
-  append_utf8(unescaped_, point);
+  unescaped_ += utf8_of(point);
 }
 
 bool JsonReader::boolean() {

@@ -130,6 +130,15 @@ std::size_t utf8_length(std::string_view text) {
   return overlong || surrogate || beyond_unicode ? 0 : length;
 }
 
+std::string utf8_of(char32_t point) {
+  const int followers = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  const char32_t lead = followers == 0 ? 0 : 0xFF80U >> followers;
+  std::string out(1, static_cast<char>(lead | (point >> (6 * followers))));
+  for (int left = followers - 1; left >= 0; --left)
+    out += static_cast<char>(0x80 | ((point >> (6 * left)) & 0x3F));
+  return out;
+}
+
 std::size_t count_plain_ascii(std::string_view text, char except, char also_except) {
   constexpr std::uint64_t kOnes = 0x0101010101010101;
   std::size_t count = 0;

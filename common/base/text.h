@@ -32,6 +32,9 @@ std::string count_of(std::size_t count, std::string_view noun);
 // The length of the UTF-8 character that starts `text`, or 0 if it is malformed.
 std::size_t utf8_length(std::string_view text);
 
+// The UTF-8 of a code point.
+std::string utf8_of(char32_t point);
+
 // How many bytes at the start are printable ASCII, other than the two that are named.
 std::size_t count_plain_ascii(std::string_view text, char except = '\0', char also_except = '\0');
 
