@@ -78,8 +78,40 @@ std::string moved_detail(const std::string& detail, const std::string& from,
        {&test->command, &test->environment, &test->modifications, &test->required_files}) {
     for (std::string& text : *texts) text = with_root_replaced(text, from, to);
   }
-  return test->as_detail();
+  return test->to_detail();
 }
+
+// CMake's expressions match bytes, while RE2's match characters and stop at a byte that is none.
+std::string bytes_as_characters(std::string_view bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) {
+    if (byte < 0x80) {
+      text += static_cast<char>(byte);
+    } else {
+      text += utf8_of(byte);
+    }
+  }
+  return text;
+}
+
+// Output as ctest's expressions see it: every line, the last one too, ends in a bare newline.
+class CtestLines {
+ public:
+  std::string feed(std::string_view bytes) {
+    std::string text;
+    for (const char c : bytes) {
+      const bool ends_line = c == '\n' || c == '\0';
+      if (last_ == '\r' && !ends_line) text += '\r';
+      last_ = ends_line ? '\n' : c;
+      if (c != '\r') text += last_;
+    }
+    return text;
+  }
+  [[nodiscard]] std::string_view finish() const { return last_ == '\n' ? "" : "\n"; }
+
+ private:
+  char last_ = '\n';
+};
 
 // What GoogleTest says when its exit code, or CMake's pattern for skips, would mislead.
 const std::string kSetUpFailed = R"(^\[  FAILED  \] .*: SetUpTestSuite or TearDownTestSuite)";
@@ -113,18 +145,23 @@ class CtestRunner final : public Runner {
         std::any_of(test_.command.begin(), test_.command.end(), is_gtest_flag)) {
       patterns = {kSetUpFailed, kPrintedHelp, kRanNothing};
     }
-    for (const Strings* kind : {&test_.pass_patterns, &test_.fail_patterns, &test_.skip_patterns}) {
-      for (const std::string& pattern : *kind)
+    for (Strings* kind : {&test_.pass_patterns, &test_.fail_patterns, &test_.skip_patterns}) {
+      for (std::string& pattern : *kind) {
+        pattern = bytes_as_characters(pattern);
         COORD_TRY(Pattern::compile(patterns.emplace_back(pattern)));
+      }
     }
     scanner_ = Scanner(patterns);
     return launch;
   }
 
-  void on_output(std::string_view bytes) override { scanner_.feed(bytes); }
+  void on_output(std::string_view bytes) override {
+    scanner_.feed(bytes_as_characters(lines_.feed(bytes)));
+  }
 
   Account conclude(const ProcessEnd& end) override {
     if (end.cut != ProcessEnd::Cut::No || end.exit.signal != 0) return account_of_exit(end);
+    scanner_.feed(lines_.finish());
     const Strings matched = scanner_.finish();
     const auto any_of = [&](const Strings& patterns) {
       return std::find_first_of(patterns.begin(), patterns.end(), matched.begin(), matched.end()) !=
@@ -179,6 +216,7 @@ class CtestRunner final : public Runner {
   const Site& site_;
   std::string running_file_;
   CtestTest test_;
+  CtestLines lines_;
   Scanner scanner_{{}};
 };
 

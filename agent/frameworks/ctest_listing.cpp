@@ -20,9 +20,7 @@ class Properties {
   [[nodiscard]] std::optional<T> find(const char* name) const {
     const auto found = values_.find(name);
     if (found == values_.end()) return std::nullopt;
-    T value{};
-    json_detail::read(*found->second, value);
-    return value;
+    return json_as<T>(*found->second);
   }
   [[nodiscard]] Strings list(const char* name) const {
     return find<Strings>(name).value_or(Strings{});
@@ -45,7 +43,7 @@ class Properties {
       for (const Json& need : group.at("requirements")) {
         const auto& type = need.at(".type").get_ref<const std::string&>();
         if (type == "gpus" || type == "gpu") {
-          slots.push_back(json_detail::read_integer<int>(need.at("slots")));
+          slots.push_back(json_as<int>(need.at("slots")));
           test.gpu_type = type;
           ++gpus;
         } else {
@@ -90,7 +88,7 @@ FoundItem read_test(const Json& json, const Properties& properties) {
   if (const double seconds = properties.find<double>("TIMEOUT").value_or(0); seconds > 0)
     item.timeout = from_seconds(seconds);
   properties.read_resources(test, item);
-  item.detail = to_json_text(test);
+  item.detail = test.to_detail();
   return item;
 }
 
@@ -141,7 +139,7 @@ void set_affinities(const std::map<std::string, Fixture>& fixtures, std::vector<
 
 }  // namespace
 
-std::string CtestTest::as_detail() const { return to_json_text(*this); }
+std::string CtestTest::to_detail() const { return to_json_text(*this); }
 
 Result<CtestTest> CtestTest::from_detail(std::string_view detail) {
   return from_json_text<CtestTest>(detail);

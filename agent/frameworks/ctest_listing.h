@@ -24,7 +24,7 @@ struct CtestTest {
   std::string gpu_type;  // "gpus" or "gpu", as the project has it.
 
   static Result<CtestTest> from_detail(std::string_view detail);
-  [[nodiscard]] std::string as_detail() const;
+  [[nodiscard]] std::string to_detail() const;
 
   COORD_FIELDS(command, folder, environment, modifications, required_files, pass_patterns,
                fail_patterns, skip_patterns, skip_code, will_fail, gpu_groups, gpu_type)

@@ -23,8 +23,7 @@ Result<int> smallest_gpu_slots(std::string_view text) try {
     for (const char* type : {"gpus", "gpu"}) {
       if (!machine.contains(type)) continue;
       for (const Json& gpu : machine.at(type)) {
-        const int slots =
-            gpu.contains("slots") ? json_detail::read_integer<int>(gpu.at("slots")) : 1;
+        const int slots = gpu.contains("slots") ? json_as<int>(gpu.at("slots")) : 1;
         if (slots > 0 && (smallest == 0 || slots < smallest)) smallest = slots;
       }
     }

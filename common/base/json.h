@@ -14,22 +14,15 @@ using Json = nlohmann::json;
 Result<Json> parse_json(std::string_view text);
 std::string dump_json(const Json& json, int indent = -1);
 
-namespace json_detail {
-
-// These throw, as the tree's own accessors do.
+// As strict as from_json_text, where the tree's own `get` would cut a number to size. It throws, as
+// that does.
 template <class T>
-void read(const Json& json, T& value) {
+T json_as(const Json& json) {
   const std::string text = dump_json(json);
   JsonReader in(text);
-  read(in, value);
-}
-
-template <class T>
-T read_integer(const Json& json) {
   T value{};
-  read(json, value);
+  json_detail::read(in, value);
   return value;
 }
 
-}  // namespace json_detail
 }  // namespace coord
