@@ -144,7 +144,7 @@ Result<ContainerPlan> plan_container(const Site& site, const NodeInfo& node, Env
   start_podmans_namespace(*client, env);
   ContainerPlan plan{.engine = std::string(name_of(client->engine)),
                      .image = spec.image,
-                     .name = "coord-" + short_hash(random_token(), 16),
+                     .name = "coord-" + random_token(),
                      .socket = site.scratch / "keeper"};
   const Strings keeper = in_container({program_folder() / "coord-keeper", plan.socket});
   const Strings args = site.resolve(spec.args);

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "agent/coverage/counter_tool.h"
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 #include "common/base/lines.h"
 
 namespace coord {

@@ -6,7 +6,7 @@
 #include <array>
 #include <map>
 
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 #include "common/model/attempt.h"
 #include "common/os/files.h"
 #include "common/os/process.h"

@@ -1,6 +1,6 @@
 #include "agent/frameworks/pytest_events.h"
 
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 
 namespace coord {
 namespace {

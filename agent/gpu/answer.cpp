@@ -10,7 +10,7 @@
 #include "agent/gpu/describe.h"
 #include "agent/gpu/inventory.h"
 #include "agent/gpu/sampler.h"
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 #include "common/base/lines.h"
 #include "common/os/fd.h"
 

@@ -10,7 +10,7 @@
 
 #include "agent/gpu/inventory.h"
 #include "common/base/check.h"
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 #include "common/os/files.h"
 #include "common/os/process.h"
 

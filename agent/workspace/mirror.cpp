@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
-#include <algorithm>
 #include "agent/workspace/relocation.h"
 #include "common/os/contents.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 #include "common/coverage/lcov.h"
 
 namespace coord {

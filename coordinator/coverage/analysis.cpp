@@ -1,7 +1,7 @@
 #include "coordinator/coverage/analysis.h"
 
 #include "common/base/hash.h"
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 #include "common/coverage/python_data.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/store/layout.h"
