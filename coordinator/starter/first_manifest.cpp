@@ -8,8 +8,10 @@
 namespace coord {
 namespace {
 
-constexpr std::string_view kBuildFirst =
+constexpr std::string_view kUnbuiltGtest =
     "the sources use GoogleTest, but no such program is built here";
+constexpr std::string_view kUnbuiltCtest =
+    "the CMake files add tests, but no build folder here has any";
 
 bool is_inside_a_work_tree(const fs::path& root) {
   for (fs::path above = root; above.has_relative_path(); above = above.parent_path()) {
@@ -34,6 +36,14 @@ void add_pytest_suite(const PytestSurvey& found, FirstManifest& manifest) {
 }
 
 void add_ctest_suite(const NativeSurvey& found, FirstManifest& manifest) {
+  if (found.has_unbuilt_ctest)
+    manifest.warnings.push_back(
+        fmt::format("{}; build them, and add a `ctest` suite", kUnbuiltCtest));
+  if (!found.other_ctest.empty()) {
+    manifest.warnings.push_back(fmt::format(
+        "the CTest tests in {} are left out; to run them, add a `ctest` suite for each folder",
+        shorten(yaml_list(found.other_ctest), 200)));
+  }
   if (found.ctest.empty()) return;
   manifest.suites.push_back(fmt::format("CTest in {}{}", found.ctest,
                                         found.needs_build ? ", which the run builds first" : ""));
@@ -68,7 +78,7 @@ void add_ctest_suite(const NativeSurvey& found, FirstManifest& manifest) {
 
 void add_gtest_suite(const NativeSurvey& found, FirstManifest& manifest) {
   if (found.has_unbuilt_gtest) {
-    manifest.warnings.push_back(fmt::format("{}; add a `gtest` suite for them", kBuildFirst));
+    manifest.warnings.push_back(fmt::format("{}; add a `gtest` suite for them", kUnbuiltGtest));
     manifest.text += "  # gtest:\n  #   gtest: ['build/*_test']\n";
   }
   if (found.gtest.empty()) return;
@@ -94,7 +104,10 @@ Result<FirstManifest> draft_manifest(const fs::path& root) {
   if (is_inside_a_work_tree(root)) text += "root: .  # and not the git work tree above\n";
   text += "defaults:\n";
   text += manifest.uses_gpus
-              ? "  gpus: 1  # for each shard; or 0, a share such as 0.25, or all\n"
+              ? fmt::format(
+                    "  # {} suggests that the tests use GPUs.\n"
+                    "  gpus: 1  # for each shard; or 0, a share such as 0.25, or all\n",
+                    gpu_use)
               : "  gpus: 0  # no sign of GPUs in the sources; 1 gives each shard one of its own\n";
   text += "  timeout: 10m  # for each shard\nsuites:\n";
 
@@ -103,8 +116,10 @@ Result<FirstManifest> draft_manifest(const fs::path& root) {
   add_ctest_suite(native, manifest);
   add_gtest_suite(native, manifest);
   if (!manifest.suites.empty()) return manifest;
-  if (native.has_unbuilt_gtest)
-    return fail("{}\n  hint: build the tests, then run `coord init` again", kBuildFirst);
+  if (native.has_unbuilt_ctest || native.has_unbuilt_gtest) {
+    return fail("{}\n  hint: build the tests, then run `coord init` again",
+                native.has_unbuilt_ctest ? kUnbuiltCtest : kUnbuiltGtest);
+  }
   return fail(
       "found no pytest, GoogleTest or CTest tests under {}\n  hint: run this at the top of your "
       "project; for other tests, write {} as: suites: {{mine: {{run: ./my_test.sh}}}}",

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <map>
 
 #include "common/base/pattern.h"
@@ -67,8 +68,9 @@ std::string ctest_scripts(const ProjectFiles& files, const Strings& all,
   return text;
 }
 
-// The topmost folders come first, and among them the one that most people use.
-Strings ctest_folders(const Strings& all) {
+// Those with tests, and inside no other such folder. The topmost come first, and among them the one
+// that most people use.
+Strings ctest_folders(const ProjectFiles& files, const Strings& all) {
   constexpr std::string_view kName = "CTestTestfile.cmake";
   Strings folders;
   for (const std::string& file : all) {
@@ -80,7 +82,29 @@ Strings ctest_folders(const Strings& all) {
   };
   std::stable_sort(folders.begin(), folders.end(),
                    [&](const std::string& a, const std::string& b) { return rank(a) < rank(b); });
-  return folders;
+  Strings outermost;
+  for (const std::string& folder : folders) {
+    const auto holds_it = [&](const std::string& outer) { return folder.starts_with(outer); };
+    if (std::none_of(outermost.begin(), outermost.end(), holds_it) &&
+        has_pattern(ctest_scripts(files, all, folder), R"((?m)^\s*add_test\()")) {
+      outermost.push_back(folder);
+    }
+  }
+  return outermost;
+}
+
+// As a whole name: neither data_test nor the folder a_test/ is the program a_test.
+bool names_program(std::string_view scripts, std::string_view name) {
+  const auto is_in_a_name = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
+  };
+  for (auto at = scripts.find(name); at != std::string_view::npos;
+       at = scripts.find(name, at + 1)) {
+    const std::string_view rest = scripts.substr(at + name.size());
+    const bool starts = at == 0 || !is_in_a_name(scripts[at - 1]);
+    if (starts && (rest.empty() || (!is_in_a_name(rest[0]) && rest[0] != '/'))) return true;
+  }
+  return false;
 }
 
 // A glob where one fits, so that the next test program is not forgotten.
@@ -114,12 +138,14 @@ NativeSurvey survey_native(const ProjectFiles& files) {
   std::sort(all.begin(), all.end());
   NativeSurvey survey;
   std::string scripts;
-  for (const std::string& folder : ctest_folders(all)) {
-    std::string text = ctest_scripts(files, all, folder);
-    if (!has_pattern(text, R"((?m)^\s*add_test\()")) continue;
-    survey.ctest = folder.empty() ? "." : folder.substr(0, folder.size() - 1);
-    scripts = std::move(text);
-    break;
+  for (const std::string& folder : ctest_folders(files, all)) {
+    const std::string name = folder.empty() ? "." : folder.substr(0, folder.size() - 1);
+    if (survey.ctest.empty()) {
+      survey.ctest = name;
+      scripts = ctest_scripts(files, all, folder);
+    } else {
+      survey.other_ctest.push_back(name);
+    }
   }
   const std::string cmake = cmake_sources(files);
   if (survey.ctest.empty() &&
@@ -130,12 +156,15 @@ NativeSurvey survey_native(const ProjectFiles& files) {
     survey.needs_build = true;
     scripts = cmake;
   }
+  // Behind a module or a macro of its own, a project may need more than the usual build.
+  survey.has_unbuilt_ctest = survey.ctest.empty() &&
+                             has_pattern(cmake, R"((?im)^\s*\w*(add_tests?|_discover_tests)\s*\()");
   survey.uses_mpi = has_pattern(scripts, "(?i)mpiexec|mpirun");
 
   Strings programs;
   for (const std::string& file : all) {
     if (is_executable(files.root / file) &&
-        !contains(scripts, fs::path(file).filename().native()) &&
+        !names_program(scripts, fs::path(file).filename().native()) &&
         is_gtest_program(files.root / file)) {
       programs.push_back(file);
     }

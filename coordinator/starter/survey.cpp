@@ -54,11 +54,22 @@ ProjectFiles list_project(const fs::path& root) {
 std::string find_gpu_use(const ProjectFiles& files) {
   const Pattern sign = *Pattern::compile(
       R"((?i:cuda|nccl|nvidia|\bgpus?\b)|\b(import|from) (torch|jax|cupy|triton|tensorflow|paddle|vllm)\b)");
-  const Strings sources{".py", ".toml", ".cmake", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp"};
+  // Portable C++, such as a copy of pybind11, works around CUDA's compiler and needs no GPU.
+  const Pattern workaround = *Pattern::compile(R"(^\s*(#\s*(el)?if.*__CUDA|//.*\bCUDA \d))");
+  const auto shows_use = [&](std::string_view text) {
+    if (!sign.found_in(text)) return false;
+    const auto lines = split(text, '\n');
+    return std::any_of(lines.begin(), lines.end(), [&](std::string_view line) {
+      return sign.found_in(line) && !workaround.found_in(line);
+    });
+  };
+  const Strings kernels{".cu", ".cuh", ".cuf"};
+  const Strings sources{".py",  ".toml", ".cmake", ".c",   ".cc", ".cpp",
+                        ".cxx", ".h",    ".hh",    ".hpp", ".hxx"};
   for (const std::string& file : files.own) {
     const std::string extension = fs::path(file).extension();
     const bool is_source = contains(sources, extension) || file.ends_with("CMakeLists.txt");
-    if (extension == ".cu" || (is_source && sign.found_in(files.text_of(file)))) return file;
+    if (contains(kernels, extension) || (is_source && shows_use(files.text_of(file)))) return file;
   }
   return "";
 }

@@ -31,8 +31,10 @@ struct PytestSurvey {
 PytestSurvey survey_pytest(const ProjectFiles& files);
 
 struct NativeSurvey {
-  std::string ctest;         // A build folder.
-  bool needs_build = false;  // That folder doesn't exist yet.
+  std::string ctest;               // A build folder.
+  bool needs_build = false;        // That folder doesn't exist yet.
+  Strings other_ctest;             // Folders with tests that `ctest` doesn't reach.
+  bool has_unbuilt_ctest = false;  // CMake files add tests, and `ctest` is empty.
   bool uses_mpi = false;
   Strings gtest;  // Globs of the programs that CTest doesn't run.
   bool has_unbuilt_gtest = false;

@@ -156,6 +156,40 @@ class TestInit:
         copy_gtest(project, "b/a_test", "b/forgotten")
         assert "CTest doesn't run [b/forgotten]" in project.call(COORD, "init").stderr
 
+    def test_a_program_is_not_taken_for_one_with_a_longer_name(self, project):
+        script = "add_test(a /b/a_test/data_test)\nadd_test(b ./a_test2)"
+        project.write({"b/CMakeCache.txt": "", "b/CTestTestfile.cmake": script})
+        copy_gtest(project, "b/a_test", "b/a_test2", "b/data_test")
+        assert "CTest doesn't run [b/a_test]" in project.call(COORD, "init").stderr
+
+    def test_ctest_folders_that_are_left_out_are_named(self, project):
+        folders = ["b/one", "b/one/inner", "b/two", "b/two/inner"]
+        project.write({f"{name}/CTestTestfile.cmake": "add_test(a true)" for name in folders})
+        project.write({"b/none/CTestTestfile.cmake": ""})
+        assert "CTest tests in [b/two] are left out" in project.call(COORD, "init").stderr
+        assert "ctest: b/one" in draft(project)
+
+    def test_tests_behind_a_cmake_macro_are_not_passed_over(self, project):
+        project.write({"CMakeLists.txt": "include(Ours)\nour_add_test(SOURCES a.cc)"})
+        result = project.coord("init")
+        assert (result.exit_code, "hint: build the tests" in result.stderr) == (2, True)
+        project.write({"test_a.py": GREEN})
+        assert "warning: the CMake files add tests" in project.call(COORD, "init").stderr
+
+    @pytest.mark.parametrize(
+        ("name", "text", "gpus"),
+        [
+            ("a.h", "#ifdef __CUDACC__\n  // works around CUDA 10.2\n#endif", 0),
+            ("a.h", "#ifdef __CUDACC__\n#include <cuda_runtime.h>\n#endif", 1),
+            ("a.hh", "cudaFree(p);  // CUDA 12", 1),
+            ("a.cuh", "", 1),
+        ],
+    )
+    def test_it_names_the_file_that_shows_a_use_of_gpus(self, project, name, text, gpus):
+        project.write({name: text, "test_a.py": GREEN})
+        manifest = project.call(COORD, "init", "--print").stdout
+        assert (f"\n  gpus: {gpus} " in manifest, name in manifest) == (True, gpus == 1)
+
     @pytest.mark.parametrize(
         ("name", "text", "paths"),
         [
