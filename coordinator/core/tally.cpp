@@ -69,7 +69,10 @@ std::size_t CaseCounts::add(const Shard& shard) {
 std::optional<Problem> check_suite(const State& state, const std::string& name, SuiteRules rules,
                                    const std::vector<ShardIndex>& shards) {
   for (const Problem& problem : state.problems) {
-    if (problem.suite == name && problem.kind != Problem::Kind::Warning) return std::nullopt;
+    if (problem.suite != name || problem.kind == Problem::Kind::Warning) continue;
+    if (problem.kind != Problem::Kind::Empty) return std::nullopt;
+    // That has been said. But `min_passed` still counts, since an empty run may exit with 0.
+    rules.allow_empty = true;
   }
   CaseCounts counts;
   bool any_left_out = false;

@@ -128,6 +128,20 @@ def test_skip_lists_the_shard_with_its_reason(project):
     assert not project.has("ran")
 
 
+@pytest.mark.parametrize("files", ["[here.sh, gone/*.sh]", "[gone/*.sh]"])
+def test_a_stale_path_does_not_excuse_min_passed(project, files):
+    project.write({"here.sh": ""})
+    run = project.run(
+        f"""
+        exit_codes: {{empty: 0}}
+        suites: {{s: {{files: {files}, run: 'true', expect: {{min_passed: 2}}}}}}
+        """
+    )
+    assert run.exit_code == 1
+    assert [problem["kind"] for problem in run.results["problems"]] == ["empty", "failed"]
+    assert "min_passed" in run.problems
+
+
 def test_a_soft_failure_does_not_excuse_min_passed(project):
     run = project.run(
         """
