@@ -3,8 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-
+#include <cerrno>
 #include <ctime>
+
 #include "common/base/hash.h"
 #include "common/base/version.h"
 #include "common/os/find.h"
@@ -13,7 +14,7 @@
 #include "coordinator/cli/run_loop.h"
 #include "coordinator/core/dry_run.h"
 #include "coordinator/core/tally.h"
-#include "coordinator/report/efficiency_text.h"
+#include "coordinator/report/plan_text.h"
 #include "coordinator/report/result_files.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/workspace/git.h"
@@ -127,6 +128,13 @@ Discovered discover(RunCommand& command, RunLoop::Purpose purpose) {
   return {code, plan->planner, loop.take_listed(), loop.take_nodes()};
 }
 
+// A cut list must not pass for the whole. But a reader such as `head` may leave early.
+int print_and_exit(std::string_view text, int code) {
+  const Result<> written = write_all(STDOUT_FILENO, text);
+  if (written || errno == EPIPE) return code;
+  return refuse({"can't write the output: " + written.error().message});
+}
+
 }  // namespace
 
 int refuse(const Error& error) {
@@ -153,8 +161,9 @@ int execute(PlanCommand command) {
   if (!found.planner) return found.exit_code;
   const State predicted =
       dry_run(describe_run(command.run, *found.planner), found.nodes, std::move(found.shards));
-  (void)write_all(STDOUT_FILENO, command.json ? plan_as_json(predicted) : plan_as_text(predicted));
-  return found.exit_code != 0 ? found.exit_code : exit_code(predicted, run_outcome(predicted), 0);
+  const int code =
+      found.exit_code != 0 ? found.exit_code : exit_code(predicted, run_outcome(predicted), 0);
+  return print_and_exit(command.json ? plan_as_json(predicted) : plan_as_text(predicted), code);
 }
 
 int execute(ListCommand command) {
@@ -164,9 +173,9 @@ int execute(ListCommand command) {
   std::vector<ShardSpec>& shards = found.shards;
   std::sort(shards.begin(), shards.end(),
             [](const ShardSpec& a, const ShardSpec& b) { return a.id < b.id; });
-  (void)write_all(STDOUT_FILENO, command.json ? listing_as_json(shards, explainer)
-                                              : listing_as_text(shards, explainer));
-  return found.exit_code;
+  return print_and_exit(
+      command.json ? listing_as_json(shards, explainer) : listing_as_text(shards, explainer),
+      found.exit_code);
 }
 
 int execute(CheckCommand command) {
@@ -192,8 +201,7 @@ int execute(const KeygenCommand& command) {
   if (auto written = generate_keys(command.folder); !written) return refuse(written.error());
   fmt::print(
       "Wrote coordinator.key and agent.key in {}.\nWhoever holds either can run code on the "
-      "cluster or receive "
-      "its work: keep both secret.\n",
+      "cluster or receive its work: keep both secret.\n",
       one_line(command.folder));
   return 0;
 }
