@@ -57,9 +57,13 @@ std::string container_line(const Repro& repro, const std::string& script) {
 else coord_flags="$coord_flags --user=0:0"; fi
 )sh";
   }
-  text += R"sh(if [ $coord_engine = docker ]; then coord_flags="$coord_flags --ulimit=memlock=-1:-1"
-else coord_flags="$coord_flags --http-proxy=false"; fi
-)sh";
+  const auto sets_memlock = [](const NodeText& word) {
+    return contains(word.encoded(), "memlock=");
+  };
+  if (std::none_of(spec.args.begin(), spec.args.end(), sets_memlock))
+    text += "[ $coord_engine = docker ] && coord_flags=\"$coord_flags --ulimit=memlock=-1:-1\"\n";
+  if (!has("--http-proxy"))
+    text += "[ $coord_engine = podman ] && coord_flags=\"$coord_flags --http-proxy=false\"\n";
   text += variable_flag_lines(repro.rules);
   text += repro.gpus > 0 && !repro.simulated
               ? kGpuFlagLines
@@ -70,10 +74,11 @@ else coord_flags="$coord_flags --http-proxy=false"; fi
   for (int gpu = 0; gpu < repro.gpus; ++gpu) inside.push_back(std::to_string(gpu));
   // A privileged container sees every GPU of the machine, under its own number.
   const bool keeps_ids = has("--privileged") || repro.spec.gpus_by_uuid;
-  Strings words{"$coord_engine run --rm --interactive --security-opt=label=disable $coord_flags",
-                "--env=CUDA_VISIBLE_DEVICES" + (keeps_ids ? "" : "=" + join(inside, ",")),
-                R"(--volume="$COORD_ROOT:$COORD_ROOT" --volume="$COORD_SCRATCH:$COORD_SCRATCH")",
-                R"(--volume="$COORD_BIN:$COORD_BIN:ro")"};
+  Strings words{
+      "$coord_engine run --rm --interactive --no-healthcheck --security-opt=label=disable",
+      "$coord_flags", "--env=CUDA_VISIBLE_DEVICES" + (keeps_ids ? "" : "=" + join(inside, ",")),
+      R"(--volume="$COORD_ROOT:$COORD_ROOT" --volume="$COORD_SCRATCH:$COORD_SCRATCH")",
+      R"(--volume="$COORD_BIN:$COORD_BIN:ro")"};
   if (!has("--pids-limit")) words.emplace_back("--pids-limit=-1");
   if (!has("--network") && !has("--net")) words.emplace_back("--network=host");
   if (!has("--shm-size") && !has("--ipc"))

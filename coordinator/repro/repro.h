@@ -15,6 +15,7 @@ struct Repro {
   int gpus = 0;
   bool simulated = false;
   std::string gpu_model;  // Empty if it never had a GPU.
+  Strings gpu_uuids;      // Those that it had.
   int attempt = 1;
   std::vector<int> ports;  // For `ports`, and then MASTER_PORT.
   Strings notes;           // What will differ from the run.

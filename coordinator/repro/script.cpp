@@ -81,10 +81,15 @@ Strings differences(const Repro& repro, const TestCommand& command) {
 
 std::string gpu_lines(const Repro& repro) {
   const std::string ids = first_numbers(repro.gpus, ",");
-  if (repro.simulated)
-    return fmt::format("export COORD_SIMULATED=1 CUDA_VISIBLE_DEVICES={}\n", ids);
-  if (repro.gpus == 0) return "export CUDA_VISIBLE_DEVICES=\n";
+  if (repro.simulated) {
+    const std::string uuids = shell_word(join(repro.gpu_uuids, ","));
+    return fmt::format("export COORD_SIMULATED=1 COORD_GPU_UUIDS={} CUDA_VISIBLE_DEVICES={}\n",
+                       uuids, repro.spec.gpus_by_uuid && !repro.gpu_uuids.empty() ? uuids : ids);
+  }
+  if (repro.gpus == 0)
+    return "unset COORD_SIMULATED\nexport COORD_GPU_UUIDS= CUDA_VISIBLE_DEVICES=\n";
   return fmt::format(
+      "unset COORD_SIMULATED\n"
       "CUDA_VISIBLE_DEVICES=$(echo \"${{CUDA_VISIBLE_DEVICES:-{}}}\" | cut -d, -f1-{})\n"
       "export CUDA_VISIBLE_DEVICES\n",
       ids, repro.gpus);
@@ -136,6 +141,8 @@ std::string variable_lines(const Repro& repro) {
   text += fmt::format(
       "export COORD_ATTEMPT={} CUDA_DEVICE_ORDER=PCI_BUS_ID TMPDIR=\"$COORD_SCRATCH/tmp\"\n",
       repro.attempt);
+  if (spec.launcher != Launcher::None || repro.gpus > 0)
+    text += "export NCCL_DEBUG=\"${NCCL_DEBUG-WARN}\"\n";
   if (spec.launcher == Launcher::None) return text;
   return text + fmt::format(
                     "export NNODES=1 NODE_RANK=0 MASTER_ADDR=127.0.0.1 MASTER_PORT={}\n"

@@ -72,6 +72,37 @@ def test_the_engine_gets_just_the_shards_gpus_and_no_value(project, engine):
     assert ["type=bind", f"source={project.root}", f"target={project.root}"] in mounts
 
 
+@pytest.mark.parametrize("engine", ["docker", "podman"])
+@pytest.mark.parametrize(
+    ("gpus", "args"),
+    [
+        (0, ""),
+        (2, ""),
+        (2, "--net=none, --ipc=host, --userns=host, --ulimit=memlock=9"),
+        (2, "--network=none, --shm-size=1g, --user=7, --pids-limit=9, --http-proxy=true"),
+    ],
+)
+def test_repro_gives_the_engine_the_same_flags_as_an_agent(project, engine, gpus, args):
+    calls = install(project, "docker", "podman")
+    # The script needs the usual tools. The stand-ins still come first.
+    project.env["PATH"] += ":/usr/bin:/bin"
+    FakeGpus(project, "ok ok")
+    container = f"{{image: a, engine: {engine}, args: [{args}]}}"
+    manifest = f"suites: {{s: {{run: 'true', gpus: {gpus}, container: {container}}}}}"
+    assert project.run(manifest, simulate=None).exit_code == 0
+    project.coord("repro", "s")
+
+    def flags(call):
+        """Without those by which each side gets its own process, files and variables in."""
+        own = ("--name", "--label", "--workdir", "--entrypoint", "--interactive", "--mount")
+        own += ("--volume", "--env=COORD_", "--env=CUDA_VISIBLE_DEVICES")
+        words = [word for word in call[: call.index("a")] if not word.startswith(own)]
+        return sorted("--shm-size" if word.startswith("--shm-size") else word for word in words)
+
+    of_the_agent, of_repro = calls("run")
+    assert flags(of_repro) == flags(of_the_agent)
+
+
 def test_without_gpus_it_gets_none_and_with_privileges_it_gets_uuids(project):
     calls = install(project, "docker")
     FakeGpus(project, "ok")

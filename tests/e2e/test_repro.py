@@ -6,8 +6,10 @@ import select
 import shutil
 import subprocess
 
+import pytest
+
 from support.fake_gpus import FakeGpus
-from support.harness import BUILD, COORD, DEADLINE_SECONDS, is_alive, wait_until
+from support.harness import BUILD, COORD, DEADLINE_SECONDS, FAMILY_VARIABLE, is_alive, wait_until
 
 
 def run_script(project, *arguments):
@@ -60,6 +62,46 @@ def test_the_script_fails_the_same_way_outside_coord_and_holds_no_secret(project
     assert "-value" not in script
     del project.env["TOKEN"]
     assert "the secret TOKEN is not set" in project.coord("repro", "here").stderr
+
+
+def dumped_variables(project):
+    """Of each rank. It leaves out what only one side has a use for, and hides what must differ."""
+    of_shells = ("SHLVL=", "OLDPWD=", "_=", f"{FAMILY_VARIABLE}=")
+    of_the_script = ("COORD_ROOT=", "COORD_SCRATCH=", "COORD_ENV=")
+    for_hang_reports = ("COORD_STACKS_", "PYTHONPATH=")
+    differing = {"COORD_NODE", "COORD_OUT", "TMPDIR", "PORT", "MASTER_PORT", "TORCHELASTIC_RUN_ID"}
+    ranks = {}
+    for file in sorted(project.root.glob("env-*")):
+        ranks[file.name] = {
+            name: bool(value) if name in differing else value
+            for line in file.read_text().split("\0")
+            if not line.startswith(of_shells + of_the_script + for_hang_reports)
+            for name, _, value in [line.partition("=")]
+        }
+        file.unlink()
+    assert ranks
+    return ranks
+
+
+@pytest.mark.parametrize("simulate", ["1x2", None])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "gpus: 0",
+        "gpus: 2, ports: [PORT], env: {NCCL_DEBUG: INFO}",
+        "gpus: 2, gpu_ids: uuid",
+        "gpus: 2, launcher: per_rank",
+        "gpus: 0, launcher: per_node",
+    ],
+)
+def test_it_sets_the_same_variables_as_an_agent(project, keys, simulate):
+    FakeGpus(project, "ok ok")
+    project.env["COORD_SIMULATED"] = "left over"
+    manifest = f"suites: {{s: {{run: 'env -0 > env-${{RANK-}}', {keys}}}}}"
+    assert project.run(manifest, simulate=simulate).exit_code == 0
+    in_the_run = dumped_variables(project)
+    project.call(COORD, "repro", "s")
+    assert dumped_variables(project) == in_the_run
 
 
 def test_frameworks_are_repeated_from_a_download_in_another_checkout(project, tmp_path):
