@@ -18,8 +18,10 @@ int execute(CheckCommand command);
 int execute(const KeygenCommand& command);
 int execute(const InitCommand& command);
 int execute(const PrintCommand& command);
-// `coord coverage …`, which has a command line of its own.
-int coverage_command(int argc, char** argv);
+int execute(const ReportCommand& command);
+int execute(const LogsCommand& command);
+int execute(const ReproCommand& command);
+int execute(const MergeRequest& request);
 inline int execute(Done done) { return done.exit_code; }
 
 }  // namespace coord

@@ -33,24 +33,9 @@ void add_coverage_commands(CLI::App& app, MergeRequest& request) {
       ->allow_extra_args(false);
 }
 
-int coverage_command(int argc, char** argv) {
-  CLI::App app("Works on coverage files from elsewhere.", "coord coverage");
-  MergeRequest request;
-  add_coverage_commands(app, request);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    fmt::print(stderr, "error: {}\n  hint: coord coverage merge FILE... --out FILE\n",
-               one_line(error.what()));
-    return kUsageExitCode;
-  }
-
+int execute(const MergeRequest& request) {
   const auto report = merge_coverage_files(request);
-  if (!report) {
-    fmt::print(stderr, "error: {}\n", printable(report.error().message));
-    return kUsageExitCode;
-  }
+  if (!report) return refuse(report.error());
   for (const std::string& text : report->warnings) fmt::print(stderr, "warning: {}\n", text);
   for (const std::string& text : report->errors) fmt::print(stderr, "error: {}\n", text);
   if (report->merged > 0) {

@@ -4,7 +4,6 @@
 #include <CLI/CLI.hpp>
 
 #include "coordinator/cli/options.h"
-#include "coordinator/coverage/merge_files.h"
 #include "coordinator/starter/usage.h"
 
 namespace coord {
@@ -59,6 +58,16 @@ inline void add_list(CLI::App& app, const std::string& name, const std::string& 
   app.add_option(name, target, help)->type_name(type)->allow_extra_args(false);
 }
 
+inline void add_run_word(CLI::App& app, std::string& run) {
+  app.add_option("RUN", run, "A run directory (default: the last one)")->type_name("");
+}
+
+inline void add_shard_words(CLI::App& app, ShardAddress& address) {
+  add_run_word(app, address.run);
+  app.add_option("SHARD", address.shard, "Its id, a part of that, or the id of one of its cases")
+      ->type_name("");
+}
+
 inline void set_examples(CLI::App& app, const Strings& examples) {
   app.footer(examples.empty() ? "" : "Examples:\n  " + join(examples, "\n  "));
 }
@@ -71,6 +80,9 @@ void add_manifest_flags(CLI::App& app, WhatOptions& what, bool may_be_implied);
 // Checks that there is one or the other.
 void settle_manifest(WhatOptions& what);
 
+void add_report_flags(CLI::App& app, ReportCommand& command);
+void add_logs_flags(CLI::App& app, LogsCommand& command);
+void add_repro_flags(CLI::App& app, ReproCommand& command);
 void add_coverage_commands(CLI::App& app, MergeRequest& request);
 void add_where_flags(CLI::App& app, NodeOptions& nodes);
 // Adds those of $COORD_NODES. The command line wins.

@@ -6,40 +6,13 @@
 
 #include "common/base/lines.h"
 #include "common/os/process.h"
-#include "coordinator/cli/past_run_flags.h"
+#include "coordinator/cli/commands.h"
+#include "coordinator/cli/flags.h"
 #include "coordinator/report/style.h"
 #include "coordinator/store/layout.h"
 
 namespace coord {
 namespace {
-
-struct LogsRequest {
-  ShardAddress address;
-  std::optional<int> rank;
-  std::optional<int> attempt;
-  bool follow = false;
-  bool raw = false;
-};
-
-void add_logs_flags(CLI::App& app, LogsRequest& request) {
-  app.description("Print a shard's output");
-  add_shard_words(app, request.address);
-  add_value(app, "--rank", "N", "Only this rank's",
-            [&request](const std::string& text) -> Result<> {
-              request.rank = parse_number<int>(text);
-              if (request.rank.value_or(-1) < 0)
-                return fail("{} is not a number from 0 up", quote(text));
-              return {};
-            });
-  add_count(app, "--attempt", request.attempt, "Default: the one that failed, or else the last");
-  app.add_flag("-f,--follow", request.follow, "Go on printing until the shard has ended");
-  app.add_flag("--raw", request.raw, "Keep colours and control characters");
-  app.footer(
-      "Examples:\n"
-      "  coord logs test_io                         from the last run\n"
-      "  coord logs ~/Downloads/run nccl --rank 3\n"
-      "  coord logs train --follow");
-}
 
 // Prints a log as far as it has been written, and later the rest.
 class LogReader {
@@ -103,23 +76,23 @@ Result<> check_rank(const ShardSpec& spec, const Attempt& attempt, int rank) {
 
 class LogsPrinter {
  public:
-  LogsPrinter(LogsRequest request, PastRun run)
-      : request_(std::move(request)), run_(std::move(run)) {
+  LogsPrinter(LogsCommand command, PastRun run)
+      : command_(std::move(command)), run_(std::move(run)) {
     run_.lock.close();  // A pager may keep this process for long.
   }
 
   Result<> print() {
     while (is_following() && is_awaited()) {
       if (!std::exchange(has_said_wait_, true))
-        fmt::print(stderr, "Waiting for {} to begin.\n", quote(request_.address.shard));
+        fmt::print(stderr, "Waiting for {} to begin.\n", quote(command_.address.shard));
       COORD_TRY(catch_up());
     }
-    const auto found = find_shard(run_.state, request_.address.shard);
+    const auto found = find_shard(run_.state, command_.address.shard);
     COORD_TRY(found);
-    request_.address.shard = (*found)->spec.id;
-    const auto first = choose_attempt(**found, request_.attempt);
+    command_.address.shard = (*found)->spec.id;
+    const auto first = choose_attempt(**found, command_.attempt);
     COORD_TRY(first);
-    const bool goes_on = is_following() && !request_.attempt && !(*found)->verdict;
+    const bool goes_on = is_following() && !command_.attempt && !(*found)->verdict;
     for (std::optional<AttemptId> id = (*first)->id; id;) {
       COORD_TRY(print_attempt(*id));
       if (!goes_on) break;
@@ -131,17 +104,17 @@ class LogsPrinter {
 
  private:
   [[nodiscard]] bool is_following() const {
-    return request_.follow && run_.is_live && !run_.state.ended;
+    return command_.follow && run_.is_live && !run_.state.ended;
   }
   [[nodiscard]] const Shard* shard() const {
-    return find_shard(run_.state, request_.address.shard).value_or(nullptr);
+    return find_shard(run_.state, command_.address.shard).value_or(nullptr);
   }
   // False too for a name that fits several shards, which no waiting would mend.
   [[nodiscard]] bool is_awaited() const {
     if (const Shard* found = shard())
-      return !found->verdict && !choose_attempt(*found, request_.attempt);
+      return !found->verdict && !choose_attempt(*found, command_.attempt);
     const auto fits = [&](const Shard& one) {
-      return one.spec.role == Role::Test && contains(one.spec.id, request_.address.shard);
+      return one.spec.role == Role::Test && contains(one.spec.id, command_.address.shard);
     };
     return std::none_of(run_.state.shards.begin(), run_.state.shards.end(), fits);
   }
@@ -155,16 +128,16 @@ class LogsPrinter {
   Result<> print_attempt(AttemptId id) {
     const ShardSpec& spec = shard()->spec;
     const Attempt& attempt = *shard()->find_attempt(id);
-    if (request_.rank) COORD_TRY(check_rank(spec, attempt, *request_.rank));
+    if (command_.rank) COORD_TRY(check_rank(spec, attempt, *command_.rank));
     Strings nodes;
     for (const Seat& seat : attempt.seats) nodes.push_back(run_.state.nodes[seat.node].info.name);
     fmt::print(stderr, "{}, attempt {} of {} on {}: {}\n", one_line(spec.id), attempt.number,
                shard()->attempts.back().number, one_line(shorten(join(nodes, ", "), 200)),
                attempt.judgement ? name_of(attempt.judgement->outcome) : "not ended");
-    const bool of_rank = request_.rank && spec.launcher != Launcher::None;
+    const bool of_rank = command_.rank && spec.launcher != Launcher::None;
     LogReader log(run_.folder / attempt_folder(spec, attempt.number) /
-                      (of_rank ? rank_log_name(*request_.rank) : std::string(kOutputLog)),
-                  request_.raw);
+                      (of_rank ? rank_log_name(*command_.rank) : std::string(kOutputLog)),
+                  command_.raw);
     COORD_TRY(log.print_more());
     while (is_following() && run_.state.running.contains(id)) {
       COORD_TRY(catch_up());
@@ -187,35 +160,47 @@ class LogsPrinter {
     const bool was_known = !is_awaited();
     run_ = std::move(*run);
     run_.lock.close();
-    if (was_known) COORD_TRY(find_shard(run_.state, request_.address.shard));
+    if (was_known) COORD_TRY(find_shard(run_.state, command_.address.shard));
     next_replay_ = start + 10 * (monotonic_now() - start);
     return {};
   }
 
-  LogsRequest request_;
+  LogsCommand command_;
   PastRun run_;
   Duration next_replay_{};
   bool has_said_wait_ = false;
 };
 
-}  // namespace
-
-void declare_logs_flags(CLI::App& app) {
-  static LogsRequest unused;
-  add_logs_flags(app, unused);
+Result<> print_logs(const LogsCommand& command) {
+  auto run = PastRun::open(command.address.run);
+  COORD_TRY(run);
+  return LogsPrinter(command, std::move(*run)).print();
 }
 
-int logs_command(int argc, char** argv) {
-  CLI::App app("", "coord logs");
-  LogsRequest request;
-  add_logs_flags(app, request);
-  return parse_and_work(app, argc, argv, [&]() -> Result<int> {
-    request.address = request.address.settled();
-    auto run = PastRun::open(request.address.run);
-    COORD_TRY(run);
-    COORD_TRY(LogsPrinter(request, std::move(*run)).print());
-    return 0;
-  });
+}  // namespace
+
+void add_logs_flags(CLI::App& app, LogsCommand& command) {
+  add_shard_words(app, command.address);
+  add_value(app, "--rank", "N", "Only this rank's",
+            [&command](const std::string& text) -> Result<> {
+              command.rank = parse_number<int>(text);
+              if (command.rank.value_or(-1) < 0)
+                return fail("{} is not a number from 0 up", quote(text));
+              return {};
+            });
+  add_count(app, "--attempt", command.attempt, "Default: the one that failed, or else the last");
+  app.add_flag("-f,--follow", command.follow, "Go on printing until the shard has ended");
+  app.add_flag("--raw", command.raw, "Keep colours and control characters");
+  app.footer(
+      "Examples:\n"
+      "  coord logs test_io                         from the last run\n"
+      "  coord logs ~/Downloads/run nccl --rank 3\n"
+      "  coord logs train --follow");
+}
+
+int execute(const LogsCommand& command) {
+  const Result<> printed = print_logs(command);
+  return printed ? 0 : refuse(printed.error());
 }
 
 }  // namespace coord

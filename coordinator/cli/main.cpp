@@ -5,7 +5,6 @@
 #include "common/os/init.h"
 #include "common/os/process.h"
 #include "coordinator/cli/commands.h"
-#include "coordinator/cli/past_run_commands.h"
 
 namespace {
 
@@ -26,10 +25,6 @@ int main(int argc, char** argv) {
   const std::string_view first = argc > 1 ? argv[1] : "";
   if (first == "agent") return become_agent(argv + 1);
   if (first == "gpus" || first == "doctor") return become_agent(argv);
-  if (first == "report") return coord::report_command(argc - 1, argv + 1);
-  if (first == "logs") return coord::logs_command(argc - 1, argv + 1);
-  if (first == "repro") return coord::repro_command(argc - 1, argv + 1);
-  if (first == "coverage") return coord::coverage_command(argc - 1, argv + 1);
   const int code = std::visit([](auto command) { return coord::execute(std::move(command)); },
                               coord::parse_command_line(argc, argv));
   std::fflush(nullptr);

@@ -1,12 +1,12 @@
 #include "coordinator/cli/options.h"
 
-#include <CLI/CLI.hpp>
-
 #include <unistd.h>
+
+#include <algorithm>
+
 #include "common/base/version.h"
 #include "common/model/agent_flags.h"
 #include "coordinator/cli/flags.h"
-#include "coordinator/cli/past_run_commands.h"
 #include "coordinator/manifest/schema.h"
 
 namespace coord {
@@ -52,25 +52,19 @@ Strings given_where_flags(const CLI::App& app) {
 CLI::App& add_run_subcommand(CLI::App& app, const std::string& name, const std::string& help,
                              std::string& run) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("RUN", run, "A run directory (default: the last one)")->type_name("");
+  add_run_word(command, run);
   return command;
 }
 
-// The commands that `main` hands to others. They stand here for the help and the completions.
-struct ForeignCommands {
-  explicit ForeignCommands(CLI::App& app) {
-    declare_report_flags(*app.add_subcommand("report"));
-    declare_logs_flags(*app.add_subcommand("logs"));
-    declare_repro_flags(*app.add_subcommand("repro"));
-    add_coverage_commands(*app.add_subcommand("coverage", "Merge coverage files from elsewhere"),
-                          merge);
+// `main` hands these to coord-agent. They stand here for the help and the completions.
+struct AgentCommands {
+  explicit AgentCommands(CLI::App& app) {
     add_gpus_flags(*app.add_subcommand("gpus", "Show this node's GPUs"), gpus);
     app.add_subcommand("doctor", "Check this node's set-up");
     add_agent_flags(
         *app.add_subcommand("agent", "Serve a coordinator that was started with --listen"), agent);
   }
 
-  MergeRequest merge;
   GpusOptions gpus;
   AgentOptions agent;
 };
@@ -98,6 +92,14 @@ void add_examples(CLI::App& app) {
                      "coord init                            # writes coord.yaml for this project",
                      "coord run --simulate 2x4              # runs it on pretend GPUs",
                      "coord run --ssh 'gpu[1-4]'            # runs it on a cluster"});
+}
+
+// Returns what follows `--`, and leaves in `argc` what comes before it.
+Strings cut_at_dashes(int& argc, char** argv) {
+  char** const end = argv + argc;
+  char** const mark = std::find(argv, end, std::string_view("--"));
+  argc = static_cast<int>(mark - argv);
+  return mark == end ? Strings{} : Strings(mark + 1, end);
 }
 
 PrintCommand completions_for(const std::string& shell, const CommandUsage& usage) {
@@ -169,7 +171,25 @@ Invocation parse_command_line(int argc, char** argv) {
   CLI::App& keygen_app = *app.add_subcommand("keygen", "Write coordinator.key and agent.key");
   keygen_app.add_option("DIR", keygen.folder, "The folder for them")->required()->type_name("");
 
-  ForeignCommands foreign(app);
+  ReportCommand report;
+  CLI::App& report_app =
+      *app.add_subcommand("report", "Write a run's report.html and result files again");
+  add_report_flags(report_app, report);
+
+  LogsCommand logs;
+  CLI::App& logs_app = *app.add_subcommand("logs", "Print a shard's output");
+  add_logs_flags(logs_app, logs);
+
+  ReproCommand repro;
+  CLI::App& repro_app =
+      *app.add_subcommand("repro", "Run a shard again here, with the terminal attached");
+  add_repro_flags(repro_app, repro);
+
+  MergeRequest merge;
+  CLI::App& coverage_app = *app.add_subcommand("coverage", "Merge coverage files from elsewhere");
+  add_coverage_commands(coverage_app, merge);
+
+  AgentCommands agent_commands(app);
 
   const CLI::App& schema_app = *app.add_subcommand("schema", "Print the manifest's JSON Schema");
   const CLI::App& man_app = *app.add_subcommand("man", "Print the man page");
@@ -178,6 +198,7 @@ Invocation parse_command_line(int argc, char** argv) {
   completions_app.add_option("SHELL", shell, "The shell")->required()->type_name("bash|zsh|fish");
   add_examples(app);
 
+  if (argc > 1 && argv[1] == repro_app.get_name()) repro.arguments = cut_at_dashes(argc, argv);
   try {
     app.parse(argc, argv);
     if (completions_app) return completions_for(shell, usage_of(app, "coord"));
@@ -199,10 +220,16 @@ Invocation parse_command_line(int argc, char** argv) {
   }
   run.where_flags = given_where_flags(run_app);
   resume.where_flags = given_where_flags(resume_app);
+  logs.address = logs.address.settled();
+  repro.address = repro.address.settled();
   if (run_app) return run;
   if (resume_app) return resume;
   if (status_app) return status;
   if (drain_app) return drain;
+  if (report_app) return report;
+  if (logs_app) return logs;
+  if (repro_app) return repro;
+  if (coverage_app) return merge;
   if (plan_app) return plan;
   if (list_app) return list;
   if (check_app) return check;

@@ -2,7 +2,9 @@
 
 #include <variant>
 
+#include "coordinator/cli/past_run.h"
 #include "coordinator/cluster/node_source.h"
+#include "coordinator/coverage/merge_files.h"
 #include "coordinator/manifest/planner.h"
 #include "coordinator/starter/implied_manifest.h"
 
@@ -58,6 +60,27 @@ struct DrainCommand {
   std::string place;
 };
 
+struct ReportCommand {
+  std::string run;
+};
+
+struct LogsCommand {
+  ShardAddress address;
+  std::optional<int> rank;
+  std::optional<int> attempt;
+  bool follow = false;
+  bool raw = false;
+};
+
+struct ReproCommand {
+  ShardAddress address;
+  std::string root;
+  bool print = false;
+  bool one_node = false;
+  bool no_setup = false;
+  Strings arguments;  // For the test.
+};
+
 struct KeygenCommand {
   std::string folder;
 };
@@ -78,7 +101,8 @@ struct Done {
 
 using Invocation =
     std::variant<RunCommand, ListCommand, PlanCommand, CheckCommand, KeygenCommand, ResumeCommand,
-                 StatusCommand, DrainCommand, InitCommand, PrintCommand, Done>;
+                 StatusCommand, DrainCommand, ReportCommand, LogsCommand, ReproCommand,
+                 MergeRequest, InitCommand, PrintCommand, Done>;
 
 Invocation parse_command_line(int argc, char** argv);
 

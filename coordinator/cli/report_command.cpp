@@ -1,18 +1,10 @@
-#include "coordinator/cli/past_run_flags.h"
+#include "coordinator/cli/commands.h"
+#include "coordinator/cli/flags.h"
 #include "coordinator/report/page.h"
 #include "coordinator/report/result_files.h"
 
 namespace coord {
 namespace {
-
-void add_report_flags(CLI::App& app, std::string& run) {
-  app.description("Write a run's report.html and result files again");
-  add_run_word(app, run);
-  app.footer(
-      "Examples:\n"
-      "  coord report                  the last run, also while it goes on\n"
-      "  coord report ~/Downloads/run  a run whose CI job was killed");
-}
 
 // coord makes none, and one could lead out of the run directory.
 Result<> refuse_links(const fs::path& folder) {
@@ -29,7 +21,7 @@ Result<> refuse_links(const fs::path& folder) {
   return {};
 }
 
-Result<int> report_again(const std::string& given) {
+Result<> report_again(const std::string& given) {
   auto run = PastRun::open(given);
   COORD_TRY(run);
   COORD_TRY(refuse_links(run->folder));
@@ -53,21 +45,22 @@ Result<int> report_again(const std::string& given) {
     if (!errors.empty()) return fail(errors.front());
   }
   fmt::print("Wrote {}\nThe run {}.\n", one_line((folder / kReportFile).native()), standing);
-  return 0;
+  return {};
 }
 
 }  // namespace
 
-void declare_report_flags(CLI::App& app) {
-  static std::string unused;
-  add_report_flags(app, unused);
+void add_report_flags(CLI::App& app, ReportCommand& command) {
+  add_run_word(app, command.run);
+  app.footer(
+      "Examples:\n"
+      "  coord report                  the last run, also while it goes on\n"
+      "  coord report ~/Downloads/run  a run whose CI job was killed");
 }
 
-int report_command(int argc, char** argv) {
-  CLI::App app("", "coord report");
-  std::string run;
-  add_report_flags(app, run);
-  return parse_and_work(app, argc, argv, [&] { return report_again(run); });
+int execute(const ReportCommand& command) {
+  const Result<> written = report_again(command.run);
+  return written ? 0 : refuse(written.error());
 }
 
 }  // namespace coord

@@ -1,8 +1,7 @@
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "coordinator/cli/past_run_flags.h"
+#include "coordinator/cli/commands.h"
+#include "coordinator/cli/flags.h"
 #include "coordinator/repro/local_gpus.h"
 #include "coordinator/repro/script.h"
 #include "coordinator/repro/terminal.h"
@@ -10,29 +9,6 @@
 
 namespace coord {
 namespace {
-
-struct ReproRequest {
-  ShardAddress address;
-  std::string root;
-  bool print = false;
-  bool one_node = false;
-  bool no_setup = false;
-  Strings arguments;
-};
-
-void add_repro_flags(CLI::App& app, ReproRequest& request) {
-  app.description("Run a shard again here, with the terminal attached");
-  add_shard_words(app, request.address);
-  app.add_flag("--print", request.print, "Print it as a shell script that needs no coord");
-  add_text(app, "--root", "DIR", request.root, "The checkout to run it in");
-  app.add_flag("--one-node", request.one_node, "Of a shard with several nodes, run only the first");
-  app.add_flag("--no-setup", request.no_setup, "Leave out `setup` and `teardown`");
-  app.footer(
-      "What follows -- goes to the test.\n\n"
-      "Examples:\n"
-      "  coord repro test_io -- --pdb -x\n"
-      "  coord repro ~/Downloads/run test_io --print > repro.sh");
-}
 
 // Where the run lies, or where it ran, or else the checkout around the current folder.
 fs::path guess_root(const PastRun& run) {
@@ -47,7 +23,7 @@ fs::path guess_root(const PastRun& run) {
   return here;
 }
 
-Result<Repro> plan_repro(const ReproRequest& request, const PastRun& run, const Shard& shard) {
+Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const Shard& shard) {
   const RunStarted& started = run.state.run;
   const ShardSpec& spec = shard.spec;
   const std::string rerun = one_line(
@@ -56,14 +32,14 @@ Result<Repro> plan_repro(const ReproRequest& request, const PastRun& run, const 
     return fail("{} stands for a suite whose tests were not found\n  hint: `coord logs` shows why",
                 quote(spec.id));
   }
-  if (spec.demand.nodes > 1 && !request.one_node) {
+  if (spec.demand.nodes > 1 && !command.one_node) {
     return fail(
         "{} needs {} nodes, and `repro` has only this machine\n  hint: {} repeats it on a cluster; "
         "--one-node runs one node's ranks here",
         quote(spec.id), spec.demand.nodes, rerun);
   }
   std::error_code error;
-  const fs::path wanted = request.root.empty() ? guess_root(run) : fs::path(request.root);
+  const fs::path wanted = command.root.empty() ? guess_root(run) : fs::path(command.root);
   const fs::path root = fs::canonical(wanted, error);
   if (!is_folder(root)) return fail("the root {} is not a folder", quote(wanted.native()));
 
@@ -73,13 +49,14 @@ Result<Repro> plan_repro(const ReproRequest& request, const PastRun& run, const 
               .old_root = started.rules.root,
               .gpus = spec.demand.gpus,
               .simulated = run.state.simulates_gpus()};
-  if (request.no_setup) repro.rules.setup = repro.rules.teardown = {};
+  if (command.no_setup) repro.rules.setup = repro.rules.teardown = {};
   if (const auto attempt = choose_attempt(shard, std::nullopt)) {
     const Seat& seat = (*attempt)->seats.front();
     const NodeInfo& node = run.state.nodes[seat.node].info;
     repro.attempt = (*attempt)->number;
     repro.gpus = static_cast<int>(seat.gpus.size());
     repro.simulated = node.inventory.simulated;
+    for (const int gpu : seat.gpus) repro.gpu_uuids.push_back(node.inventory.gpus[gpu].uuid);
     if (!seat.gpus.empty()) repro.gpu_model = node.inventory.gpus[seat.gpus.front()].model;
     if (!spec.demand.on_nodes.empty())
       repro.notes.push_back(fmt::format("it was a test of node {} itself", node.name));
@@ -90,18 +67,17 @@ Result<Repro> plan_repro(const ReproRequest& request, const PastRun& run, const 
   return repro;
 }
 
-Result<int> repeat_shard(const ReproRequest& request) {
-  const ShardAddress address = request.address.settled();
-  auto run = PastRun::open(address.run);
+Result<int> repeat_shard(const ReproCommand& command) {
+  auto run = PastRun::open(command.address.run);
   COORD_TRY(run);
   run->lock.close();
-  const auto shard = find_shard(run->state, address.shard);
+  const auto shard = find_shard(run->state, command.address.shard);
   COORD_TRY(shard);
-  const auto repro = plan_repro(request, *run, **shard);
+  const auto repro = plan_repro(command, *run, **shard);
   COORD_TRY(repro);
-  const auto script = repro_script(*repro, request.arguments);
+  const auto script = repro_script(*repro, command.arguments);
   COORD_TRY(script);
-  if (request.print) return write_all(STDOUT_FILENO, *script).map([] { return 0; });
+  if (command.print) return write_all(STDOUT_FILENO, *script).map([] { return 0; });
 
   Environment env = current_environment();
   env.erase("COORD_ROOT");
@@ -128,19 +104,22 @@ Result<int> repeat_shard(const ReproRequest& request) {
 
 }  // namespace
 
-void declare_repro_flags(CLI::App& app) {
-  static ReproRequest unused;
-  add_repro_flags(app, unused);
+void add_repro_flags(CLI::App& app, ReproCommand& command) {
+  add_shard_words(app, command.address);
+  app.add_flag("--print", command.print, "Print it as a shell script that needs no coord");
+  add_text(app, "--root", "DIR", command.root, "The checkout to run it in");
+  app.add_flag("--one-node", command.one_node, "Of a shard with several nodes, run only the first");
+  app.add_flag("--no-setup", command.no_setup, "Leave out `setup` and `teardown`");
+  app.footer(
+      "What follows -- goes to the test.\n\n"
+      "Examples:\n"
+      "  coord repro test_io -- --pdb -x\n"
+      "  coord repro ~/Downloads/run test_io --print > repro.sh");
 }
 
-int repro_command(int argc, char** argv) {
-  CLI::App app("", "coord repro");
-  ReproRequest request;
-  add_repro_flags(app, request);
-  char** const mark = std::find(argv, argv + argc, std::string_view("--"));
-  if (mark != argv + argc) request.arguments.assign(mark + 1, argv + argc);
-  return parse_and_work(app, static_cast<int>(mark - argv), argv,
-                        [&] { return repeat_shard(request); });
+int execute(const ReproCommand& command) {
+  const Result<int> code = repeat_shard(command);
+  return code ? *code : refuse(code.error());
 }
 
 }  // namespace coord
