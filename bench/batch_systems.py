@@ -27,13 +27,7 @@ StateSaveLocation={folder}
 SlurmdSpoolDir={folder}
 SlurmctldPidFile={folder}/head.pid
 SlurmdPidFile={folder}/node.pid
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
-SlurmdParameters=config_overrides
-MailProg=/bin/true
+{shared}
 NodeName=localhost NodeAddr=127.0.0.1 CPUs={jobs}
 PartitionName=all Nodes=ALL Default=YES
 """
@@ -66,7 +60,8 @@ def time_hyperqueue(folder: Path, tasks: int, jobs: int) -> float:
 
 
 def time_slurm(folder: Path, tasks: int, jobs: int) -> float:
-    (folder / "slurm.conf").write_text(SLURM_CONFIG.format(folder=folder, jobs=jobs))
+    shared = (Path(__file__).resolve().parents[1] / "tests/support/slurm.conf").read_text()
+    (folder / "slurm.conf").write_text(SLURM_CONFIG.format(shared=shared, folder=folder, jobs=jobs))
     (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
     call("mungekey", "--create", f"--keyfile={folder}/munge.key")

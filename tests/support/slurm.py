@@ -5,7 +5,7 @@ import stat
 import subprocess
 
 from support.fake_gpus import FakeGpus
-from support.harness import COORD, Process, Project, wait_until
+from support.harness import COORD, REPO, Process, Project, wait_until
 
 CONFIG = """
 ClusterName=test
@@ -15,13 +15,7 @@ StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/%n
 SlurmctldPidFile={folder}/head.pid
 SlurmdPidFile={folder}/%n.pid
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
-SlurmdParameters=config_overrides
-MailProg=/bin/true
+{shared}
 GresTypes=gpu
 NodeName=node1 NodeAddr={node1} CPUs=8 Gres=gpu:h100:4
 NodeName=node2 NodeAddr={node2} CPUs=8 Gres=gpu:h100:4
@@ -43,6 +37,7 @@ class SlurmCluster:
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         (folder / "slurm.conf").write_text(
             CONFIG.format(
+                shared=(REPO / "tests/support/slurm.conf").read_text(),
                 folder=folder,
                 head=self.head.address,
                 node1=nodes[0].address,
