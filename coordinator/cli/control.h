@@ -1,5 +1,4 @@
-// The private socket on which a live run serves `status` and `drain`: a request, an answer, the
-// end.
+// The private socket on which a live run serves `status` and `drain`, one request a connection.
 #pragma once
 
 #include <list>

@@ -9,8 +9,8 @@ struct TrackRecord {
   std::size_t runs = 0;             // Earlier ones, as far as they are remembered.
   std::size_t failed_in_a_row = 0;  // Of those, the latest.
   std::size_t flaky_runs = 0;  // Of those: passes on a retry, and lone failures between passes.
-  bool is_new_failure =
-      false;  // It failed now, and the last time it didn't, or not in these cases.
+  // It failed now, and the last time it didn't, or not in these cases.
+  bool is_new_failure = false;
 
   // One lone failure may have been a bug that was mended.
   [[nodiscard]] bool is_flaky() const { return flaky_runs > 1; }
@@ -18,7 +18,7 @@ struct TrackRecord {
 
 // None without history.
 std::optional<TrackRecord> track_record_of(const Shard& shard);
-// "new", "as in the last 3 runs" or "flaky in 2 of the last 9 runs". May be empty.
+// "new", "known: as in the last 3 runs" or "flaky in 2 of the last 9 runs". May be empty.
 std::string track_remark(const Shard& shard);
 
 }  // namespace coord
