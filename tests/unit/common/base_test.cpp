@@ -4,6 +4,7 @@
 #include "common/base/duration.h"
 #include "common/base/glob.h"
 #include "common/base/lines.h"
+#include "common/base/pattern.h"
 #include "common/base/text.h"
 #include "common/model/node_text.h"
 
@@ -74,6 +75,15 @@ RC_GTEST_PROP(LineSplitter, DoesNotDependOnHowTheStreamIsCut, ()) {
   std::string letters = text;
   std::erase(letters, '\n');
   RC_ASSERT(join(lines, "") == letters);
+}
+
+TEST(Pattern, AByteThatIsNoUtf8HidesNoMatch) {
+  for (const char* source : {"check(.*)failed", "check([^!]+)failed", R"(check( \S{3} )failed)"}) {
+    const Pattern pattern = Pattern::compile(source).value();
+    const std::string text = "a long line, then check \xFFé\xC3 failed";
+    EXPECT_TRUE(pattern.found_in(text)) << source;
+    EXPECT_EQ(pattern.all_matches(text).at(0).at(1), " \xFFé\xC3 ") << source;
+  }
 }
 
 TEST(PathGlob, FollowsTheShell) {
