@@ -154,20 +154,3 @@ def test_a_container_that_may_be_left_is_named(project):
     run = project.run("suites: {s: {container: a, run: 'kill -KILL $PPID'}}")
     assert run.exit_code == 3
     assert f"docker rm -f {calls('rm')[0][-1]}" in run.problems
-
-
-@pytest.mark.parametrize(
-    ("container", "words"),
-    [
-        ("{engine: podman}", 'no "image"'),
-        ("--privileged", "can't name an image"),
-        ("{image: a, engine: lxc}", "podman"),
-        ("{image: a, mounts: 'data:inside'}", "no mount"),
-        ("{image: a, args: [--gpus, all]}", "the GPUs of its shard"),
-        ("{image: a, args: [--name=x]}", "--name"),
-    ],
-)
-def test_mistakes_are_refused(project, container, words):
-    project.write({"coord.yaml": f"suites: {{s: {{run: x, container: {container}}}}}"})
-    process = project.coord("check", "coord.yaml")
-    assert process.exit_code == 2 and words in process.stderr and "coord.yaml:1" in process.stderr

@@ -167,18 +167,3 @@ def test_every_node_has_its_stacks_before_any_rank_is_ended(project):
     assert (run["s"].outcome, run["s"].reason[:13]) == ("timed_out", "no output for")
     assert "holds" in (folder / "hang-report.txt").read_text()
     assert "waits" in (folder / "hang-report-1.txt").read_text()
-
-
-@pytest.mark.parametrize(
-    ("keys", "words"),
-    [
-        ("workers: x", '"workers" needs "launcher"'),
-        ("workers: x, launcher: mpi", 'takes no "workers"'),
-        ("launcher_args: -v, launcher: per_rank", 'takes no "launcher_args"'),
-        ("ranks_per_node: 2, launcher: per_node", 'takes no "ranks_per_node"'),
-    ],
-)
-def test_a_key_that_the_launcher_would_ignore_is_refused(project, keys, words):
-    project.write({"coord.yaml": f"suites: {{s: {{run: x, {keys}}}}}"})
-    process = project.coord("check", "coord.yaml")
-    assert process.exit_code == 2 and words in process.stderr

@@ -25,6 +25,27 @@ def test_an_unknown_key_is_refused_with_its_place_and_a_hint(project, command):
     assert not project.has("ran")
 
 
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ("workers: x", '"workers" needs "launcher"'),
+        ("workers: x, launcher: mpi", 'takes no "workers"'),
+        ("launcher_args: -v, launcher: per_rank", 'takes no "launcher_args"'),
+        ("ranks_per_node: 2, launcher: per_node", 'takes no "ranks_per_node"'),
+        ("container: {engine: podman}", 'no "image"'),
+        ("container: --privileged", "can't name an image"),
+        ("container: {image: a, engine: lxc}", "podman"),
+        ("container: {image: a, mounts: 'data:inside'}", "no mount"),
+        ("container: {image: a, args: [--gpus, all]}", "the GPUs of its shard"),
+        ("container: {image: a, args: [--name=x]}", "--name"),
+    ],
+)
+def test_a_mistake_in_a_launcher_or_container_is_refused(project, keys, words):
+    project.write({"coord.yaml": f"suites: {{s: {{run: x, {keys}}}}}"})
+    result = project.coord("check", "coord.yaml")
+    assert result.exit_code == 2 and words in result.stderr and "coord.yaml:1" in result.stderr
+
+
 def test_a_manifest_saved_on_windows_reads_like_a_clean_one(project):
     text = (
         '---\r\nx-base: &base {gpus: "2"}\r\nsuites:\r\n  s:\r\n    <<: *base\r\n    run: pwd\r\n'
