@@ -1,7 +1,5 @@
 """per_rank and per_node, and what holds for the ranks of every launcher."""
 
-import pytest
-
 WAIT_FOR = "wait_for() { until [ -e $1 ]; do sleep 0.02; done; }"
 
 
