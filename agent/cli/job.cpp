@@ -31,8 +31,9 @@ Job::Job(JobHost& host, Assignment assignment, std::string input)
 
 Job::~Job() {
   host_.warden.forget(attempt_);
-  // Removing the attempt's folders may take long.
-  if (setup_->has_folders()) host_.worker.post([setup = std::move(setup_)] { return nullptr; });
+  host_.worker.post_chore([setup = std::move(setup_), spares = host_.station.spare_folders] {
+    setup->leave_folders(*spares);
+  });
 }
 
 void Job::receive(const Message& message) {
@@ -65,7 +66,6 @@ void Job::watch(Poller& poller) {
   if (container_) container_->watch(poller, host_.keep_until);
   if (phase_ == Phase::HandingOver) hand_over();
   if (report_) send_results();
-  if (is_done()) poller.wake_in({});
 }
 
 // A writer that our full window holds up isn't silent.
@@ -160,7 +160,7 @@ void Job::plan_harvest() {
 
 void Job::run_stage(const RunStage& order) {
   // What one stage printed must not be taken for the next one's.
-  output_.drain();
+  if (std::exchange(stage_, order.stage)) output_.drain();
   std::vector<Starter::Process> processes = setup_->begin_stage(order);
   if (processes.empty())
     return carry_out(lifecycle_.exited(order.stage, ExitStatus{}, monotonic_now()));
@@ -176,9 +176,11 @@ void Job::run_stage(const RunStage& order) {
   has_tree_ = true;
   if (order.stage == Stage::Inspect) gpu_state_ = host_.warden.describe(attempt_);
   renewed_until_ = host_.keep_until;
+  const bool is_all =
+      order.stage == Stage::Main && !container_ && setup_->site().spec().launcher == Launcher::None;
   for (Starter::Process& process : processes) {
     const int tag = process.rank ? kFirstRankTag + *process.rank : static_cast<int>(order.stage);
-    keeper_->channel.send(keeping::Run{tag, std::move(process.launch), renewed_until_},
+    keeper_->channel.send(keeping::Run{tag, std::move(process.launch), renewed_until_, is_all},
                           std::exchange(held, {}));
   }
 }
@@ -227,18 +229,26 @@ void Job::read_keeper() {
   }
   for (const keeping::Note& note : *notes) {
     if (const auto* exited = std::get_if<keeping::Exited>(&note)) {
+      // The order to inspect may have crossed it, and then the keeper is in use again.
+      const bool has_cleared = exited->has_cleared && stage_ == Stage::Main;
+      if (has_cleared) release_keeper();
       on_exit(*exited);
+      // So may the order to clear, which then gets no answer.
+      if (has_cleared) carry_out(lifecycle_.cleared({}, monotonic_now()));
     } else if (const auto* cleared = std::get_if<keeping::Cleared>(&note)) {
-      has_tree_ = false;
-      if (!container_) {
-        host_.warden.set_keeper(attempt_, 0);
-        host_.keepers.give_back(std::move(keeper_));
-      }
+      release_keeper();
       carry_out(lifecycle_.cleared(cleared->leftovers, monotonic_now()));
     } else {
       lapsed_ |= std::holds_alternative<keeping::Lapsed>(note);
     }
   }
+}
+
+void Job::release_keeper() {
+  has_tree_ = false;
+  if (container_) return;
+  host_.warden.set_keeper(attempt_, 0);
+  host_.keepers.give_back(std::move(keeper_));
 }
 
 void Job::drop_keeper() {
@@ -280,15 +290,17 @@ void Job::conclude() {
     report.blames_node = true;
     report.fault = std::move(fault);
   }
-  host_.worker.post([this, setup = setup_, &station = host_.station, order = std::move(collected_),
-                     gpus = gpu_state_] {
-    Setup::Results concluded = setup->conclude(order, gpus);
-    if (concluded.files.empty()) setup->offer_folders(station, concluded.report);
-    return [this, results = std::move(concluded)]() mutable {
-      for (Artifact& file : results.files) upload_.add(std::move(file));
-      report_ = std::move(results.report);
+  if (setup_->concludes_at_once(report)) return take_results(setup_->conclude(collected_, {}));
+  host_.worker.post([this, setup = setup_, order = std::move(collected_), gpus = gpu_state_] {
+    return [this, results = setup->conclude(order, gpus)]() mutable {
+      take_results(std::move(results));
     };
   });
+}
+
+void Job::take_results(Setup::Results results) {
+  for (Artifact& file : results.files) upload_.add(std::move(file));
+  report_ = std::move(results.report);
 }
 
 void Job::send_results() {

@@ -73,10 +73,12 @@ class Job {
   void look_for_failure();
   void tell_failure(Case first);
   void read_keeper();
+  void release_keeper();
   void drop_keeper();
   void collect(Collect order);
   void hand_over();
   void conclude();
+  void take_results(Setup::Results results);
   void send_results();
   void ship(const std::string& name, std::string_view bytes);
 
@@ -85,6 +87,7 @@ class Job {
   std::shared_ptr<Setup> setup_;
   AttemptId attempt_;
   Phase phase_ = Phase::Claiming;
+  std::optional<Stage> stage_;  // The latest to begin.
   std::string waited_for_;
   Output output_;
   // For `idle_timeout`: what had been printed at the last look.

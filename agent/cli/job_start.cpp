@@ -15,6 +15,8 @@ void Job::follow_claim() {
 
 void Job::set_up() {
   phase_ = Phase::SettingUp;
+  if (setup_->reserve_at_once(host_.station, host_.run))
+    return on_set_up(setup_->prepare(host_.station, host_.station.env));
   host_.worker.post(
       [this, setup = setup_, &station = host_.station, run = host_.run]() -> Worker::Reply {
         if (const Result<> reserved = setup->reserve(station, run); !reserved) {

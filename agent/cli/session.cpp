@@ -2,10 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <csignal>
 
-#include <unistd.h>
-#include <algorithm>
 #include "common/base/hash.h"
 #include "common/base/version.h"
 #include "common/wire/codec.h"
@@ -58,7 +59,6 @@ Session::End Session::serve() {
   while (!end_ || stay_.phase() != Stay::Phase::Over) {
     wait();
     take_input();
-    std::erase_if(jobs_, [](const auto& job) { return job.second.is_done(); });
     follow_stay();
   }
   agent_.warden.rest();
@@ -72,6 +72,8 @@ Session::End Session::serve() {
 void Session::wait() {
   Poller poller;
   for (auto& [attempt, job] : jobs_) job.watch(poller);
+  const auto done = std::erase_if(jobs_, [](const auto& job) { return job.second.is_done(); });
+  if (done > 0 && (end_ || owes_torn_down_)) poller.wake_in({});
   agent_.warden.watch(poller);
   stay_.watch(poller);
   send_status();

@@ -22,9 +22,7 @@ Setup::Setup(Assignment assignment, std::string input)
 
 Result<> check_space(const Station& station) {
   for (const fs::path* folder : {&station.scratch, &station.work}) {
-    std::error_code error;
-    const fs::space_info space = fs::space(*folder, error);
-    if (!error && space.capacity > 0 && space.available == 0)
+    if (is_on_full_disk(*folder))
       return fail("no space is left on the disk of {} on {}", folder->native(), station.node.name);
   }
   return {};
@@ -42,18 +40,34 @@ Result<> Setup::reserve(const Station& station, const Welcome& run) {
   ports_ = std::move(*ports);
   if (ports_.ports().size() != port_count) return fail("the first node picked too few ports");
 
-  folders_ = station.spare_folders->take();
-  if (!folders_) {
-    auto made = AttemptFolders::create(station.scratch, station.work);
-    COORD_TRY(made);
-    folders_ = std::move(*made);
-  }
-  site_.scratch = folders_->scratch();
-  site_.folders = {run.root, folders_->out()};
+  std::optional<AttemptFolders> spare = station.spare_folders->take();
+  auto folders = spare ? std::move(*spare) : AttemptFolders::create(station.scratch, station.work);
+  COORD_TRY(folders);
+  move_in(std::move(*folders), run);
+  return {};
+}
+
+bool Setup::is_plain() const {
+  const ShardSpec& spec = site_.spec();
+  return spec.role == Role::Test && spec.framework == Framework::Command && !has_launcher() &&
+         !spec.container && !spec.coverage && spec.ports.empty() && spec.metrics.empty() &&
+         spec.logs.collect.empty() && !spec.logs.keep_always && spec.expect.required.empty() &&
+         spec.expect.forbidden.empty();
+}
+
+bool Setup::reserve_at_once(const Station& station, const Welcome& run) {
+  auto folders = is_plain() ? station.spare_folders->take_fresh() : std::nullopt;
+  if (folders) move_in(std::move(*folders), run);
+  return folders.has_value();
+}
+
+void Setup::move_in(AttemptFolders folders, const Welcome& run) {
+  site_.scratch = folders.scratch();
+  site_.folders = {run.root, folders.out()};
   site_.origin_root = run.origin;
   site_.base.cwd = site_.in_root(site_.spec().cwd.resolve(site_.folders));
-  site_.base.output = folders_->output();
-  return {};
+  site_.base.output = folders.output();
+  folders_ = std::move(folders);
 }
 
 Result<ContainerPlan> Setup::plan_container(const Station& station) const {
@@ -87,7 +101,7 @@ Result<> Setup::prepare(const Station& station, const Environment& inherited) {
   if (ranks_.empty()) return fail("it has no rank to run");
   survey_ = ranks_.begin()->second.runner().survey();
   starter_ = make_starter(site_);
-  COORD_TRY(starter_->prepare(launches));
+  COORD_TRY(starter_->prepare(std::move(launches)));
   snapshot_ = take_snapshot(site_.base.cwd, spec.logs);
   prepared_ = true;
   return {};
@@ -117,6 +131,7 @@ std::vector<Setup::Stream> Setup::streams() {
 
 std::vector<Starter::Process> Setup::begin_stage(const RunStage& order) {
   stage_ = order.stage;
+  was_inspected_ |= stage_ == Stage::Inspect;
   std::optional<Launch> launch;
   switch (order.stage) {
     case Stage::Before: launch = site_.launch_of(site_.spec().before, site_.base); break;
@@ -151,6 +166,8 @@ Rank* Setup::find_rank(int number) {
 Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_state) {
   Results results{order.report};
   NodeReport& report = results.report;
+  // After a fault, a process may have outlived its keeper.
+  left_no_process_ = !site_.spec().container && report.fault.empty() && report.late_fault.empty();
   if (!prepared_ || report.ending == Ending::Refused) return results;
 
   for (auto& [rank, one] : ranks_) {
@@ -166,8 +183,9 @@ Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_stat
                        ended.exit->code == kMpiUnknownError;
     report.findings = one.runner().findings();
     const std::string unprinted = one.runner().unprinted_output();
+    if (unprinted.empty()) continue;
     const fs::path file = site_.scratch / fmt::format("{}-unprinted", rank);
-    if (unprinted.empty() || !write_file(file, unprinted)) continue;
+    if (!write_file(file, unprinted)) continue;
     results.files.push_back({file, std::string(kOutputLog)});
     if (has_launcher()) results.files.push_back({file, rank_log_name(rank)});
   }
@@ -175,7 +193,7 @@ Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_stat
   if (has_launcher() && !has_launcher_process && report.ranks.front().ended_at)
     report.exit = report.ranks.front().exit;
 
-  if (report.ending == Ending::TimedOut || path_exists(stacks_file()))
+  if (report.ending == Ending::TimedOut || (was_inspected_ && path_exists(stacks_file())))
     add_hang_report(results, gpu_state);
 
   const ShardSpec& spec = site_.spec();
@@ -197,10 +215,14 @@ Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_stat
   return results;
 }
 
-void Setup::offer_folders(const Station& station, const NodeReport& report) {
-  // After a fault, a process may have outlived its keeper.
-  if (!site_.spec().container && report.fault.empty() && report.late_fault.empty())
-    station.spare_folders->offer(folders_);
+bool Setup::concludes_at_once(const NodeReport& report) const {
+  return is_plain() && !was_inspected_ && report.ending == Ending::Finished && report.exit &&
+         report.exit->code == 0 && report.fault.empty() && report.late_fault.empty();
+}
+
+void Setup::leave_folders(SpareFolders& spares) {
+  if (folders_ && left_no_process_) spares.offer(std::move(*folders_));
+  folders_.reset();
 }
 
 void Setup::add_hang_report(Results& results, const std::string& gpu_state) const {

@@ -36,6 +36,8 @@ class Setup {
   [[nodiscard]] Result<ContainerPlan> plan_container(const Station& station) const;
   // `inherited` is the agent's environment, or the image's.
   Result<> prepare(const Station& station, const Environment& inherited);
+  // In place of `reserve`, where neither that nor `prepare` needs the disk. False if they do.
+  bool reserve_at_once(const Station& station, const Welcome& run);
 
   struct Stream {
     fs::path fifo;
@@ -54,11 +56,11 @@ class Setup {
     NodeReport report;
     std::vector<Artifact> files;  // Named as in the attempt's log folder.
   };
-  // May block.
+  // May block, unless it `concludes_at_once`.
   Results conclude(const Collect& order, const std::string& gpu_state);
-  // After `conclude`, if there is no file to send. May block.
-  void offer_folders(const Station& station, const NodeReport& report);
-  [[nodiscard]] bool has_folders() const { return folders_.has_value(); }
+  [[nodiscard]] bool concludes_at_once(const NodeReport& report) const;
+  // Its last use: removes its folders, or passes them on. May block.
+  void leave_folders(SpareFolders& spares);
   // The last write to the output that its frameworks keep back.
   [[nodiscard]] fs::file_time_type last_capture() const;
 
@@ -71,6 +73,9 @@ class Setup {
 
  private:
   [[nodiscard]] bool has_launcher() const { return site_.spec().launcher != Launcher::None; }
+  // A command whose exit code is all that there is to know.
+  [[nodiscard]] bool is_plain() const;
+  void move_in(AttemptFolders folders, const Welcome& run);
   [[nodiscard]] fs::path rank_fifo(int rank) const;
   [[nodiscard]] fs::path stacks_file() const { return site_.scratch / "stacks.txt"; }
   [[nodiscard]] Launch inspector() const;
@@ -88,6 +93,8 @@ class Setup {
   std::optional<Launch> harvest_;
   Snapshot snapshot_;
   bool prepared_ = false;
+  bool was_inspected_ = false;
+  bool left_no_process_ = false;
   Stage stage_ = Stage::Before;
 };
 

@@ -27,7 +27,7 @@ class MpiStarter final : public Starter {
  public:
   explicit MpiStarter(const Site& site) : site_(site), folder_(site.scratch / "mpi") {}
 
-  Result<> prepare(const std::map<int, Launch>& ranks) override {
+  Result<> prepare(std::map<int, Launch> ranks) override {
     COORD_TRY(make_folders(folder_));
     COORD_TRY(place_helpers());
     // Two daemons on one host would give their shared memory the same names.
@@ -36,7 +36,7 @@ class MpiStarter final : public Starter {
       if (auto own = TempFolder::create(backing)) shared_memory_ = std::move(*own);
       backing = shared_memory_.path().empty() ? folder_ : shared_memory_.path();
     }
-    for (auto [rank, launch] : ranks) {
+    for (auto& [rank, launch] : ranks) {
       launch.env.emplace("OMPI_MCA_btl_vader_backing_directory", backing);  // Open MPI 4
       launch.env.emplace("OMPI_MCA_btl_sm_backing_directory", backing);     // and 5.
       // Pretend nodes share their cores, which mpirun can't know.

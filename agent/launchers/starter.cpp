@@ -8,9 +8,9 @@ class DirectStarter final : public Starter {
  public:
   explicit DirectStarter(bool has_ranks) : has_ranks_(has_ranks) {}
 
-  Result<> prepare(const std::map<int, Launch>& ranks) override {
-    for (const auto& [rank, launch] : ranks)
-      processes_.push_back({launch, has_ranks_ ? std::optional(rank) : std::nullopt});
+  Result<> prepare(std::map<int, Launch> ranks) override {
+    for (auto& [rank, launch] : ranks)
+      processes_.push_back({std::move(launch), has_ranks_ ? std::optional(rank) : std::nullopt});
     return {};
   }
   [[nodiscard]] std::vector<Process> main() const override { return processes_; }

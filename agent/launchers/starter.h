@@ -28,7 +28,7 @@ class Starter {
   virtual ~Starter() = default;
 
   // Takes this node's ranks, by their global numbers.
-  virtual Result<> prepare(const std::map<int, Launch>& ranks) = 0;
+  virtual Result<> prepare(std::map<int, Launch> ranks) = 0;
   // What Stage::Main runs on this node.
   [[nodiscard]] virtual std::vector<Process> main() const = 0;
   // For a rank that wasn't seen to end by itself. `known` is what the keeper said of it.

@@ -19,7 +19,7 @@ constexpr Duration kWaitingInterval = 40ms;
 constexpr Duration kWorkingInterval = 250ms;
 constexpr Duration kIdleInterval = 1s;
 // Work without GPUs is in no one's way but an exclusive shard's, which its lease keeps off. Its
-// ticket only names it, and costs more than a short test does.
+// ticket only names it, and that or a look at the others' costs more than a short test does.
 constexpr Duration kTicketDelay = 10ms;
 
 Duration handover_limit() {
@@ -72,9 +72,20 @@ void Warden::claim(const Assignment& assignment) {
     entry.locks_node &= assignment.peers.at(seat).host != node_.host;
   ticket.exclusive = entry.locks_node && entry.spec.demand.exclusive;
   entry.wording = std::move(ticket);
-  scanned_ = {};
-  if (entry.wording.exclusive || !entry.wording.gpus.empty()) return post_ticket(entry);
-  entry.post_at = monotonic_now() + kTicketDelay;
+  const Duration now = monotonic_now();
+  const bool is_light = !entry.wording.exclusive && entry.wording.gpus.empty();
+  if (is_light) {
+    entry.post_at = now + kTicketDelay;
+  } else {
+    post_ticket(entry);
+  }
+  if (!is_light || now >= scanned_ + kTicketDelay) scan(now);
+  advance(assignment.attempt, entry, now);
+}
+
+void Warden::scan(Duration now) {
+  others_ = folder_.others();
+  scanned_ = now;
 }
 
 void Warden::post_ticket(Entry& entry) {
@@ -187,8 +198,7 @@ void Warden::watch(Poller& poller) {
   const Duration scan_interval = any_at(ClaimStep::Queued) ? kWaitingInterval : kWorkingInterval;
   if (now >= scanned_ + scan_interval) {
     const NodeStatus before = status();
-    others_ = folder_.others();
-    scanned_ = now;
+    scan(now);
     if (status() != before) poller.wake_in({});
   }
   poller.wake_in(scanned_ + scan_interval - now);

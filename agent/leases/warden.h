@@ -58,6 +58,7 @@ class Warden {
     Duration return_by{};
   };
 
+  void scan(Duration now);
   void post_ticket(Entry& entry);
   void advance(AttemptId attempt, Entry& entry, Duration now);
   // Empty once it has them all; else who is in the way.

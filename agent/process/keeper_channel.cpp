@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <cstring>
+#include <span>
 
 #include "common/base/json_fields.h"
 
@@ -37,16 +38,19 @@ sockaddr_un address_of(const fs::path& socket) {
 }
 
 void Channel::send(const Note& note, const std::vector<int>& fds) {
+  std::string line = to_json_text(note);
+  // Each batch of descriptors needs a byte to travel with, and JSON ignores blanks.
+  line.append(fds.size() / kFdsAtOnce, ' ') += '\n';
+  std::span<char> rest = line;
   for (std::size_t at = 0; at < fds.size(); at += kFdsAtOnce) {
     const std::size_t count = std::min(kFdsAtOnce, fds.size() - at);
-    char blank = ' ';  // Descriptors need a byte to travel with, and JSON ignores this one.
-    FdMessage message(&blank, 1, count);
+    FdMessage message(rest.data(), at + count < fds.size() ? 1 : rest.size(), count);
     cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
     *rights = {CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
     std::memcpy(CMSG_DATA(rights), &fds[at], count * sizeof(int));
-    sendmsg(fd(), &message.header, MSG_NOSIGNAL);
+    rest = rest.subspan(std::max<ssize_t>(sendmsg(fd(), &message.header, MSG_NOSIGNAL), 0));
   }
-  (void)write_all(fd(), to_json_text(note) + "\n");
+  (void)write_all(fd(), {rest.data(), rest.size()});
 }
 
 std::optional<std::vector<Note>> Channel::receive() {

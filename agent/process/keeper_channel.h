@@ -37,7 +37,9 @@ struct Run {
   int tag = 0;
   Launch launch;
   Duration deadline{};  // As in Renew.
-  COORD_FIELDS(tag, launch, deadline)
+  // If it leaves no process behind, the keeper waits for no Clear, and says so in Exited.
+  bool clears = false;
+  COORD_FIELDS(tag, launch, deadline, clears)
 };
 
 // The keeper ends its tree, and itself, at this time on the monotonic clock.
@@ -59,7 +61,8 @@ struct Exited {
   int tag = 0;
   int wait_status = 0;
   std::string start_error;
-  COORD_FIELDS(tag, wait_status, start_error)
+  bool has_cleared = false;
+  COORD_FIELDS(tag, wait_status, start_error, has_cleared)
 };
 
 struct Cleared {

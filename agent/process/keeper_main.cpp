@@ -34,14 +34,13 @@ class Keeping {
   void serve() {
     while (!leaving_ || has_children_) {
       Poller poller;
-      poller.watch(signals_.fd());
+      poller.watch(signals_.fd(), [this] {
+        if (signals_.next().value_or(SIGCHLD) != SIGCHLD) leave();
+      });
       if (!leaving_) poller.watch(channel_.fd(), [this] { read_orders(); });
       if (kill_at_) poller.wake_in(kSweepInterval);
       if (deadline_) poller.wake_in(*deadline_ - monotonic_now());
       poller.wait();
-      while (const auto signal = signals_.next()) {
-        if (*signal != SIGCHLD) leave();
-      }
       if (deadline_ && monotonic_now() >= *deadline_) {
         channel_.send(Lapsed{});
         leave();
@@ -53,10 +52,10 @@ class Keeping {
 
  private:
   void read_orders() {
-    const auto notes = channel_.receive();
+    auto notes = leaving_ ? std::nullopt : channel_.receive();
     if (!notes) return leave();
-    for (const Note& note : *notes) {
-      if (const auto* order = std::get_if<Run>(&note)) run(*order);
+    for (Note& note : *notes) {
+      if (auto* order = std::get_if<Run>(&note)) run(std::move(*order));
       if (const auto* last = std::get_if<Last>(&note)) {
         in_use_ = true;
         last_ = last->launch;
@@ -69,18 +68,19 @@ class Keeping {
     }
   }
 
-  void run(const Run& order) {
+  void run(Run order) {
     in_use_ = true;
+    clears_ = order.clears;
     deadline_ = order.deadline;
     if (understudy_ && understudy_->is_waiting() && order.tag == understudy_tag_) {
       tags_[understudy_->pid()] = order.tag;
       return understudy_->take_on(order.launch);
     }
-    begin(order.launch, order.tag);
+    begin(std::move(order.launch), order.tag);
   }
 
-  bool begin(const Launch& launch, int tag) {
-    const Result<pid_t> child = start(launch, true);
+  bool begin(Launch launch, int tag) {
+    const Result<pid_t> child = start(std::move(launch), true);
     if (child) {
       tags_[*child] = tag;
     } else {
@@ -106,6 +106,7 @@ class Keeping {
   void reap() {
     int status = 0;
     pid_t child = 0;
+    std::vector<Exited> exits;
     while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
       const auto tag = tags_.extract(child);
       if (understudy_ && understudy_->pid() == child) {
@@ -119,9 +120,21 @@ class Keeping {
         last_runs_ = false;
         kill_at_ = monotonic_now();
       }
-      if (tag && !leaving_) channel_.send(Exited{tag.mapped(), status});
+      if (tag && !leaving_) exits.push_back({tag.mapped(), status});
     }
     has_children_ = child == 0;
+    if (clears_ && !exits.empty() && !has_children_ && !kill_at_) {
+      rest();
+      exits.back().has_cleared = true;
+    }
+    for (const Exited& exited : exits) channel_.send(exited);
+  }
+
+  void rest() {
+    channel_.close_received();  // The leases.
+    in_use_ = warned_ = false;
+    kill_at_.reset();
+    deadline_.reset();
   }
 
   void sweep(Duration kill_at) {
@@ -130,12 +143,8 @@ class Keeping {
       has_children_ = last_runs_ = warned_ = true;
       kill_at_ = monotonic_now() + kLastLimit;
     } else if (!has_children_) {
-      channel_.close_received();  // The leases.
-      if (!leaving_) channel_.send(Cleared{leftovers_});
-      in_use_ = warned_ = false;
-      leftovers_.clear();
-      kill_at_.reset();
-      deadline_.reset();
+      rest();
+      if (!leaving_) channel_.send(Cleared{std::exchange(leftovers_, {})});
     } else if (monotonic_now() >= kill_at) {
       for (const Descendant& process : find_descendants()) send_signal(process, SIGKILL);
     } else if (!std::exchange(warned_, true)) {
@@ -160,6 +169,7 @@ class Keeping {
   std::optional<Duration> deadline_;
   std::optional<Duration> kill_at_;
   bool in_use_ = false;
+  bool clears_ = false;  // As the latest Run asked.
   bool warned_ = false;
   bool has_children_ = false;
   bool last_runs_ = false;

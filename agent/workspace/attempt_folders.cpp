@@ -1,38 +1,51 @@
 #include "agent/workspace/attempt_folders.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
+#include "common/os/process.h"
 
 namespace coord {
 namespace {
 
-bool has_exactly(const fs::path& folder, int entries) {
-  const Fd listing(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  alignas(dirent64) std::array<char, 8 * sizeof(dirent64)> bytes;
-  int left = entries + 2;  // With `.` and `..`.
-  while (left >= 0) {
-    // glibc 2.28 has no wrapper for it.
-    const ssize_t size = syscall(SYS_getdents64, listing.get(), bytes.data(), bytes.size());
-    if (size <= 0) return size == 0 && left == 0;
-    for (ssize_t at = 0; at < size; --left)
-      at += reinterpret_cast<const dirent64*>(bytes.data() + at)->d_reclen;
-  }
-  return false;
+constexpr Duration kFreshFor = std::chrono::milliseconds(50);
+
+std::array<std::int64_t, 4> stamp_of(const std::string& path) {
+  struct stat status {};
+  lstat(path.c_str(), &status);
+  // Each write to a FIFO counts as a change.
+  const auto time = [&](timespec at) -> std::int64_t {
+    return S_ISDIR(status.st_mode) ? at.tv_sec * std::nano::den + at.tv_nsec : 0;
+  };
+  return {static_cast<std::int64_t>(status.st_ino), status.st_mode, time(status.st_mtim),
+          time(status.st_ctim)};
+}
+
+// So that a change shows in its time even within one tick of the file system's clock.
+bool backdate(const std::string& folder) {
+  constexpr int kSeconds = 10;
+  struct stat status {};
+  if (lstat(folder.c_str(), &status) != 0) return false;
+  status.st_mtim.tv_sec -= kSeconds;
+  const std::array<timespec, 2> times{{{.tv_nsec = UTIME_OMIT}, status.st_mtim}};
+  return utimensat(AT_FDCWD, folder.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 // A test may have handed its output to a process outside its tree, such as an ssh master.
-bool has_no_writer(const fs::path& fifo) {
+bool has_no_writer(const std::string& fifo) {
   const Fd reader(open(fifo.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   char byte = 0;
   return read(reader.get(), &byte, 1) == 0;
 }
 
 }  // namespace
+
+bool is_on_full_disk(const fs::path& folder) {
+  std::error_code error;
+  const fs::space_info space = fs::space(folder, error);
+  return !error && space.capacity > 0 && space.available == 0;
+}
 
 Result<AttemptFolders> AttemptFolders::create(const fs::path& scratch_parent,
                                               const fs::path& out_parent) {
@@ -45,50 +58,52 @@ Result<AttemptFolders> AttemptFolders::create(const fs::path& scratch_parent,
   folders.out_ = std::move(*out);
   COORD_TRY(make_folders(folders.tmp()));
   COORD_TRY(make_fifo(folders.output()));
-  folders.handed_out_ = folders.stamp();
+  // Without stamps, they serve only once.
+  if (backdate(folders.scratch()) && backdate(folders.out()) && backdate(folders.tmp()))
+    folders.handed_out_ = folders.stamps();
   return folders;
 }
 
-AttemptFolders::Stamp AttemptFolders::stamp() const {
-  Stamp all;
-  const auto add = [&](const fs::path& path, bool with_time) {
-    struct stat status {};
-    lstat(path.c_str(), &status);
-    all.insert(all.end(), {static_cast<std::int64_t>(status.st_ino), status.st_mode});
-    if (with_time) all.insert(all.end(), {status.st_ctim.tv_sec, status.st_ctim.tv_nsec});
-  };
-  add(scratch(), true);
-  add(tmp(), true);
-  add(out(), true);
-  add(output(), false);  // Each write to it counts as a change.
-  return all;
+AttemptFolders::Stamps AttemptFolders::stamps() const {
+  return {stamp_of(scratch().native()), stamp_of(out().native()), stamp_of(tmp()),
+          stamp_of(output())};
 }
 
-// The stamp alone could miss a change within one tick of the file system's clock.
-bool AttemptFolders::is_untouched() const {
-  return stamp() == handed_out_ && has_exactly(tmp(), 0) && has_exactly(out(), 0) &&
-         has_exactly(scratch(), 2) && has_no_writer(output());
+bool AttemptFolders::renew() {
+  checked_ = monotonic_now();
+  if (stamps() != handed_out_ || !has_no_writer(output()) || is_on_full_disk(scratch()) ||
+      is_on_full_disk(out()))
+    return false;
+  // Whoever has learnt the old names finds nothing there.
+  if (!scratch_.rename_anew() || !out_.rename_anew()) return false;
+  handed_out_.scratch = stamp_of(scratch().native());
+  handed_out_.out = stamp_of(out().native());
+  return true;
+}
+
+std::optional<AttemptFolders> SpareFolders::take_checked_since(Duration time) {
+  const std::lock_guard lock(mutex_);
+  if (spares_.empty() || spares_.back().checked_ < time) return std::nullopt;
+  AttemptFolders folders = std::move(spares_.back());
+  spares_.pop_back();
+  return folders;
 }
 
 std::optional<AttemptFolders> SpareFolders::take() {
-  std::unique_lock lock(mutex_);
-  if (spares_.empty()) return std::nullopt;
-  AttemptFolders folders = std::move(spares_.back());
-  spares_.pop_back();
-  lock.unlock();
+  std::optional<AttemptFolders> folders = take_checked_since({});
   // A cleaner of /tmp may have been at work.
-  if (folders.stamp() != folders.handed_out_) return std::nullopt;
+  if (folders && folders->stamps() != folders->handed_out_) return std::nullopt;
   return folders;
 }
 
-void SpareFolders::offer(std::optional<AttemptFolders>& folders) {
-  if (!folders) return;
-  // Whoever has learnt the old names finds nothing there.
-  if (!folders->is_untouched() || !folders->scratch_.rename_anew() || !folders->out_.rename_anew())
-    return;
-  folders->handed_out_ = folders->stamp();
+std::optional<AttemptFolders> SpareFolders::take_fresh() {
+  return take_checked_since(monotonic_now() - kFreshFor);
+}
+
+void SpareFolders::offer(AttemptFolders folders) {
+  if (!folders.renew()) return;
   const std::lock_guard lock(mutex_);
-  spares_.push_back(*std::exchange(folders, std::nullopt));
+  spares_.push_back(std::move(folders));
 }
 
 }  // namespace coord

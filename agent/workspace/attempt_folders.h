@@ -2,11 +2,13 @@
 // runs, so a set that its attempt never touched serves another, under new names.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <mutex>
 #include <optional>
 #include <vector>
 
+#include "common/base/duration.h"
 #include "common/os/files.h"
 
 namespace coord {
@@ -17,33 +19,47 @@ class AttemptFolders {
 
   [[nodiscard]] const fs::path& scratch() const { return scratch_.path(); }
   [[nodiscard]] const fs::path& out() const { return out_.path(); }
-  [[nodiscard]] fs::path tmp() const { return scratch() / "tmp"; }
+  [[nodiscard]] std::string tmp() const { return scratch().native() + "/tmp"; }
   // A FIFO.
-  [[nodiscard]] fs::path output() const { return scratch() / "output"; }
+  [[nodiscard]] std::string output() const { return scratch().native() + "/output"; }
 
  private:
   friend class SpareFolders;
-  // The inode, the mode and the time of the last change.
-  using Stamp = std::vector<std::int64_t>;
+  // The inode, the mode, and for a folder when its entries and when anything else last changed.
+  using Stamp = std::array<std::int64_t, 4>;
+  struct Stamps {
+    Stamp scratch, out, tmp, output;
+    bool operator==(const Stamps&) const = default;
+  };
 
-  [[nodiscard]] Stamp stamp() const;
-  [[nodiscard]] bool is_untouched() const;
+  [[nodiscard]] Stamps stamps() const;
+  // False if they were touched, or can't serve for another reason.
+  bool renew();
 
   TempFolder scratch_;
   TempFolder out_;
-  Stamp handed_out_;
+  Stamps handed_out_{};
+  Duration checked_{};
 };
 
 // Any thread may use it.
 class SpareFolders {
  public:
+  // May block.
   std::optional<AttemptFolders> take();
-  // For an attempt whose processes are surely gone. Takes the folders only if they are as new.
-  void offer(std::optional<AttemptFolders>& folders);
+  // Only a set that was found in order a moment ago, with room on its disks. Never blocks.
+  std::optional<AttemptFolders> take_fresh();
+  // For an attempt whose processes are surely gone. Removes them unless they are as new. May block.
+  void offer(AttemptFolders folders);
 
  private:
+  std::optional<AttemptFolders> take_checked_since(Duration time);
+
   std::mutex mutex_;
-  std::vector<AttemptFolders> spares_;
+  std::vector<AttemptFolders> spares_;  // The latest last.
 };
+
+// Whether the disk that holds this folder has no space left.
+bool is_on_full_disk(const fs::path& folder);
 
 }  // namespace coord

@@ -23,6 +23,15 @@ std::vector<char*> c_strings(const Strings& strings) {
   return pointers;
 }
 
+// Each of them ends with a NUL.
+std::vector<char*> c_strings_in(std::string& block) {
+  std::vector<char*> pointers;
+  for (std::size_t at = 0; at < block.size(); at = block.find('\0', at) + 1)
+    pointers.push_back(&block[at]);
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 const rlimit& first_file_limit() {
   static const rlimit first = [] {
     rlimit limit{};
@@ -52,7 +61,7 @@ struct ChildPlan {
   const char* program;
   std::vector<char*> argv;
   std::vector<char*> env;
-  std::map<int, Fd> fds;
+  std::map<int, int> fds;
   rlimit file_limit = first_file_limit();
   const std::vector<int>& changed_signals = inherited_signals();
   int error = 0;
@@ -67,7 +76,7 @@ int become_child(void* argument) {
   if (request.debuggable) prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
   bool ready = (!request.new_session || setsid() >= 0) &&
                (request.cwd.empty() || chdir(request.cwd.c_str()) == 0);
-  for (const auto& [target, source] : plan.fds) ready = ready && dup2(source.get(), target) >= 0;
+  for (const auto& [target, source] : plan.fds) ready = ready && dup2(source, target) >= 0;
   if (ready) {
     setrlimit(RLIMIT_NOFILE, &plan.file_limit);
     sigset_t none;
@@ -128,24 +137,26 @@ Result<pid_t> spawn(const SpawnRequest& request) {
   const Environment& env = request.env ? *request.env : inherited;
   const auto program = find_program(request.argv[0], env, request.cwd);
   COORD_TRY(program);
-  Strings variables;
-  variables.reserve(env.size());
+  std::string variables;
   for (const auto& [name, value] : env) {
-    std::string& variable = variables.emplace_back();
-    variable.reserve(name.size() + 1 + value.size());
-    variable.append(name).append(1, '=').append(value);
+    // A NUL would start another variable.
+    for (const std::string_view part : {std::string_view(name), {"="}, {value}})
+      variables += part.substr(0, part.find('\0'));
+    variables += '\0';
   }
 
   const auto nothing = open_file("/dev/null", O_RDONLY);
   COORD_TRY(nothing);
-  std::map<int, int> fds = request.fds;
-  fds.emplace(STDIN_FILENO, nothing->get());
-  ChildPlan plan{request, program->c_str(), c_strings(request.argv), c_strings(variables)};
-  // Copies above every target, so that one redirection can't overwrite the source of the next.
-  for (const auto& [target, source] : fds) {
-    plan.fds[target] = Fd(fcntl(source, F_DUPFD_CLOEXEC, fds.rbegin()->first + 1));
-    if (!plan.fds[target])
-      return fail("can't run {}: {}", quote(request.argv[0]), system_error_text());
+  ChildPlan plan{request, program->c_str(), c_strings(request.argv), c_strings_in(variables),
+                 request.fds};
+  plan.fds.emplace(STDIN_FILENO, nothing->get());
+  // Every source must be above every target, so that no redirection overwrites that of the next.
+  const int highest = plan.fds.rbegin()->first;
+  std::vector<Fd> copies;
+  for (auto& [target, source] : plan.fds) {
+    if (source <= highest)
+      source = copies.emplace_back(fcntl(source, F_DUPFD_CLOEXEC, highest + 1)).get();
+    if (source < 0) return fail("can't run {}: {}", quote(request.argv[0]), system_error_text());
   }
   const pid_t child = start_child(plan);
   if (plan.error == 0) return child;

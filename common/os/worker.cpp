@@ -7,7 +7,6 @@
 #include <deque>
 #include <mutex>
 #include <thread>
-#include <vector>
 
 #include "common/os/fd.h"
 #include "common/os/process.h"
@@ -17,8 +16,8 @@ namespace coord {
 struct Worker::Shared {
   std::mutex mutex;
   std::condition_variable wake;
-  std::deque<Job> jobs;
-  std::vector<Reply> replies;
+  std::deque<std::function<void()>> jobs;
+  std::deque<Reply> replies;
   bool closed = false;
   Fd replied{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
 
@@ -27,18 +26,21 @@ struct Worker::Shared {
     while (true) {
       wake.wait(lock, [&] { return closed || !jobs.empty(); });
       if (closed) return;
-      Job job = std::move(jobs.front());
+      std::function<void()> job = std::move(jobs.front());
       jobs.pop_front();
       lock.unlock();
-      Reply reply = job();
+      job();
       job = nullptr;
       lock.lock();
-      replies.push_back(std::move(reply));
-      // A thread that is woken while the lock is held would only go back to sleep.
-      lock.unlock();
-      eventfd_write(replied.get(), 1);
-      lock.lock();
     }
+  }
+
+  void answer(Reply reply) {
+    {
+      const std::lock_guard lock(mutex);
+      replies.push_back(std::move(reply));
+    }
+    eventfd_write(replied.get(), 1);
   }
 };
 
@@ -54,9 +56,17 @@ Worker::~Worker() {
 
 void Worker::post(Job job) {
   ++unanswered_;
+  post_chore([&shared = *shared_, job = std::move(job)]() mutable {
+    Reply reply = job();
+    job = nullptr;
+    shared.answer(std::move(reply));
+  });
+}
+
+void Worker::post_chore(std::function<void()> chore) {
   {
     const std::lock_guard lock(shared_->mutex);
-    shared_->jobs.push_back(std::move(job));
+    shared_->jobs.push_back(std::move(chore));
   }
   shared_->wake.notify_one();
 }
@@ -65,19 +75,20 @@ int Worker::fd() const { return shared_->replied.get(); }
 
 void Worker::deliver() {
   eventfd_t count = 0;
-  if (eventfd_read(fd(), &count) != 0) return;
-  std::vector<Reply> replies;
-  {
-    const std::lock_guard lock(shared_->mutex);
-    replies.swap(shared_->replies);
-  }
-  for (const Reply& reply : replies) {
+  if (idle() || eventfd_read(fd(), &count) != 0) return;
+  // No more than were announced, or the descriptor would stay ready for an idle worker.
+  for (; count > 0; --count) {
+    std::unique_lock lock(shared_->mutex);
+    const Reply reply = std::move(shared_->replies.front());
+    shared_->replies.pop_front();
+    lock.unlock();
     --unanswered_;
     if (reply) reply();
   }
 }
 
 bool Worker::drain(Duration limit) {
+  post([] { return nullptr; });  // It follows the chores.
   const Duration deadline = monotonic_now() + limit;
   while (!idle() && monotonic_now() < deadline) {
     pollfd replied{.fd = fd(), .events = POLLIN};

@@ -21,6 +21,8 @@ class Worker {
   ~Worker();
 
   void post(Job job);
+  // For work that nobody waits for, so that its end wakes no one. Only `drain` knows of it.
+  void post_chore(std::function<void()> chore);
 
   // Readable while replies wait for `deliver`.
   [[nodiscard]] int fd() const;

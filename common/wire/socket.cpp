@@ -42,12 +42,12 @@ void send_frames(zmq::socket_t& socket, const Strings& frames) {
 }
 
 // ZMQ_FD is edge-triggered: it doesn't show messages that already wait.
-void watch_socket(zmq::socket_t& socket, Poller& poller) {
+void watch_socket(zmq::socket_t& socket, Poller& poller, bool is_drained = false) {
   if (!socket) return;
   int events = 0;
   std::size_t size = sizeof events;
-  if (zmq_getsockopt(socket.handle(), ZMQ_EVENTS, &events, &size) != 0 ||
-      (events & ZMQ_POLLIN) != 0) {
+  if (!is_drained && (zmq_getsockopt(socket.handle(), ZMQ_EVENTS, &events, &size) != 0 ||
+                      (events & ZMQ_POLLIN) != 0)) {
     poller.wake_in({});
   }
   poller.watch(socket.get(zmq::sockopt::fd));
@@ -89,6 +89,7 @@ struct Socket::Parts {
   std::string allowed_key;
   Strings refused_peers;
   std::size_t arrivals = 0;
+  bool is_drained = false;  // The last use of `data` found no message.
 
   Parts(zmq::socket_type type, const std::string& endpoint)
       : data(context, type), listens(type == zmq::socket_type::router) {
@@ -170,11 +171,13 @@ void Socket::send(const std::string& route, Envelope envelope) {
   Strings frames = encode_envelope(std::move(envelope));
   if (parts_->listens) frames.insert(frames.begin(), route);
   send_frames(parts_->data, frames);
+  parts_->is_drained = false;
 }
 
 std::optional<Arrival> Socket::receive() {
   while (true) {
     Strings frames = receive_frames(parts_->data);
+    parts_->is_drained = frames.empty();
     // Each look costs system calls, so it isn't taken for every message.
     if (frames.empty() || ++parts_->arrivals % kArrivalsBetweenChecks == 0) parts_->check_keys();
     if (frames.empty()) return std::nullopt;
@@ -190,9 +193,9 @@ std::optional<Arrival> Socket::receive() {
 }
 
 void Socket::watch(Poller& poller) {
-  for (zmq::socket_t* socket : {&parts_->data, &parts_->gate, &parts_->monitor}) {
-    watch_socket(*socket, poller);
-  }
+  watch_socket(parts_->data, poller, parts_->is_drained);
+  watch_socket(parts_->gate, poller);
+  watch_socket(parts_->monitor, poller);
 }
 
 Strings Socket::take_refusals() {
