@@ -1,5 +1,7 @@
 """Plain commands: how they are judged, and what runs around them."""
 
+import json
+
 import pytest
 
 from support.harness import is_alive
@@ -155,3 +157,16 @@ def test_a_soft_failure_does_not_excuse_min_passed(project):
     )
     assert run.exit_code == 1
     assert "min_passed" in run.problems
+
+
+def test_commands_that_end_just_as_they_time_out_each_get_one_true_verdict(project):
+    """Their keepers clear unasked, which may cross the agent's order to inspect or to clear."""
+    project.write({"sleep.sh": 'sleep "$1"; touch "ended-$1"'})
+    sleeps = [f"0.{n:03}" for n in range(86, 106)]
+    limits = {"timeout": "100ms", "gpus": 0}
+    suites = {f"s{n}": {"run": ["sh", "sleep.sh", n], **limits} for n in sleeps}
+    run = project.run(json.dumps({"suites": suites}))
+    for n in sleeps:
+        assert len(run[f"s{n}"].attempts) == 1
+        assert run[f"s{n}"].outcome in ("passed", "timed_out")
+        assert run[f"s{n}"].outcome == "timed_out" or project.has(f"ended-{n}")
