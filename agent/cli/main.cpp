@@ -41,7 +41,7 @@ int main(int argc, char** argv) {
   act_as_init_if_first();
   open_standard_streams();
   if (argc == 2 && argv[1] == kIdentityArgument) return show_identity();
-  if (argc == 2 && argv[1] == kReadNvmlArgument) return print_nvml();
+  if (argc == 2 && argv[1] == kReadNvmlArgument) return answer_nvml_questions();
   if (argc == 2 && argv[1] == kStartCudaArgument) return print_cuda_start();
   if (argc > 1 && argv[1] == std::string_view("doctor")) return run_doctor({argv + 2, argv + argc});
   const int code =

@@ -78,7 +78,7 @@ Result<Strings> mount_flags(const Site& site, const ContainerSpec& spec) {
   const auto helpers = helper_files();
   COORD_TRY(helpers);
   for (const auto& [target, source] : *helpers) mounts[target] = {source, true};
-  if (relative_if_under(program_folder(), site.folders.root).starts_with('/'))
+  if (!lies_under(program_folder(), site.folders.root))
     mounts[program_folder()] = {program_folder(), true};
   for (const fs::path& folder : {site.in_root("."), fs::path(site.folders.out), site.scratch})
     mounts[folder] = {folder, false};

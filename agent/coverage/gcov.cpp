@@ -83,7 +83,7 @@ Result<fs::path> notes_for(const Site& site, const fs::path& counters) {
   for (const fs::path& path : {built, fs::weakly_canonical(built, error)}) {
     for (const std::string& root : {site.folders.root, site.origin_root}) {
       const fs::path here = site.in_root(relative_if_under(path, root));
-      if (!relative_if_under(path, root).starts_with('/') && is_file(here)) return here;
+      if (lies_under(path, root) && is_file(here)) return here;
     }
   }
   // Such a path may be in the container alone, so only gcov can tell whether it is there.

@@ -101,9 +101,7 @@ void PythonCoverage::add(const Executed& stored, CoveragePart& part) const {
   for (const auto& [name, file] : stored.files) {
     const fs::path path =
         site_.in_root(relative_if_under(fs::path(site_.base.cwd) / name, real_root));
-    const auto is_under = [&](const fs::path& folder) {
-      return !relative_if_under(path, folder).starts_with('/');
-    };
+    const auto is_under = [&](const fs::path& folder) { return lies_under(path, folder); };
     const bool is_visible = is_under(site_.folders.root) || !site_.spec().container;
     if ((is_visible && !is_file(path)) || is_under(site_.scratch) || is_under(site_.folders.out) ||
         is_under(script_folder("").parent_path()))

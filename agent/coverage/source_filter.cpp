@@ -54,9 +54,7 @@ std::string SourceFilter::shared_name(const fs::path& path) const {
 SourceFilter::Source SourceFilter::look_at(const fs::path& path) const {
   const std::string name = shared_name(path);
   const fs::path here = site_.in_root(name);
-  const auto holds = [&](const fs::path& folder) {
-    return !relative_if_under(here, folder).starts_with('/');
-  };
+  const auto holds = [&](const fs::path& folder) { return lies_under(here, folder); };
   const auto excludes = [&](const PathGlob& glob) { return glob.covers(name); };
   if (std::none_of(folders_.begin(), folders_.end(), holds) ||
       std::any_of(exclude_.begin(), exclude_.end(), excludes))

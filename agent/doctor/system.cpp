@@ -11,6 +11,7 @@
 #include <csignal>
 
 #include "agent/hangs/native_stacks.h"
+#include "common/os/host.h"
 #include "common/os/process.h"
 
 namespace coord {
@@ -126,9 +127,7 @@ Diagnosis check_ptrace() {
 }
 
 Diagnosis check_lock_folder() {
-  const std::string chosen = current_environment()["COORD_LOCK_DIR"];
-  std::error_code error;
-  const fs::path folder = fs::absolute(chosen.empty() ? "/tmp/coord-locks" : chosen, error);
+  const fs::path folder = lock_folder();
   const std::string elsewhere = ", or set COORD_LOCK_DIR to the same local folder for every user";
   const std::string make = fmt::format("install -d -m 1777 {}", shell_word(folder.native()));
 

@@ -14,18 +14,13 @@ namespace {
 fs::path reachable_part(const fs::path& path, const fs::path& cwd) {
   // Relative only below the real folder, since pytest starts from that and not from a link to it.
   std::error_code error;
-  const bool is_below =
-      fs::canonical(cwd, error) == cwd && !relative_if_under(path, cwd).starts_with('/');
+  const bool is_below = fs::canonical(cwd, error) == cwd && lies_under(path, cwd);
   fs::path argument = is_below ? "." : "";
   for (const fs::path& name : is_below ? path.lexically_relative(cwd) : path) {
     if (contains(name.native(), "[") || contains(name.native(), "::")) break;
     argument /= name;
   }
   return argument;
-}
-
-bool lies_under(const std::string& path, const fs::path& folder) {
-  return !relative_if_under(path, folder).starts_with('/');
 }
 
 class Pytest : public Runner {

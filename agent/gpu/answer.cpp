@@ -85,7 +85,7 @@ class Answerer {
 
 }  // namespace
 
-int print_nvml() {
+int answer_nvml_questions() {
   answer_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   dup2(STDERR_FILENO, STDOUT_FILENO);
   for (const auto& [number, line] : kCrashSignals) std::signal(number, report_crash);

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "common/os/files.h"
+#include "common/os/process.h"
 
 namespace coord {
 namespace {
@@ -21,13 +21,10 @@ std::string holder_user_name(uid_t user) {
 
 // Reads `status`, since `cmdline` may hold secrets and blocks on a process stuck in the driver.
 std::string describe_holder(int pid) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", pid), 1 << 20).value_or("");
-  std::string_view name;
-  std::optional<uid_t> user;
-  for (const std::string_view line : split(status, '\n')) {
-    if (line.starts_with("Name:")) name = trim(line.substr(5));
-    if (line.starts_with("Uid:\t")) user = parse_number<uid_t>(split(line, '\t')[1]);
-  }
+  const std::string proc = fmt::format("/proc/{}", pid);
+  const std::string name = status_field(proc, "Name");
+  const std::string users = status_field(proc, "Uid");
+  const auto user = parse_number<uid_t>(users.substr(0, users.find('\t')));
   if (!user) return fmt::format("pid {}", pid);
   return one_line(fmt::format("pid {} ({}, user {})", pid, name, holder_user_name(*user)));
 }

@@ -6,7 +6,7 @@ namespace coord {
 
 // The hidden argument that makes coord-agent answer questions about NVML on its standard input.
 inline constexpr std::string_view kReadNvmlArgument = "--read-nvml";
-int print_nvml();
+int answer_nvml_questions();
 
 // This node's GPUs, read by a child process, so that a bad driver can't take the agent down.
 GpuInventory find_gpus();

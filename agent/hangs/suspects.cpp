@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "common/os/process.h"
+
 namespace coord {
 namespace {
 
@@ -74,15 +76,6 @@ std::string process_tree_text(const std::vector<Suspect>& suspects) {
   if (suspects.size() > kProcessesListed)
     text += fmt::format("  and {} more\n", suspects.size() - kProcessesListed);
   return text;
-}
-
-std::string status_field(const fs::path& proc_folder, std::string_view name) {
-  const std::string status = read_file(proc_folder / "status", 1 << 20).value_or("");
-  for (const std::string_view line : split(status, '\n')) {
-    if (line.starts_with(name) && line.substr(name.size()).starts_with(':'))
-      return std::string(trim(line.substr(name.size() + 1)));
-  }
-  return "";
 }
 
 std::vector<int> numbered_entries(const fs::path& folder) {

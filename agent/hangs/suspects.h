@@ -30,9 +30,6 @@ std::vector<Suspect> find_suspects(pid_t ancestor);
 
 std::string process_tree_text(const std::vector<Suspect>& suspects);
 
-// One field of a process's or thread's `status`. Empty if it has gone.
-std::string status_field(const fs::path& proc_folder, std::string_view name);
-
 // The entries of a folder of /proc that are named by a number, in order.
 std::vector<int> numbered_entries(const fs::path& folder);
 

@@ -7,6 +7,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/json_fields.h"
+#include "common/os/host.h"
 #include "common/os/process.h"
 
 namespace coord {
@@ -29,13 +30,7 @@ tl::unexpected<Error> unusable(const fs::path& path) {
 
 PostedTicket::~PostedTicket() { unlink(file_.c_str()); }
 
-LeaseFolder::LeaseFolder() : agent_(random_token()) {
-  const char* chosen = std::getenv("COORD_LOCK_DIR");
-  std::error_code error;
-  folder_ = fs::absolute(chosen != nullptr && *chosen != '\0' ? chosen : "/tmp/coord-locks", error)
-                .lexically_normal();
-  if (!folder_.has_filename()) folder_ = folder_.parent_path();
-}
+LeaseFolder::LeaseFolder() : folder_(lock_folder()), agent_(random_token()) {}
 
 Result<> LeaseFolder::make() const {
   if (is_folder(folder_)) return {};

@@ -35,7 +35,6 @@ class PostedTicket {
 
 class LeaseFolder {
  public:
-  // $COORD_LOCK_DIR, or /tmp/coord-locks.
   LeaseFolder();
 
   // For a ticket that takes its place in the order now, whenever it is posted.

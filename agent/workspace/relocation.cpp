@@ -21,8 +21,7 @@ Result<> relocate_run_path(const fs::path& file, const Linkage& linkage, const f
   Strings folders;
   for (const std::string_view folder : split(linkage.run_path, ':')) {
     if (folder.empty()) continue;  // CMake's padding.
-    const bool moves =
-        folder.starts_with('/') && !relative_if_under(folder, origin).starts_with('/');
+    const bool moves = folder.starts_with('/') && lies_under(folder, origin);
     const fs::path way = fs::path(folder).lexically_relative(built_in);
     folders.push_back(!moves       ? std::string(folder)
                       : way == "." ? "$ORIGIN"

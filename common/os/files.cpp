@@ -156,6 +156,10 @@ std::string relative_if_under(const fs::path& path, const fs::path& root) {
   return relative.empty() || *relative.begin() == ".." ? absolute : relative;
 }
 
+bool lies_under(const fs::path& path, const fs::path& root) {
+  return !relative_if_under(path, root).starts_with('/');
+}
+
 fs::path program_folder() {
   std::error_code error;
   return fs::read_symlink("/proc/self/exe", error).parent_path();

@@ -39,6 +39,8 @@ bool is_file(const fs::path& path);
 
 // `path` relative to `root` if it is under it, and otherwise absolute.
 std::string relative_if_under(const fs::path& path, const fs::path& root);
+// By their names: it follows no link. A relative `path` starts from `root`.
+bool lies_under(const fs::path& path, const fs::path& root);
 
 // The folder of the running program.
 fs::path program_folder();

@@ -41,6 +41,14 @@ std::string user_cache_folder() {
   return {};
 }
 
+std::string lock_folder() {
+  const char* chosen = std::getenv("COORD_LOCK_DIR");
+  if (chosen == nullptr || *chosen == '\0') return "/tmp/coord-locks";
+  std::error_code error;
+  const fs::path folder = fs::absolute(chosen, error).lexically_normal();
+  return folder.has_filename() ? folder : folder.parent_path();
+}
+
 std::string address_towards(const std::string& host) {
   const addrinfo wanted{.ai_socktype = SOCK_DGRAM};
   addrinfo* found = nullptr;

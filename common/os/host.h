@@ -18,6 +18,10 @@ std::string network_identity();
 
 // coord's folder in the user's cache. Empty if the user has none.
 std::string user_cache_folder();
+
+// Where GPUs are leased: $COORD_LOCK_DIR as an absolute path, or /tmp/coord-locks.
+std::string lock_folder();
+
 // The address that this machine would send from to reach `host`. Sends nothing to it.
 std::string address_towards(const std::string& host);
 

@@ -204,6 +204,15 @@ Result<Captured> capture(SpawnRequest request, Duration limit) {
   return captured;
 }
 
+std::string status_field(const std::string& proc_folder, std::string_view name) {
+  const std::string status = read_file(proc_folder + "/status", 1 << 20).value_or("");
+  for (const std::string_view line : split(status, '\n')) {
+    if (line.starts_with(name) && line.substr(name.size()).starts_with(':'))
+      return std::string(trim(line.substr(name.size() + 1)));
+  }
+  return "";
+}
+
 void open_standard_streams() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);

@@ -49,6 +49,9 @@ struct Captured {
 // Runs a short helper program to its end. Blocks.
 Result<Captured> capture(SpawnRequest request, Duration limit);
 
+// One field of `status` in a process's or thread's folder of /proc. Empty if it has gone.
+std::string status_field(const std::string& proc_folder, std::string_view name);
+
 // Opens /dev/null for any of descriptors 0 to 2 that is closed, so that no other file lands there.
 void open_standard_streams();
 

@@ -63,9 +63,9 @@ Duration time_for_old_tests(const State& state) {
   for (const Node& node : state.nodes) {
     if (node.local_pid == 0 || node.info.host != host_identity()) return full;
     const auto lives = [&] {
-      const std::string status =
-          read_file(fmt::format("/proc/{}/status", node.local_pid), 1 << 16).value_or("");
-      return contains(status, "coord-agent") && !contains(status, "(zombie)");
+      const std::string proc = fmt::format("/proc/{}", node.local_pid);
+      return status_field(proc, "Name") == "coord-agent" &&
+             !status_field(proc, "State").starts_with('Z');
     };
     while (lives()) {
       if (monotonic_now() > deadline) return full;

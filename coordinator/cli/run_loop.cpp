@@ -4,12 +4,10 @@
 
 #include <algorithm>
 #include <csignal>
-#include <future>
 
 #include "common/os/process.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/report/evidence.h"
-#include "coordinator/report/result_files.h"
 #include "coordinator/report/status_text.h"
 #include "coordinator/workspace/git.h"
 
@@ -18,10 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// After a signal: until the agents' reports are given up, and until coord must be gone.
-constexpr Duration kReportsDue = 3800ms;
-constexpr Duration kExitDue = 4600ms;
-constexpr Duration kSilentWait = 1s;
 // One sync serves all the results of so long a time. No start waits for it.
 constexpr Duration kBetweenSyncs = 10ms;
 
@@ -82,13 +76,7 @@ int RunLoop::resume(Batch first) {
                                   [](const Shard& shard) { return !shard.verdict; });
   console_.say(fmt::format("Resuming {}: {} left\n", one_line(directory_.path().native()),
                            count_of(open, "shard")));
-  std::map<AttemptId, const Shard*> ended;
-  for (const Shard& shard : state().shards) {
-    for (const Attempt& attempt : shard.attempts) {
-      if (!attempt.excused) ended[attempt.id] = &shard;
-    }
-  }
-  for (const auto& [id, shard] : ended) coverage_.absorb(*shard, *shard->find_attempt(id));
+  for (const Shard& shard : state().shards) coverage_.absorb(shard);
   for (const Expand& task : core_.ended_tasks()) {
     Batch batch = planner_->expand(state().shards[task.task].spec, task.findings, task.complete);
     std::move(batch.shards.begin(), batch.shards.end(), std::back_inserter(first.shards));
@@ -152,44 +140,7 @@ void RunLoop::take_input() {
   for (const std::string& remark : news.remarks) console_.say(one_line(remark) + "\n");
   if (!news.stop.empty() && !core_.settled()) core_.stop(StopCause::Deadline, news.stop);
   for (Worker* worker : {&syncer_, &reader_, &console_.worker()}) worker->deliver();
-  if (signalled_ && now_ > *signalled_ + kReportsDue) core_.abandon_attempts();
-}
-
-// --wait counts the time in which nothing runs, for a reason outside the run.
-void RunLoop::watch_progress() {
-  const Roster roster = gave_up_on_nodes_ ? Roster::Final : nodes_->roster(state());
-  core_.set_roster(roster);
-  // Progress is an attempt that ends: one that was only assigned may find its GPUs taken.
-  const bool works = core_.is_working();
-  if (core_.settled() || reception_.take_joined()) note_progress();
-  progressed_ = std::max(progressed_, reception_.last_preparation());
-  const Duration waited = now_ - progressed_;
-  if (works || waited < std::min(kSilentWait, command_.wait / 2) ||
-      (waiting_told_ && waited < command_.wait))
-    return;
-
-  const std::optional<std::string> obstacle =
-      roster != Roster::Gathering ? core_.obstacle()
-                                  : nodes_->progress(state()) + reception_.preparations();
-  if (!obstacle) return note_progress();
-  if (!std::exchange(waiting_told_, true)) {
-    console_.say(
-        fmt::format("Waiting up to {}: {}\n", format_duration(command_.wait), one_line(*obstacle)));
-  } else if (!reception_.preparations().empty()) {
-    reception_.hub().give_up_preparing(fmt::format(
-        "it was not ready after the --wait of {} without output", format_duration(command_.wait)));
-  } else if (roster == Roster::Gathering) {
-    core_.stop(StopCause::Trouble, fmt::format("only {} within the --wait of {}", *obstacle,
-                                               format_duration(command_.wait)));
-  } else {
-    gave_up_on_nodes_ |= roster == Roster::Open;
-    core_.give_up_waiting(command_.wait);
-  }
-}
-
-void RunLoop::note_progress() {
-  progressed_ = now_;
-  waiting_told_ = false;
+  if (reports_are_overdue()) core_.abandon_attempts();
 }
 
 void RunLoop::advance() {
@@ -250,7 +201,7 @@ void RunLoop::on_attempt_ended(const AttemptEnded& event) {
   const Shard& shard = state().shards[event.turn.shard];
   const Attempt& attempt = *shard.find_attempt(event.attempt);
   note_progress();
-  coverage_.absorb(shard, attempt);
+  coverage_.absorb(shard);
   // Its nodes couldn't tell that the attempt passed, so they sent their files anyway.
   if ((attempt.seats.size() > 1 || !shard.spec.metrics.empty()) &&
       is_green(event.judgement.outcome) && !shard.spec.logs.keep_always) {
@@ -304,85 +255,6 @@ Result<std::string> RunLoop::answer(const std::string& request) {
     console_.say(fmt::format("Draining: {}\n", one_line(text)));
     return one_line(text) + "\n";
   });
-}
-
-bool RunLoop::is_over() {
-  if (signalled_ && now_ > *signalled_ + kReportsDue) return true;
-  if (!core_.settled() || !reader_.idle()) return false;
-  if (!std::exchange(analysing_, true)) {
-    core_.add({.shards = coverage_.analysis_tasks(state())});
-    advance();
-    if (!core_.settled()) {
-      start_agents();
-      return false;
-    }
-  }
-  return reception_.tear_down(now_, command_.wait);
-}
-
-int RunLoop::conclude() {
-  core_.begin_conclusion();
-  std::optional<CoverageSummary> coverage;
-  if (reader_.idle()) {
-    // A stop may have come when every test had run, and must not spare the run these checks.
-    const auto is_unfinished = [](const Shard& shard) {
-      return is_reported(shard) && outcome_of(shard) == Outcome::NotRun;
-    };
-    if (!state().stopping ||
-        std::none_of(state().shards.begin(), state().shards.end(), is_unfinished)) {
-      for (Problem& problem : planner_->finish()) core_.add_problem(std::move(problem));
-      beat();
-      if (purpose_ == Purpose::Run) core_.check_suites(planner_->rules().suites);
-    }
-    RunCoverage::Conclusion conclusion = coverage_.conclude(state());
-    for (Problem& problem : conclusion.problems) core_.add_problem(std::move(problem));
-    coverage = conclusion.summary;
-  }
-  read_clock();
-  core_.end_run(coverage);
-  advance();
-  reception_.hub().say_farewell();
-  wait({});
-
-  RunOutcome outcome = run_outcome(state());
-  if (purpose_ == Purpose::Run) {
-    // After a signal there is no time to wait for another run's lock.
-    std::future<Result<>> recorded =
-        std::async([this] { return signalled_ ? Result<>() : history_->record(state()); });
-    for (const Error& error : write_result_files(state(), directory_.path())) {
-      console_.say(fmt::format("error: {}\n", error.message));
-      outcome = std::max(outcome, RunOutcome::Incomplete);
-    }
-    (void)sync_file(directory_.path() / kJournalFile);
-    if (const Result<> kept = recorded.get(); !kept)
-      console_.say(fmt::format("warning: the history was not updated: {}\n",
-                               one_line(kept.error().message)));
-    console_.summarise(state(), outcome);
-  }
-
-  read_clock();
-  for (const Duration limit = now_ + patience(2s);
-       !reception_.hub().all_received() && now_ < limit;) {
-    wait(10ms);
-    read_clock();
-    reception_.receive(now_);
-  }
-  nodes_->shut_down(patience(kGrace));
-  console_.flush();
-  // A slow reader gets all of the output, unless a signal asks for haste.
-  while (!console_.worker().drain(100ms) && patience(1s) > Duration{}) {
-    if (const auto signal = signals_.next(); signal && *signal != SIGCHLD) break;
-  }
-  const int code = exit_code(state(), outcome, signal_);
-  // The process is about to end, and to free a million cases one by one would take a second.
-  if (purpose_ == Purpose::Run) {
-    [[maybe_unused]] static const auto* const kept = new Coordinator(std::move(core_));
-  }
-  return code;
-}
-
-Duration RunLoop::patience(Duration usual) const {
-  return signalled_ ? std::min(usual, *signalled_ + kExitDue - (monotonic_now() - began_)) : usual;
 }
 
 Batch RunLoop::divert_listed(Batch batch) {

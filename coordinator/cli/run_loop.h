@@ -59,6 +59,7 @@ class RunLoop {
   void on_attempt_ended(const AttemptEnded& event);
   void store_and_acknowledge();
   void wait(Duration limit);
+  [[nodiscard]] bool reports_are_overdue() const;
   bool is_over();
   int conclude();
 

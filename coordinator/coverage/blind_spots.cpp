@@ -11,8 +11,7 @@ std::function<bool(const std::string&)> lies_in(const fs::path& root, const std:
     std::error_code error;
     return [root, written = (root / source / "").lexically_normal().parent_path(),
             real = fs::canonical(root / source, error)](const std::string& file) {
-      return !relative_if_under(root / file, written).starts_with('/') ||
-             !relative_if_under(root / file, real).starts_with('/');
+      return lies_under(root / file, written) || lies_under(root / file, real);
     };
   }
   std::string way = "/" + source;

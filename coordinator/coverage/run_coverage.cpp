@@ -118,7 +118,7 @@ std::optional<RunCoverage::Delivery> RunCoverage::take(const Shard& shard) {
   return delivery;
 }
 
-void RunCoverage::absorb(const Shard& shard, const Attempt& /*attempt*/) {
+void RunCoverage::absorb(const Shard& shard) {
   // Until the verdict, another attempt may take this one's place, and counts can't be taken back.
   if (outcome_of(shard) == Outcome::NotRun) return;
   auto delivery = take(shard);

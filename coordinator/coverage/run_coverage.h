@@ -19,8 +19,8 @@ class RunCoverage {
 
   // Before the run: whether its gates can be judged.
   static Result<> check(const RunRules& rules, const CoverageOptions& options);
-  // Also for the attempts of a resumed run that had ended before.
-  void absorb(const Shard& shard, const Attempt& attempt);
+  // After each of its attempts, and when a run is resumed. It takes a shard only once.
+  void absorb(const Shard& shard);
   [[nodiscard]] std::string input_for(const ShardSpec& task) const;
 
   // The rest needs the worker to be idle.

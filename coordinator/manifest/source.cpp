@@ -35,16 +35,6 @@ char32_t unit_at(std::string_view bytes, Encoding encoding) {
   return unit;
 }
 
-void append_utf8(std::string& text, char32_t code) {
-  if (code < 0x80 || code > 0x10FFFF) {
-    text += code < 0x80 ? static_cast<char>(code) : '\xFF';
-    return;
-  }
-  const int tail = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xFF80 >> tail) | (code >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-}
-
 std::string to_utf8(std::string_view bytes) {
   const Encoding encoding = encoding_of(bytes);
   if (encoding.unit_bytes == 1) return std::string(bytes);
@@ -58,7 +48,7 @@ std::string to_utf8(std::string_view bytes) {
         bytes.remove_prefix(2);
       }
     }
-    append_utf8(text, code);
+    text += code > 0x10FFFF ? "\xFF" : utf8_of(code);
   }
   if (!bytes.empty()) text += '\xFF';
   return text;

@@ -42,7 +42,7 @@ std::string_view unfit_for_output(const fs::path& path, const Documents& documen
     return "is a folder";
   }
   const fs::path folder = context.disk.resolve(whole.parent_path());
-  if (relative_if_under(folder, context.root).starts_with('/')) {
+  if (!lies_under(folder, context.root)) {
     return "leaves the root through a symbolic link";
   }
   if (*path.begin() == ".git") return "is among git's own files";

@@ -9,6 +9,7 @@
 
 #include "common/base/json.h"
 #include "common/os/files.h"
+#include "common/os/host.h"
 #include "common/os/process.h"
 
 namespace coord {
@@ -51,11 +52,10 @@ Gpu gpu_of(const ListedGpu& listed) {
 
 // The lock that an agent takes, in agent/leases/lease_folder.h. Empty if someone else has it.
 Result<Fd> try_lease(std::string name, int kind) {
-  const char* chosen = std::getenv("COORD_LOCK_DIR");
-  const fs::path folder = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp/coord-locks";
+  const fs::path folder = lock_folder();
   std::replace(name.begin(), name.end(), '/', '_');
   const fs::path file = folder / name;
-  (void)make_folders((folder / "").parent_path().parent_path());
+  (void)make_folders(folder.parent_path());
   // Open to all users from the start.
   const mode_t mask = umask(0);
   mkdir(folder.c_str(), 01777);

@@ -82,7 +82,7 @@ class Picker {
       const fs::path folder = written.starts_with(kOwnFolder)
                                   ? real.parent_path().concat(written.substr(kOwnFolder.size()))
                                   : fs::path(written);
-      if (relative_if_under(folder, root_).starts_with('/')) continue;
+      if (!lies_under(folder, root_)) continue;
       for (const std::string& name : linkage.needed) {
         if (is_file(folder / name)) add_with_libraries(folder / name);
       }
@@ -217,7 +217,7 @@ Result<Tree> packing_list(const RunRules& rules, const fs::path& run_folder) {
   Picker picker(rules.root, run_folder);
   COORD_TRY(picker.add_sources({}));
   for (const std::string& folder : rules.nodes.builds) {
-    if (!relative_if_under(folder, rules.root).starts_with('/')) picker.add_all(folder, true);
+    if (lies_under(folder, rules.root)) picker.add_all(folder, true);
   }
   for (const Strings* globs : {&rules.nodes.ship, &rules.nodes.items, &rules.nodes.programs}) {
     for (const PathGlob& glob : compile_globs(*globs)) {

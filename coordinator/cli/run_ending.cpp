@@ -1,0 +1,102 @@
+// How the run loop ends: the last checks, the result files and the agents' farewell.
+#include <algorithm>
+#include <csignal>
+#include <future>
+
+#include "coordinator/cli/run_loop.h"
+#include "coordinator/core/tally.h"
+#include "coordinator/report/result_files.h"
+
+namespace coord {
+namespace {
+
+using namespace std::chrono_literals;
+
+// After a signal: until the agents' reports are given up, and until coord must be gone.
+constexpr Duration kReportsDue = 3800ms;
+constexpr Duration kExitDue = 4600ms;
+
+}  // namespace
+
+bool RunLoop::reports_are_overdue() const { return signalled_ && now_ > *signalled_ + kReportsDue; }
+
+bool RunLoop::is_over() {
+  if (reports_are_overdue()) return true;
+  if (!core_.settled() || !reader_.idle()) return false;
+  if (!std::exchange(analysing_, true)) {
+    core_.add({.shards = coverage_.analysis_tasks(state())});
+    advance();
+    if (!core_.settled()) {
+      start_agents();
+      return false;
+    }
+  }
+  return reception_.tear_down(now_, command_.wait);
+}
+
+int RunLoop::conclude() {
+  core_.begin_conclusion();
+  std::optional<CoverageSummary> coverage;
+  if (reader_.idle()) {
+    // A stop may have come when every test had run, and must not spare the run these checks.
+    const auto is_unfinished = [](const Shard& shard) {
+      return is_reported(shard) && outcome_of(shard) == Outcome::NotRun;
+    };
+    if (!state().stopping ||
+        std::none_of(state().shards.begin(), state().shards.end(), is_unfinished)) {
+      for (Problem& problem : planner_->finish()) core_.add_problem(std::move(problem));
+      beat();
+      if (purpose_ == Purpose::Run) core_.check_suites(planner_->rules().suites);
+    }
+    RunCoverage::Conclusion conclusion = coverage_.conclude(state());
+    for (Problem& problem : conclusion.problems) core_.add_problem(std::move(problem));
+    coverage = conclusion.summary;
+  }
+  read_clock();
+  core_.end_run(coverage);
+  advance();
+  reception_.hub().say_farewell();
+  wait({});
+
+  RunOutcome outcome = run_outcome(state());
+  if (purpose_ == Purpose::Run) {
+    // After a signal there is no time to wait for another run's lock.
+    std::future<Result<>> recorded =
+        std::async([this] { return signalled_ ? Result<>() : history_->record(state()); });
+    for (const Error& error : write_result_files(state(), directory_.path())) {
+      console_.say(fmt::format("error: {}\n", error.message));
+      outcome = std::max(outcome, RunOutcome::Incomplete);
+    }
+    (void)sync_file(directory_.path() / kJournalFile);
+    if (const Result<> kept = recorded.get(); !kept)
+      console_.say(fmt::format("warning: the history was not updated: {}\n",
+                               one_line(kept.error().message)));
+    console_.summarise(state(), outcome);
+  }
+
+  read_clock();
+  for (const Duration limit = now_ + patience(2s);
+       !reception_.hub().all_received() && now_ < limit;) {
+    wait(10ms);
+    read_clock();
+    reception_.receive(now_);
+  }
+  nodes_->shut_down(patience(kGrace));
+  console_.flush();
+  // A slow reader gets all of the output, unless a signal asks for haste.
+  while (!console_.worker().drain(100ms) && patience(1s) > Duration{}) {
+    if (const auto signal = signals_.next(); signal && *signal != SIGCHLD) break;
+  }
+  const int code = exit_code(state(), outcome, signal_);
+  // The process is about to end, and to free a million cases one by one would take a second.
+  if (purpose_ == Purpose::Run) {
+    [[maybe_unused]] static const auto* const kept = new Coordinator(std::move(core_));
+  }
+  return code;
+}
+
+Duration RunLoop::patience(Duration usual) const {
+  return signalled_ ? std::min(usual, *signalled_ + kExitDue - (monotonic_now() - began_)) : usual;
+}
+
+}  // namespace coord
