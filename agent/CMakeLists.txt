@@ -23,7 +23,7 @@ add_subdirectory(launchers)
 
 # Each use has a folder of its own, since the folder goes on a test's PYTHONPATH.
 foreach(script frameworks/coord_pytest.py frameworks/coord_wire.py preload/coord_preload.py
-    preload/coord_forking.py preload/coord_premises.py)
+    preload/coord_exit.py preload/coord_forking.py preload/coord_premises.py)
   cmake_path(GET script FILENAME name)
   configure_file(${script} ${COORD_BIN_DIR}/python/pytest/${name} COPYONLY)
 endforeach()

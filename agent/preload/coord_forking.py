@@ -15,10 +15,13 @@ import time
 from typing import Any, Iterator
 
 CUDA_ERROR_NOT_INITIALIZED = 3
+SYS_CLONE3 = 435
+CLONE_PARENT = 0x8000
 # jemalloc carries on without its helper in a child.
 HARMLESS_THREADS = {"jemalloc_bg_thd"}
 # For a thread that has been joined to leave /proc.
 THREAD_EXIT_SECONDS = 1
+LIBC = ctypes.PyDLL(None)  # Its calls keep the GIL.
 
 
 class UnsafeToFork(Exception):
@@ -26,7 +29,29 @@ class UnsafeToFork(Exception):
 
 
 def prctl(option: int, value: int) -> None:
-    ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+    LIBC.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+def fork_orphan() -> bool:
+    """True in a copy that is the child of our parent, which must be a subreaper.
+
+    The copy may fork and execute, but do no more: it may have skipped the libraries' fork handlers.
+    """
+    # This copies the process once and not twice, but only a lone thread holds no lock meanwhile.
+    if len(os.listdir("/proc/self/task")) == 1:
+        arguments = (ctypes.c_uint64 * 8)(CLONE_PARENT)
+        size = ctypes.c_size_t(ctypes.sizeof(arguments))
+        child: int = LIBC.syscall(ctypes.c_long(SYS_CLONE3), arguments, size)
+        if child >= 0:  # Old kernels and Docker refuse it.
+            return child == 0
+    child = os.fork()
+    if child == 0:
+        if os.fork() != 0:
+            os._exit(0)
+        return True
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(child, 0)
+    return False
 
 
 def open_files() -> dict[int, str]:

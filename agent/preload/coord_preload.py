@@ -26,7 +26,8 @@ import traceback
 from typing import Any, NoReturn
 
 import coord_premises
-from coord_forking import Inheritance, UnsafeToFork, prctl
+from coord_exit import spare_imports
+from coord_forking import Inheritance, UnsafeToFork, fork_orphan, prctl
 from coord_wire import from_wire
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -34,6 +35,7 @@ PR_SET_PTRACER = 0x59616D61
 # As in keeper_channel.h.
 CHANNEL_FD = 3
 UNDERSTUDY_FD = 4
+RARE_COLLECTIONS = 1_000_003
 
 
 def native(text: str) -> str:
@@ -61,12 +63,6 @@ def excuse_plugins(preloaded: set[str]) -> None:
     warn = getattr(hook, "_warn_already_imported", None)
     if warn is not None:
         hook._warn_already_imported = lambda self, name: name in preloaded or warn(self, name)
-
-
-def keep_imports_alive() -> None:
-    """Or each child would free all that the imports made as it exits, and so copy every page."""
-    contents = [dict(vars(module)) for module in sys.modules.values() if type(module) is type(sys)]
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(contents))
 
 
 def flush_output() -> None:
@@ -99,7 +95,7 @@ class Server:
         with open(os.path.join(folder, "plan.json"), encoding="utf-8") as stream:
             self.plan = json.load(stream)
         os.unlink(stream.name)  # Its variables may hold secrets.
-        self.first_env = variables(self.plan["env"])
+        self.keeper_env = variables(self.plan["keeper_env"])
         self.inheritance = Inheritance()
         self.coverage: Any = sys.modules.get("coord_coverage")
 
@@ -113,6 +109,9 @@ class Server:
         os._exit(1)
 
     def load(self) -> None:
+        # Imports make little garbage. Not `disable`, which an import may call and expect to last.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(RARE_COLLECTIONS)
         prctl(PR_SET_CHILD_SUBREAPER, 1)  # So that no process of an import goes unnoticed.
         pid, name = os.getpid(), "pytest"
         try:
@@ -134,9 +133,11 @@ class Server:
             self.give_up(f"{name} can't be imported ({why.strip()})")
         prctl(PR_SET_CHILD_SUBREAPER, 0)
         excuse_plugins(set(sys.modules))
-        keep_imports_alive()
+        spare_imports()
         # Or each child's collector would touch, and so copy, every page.
         gc.freeze()
+        if gc.get_threshold()[0] == RARE_COLLECTIONS:
+            gc.set_threshold(*thresholds)
 
     def serve(self) -> socket.socket:
         """Returns only in an understudy, with its line to the keeper."""
@@ -149,35 +150,30 @@ class Server:
             self.say(f"ready {os.getpid()}")
             while self.news not in dict(events.poll()):
                 with listener.accept()[0] as call:
-                    child = os.fork()
-                    if child == 0:
-                        return self.start_keeper(call)
-                with contextlib.suppress(ChildProcessError):
-                    os.waitpid(child, 0)
+                    try:
+                        # So the keeper is the agent's child like any other.
+                        if fork_orphan():
+                            return self.start_keeper(call)
+                    except OSError as error:
+                        self.give_up(f"a keeper can't be started ({error})")
         os._exit(0)
 
     def start_keeper(self, call: socket.socket) -> socket.socket:
-        try:
-            # As an orphan, the keeper becomes the agent's child like any other.
-            if os.fork() != 0:
-                os._exit(0)
-            os.setsid()
-            ours, theirs = socket.socketpair()
-            understudy = os.fork()
-            if understudy == 0:
-                ours.close()
-                return theirs
-            copies = [fcntl.fcntl(one, fcntl.F_DUPFD, UNDERSTUDY_FD + 1) for one in (call, ours)]
-            os.dup2(copies[0], CHANNEL_FD)
-            os.dup2(copies[1], UNDERSTUDY_FD)
-            for name in os.listdir("/proc/self/fd"):
-                if int(name) > UNDERSTUDY_FD:
-                    os.closerange(int(name), int(name) + 1)
-            keeper = native(self.plan["keeper"])
-            argv = [keeper, "--understudy", str(understudy)]
-            os.execve(keeper, argv, variables(self.plan["keeper_env"]))
-        except OSError as error:
-            self.give_up(f"a keeper can't be started ({error})")
+        os.setsid()
+        ours, theirs = socket.socketpair()
+        understudy = os.fork()
+        if understudy == 0:
+            ours.close()
+            return theirs
+        copies = [fcntl.fcntl(one, fcntl.F_DUPFD, UNDERSTUDY_FD + 1) for one in (call, ours)]
+        os.dup2(copies[0], CHANNEL_FD)
+        os.dup2(copies[1], UNDERSTUDY_FD)
+        for name in os.listdir("/proc/self/fd"):
+            if int(name) > UNDERSTUDY_FD:
+                os.closerange(int(name), int(name) + 1)
+        keeper = native(self.plan["keeper"])
+        argv = [keeper, "--understudy", str(understudy)]
+        os.execve(keeper, argv, self.keeper_env)
 
     def take_over(self, keeper: socket.socket) -> None:
         """Becomes the test's process. If it exits before it answers, the keeper starts another."""
@@ -201,9 +197,9 @@ class Server:
         prctl(PR_SET_PTRACER, os.getppid())
         take_folder_and_output(launch)
         # Only what is this attempt's own, so that what the imports have set stays.
-        for name, value in variables(launch["env"]).items():
-            if self.first_env.get(name) != value or name == "CUDA_VISIBLE_DEVICES":
-                os.environ[name] = value
+        for name, value in launch["env"].items():
+            if self.plan["env"].get(name) != value or name == "CUDA_VISIBLE_DEVICES":
+                os.environ[native(name)] = native(value)
         argv = [native(word) for word in launch["argv"]]
         sys.argv[:] = ["pytest", *argv[3:]]
         if hasattr(sys, "orig_argv"):

@@ -1,18 +1,23 @@
 """A shard that is forked after its imports is like any other."""
 
 import json
+import subprocess
 
 import pytest
 
 from support.harness import BUILD
-from support.preloading import suite
+from support.preloading import PASSES, suite
 
 
-@pytest.mark.parametrize("venv", ["pytest-oldest", "pytest-newest", "python3.8"])
-def test_each_shard_has_its_own_surroundings(project, venv):
-    python = BUILD / "venvs" / venv / "bin/python3"
-    if not python.exists() and venv == "python3.8":
+@pytest.fixture(params=["pytest-oldest", "pytest-newest", "python3.8"])
+def python(request):
+    python = BUILD / "venvs" / request.param / "bin/python3"
+    if not python.exists() and request.param == "python3.8":
         pytest.skip("./dev test found no Python 3.8")
+    return python
+
+
+def test_each_shard_has_its_own_surroundings(project, python):
     heavy = """
         import tempfile
         os.environ["SET_AT_IMPORT"] = "kept"
@@ -45,6 +50,49 @@ def test_each_shard_has_its_own_surroundings(project, venv):
         draws.add(draw)
         keepers.add(keeper)
     assert len(draws) == len(keepers) == 3
+
+
+def test_a_crash_as_python_exits_fails_the_shard(project, python):
+    heavy = """
+        class Context:
+            def __del__(self, abort=os.abort): abort()
+        context = None
+        def start():
+            global context
+            context = Context()
+    """
+    manifest = suite(project, PASSES, f"python: '{python}'", heavy, files=1)
+    deeds = {
+        "library": "heavy.start()",
+        "file": "globals()['context'] = heavy.Context()",
+        "handler": "atexit.register(os.abort)",
+    }
+    project.write(
+        {f"test_{n}.py": f"import atexit, heavy, os\ndef test_it(): {deeds[n]}" for n in deeds}
+    )
+    run = project.run(manifest)
+    assert len(project.lines("imports")) == 1
+    assert run.outcomes == {"s/test_0.py": "passed"} | {f"s/test_{n}.py": "crashed" for n in deeds}
+
+
+@pytest.mark.parametrize("setting", ["", "gc.disable()", "gc.set_threshold(123)"])
+def test_the_collector_is_as_the_imports_left_it(project, setting):
+    facts = "print('facts', gc.isenabled(), gc.get_threshold())"
+    tests = f"import gc, heavy\ndef test_it(): {facts}"
+    run = project.run(suite(project, tests, "args: [-s]", f"import gc\n{setting}", files=1))
+    fresh = subprocess.check_output(["python3", "-c", f"import gc\n{setting}\n{facts}"], text=True)
+    assert (run.problems, fresh in run["s/test_0.py"].attempt.output) == ("", True)
+
+
+def test_a_server_with_a_harmless_thread_forks_too(project):
+    heavy = """
+        import ctypes
+        libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+        libc.pthread_create(ctypes.byref(thread), None, libc.pause, None)
+        libc.pthread_setname_np(thread, b"jemalloc_bg_thd")
+    """
+    run = project.run(suite(project, PASSES, heavy=heavy))
+    assert (run.exit_code, run.problems, len(project.lines("imports"))) == (0, "", 1)
 
 
 @pytest.mark.parametrize(("seed", "kinds"), [("", 2), ("random.seed(1); numpy.random.seed(1)", 1)])
