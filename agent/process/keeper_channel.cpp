@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cstring>
 #include <span>
 
@@ -37,8 +38,34 @@ sockaddr_un address_of(const fs::path& socket) {
   return address;
 }
 
+void Run::replace(Launch& last) && {
+  for (const std::string& name : unset) last.env.erase(name);
+  for (auto& [name, value] : launch.env) last.env.insert_or_assign(name, std::move(value));
+  launch.env = std::move(last.env);
+  last = std::move(launch);
+}
+
+Run Channel::only_changes(const Run& order) {
+  const Launch& whole = order.launch;
+  Run brief{order.tag,
+            {whole.argv, {}, whole.cwd, whole.output, whole.capture},
+            order.deadline,
+            order.clears};
+  Environment& changed = brief.launch.env;
+  std::set_difference(whole.env.begin(), whole.env.end(), last_env_.begin(), last_env_.end(),
+                      std::inserter(changed, changed.end()));
+  for (const auto& [name, value] : changed) last_env_[name] = value;
+  if (last_env_.size() == whole.env.size()) return brief;
+  for (const auto& [name, value] : std::exchange(last_env_, whole.env)) {
+    if (!whole.env.contains(name)) brief.unset.push_back(name);
+  }
+  return brief;
+}
+
 void Channel::send(const Note& note, const std::vector<int>& fds) {
-  std::string line = to_json_text(note);
+  const auto* order = std::get_if<Run>(&note);
+  std::string line =
+      order != nullptr ? to_json_text(Note(only_changes(*order))) : to_json_text(note);
   // Each batch of descriptors needs a byte to travel with, and JSON ignores blanks.
   line.append(fds.size() / kFdsAtOnce, ' ') += '\n';
   std::span<char> rest = line;

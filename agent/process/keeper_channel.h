@@ -39,7 +39,13 @@ struct Run {
   Duration deadline{};  // As in Renew.
   // If it leaves no process behind, the keeper waits for no Clear, and says so in Exited.
   bool clears = false;
-  COORD_FIELDS(tag, launch, deadline, clears)
+  // Most variables stay as in the channel's last Run, so `Channel::send` leaves only the others in
+  // `launch`, and names here those that have gone.
+  Strings unset;
+  COORD_FIELDS(tag, launch, deadline, clears, unset)
+
+  // For the receiver: turns the launch of the last Run into this one's.
+  void replace(Launch& last) &&;
 };
 
 // The keeper ends its tree, and itself, at this time on the monotonic clock.
@@ -114,7 +120,10 @@ class Channel {
   void close_received() { received_.clear(); }
 
  private:
+  Run only_changes(const Run& order);
+
   Fd socket_;
+  Environment last_env_;
   std::vector<Fd> received_;
   std::string buffer_;
   LineSplitter lines_{64 << 20};

@@ -72,15 +72,17 @@ class Keeping {
     in_use_ = true;
     clears_ = order.clears;
     deadline_ = order.deadline;
-    if (understudy_ && understudy_->is_waiting() && order.tag == understudy_tag_) {
-      tags_[understudy_->pid()] = order.tag;
-      return understudy_->take_on(order.launch);
+    const int tag = order.tag;
+    std::move(order).replace(latest_);
+    if (understudy_ && understudy_->is_waiting() && tag == understudy_tag_) {
+      tags_[understudy_->pid()] = tag;
+      return understudy_->take_on(latest_);
     }
-    begin(std::move(order.launch), order.tag);
+    begin(latest_, tag);
   }
 
-  bool begin(Launch launch, int tag) {
-    const Result<pid_t> child = start(std::move(launch), true);
+  bool begin(const Launch& launch, int tag) {
+    const Result<pid_t> child = start(launch, true);
     if (child) {
       tags_[*child] = tag;
     } else {
@@ -163,6 +165,7 @@ class Keeping {
   Channel channel_;
   std::optional<Understudy> understudy_;
   std::optional<int> understudy_tag_;
+  Launch latest_;
   std::optional<Launch> last_;
   std::map<pid_t, int> tags_;
   Strings leftovers_;

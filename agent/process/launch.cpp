@@ -17,18 +17,18 @@ Result<Fd> open_output(const std::string& path) {
 
 }  // namespace
 
-Result<pid_t> start(Launch launch, bool new_session) {
+Result<pid_t> start(const Launch& launch, bool new_session) {
   const auto output = open_output(launch.output);
   COORD_TRY(output);
   const auto capture = launch.capture.empty() ? Fd() : open_output(launch.capture);
   COORD_TRY(capture);
-  return spawn({.argv = std::move(launch.argv),
-                .env = std::move(launch.env),
-                .cwd = std::move(launch.cwd),
+  return spawn({.argv = launch.argv,
+                .cwd = launch.cwd,
                 .fds = {{STDOUT_FILENO, (*capture ? *capture : *output).get()},
                         {STDERR_FILENO, output->get()}},
                 .new_session = new_session,
-                .debuggable = true});
+                .debuggable = true},
+               launch.env);
 }
 
 Result<> save_launch(const fs::path& file, const Launch& launch) {

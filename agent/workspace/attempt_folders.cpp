@@ -51,11 +51,15 @@ Result<AttemptFolders> AttemptFolders::create(const fs::path& scratch_parent,
                                               const fs::path& out_parent) {
   auto scratch = TempFolder::create(scratch_parent, "");
   COORD_TRY(scratch);
-  auto out = TempFolder::create(out_parent, "out-");
-  COORD_TRY(out);
   AttemptFolders folders;
   folders.scratch_ = std::move(*scratch);
-  folders.out_ = std::move(*out);
+  if (out_parent == scratch_parent) {
+    COORD_TRY(make_folders(folders.out()));
+  } else {
+    auto out = TempFolder::create(out_parent, "out-");
+    COORD_TRY(out);
+    folders.out_elsewhere_ = std::move(*out);
+  }
   COORD_TRY(make_folders(folders.tmp()));
   COORD_TRY(make_fifo(folders.output()));
   // Without stamps, they serve only once.
@@ -65,20 +69,20 @@ Result<AttemptFolders> AttemptFolders::create(const fs::path& scratch_parent,
 }
 
 AttemptFolders::Stamps AttemptFolders::stamps() const {
-  return {stamp_of(scratch().native()), stamp_of(out().native()), stamp_of(tmp()),
-          stamp_of(output())};
+  return {stamp_of(scratch().native()), stamp_of(out()), stamp_of(tmp()), stamp_of(output())};
 }
 
 bool AttemptFolders::renew() {
   checked_ = monotonic_now();
-  if (stamps() != handed_out_ || !has_no_writer(output()) || is_on_full_disk(scratch()) ||
-      is_on_full_disk(out()))
-    return false;
+  if (stamps() != handed_out_ || !has_no_writer(output())) return false;
   // Whoever has learnt the old names finds nothing there.
-  if (!scratch_.rename_anew() || !out_.rename_anew()) return false;
-  handed_out_.scratch = stamp_of(scratch().native());
-  handed_out_.out = stamp_of(out().native());
-  return true;
+  const auto renew_one = [](TempFolder& folder, Stamp& stamp) {
+    if (is_on_full_disk(folder.path()) || !folder.rename_anew()) return false;
+    stamp = stamp_of(folder.path().native());
+    return true;
+  };
+  return renew_one(scratch_, handed_out_.scratch) &&
+         (!out_elsewhere_ || renew_one(*out_elsewhere_, handed_out_.out));
 }
 
 std::optional<AttemptFolders> SpareFolders::take_checked_since(Duration time) {

@@ -18,7 +18,9 @@ class AttemptFolders {
   static Result<AttemptFolders> create(const fs::path& scratch_parent, const fs::path& out_parent);
 
   [[nodiscard]] const fs::path& scratch() const { return scratch_.path(); }
-  [[nodiscard]] const fs::path& out() const { return out_.path(); }
+  [[nodiscard]] std::string out() const {
+    return out_elsewhere_ ? out_elsewhere_->path().native() : scratch().native() + "/out";
+  }
   [[nodiscard]] std::string tmp() const { return scratch().native() + "/tmp"; }
   // A FIFO.
   [[nodiscard]] std::string output() const { return scratch().native() + "/output"; }
@@ -37,7 +39,7 @@ class AttemptFolders {
   bool renew();
 
   TempFolder scratch_;
-  TempFolder out_;
+  std::optional<TempFolder> out_elsewhere_;
   Stamps handed_out_{};
   Duration checked_{};
 };

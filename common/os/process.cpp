@@ -129,12 +129,14 @@ Environment current_environment() {
 }
 
 Result<pid_t> spawn(const SpawnRequest& request) {
+  return request.env ? spawn(request, *request.env) : spawn(request, current_environment());
+}
+
+Result<pid_t> spawn(const SpawnRequest& request, const Environment& env) {
   if (request.argv.empty()) return fail("the command is empty");
   if (!request.cwd.empty() && !is_folder(request.cwd)) {
     return fail("the folder {} doesn't exist", quote(request.cwd));
   }
-  const Environment inherited = request.env ? Environment{} : current_environment();
-  const Environment& env = request.env ? *request.env : inherited;
   const auto program = find_program(request.argv[0], env, request.cwd);
   COORD_TRY(program);
   std::string variables;

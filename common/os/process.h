@@ -33,6 +33,8 @@ Result<std::string> find_program(const std::string& name, const Environment& env
 
 // The child starts with no signal blocked or ignored.
 Result<pid_t> spawn(const SpawnRequest& request);
+// With `env` in place of the request's, which spares a copy.
+Result<pid_t> spawn(const SpawnRequest& request, const Environment& env);
 
 // Waits for a child, and returns the status of waitpid.
 int wait_for(pid_t child);

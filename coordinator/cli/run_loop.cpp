@@ -89,6 +89,11 @@ int RunLoop::run(Batch first) {
   if (!command_.nodes.listen.empty())
     console_.say(fmt::format("Listening on {}\n", reception_.endpoint()));
   if (!history_->warning().empty()) core_.add_problem({.text = history_->warning()});
+  // They get ready while a long plan is written down.
+  const auto runs = [](const ShardSpec& spec) { return spec.skip.empty(); };
+  if (purpose_ == Purpose::Run && state().shards.empty() &&
+      std::any_of(first.shards.begin(), first.shards.end(), runs))
+    start_agents();
   history_->inform(first);
   core_.add(divert_listed(std::move(first)));
   advance();

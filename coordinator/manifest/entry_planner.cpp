@@ -211,6 +211,7 @@ void EntryPlanner::add_shards(const Items& items, Batch& batch,
 void EntryPlanner::add_shards_at(const Station* station, const Items& items, Tally& tally,
                                  Batch& batch) {
   const std::size_t first = batch.shards.size();
+  if (first == 0) batch.shards.reserve(items.found.size());
   std::vector<std::size_t> bringers;
   std::unordered_map<std::string_view, std::size_t> left_out;
   const bool any_brings = std::any_of(items.found.begin(), items.found.end(),

@@ -1,4 +1,4 @@
-"""Folders that an attempt never touched serve the next. Nothing may carry over."""
+"""Keepers, and folders that an attempt never touched, serve the next. Nothing may carry over."""
 
 import json
 
@@ -51,6 +51,20 @@ def test_a_process_that_kept_one_attempts_output_cannot_write_into_the_next(proj
         project.write({"written": ""})
         assert project.finish(process).exit_code == 0
     assert project.lines(".coord/last/logs/s1/1/output.log") == ["own"]
+
+
+def test_a_keeper_passes_no_variable_on_from_one_attempt_to_the_next(project):
+    project.env["A"] = "agent"
+    given = [{"A": "1", "B": "1"}, {"C": "2"}, {"B": "", "C": "2"}, {}, {"B": "1"}]
+    manifest = json.loads(
+        in_turn(*['echo "$A ${B-no} ${C-no}" >> seen; echo $PPID >> keepers'] * 5)
+    )
+    for suite, env in zip(manifest["suites"].values(), given, strict=True):
+        suite["env"] = env
+    assert project.run(json.dumps(manifest)).exit_code == 0
+    assert len(set(project.lines("keepers"))) == 1
+    expected = ["1 1 no", "agent no 2", "agent  2", "agent no no", "agent 1 no"]
+    assert project.lines("seen") == expected
 
 
 def test_tests_keep_the_limit_on_open_files_that_coord_raises_for_itself(project):

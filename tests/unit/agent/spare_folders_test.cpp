@@ -6,16 +6,24 @@
 namespace coord {
 namespace {
 
-class SpareFoldersTest : public testing::Test {
+// The parameter: whether `out` is on a disk of its own.
+class SpareFoldersTest : public testing::TestWithParam<bool> {
  protected:
-  AttemptFolders fresh() { return AttemptFolders::create(home_.path(), home_.path()).value(); }
-  [[nodiscard]] bool nothing_is_left() const { return fs::is_empty(home_.path()); }
+  AttemptFolders fresh() {
+    return AttemptFolders::create(home_.path(), (GetParam() ? work_ : home_).path()).value();
+  }
+  [[nodiscard]] bool nothing_is_left() const {
+    return fs::is_empty(home_.path()) && fs::is_empty(work_.path());
+  }
 
+  TempFolder work_ = TempFolder::create(fs::temp_directory_path()).value();
   TempFolder home_ = TempFolder::create(fs::temp_directory_path()).value();
   SpareFolders spares_;
 };
 
-TEST_F(SpareFoldersTest, AnUntouchedSetServesAgainUnderNewNames) {
+INSTANTIATE_TEST_SUITE_P(Layouts, SpareFoldersTest, testing::Bool());
+
+TEST_P(SpareFoldersTest, AnUntouchedSetServesAgainUnderNewNames) {
   AttemptFolders folders = fresh();
   for (int turn = 0; turn < 3; ++turn) {
     const fs::path scratch = folders.scratch();
@@ -29,7 +37,7 @@ TEST_F(SpareFoldersTest, AnUntouchedSetServesAgainUnderNewNames) {
 }
 
 // At once, so that the change falls into the tick of the clock in which the folder was made.
-TEST_F(SpareFoldersTest, ASetThatWasTouchedIsRemoved) {
+TEST_P(SpareFoldersTest, ASetThatWasTouchedIsRemoved) {
   using Deed = void (*)(const fs::path&);
   const std::array<Deed, 3> deeds{
       [](const fs::path& folder) { fs::create_directory(folder / "left"); },
@@ -49,7 +57,7 @@ TEST_F(SpareFoldersTest, ASetThatWasTouchedIsRemoved) {
   }
 }
 
-TEST_F(SpareFoldersTest, ASetWhoseOutputStillHasAWriterIsRemoved) {
+TEST_P(SpareFoldersTest, ASetWhoseOutputStillHasAWriterIsRemoved) {
   AttemptFolders folders = fresh();
   const Fd writer = open_file(folders.output(), O_RDWR).value();
   spares_.offer(std::move(folders));
@@ -57,7 +65,7 @@ TEST_F(SpareFoldersTest, ASetWhoseOutputStillHasAWriterIsRemoved) {
   EXPECT_TRUE(nothing_is_left());
 }
 
-TEST_F(SpareFoldersTest, ASpareThatACleanerRemovedIsNotHandedOut) {
+TEST_P(SpareFoldersTest, ASpareThatACleanerRemovedIsNotHandedOut) {
   spares_.offer(fresh());
   for (const fs::path& folder : fs::directory_iterator(home_.path())) fs::remove_all(folder);
   EXPECT_FALSE(spares_.take());
