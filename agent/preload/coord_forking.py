@@ -198,6 +198,7 @@ class Inheritance:
         if self._is_seeded:
             random.setstate(self._random_state)
         reseed_libraries()
+        vars(threading.main_thread())["_native_id"] = os.getpid()
         if "tempfile" in sys.modules:
             vars(sys.modules["tempfile"])["tempdir"] = None
         importlib.invalidate_caches()

@@ -26,7 +26,7 @@ import traceback
 from typing import Any, NoReturn
 
 import coord_premises
-from coord_exit import spare_imports
+from coord_exit import spare_imports, spare_temporary_folders
 from coord_forking import Inheritance, UnsafeToFork, fork_orphan, prctl
 from coord_wire import from_wire
 
@@ -35,7 +35,6 @@ PR_SET_PTRACER = 0x59616D61
 # As in keeper_channel.h.
 CHANNEL_FD = 3
 UNDERSTUDY_FD = 4
-RARE_COLLECTIONS = 1_000_003
 
 
 def native(text: str) -> str:
@@ -109,9 +108,6 @@ class Server:
         os._exit(1)
 
     def load(self) -> None:
-        # Imports make little garbage. Not `disable`, which an import may call and expect to last.
-        thresholds = gc.get_threshold()
-        gc.set_threshold(RARE_COLLECTIONS)
         prctl(PR_SET_CHILD_SUBREAPER, 1)  # So that no process of an import goes unnoticed.
         pid, name = os.getpid(), "pytest"
         try:
@@ -134,10 +130,9 @@ class Server:
         prctl(PR_SET_CHILD_SUBREAPER, 0)
         excuse_plugins(set(sys.modules))
         spare_imports()
+        spare_temporary_folders(self.folder)
         # Or each child's collector would touch, and so copy, every page.
         gc.freeze()
-        if gc.get_threshold()[0] == RARE_COLLECTIONS:
-            gc.set_threshold(*thresholds)
 
     def serve(self) -> socket.socket:
         """Returns only in an understudy, with its line to the keeper."""

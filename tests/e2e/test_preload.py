@@ -1,7 +1,6 @@
 """A shard that is forked after its imports is like any other."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -25,9 +24,9 @@ def test_each_shard_has_its_own_surroundings(project, python):
         SOURCE = open(__file__, "rb", buffering=0)
     """
     tests = """
-        import heavy, json, os, random, subprocess, sys, tempfile
+        import heavy, json, os, random, subprocess, sys, tempfile, threading
         def test_it():
-            assert heavy.PID != os.getpid() == os.getsid(0)
+            assert heavy.PID != os.getpid() == os.getsid(0) == threading.main_thread().native_id
             assert heavy.SOURCE.read().startswith(b"import os")
             assert tempfile.gettempdir() == os.environ["TMPDIR"]
             assert (os.environ["SET_AT_IMPORT"], sys.stdin.read()) == ("kept", "")
@@ -56,14 +55,19 @@ def test_a_crash_as_python_exits_fails_the_shard(project, python):
     heavy = """
         class Context:
             def __del__(self, abort=os.abort): abort()
-        context = None
+        class Holder: current = None
+        context, registry = None, []
+        cached = __import__("functools").lru_cache(None)(Context)
         def start():
             global context
             context = Context()
     """
-    manifest = suite(project, PASSES, f"python: '{python}'", heavy, files=1)
+    manifest = suite(project, PASSES, f"python: '{python}', gpus: 0", heavy, files=1)
     deeds = {
         "library": "heavy.start()",
+        "cache": "heavy.cached()",
+        "list": "heavy.registry.append(heavy.Context())",
+        "class": "heavy.Holder.current = heavy.Context()",
         "file": "globals()['context'] = heavy.Context()",
         "handler": "atexit.register(os.abort)",
     }
@@ -75,13 +79,23 @@ def test_a_crash_as_python_exits_fails_the_shard(project, python):
     assert run.outcomes == {"s/test_0.py": "passed"} | {f"s/test_{n}.py": "crashed" for n in deeds}
 
 
-@pytest.mark.parametrize("setting", ["", "gc.disable()", "gc.set_threshold(123)"])
-def test_the_collector_is_as_the_imports_left_it(project, setting):
-    facts = "print('facts', gc.isenabled(), gc.get_threshold())"
-    tests = f"import gc, heavy\ndef test_it(): {facts}"
-    run = project.run(suite(project, tests, "args: [-s]", f"import gc\n{setting}", files=1))
-    fresh = subprocess.check_output(["python3", "-c", f"import gc\n{setting}\n{facts}"], text=True)
-    assert (run.problems, fresh in run["s/test_0.py"].attempt.output) == ("", True)
+def test_a_file_that_a_test_left_open_in_a_library_is_written_out(project, python):
+    tests = """
+        import heavy
+        def test_it():
+            heavy.FILES["log"] = open("log", "w")
+            heavy.FILES["log"].write("whole")
+    """
+    run = project.run(suite(project, tests, f"python: '{python}'", "FILES = {}", files=1))
+    assert (run.exit_code, run.problems, project.lines("log")) == (0, "", ["whole"])
+    assert "Exception ignored" not in run["s/test_0.py"].attempt.output
+
+
+def test_no_shard_removes_the_temporary_folder_of_an_import(project):
+    heavy = "import tempfile\nCACHE = tempfile.TemporaryDirectory()"
+    tests = "import heavy, os\ndef test_it(): assert os.path.isdir(heavy.CACHE.name)"
+    run = project.run(suite(project, tests, heavy=heavy, files=3))
+    assert (run.exit_code, run.problems, len(project.lines("imports"))) == (0, "", 1)
 
 
 def test_a_server_with_a_harmless_thread_forks_too(project):
