@@ -40,7 +40,7 @@ Result<> Setup::reserve(const Station& station, const Welcome& run) {
   ports_ = std::move(*ports);
   if (ports_.ports().size() != port_count) return fail("the first node picked too few ports");
 
-  std::optional<AttemptFolders> spare = station.spare_folders->take();
+  std::optional<AttemptFolders> spare = is_plain() ? station.spare_folders->take() : std::nullopt;
   auto folders = spare ? std::move(*spare) : AttemptFolders::create(station.scratch, station.work);
   COORD_TRY(folders);
   move_in(std::move(*folders), run);
@@ -221,7 +221,7 @@ bool Setup::concludes_at_once(const NodeReport& report) const {
 }
 
 void Setup::leave_folders(SpareFolders& spares) {
-  if (folders_ && left_no_process_) spares.offer(std::move(*folders_));
+  if (folders_ && left_no_process_ && is_plain()) spares.offer(std::move(*folders_));
   folders_.reset();
 }
 

@@ -122,9 +122,12 @@ class Keeping {
         last_runs_ = false;
         kill_at_ = monotonic_now();
       }
-      if (tag && !leaving_) exits.push_back({tag.mapped(), status});
+      if (tag) exits.push_back({tag.mapped(), status});
     }
     has_children_ = child == 0;
+    // A test's last act may be to signal its keeper, which must then not be taken for free.
+    if ((!exits.empty() || kill_at_) && Signals::is_pending({SIGTERM, SIGINT, SIGHUP})) leave();
+    if (leaving_) return;
     if (clears_ && !exits.empty() && !has_children_ && !kill_at_) {
       rest();
       exits.back().has_cleared = true;

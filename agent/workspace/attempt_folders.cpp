@@ -53,6 +53,7 @@ Result<AttemptFolders> AttemptFolders::create(const fs::path& scratch_parent,
   COORD_TRY(scratch);
   AttemptFolders folders;
   folders.scratch_ = std::move(*scratch);
+  folders.taken_ = monotonic_now();
   if (out_parent == scratch_parent) {
     COORD_TRY(make_folders(folders.out()));
   } else {
@@ -72,9 +73,10 @@ AttemptFolders::Stamps AttemptFolders::stamps() const {
   return {stamp_of(scratch().native()), stamp_of(out()), stamp_of(tmp()), stamp_of(output())};
 }
 
-bool AttemptFolders::renew() {
+bool AttemptFolders::renew(Duration longest_use) {
   checked_ = monotonic_now();
-  if (stamps() != handed_out_ || !has_no_writer(output())) return false;
+  if (checked_ > taken_ + longest_use || stamps() != handed_out_ || !has_no_writer(output()))
+    return false;
   // Whoever has learnt the old names finds nothing there.
   const auto renew_one = [](TempFolder& folder, Stamp& stamp) {
     if (is_on_full_disk(folder.path()) || !folder.rename_anew()) return false;
@@ -90,6 +92,7 @@ std::optional<AttemptFolders> SpareFolders::take_checked_since(Duration time) {
   if (spares_.empty() || spares_.back().checked_ < time) return std::nullopt;
   AttemptFolders folders = std::move(spares_.back());
   spares_.pop_back();
+  folders.taken_ = monotonic_now();
   return folders;
 }
 
@@ -105,7 +108,7 @@ std::optional<AttemptFolders> SpareFolders::take_fresh() {
 }
 
 void SpareFolders::offer(AttemptFolders folders) {
-  if (!folders.renew()) return;
+  if (!folders.renew(longest_use_)) return;
   const std::lock_guard lock(mutex_);
   spares_.push_back(std::move(folders));
 }

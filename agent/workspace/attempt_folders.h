@@ -1,5 +1,5 @@
 // An attempt's private folders. To make and remove them takes the disk longer than a short test
-// runs, so a set that its attempt never touched serves another, under new names.
+// runs, so a set that a short, plain command never touched serves another, under new names.
 #pragma once
 
 #include <array>
@@ -36,17 +36,23 @@ class AttemptFolders {
 
   [[nodiscard]] Stamps stamps() const;
   // False if they were touched, or can't serve for another reason.
-  bool renew();
+  bool renew(Duration longest_use);
 
   TempFolder scratch_;
   std::optional<TempFolder> out_elsewhere_;
   Stamps handed_out_{};
+  Duration taken_{};
   Duration checked_{};
 };
 
 // Any thread may use it.
 class SpareFolders {
  public:
+  // A longer test gains nothing, and may have had a daemon open or mount its folders, which no new
+  // name undoes.
+  explicit SpareFolders(Duration longest_use = std::chrono::milliseconds(100))
+      : longest_use_(longest_use) {}
+
   // May block.
   std::optional<AttemptFolders> take();
   // Only a set that was found in order a moment ago, with room on its disks. Never blocks.
@@ -57,6 +63,7 @@ class SpareFolders {
  private:
   std::optional<AttemptFolders> take_checked_since(Duration time);
 
+  Duration longest_use_;
   std::mutex mutex_;
   std::vector<AttemptFolders> spares_;  // The latest last.
 };

@@ -3,6 +3,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "common/base/check.h"
@@ -25,6 +26,13 @@ Signals::Signals(std::initializer_list<int> signals) {
   signal(SIGCHLD, SIG_DFL);
   fd_ = Fd(signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC));
   COORD_CHECK(static_cast<bool>(fd_), "no signalfd");
+}
+
+bool Signals::is_pending(std::initializer_list<int> signals) {
+  sigset_t pending;
+  sigpending(&pending);
+  return std::any_of(signals.begin(), signals.end(),
+                     [&](int number) { return sigismember(&pending, number) == 1; });
 }
 
 std::optional<int> Signals::next() {

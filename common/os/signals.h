@@ -16,6 +16,8 @@ class Signals {
 
   [[nodiscard]] int fd() const { return fd_.get(); }
   std::optional<int> next();
+  // Whether one of these waits for `next`.
+  [[nodiscard]] static bool is_pending(std::initializer_list<int> signals);
 
  private:
   Fd fd_;

@@ -1,6 +1,9 @@
 """Keepers, and folders that an attempt never touched, serve the next. Nothing may carry over."""
 
+import contextlib
 import json
+import os
+from pathlib import Path
 
 from support.harness import COORD
 
@@ -51,6 +54,35 @@ def test_a_process_that_kept_one_attempts_output_cannot_write_into_the_next(proj
         project.write({"written": ""})
         assert project.finish(process).exit_code == 0
     assert project.lines(".coord/last/logs/s1/1/output.log") == ["own"]
+
+
+def test_a_late_write_through_a_held_folder_is_no_other_shards_metric(project):
+    manifest = json.loads(
+        in_turn(
+            'echo "$COORD_OUT" > new; mv new out; until [ -e held ]; do sleep 0.001; done',
+            "true",
+            "touch began; until [ -e written ]; do sleep 0.01; done",
+        )
+    )
+    manifest["suites"]["s2"]["metrics"] = {"v": {"min": 50}}
+    process = project.start_run(json.dumps(manifest))
+    process.wait_until(lambda: project.has("out"), "the first has begun")
+    held = os.open(project.lines("out")[0], os.O_RDONLY)
+    project.write({"held": ""})
+    process.wait_until(lambda: project.has("began"), "the last has begun")
+    with contextlib.suppress(FileNotFoundError):
+        Path(f"/proc/self/fd/{held}/metrics.json").write_text('{"v": 99}')
+    os.close(held)
+    project.write({"written": ""})
+    assert project.finish(process).outcomes["s2"] == "failed"
+
+
+def test_a_test_that_signals_its_keeper_harms_no_other(project):
+    signals = {"run": ["sh", "-c", "kill $PPID"], "gpus": 0}
+    suites = {f"s{n:03}": signals if n % 2 else {"run": ["true"], "gpus": 0} for n in range(200)}
+    run = project.run(json.dumps({"suites": suites}))
+    for name, suite in suites.items():
+        assert (run[name].outcome == "passed") == (suite is not signals), name
 
 
 def test_a_keeper_passes_no_variable_on_from_one_attempt_to_the_next(project):

@@ -18,7 +18,7 @@ class SpareFoldersTest : public testing::TestWithParam<bool> {
 
   TempFolder work_ = TempFolder::create(fs::temp_directory_path()).value();
   TempFolder home_ = TempFolder::create(fs::temp_directory_path()).value();
-  SpareFolders spares_;
+  SpareFolders spares_{std::chrono::hours(1)};
 };
 
 INSTANTIATE_TEST_SUITE_P(Layouts, SpareFoldersTest, testing::Bool());
@@ -62,6 +62,13 @@ TEST_P(SpareFoldersTest, ASetWhoseOutputStillHasAWriterIsRemoved) {
   const Fd writer = open_file(folders.output(), O_RDWR).value();
   spares_.offer(std::move(folders));
   EXPECT_FALSE(spares_.take());
+  EXPECT_TRUE(nothing_is_left());
+}
+
+TEST_P(SpareFoldersTest, ASetThatServedForLongIsRemoved) {
+  SpareFolders strict(Duration(-1));
+  strict.offer(fresh());
+  EXPECT_FALSE(strict.take());
   EXPECT_TRUE(nothing_is_left());
 }
 
