@@ -1,4 +1,6 @@
 // The flags that say which manifest.
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "coordinator/cli/flags.h"
@@ -35,6 +37,34 @@ void check_implied_paths(const std::string& flag, const Strings& paths) {
   }
 }
 
+void check_implied_args(const ImpliedSuites& implied) {
+  for (const std::string& path : implied.pytest) {
+    if (contains(path, "::") && !path_exists(path)) {
+      throw CLI::ValidationError(
+          "--pytest",
+          "it takes files and folders; to choose cases, end the command with `-- -k NAME`");
+    }
+  }
+  const std::array unused{implied.pytest.empty(), implied.gtest.empty(), implied.ctest.empty()};
+  if (!implied.args.empty() && std::count(unused.begin(), unused.end(), false) > 1)
+    throw CLI::ValidationError(
+        "what follows -- can go to only one of --pytest, --gtest and --ctest");
+  for (const std::string& word : implied.args) {
+    if (!fits_manifest(word))
+      throw CLI::ValidationError(quote(word) + " has characters that a manifest can't hold");
+  }
+}
+
+std::string how_to_get_a_manifest() {
+  std::error_code error;
+  for (fs::path folder = fs::current_path(error); folder.has_relative_path();) {
+    folder = folder.parent_path();
+    if (const fs::path file = folder / kDefaultManifest; path_exists(file))
+      return "the nearest is " + quote(file.lexically_relative(fs::current_path(error)).native());
+  }
+  return "`coord init` writes one";
+}
+
 }  // namespace
 
 void add_manifest_flags(CLI::App& app, WhatOptions& what, bool may_be_implied) {
@@ -64,6 +94,7 @@ void settle_manifest(WhatOptions& what) {
     check_implied_paths("--pytest", implied.pytest);
     check_implied_paths("--gtest", implied.gtest);
     if (!implied.ctest.empty()) check_implied_paths("--ctest", {implied.ctest});
+    check_implied_args(implied);
     return;
   }
   if (!implied.gpus.empty()) {
@@ -72,9 +103,8 @@ void settle_manifest(WhatOptions& what) {
   }
   if (!what.manifest.empty()) return;
   if (!path_exists(kDefaultManifest)) {
-    throw CLI::ValidationError(
-        fmt::format("a MANIFEST is required, as there is no {} here; `coord init` writes one",
-                    kDefaultManifest));
+    throw CLI::ValidationError(fmt::format("a MANIFEST is required, as there is no {} here; {}",
+                                           kDefaultManifest, how_to_get_a_manifest()));
   }
   what.manifest = kDefaultManifest;
 }

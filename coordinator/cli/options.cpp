@@ -7,6 +7,7 @@
 #include "common/base/version.h"
 #include "common/model/agent_flags.h"
 #include "coordinator/cli/flags.h"
+#include "coordinator/manifest/diagnostics.h"
 #include "coordinator/manifest/schema.h"
 
 namespace coord {
@@ -73,8 +74,9 @@ struct AgentCommands {
 void add_examples(CLI::App& app) {
   const std::map<std::string, Strings> examples{
       {"run",
-       {"coord run --pytest tests --gpus 1", "coord run --ctest build --gpus 0.25",
-        "coord run coord.yaml --simulate 2x4", "coord run coord.yaml --ssh 'gpu[1-4]' --suite unit",
+       {"coord run --pytest tests --gpus 1", "coord run --pytest tests -- -k attention",
+        "coord run --ctest build --gpus 0.25", "coord run coord.yaml --simulate 2x4",
+        "coord run coord.yaml --ssh 'gpu[1-4]' --suite unit",
         "coord run coord.yaml --slurm --slurm-args='-N2 --gres=gpu:8'",
         "coord run coord.yaml --failed-in .coord/last"}},
       {"init", {"coord init", "coord init --print > nightly.yaml"}},
@@ -100,6 +102,31 @@ Strings cut_at_dashes(int& argc, char** argv) {
   char** const mark = std::find(argv, end, std::string_view("--"));
   argc = static_cast<int>(mark - argv);
   return mark == end ? Strings{} : Strings(mark + 1, end);
+}
+
+bool implies_suites(const Strings& words) {
+  return std::any_of(
+      words.begin(), std::find(words.begin(), words.end(), "--"), [](const std::string& word) {
+        return contains(Strings{"--pytest", "--gtest", "--ctest"}, word.substr(0, word.find('=')));
+      });
+}
+
+// In the reverse order, as CLI11 takes them.
+Strings words_for(const CLI::App& app, Strings words) {
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  std::vector<std::string_view> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.emplace_back(command->get_name());
+  if (!words.empty() && !words.front().starts_with('-') &&
+      std::find(names.begin(), names.end(), words.front()) == names.end()) {
+    const std::string hint = manifest::suggest(words.front(), names);
+    throw CLI::ValidationError(
+        fmt::format("{} is no command{}{}", quote(words.front()), hint.empty() ? "" : "; ", hint));
+  }
+  std::reverse(words.begin(), words.end());
+  return words;
 }
 
 PrintCommand completions_for(const std::string& shell, const CommandUsage& usage) {
@@ -199,8 +226,12 @@ Invocation parse_command_line(int argc, char** argv) {
   add_examples(app);
 
   if (argc > 1 && argv[1] == repro_app.get_name()) repro.arguments = cut_at_dashes(argc, argv);
+  if (implies_suites({argv + 1, argv + argc})) {
+    run.what.implied.args = list.discovery.what.implied.args = plan.run.what.implied.args =
+        cut_at_dashes(argc, argv);
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(words_for(app, {argv + 1, argv + argc}));
     if (completions_app) return completions_for(shell, usage_of(app, "coord"));
     if (run_app) settle_manifest(run.what);
     if (check_app) settle_manifest(check.what);

@@ -13,6 +13,7 @@ std::string implied_text(const ImpliedSuites& suites, std::string_view root) {
   text += "suites:\n";
   const auto add = [&](std::string_view kind, const std::string& value) {
     text += fmt::format("  {0}:\n    {0}: {1}\n", kind, value);
+    if (!suites.args.empty()) text += fmt::format("    args: {}\n", yaml_list(suites.args));
   };
   if (!suites.pytest.empty()) add("pytest", yaml_list(suites.pytest));
   if (!suites.gtest.empty()) add("gtest", yaml_list(suites.gtest));

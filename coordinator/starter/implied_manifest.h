@@ -11,6 +11,7 @@ struct ImpliedSuites {
   Strings gtest;
   std::string ctest;
   std::string gpus;
+  Strings args;  // What follows `--`.
 
   [[nodiscard]] bool empty() const { return pytest.empty() && gtest.empty() && ctest.empty(); }
 };
