@@ -36,7 +36,11 @@ def shortened(text: str) -> str:
 def failure_message(report: Any) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash is not None:
-        return shortened(str(crash.message).split("\n", 1)[0])
+        first, _, rest = str(crash.message).partition("\n")
+        # numpy.testing begins its messages on a new line.
+        if first.rstrip().endswith(":"):
+            first = " ".join([first.rstrip(), *rest.strip().splitlines()[:1]])
+        return shortened(first)
     lines = str(report.longrepr).strip().splitlines() or [""]
     errors = [line[1:].strip() for line in lines if line.startswith("E ")]
     return shortened((errors or lines)[-1])

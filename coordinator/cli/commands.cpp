@@ -149,6 +149,7 @@ int execute(RunCommand command) {
     return refuse(fit.error());
   auto parts = prepare(command, plan->planner);
   if (!parts) return refuse(parts.error());
+  parts->directory.mark_as_last(plan->planner->rules().root);
   if (auto removed = remove_old_outputs(plan->planner->rules()); !removed)
     return refuse(removed.error());
   return RunLoop(command, RunLoop::Purpose::Run, Coordinator(describe_run(command, *plan->planner)),

@@ -60,7 +60,14 @@ Result<PastRun> PastRun::open(const std::string& given) {
   auto state = replay_journal(journal);
   COORD_TRY(state);
   run.state = std::move(*state);
+  if (!run.is_live) run.accept_pending_verdicts();
   return run;
+}
+
+void PastRun::accept_pending_verdicts() {
+  for (Shard& shard : state.shards) {
+    if (!shard.verdict) shard.verdict = shard.pending_verdict;
+  }
 }
 
 ShardAddress ShardAddress::settled() const {

@@ -17,6 +17,8 @@ struct PastRun {
 
   // `given` is RUN of the command line, and may be empty.
   static Result<PastRun> open(const std::string& given);
+  // A failure whose hardware was still to be checked counts. `open` does so unless the run is live.
+  void accept_pending_verdicts();
 };
 
 // `[RUN] SHARD`.

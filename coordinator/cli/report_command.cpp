@@ -21,12 +21,21 @@ Result<> refuse_links(const fs::path& folder) {
   return {};
 }
 
+Duration time_since_change(const fs::path& file) {
+  std::error_code error;
+  const auto changed = fs::last_write_time(file, error);
+  const auto now = fs::file_time_type::clock::now();
+  return error || changed > now ? Duration{} : std::chrono::duration_cast<Duration>(now - changed);
+}
+
 Result<> report_again(const std::string& given) {
   auto run = PastRun::open(given);
   COORD_TRY(run);
   COORD_TRY(refuse_links(run->folder));
   const fs::path folder = run->folder;
   const auto write_live_page = [&] {
+    run->accept_pending_verdicts();
+    if (!run->state.ended) run->state.now += time_since_change(folder / kJournalFile);
     return write_page(run->state, folder, {.is_live = true, .reading_time = kAmpleReadingTime});
   };
   if (run->is_live) {

@@ -2,6 +2,7 @@
 
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/flags.h"
+#include "coordinator/report/summary.h"
 #include "coordinator/repro/local_gpus.h"
 #include "coordinator/repro/script.h"
 #include "coordinator/repro/terminal.h"
@@ -26,8 +27,8 @@ fs::path guess_root(const PastRun& run) {
 Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const Shard& shard) {
   const RunStarted& started = run.state.run;
   const ShardSpec& spec = shard.spec;
-  const std::string rerun = one_line(
-      fmt::format("`coord run {} --only {}`", shell_word(started.manifest), shell_word(spec.id)));
+  const std::string rerun =
+      one_line(fmt::format("`{} --only {}`", rerun_command(started), shell_word(spec.id)));
   if (spec.role != Role::Test) {
     return fail("{} stands for a suite whose tests were not found\n  hint: `coord logs` shows why",
                 quote(spec.id));
@@ -58,6 +59,12 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
     repro.simulated = node.inventory.simulated;
     for (const int gpu : seat.gpus) repro.gpu_uuids.push_back(node.inventory.gpus[gpu].uuid);
     if (!seat.gpus.empty()) repro.gpu_model = node.inventory.gpus[seat.gpus.front()].model;
+    const auto& exit = (*attempt)->reports.front().exit;
+    if (const auto& end = (*attempt)->judgement;
+        end && is_failure(end->outcome) && exit && exit->code == 0 && exit->signal == 0) {
+      repro.notes.push_back(fmt::format("it failed though it exited with 0, as it will here: {}",
+                                        one_line(shorten(end->reason, 200))));
+    }
     if (!spec.demand.on_nodes.empty())
       repro.notes.push_back(fmt::format("it was a test of node {} itself", node.name));
   }

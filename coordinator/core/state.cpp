@@ -29,7 +29,7 @@ class Applier {
     for (Shard& shard : state_.shards) {
       shard.superseded = shard.spec.role == Role::Analysis || shard.spec.role == Role::Control ||
                          shard.spec.role == Role::Census;
-      shard.verdict_pending = false;
+      shard.pending_verdict.reset();
       if (!shard.superseded && shard.verdict && shard.verdict->outcome == Outcome::NotRun)
         shard.verdict.reset();
     }
@@ -121,12 +121,13 @@ class Applier {
     attempt->judgement = {Outcome::Lost,
                           fmt::format("{}, after: {}", event.reason, attempt->judgement->reason)};
     attempt->discounted = true;
+    state_.shards[event.shard].pending_verdict.reset();
     return {};
   }
 
   Result<> operator()(const VerdictPending& event) {
     if (open_shard(event.shard) == nullptr) return fail("a verdict on no open shard");
-    state_.shards[event.shard].verdict_pending = true;
+    state_.shards[event.shard].pending_verdict = event.verdict;
     return {};
   }
 
@@ -158,7 +159,7 @@ class Applier {
     if (!demand.affinity.empty()) state_.affinities.emplace(demand.affinity, event.seats[0].node);
     state_.last_attempt = event.attempt;
     state_.running[event.attempt] = event.turn.shard;
-    shard->verdict_pending = false;
+    shard->pending_verdict.reset();
     shard->attempts.push_back(std::move(attempt));
     return {};
   }

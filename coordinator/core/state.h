@@ -52,9 +52,9 @@ struct Shard {
   ShardSpec spec;
   std::vector<Attempt> attempts;
   std::optional<Judgement> verdict;
-  bool verdict_pending = false;
-  bool superseded = false;       // One of coord's own tasks, from before a `resume`.
-  std::size_t nodes_at_end = 0;  // So many had joined when it ended.
+  std::optional<Judgement> pending_verdict;  // While its hardware is in doubt.
+  bool superseded = false;                   // One of coord's own tasks, from before a `resume`.
+  std::size_t nodes_at_end = 0;              // So many had joined when it ended.
   std::vector<Portion>
       portions;  // Empty unless it is split. Part N takes portion N modulo their count.
 

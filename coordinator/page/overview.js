@@ -17,7 +17,8 @@ function causeView(cause, index) {
 
 function shardsWithReasons(title, shards) {
   const row = (shard) => h("div.row", badge(shard.outcome, shard.tone),
-    h("span.grow", shardLink(shard), shardTags(shard), h("span.reason", shard.reason)));
+    h("span.grow", shardLink(shard), shardTags(shard), h("span.reason", shard.reason)),
+    shard.outcome === "running" && h("span.time", duration(shard.seconds)));
   return shards.length > 0 && section(title, h("div.card", paged(h("div"), shards, row, 10)));
 }
 

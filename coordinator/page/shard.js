@@ -101,7 +101,7 @@ function shardBody(shard, wanted) {
       note(`${count(shard.attempt_count - shard.attempts.length, "earlier attempt")}: see results.json.`),
     !shard.task && h("div.commands",
       shard.attempt_count > 0 && commandLine(`coord logs ${runFolder()} ${id}`),
-      commandLine(shard.repro ? `coord repro ${runFolder()} ${id}` : `coord run ${shellWord(run.manifest)} --only ${id}`)));
+      commandLine(shard.repro ? `coord repro ${runFolder()} ${id}` : `${run.rerun} --only ${id}`)));
 }
 
 const shardTags = (shard) => [

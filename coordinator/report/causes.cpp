@@ -143,11 +143,13 @@ std::string error_line(std::string_view output) {
   static const RE2 kAftermath(
       R"(ChildFailedError|^=+ .* =+$|tests? failed out of|^Errors while running CTest|tests FAILED:)"
       R"(|--rerun-failed|\*\*\*Failed|\(Failed\)$|^make.*\*\*\*|(?i:\b(?:0|no) (?:error|fail)))");
+  static const RE2 kWarning(R"((?i)warning(?:: |\])|^warning )");
   const std::string text = printable(output);
   const std::vector<std::string_view> lines = split(text, '\n');
   for (const RE2& sign : kSigns) {
     for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
       const std::string words(trim(*line));
+      if (&sign == &kSigns.back() && RE2::PartialMatch(words, kWarning)) continue;
       if (RE2::PartialMatch(words, sign) && !RE2::PartialMatch(words, kAftermath))
         return words.starts_with("E  ") ? std::string(trim(words.substr(1))) : words;
     }
@@ -162,11 +164,13 @@ std::string fingerprint(std::string_view cause, const Strings& own_names) {
       R"((?:.*: (error while loading shared|symbol lookup error)|\S+: line \d+: )?)");
   static const RE2 kPassing(R"(0x[0-9a-fA-F]+|/tmp/[^\s'":]+|GPU-[0-9a-f-]+)");
   static const RE2 kAssertion(R"((?i)assert|expected)");
+  static const RE2 kCode(R"((?i)(\b(?:error|errno|code|status|signal)[ :=(]+|\.so\.)(\d))");
   static const RE2 kNumber(R"(\b\d+(?:\.\d+)*(?: ?[KMG]i?B| bytes|m?s)?\b)");
   std::string text = valid_utf8(cause);
   RE2::Replace(&text, kSpeaker, R"(\1)");
   for (const std::string& name : own_names) blank_out(text, name);
   RE2::GlobalReplace(&text, kPassing, "*");
+  RE2::GlobalReplace(&text, kCode, R"(\1_\2)");  // So that it is no number.
   if (!RE2::PartialMatch(text, kAssertion)) RE2::GlobalReplace(&text, kNumber, "*");
   return text;
 }

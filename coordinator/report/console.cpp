@@ -180,7 +180,7 @@ void Console::show_status(const State& state, const NodeChanged& event) {
 void Console::show_attempt(const State& state, const AttemptEnded& event) {
   const Shard& shard = state.shards[event.turn.shard];
   const Attempt& attempt = *shard.find_attempt(event.attempt);
-  if (shard.verdict || shard.verdict_pending || shard.spec.role != Role::Test) return;
+  if (shard.verdict || shard.pending_verdict || shard.spec.role != Role::Test) return;
   if (!has_failed(attempt) && event.judgement.outcome != Outcome::Lost) return;
   show_line(state, style_.label(Tone::Warning, fmt::format("TRY {}", attempt.number)),
             attempt.end - attempt.start, &attempt, shard.spec, event.judgement.reason);

@@ -5,6 +5,8 @@
 namespace coord {
 namespace {
 
+constexpr Duration kStartAndEnd = std::chrono::seconds(2);
+
 std::string cause_of(const Efficiency& efficiency) {
   std::string name = one_line(shorten(efficiency.limited_by, 200));
   switch (efficiency.limit) {
@@ -24,7 +26,9 @@ std::string efficiency_lines(const Efficiency& efficiency) {
       "Schedule  {}at best {}, set by {}\n",
       efficiency.gpu_use ? fmt::format("GPUs {:.0f}% busy; ", 100 * *efficiency.gpu_use) : "",
       format_duration(efficiency.lower_bound), cause_of(efficiency));
-  text += efficiency.bound_with_twice_the_nodes < efficiency.lower_bound
+  // Shards that don't fit side by side can hold a run far above its bound.
+  const bool is_at_bound = efficiency.time <= efficiency.lower_bound * 51 / 50 + kStartAndEnd;
+  text += efficiency.bound_with_twice_the_nodes < efficiency.lower_bound || !is_at_bound
               ? fmt::format("          with twice the nodes, at best {}",
                             format_duration(efficiency.bound_with_twice_the_nodes))
               : "          more nodes would gain nothing";

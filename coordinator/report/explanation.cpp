@@ -48,8 +48,11 @@ std::string Explainer::explain(const FailedAttempt& failure) {
     const auto [first, is_new] = first_shards_.emplace(symptom.key, failure.shard);
     if (!is_new) {
       const std::string like = first->second == failure.shard ? "before" : one_line(first->second);
-      return disarm(fmt::format("    {} {}\n", style_.paint(Style::Tone::Faint, "as " + like + ":"),
-                                one_line(symptom.text)));
+      // The cause is that of its first case alone.
+      const bool has_more = failure.cases.find('\n') + 1 < failure.cases.size();
+      return disarm(fmt::format("    {} {}\n{}",
+                                style_.paint(Style::Tone::Faint, "as " + like + ":"),
+                                one_line(symptom.text), has_more ? failure.cases : ""));
     }
   }
   const Diagnosis diagnosis = diagnose(failure.files);

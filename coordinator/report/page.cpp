@@ -8,6 +8,7 @@
 #include "coordinator/report/causes.h"
 #include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/page_parts.h"
+#include "coordinator/report/summary.h"
 
 namespace coord {
 namespace page {
@@ -20,6 +21,7 @@ void add_run(DataWriter& data, const State& state, const PageOptions& options) {
                         : options.is_live ? "running"
                                           : "broken_off");
   data.member("manifest", state.run.manifest);
+  data.member("rerun", rerun_command(state.run));
   data.member("started_at", state.run.started_at);
   data.member("seconds", state.now);
   data.member("commit", state.run.request.commit);
@@ -34,7 +36,7 @@ void add_run(DataWriter& data, const State& state, const PageOptions& options) {
   data.key("problems").list(problems, [&](const Problem& one) { data.row(one.kind, one.text); });
   if (const auto efficiency = state.ended ? efficiency_of(state) : std::nullopt) {
     data.member("gpu_use", efficiency->gpu_use);
-    data.member("schedule", efficiency_lines(*efficiency));
+    if (!state.stopping) data.member("schedule", efficiency_lines(*efficiency));
   }
 }
 

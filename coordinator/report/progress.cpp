@@ -130,7 +130,7 @@ Outlook Progress::look(const Coordinator& core, Duration now) {
       count_verdict(work, shard);
     } else {
       take_on(core, index);
-      set_pending(index, shard.verdict_pending);
+      set_pending(index, shard.pending_verdict.has_value());
     }
   }
   Outlook outlook{

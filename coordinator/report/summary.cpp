@@ -196,12 +196,8 @@ std::string repeat_line(const State& state, const std::vector<Cause>& causes,
                          pasteable(shard.spec.id));
     }
     // `coord repro` has only the machine that it runs on.
-    const Request& request = state.run.request;
-    std::string text = "Repeat    coord run " + pasteable(state.run.manifest);
-    for (const std::string& flag : request.where_flags) text += " " + pasteable(flag);
-    for (const auto& [name, value] : request.vars)
-      text += " --var " + pasteable(fmt::format("{}={}", name, value));
-    return fmt::format("{} --only {}\n", text, pasteable(shard.spec.id));
+    return fmt::format("Repeat    {} --only {}\n", rerun_command(state.run),
+                       pasteable(shard.spec.id));
   }
   return {};
 }
@@ -219,6 +215,14 @@ std::string count_section(Digest& all) {
 }
 
 }  // namespace
+
+std::string rerun_command(const RunStarted& run) {
+  std::string text = "coord run " + pasteable(run.manifest);
+  for (const std::string& flag : run.request.where_flags) text += " " + pasteable(flag);
+  for (const auto& [name, value] : run.request.vars)
+    text += " --var " + pasteable(fmt::format("{}={}", name, value));
+  return text;
+}
 
 std::string victims_of(const State& state, const Cause& cause) {
   const std::size_t named = cause.shards.size() > 3 ? 2 : cause.shards.size();
@@ -252,7 +256,9 @@ std::string summarise(const State& state, RunOutcome outcome, const std::vector<
   const std::string coverage =
       state.ended && state.ended->coverage ? coverage_lines(*state.ended->coverage) : "";
   (count_lines(coverage) > kClosingLines / 4 && !causes.empty() ? text : closing) += coverage;
-  if (const auto efficiency = efficiency_of(state)) closing += efficiency_lines(*efficiency);
+  // The bounds of a stopped run leave out all that it didn't reach.
+  if (const auto efficiency = state.stopping ? std::nullopt : efficiency_of(state))
+    closing += efficiency_lines(*efficiency);
   closing += fmt::format("Results   {}\n", one_line(results_folder));
   closing += repeat_line(state, causes, results_folder) + verdict_line(state, outcome, style);
 

@@ -33,14 +33,20 @@ Result<RunDirectory> RunDirectory::create_default(const fs::path& root) {
   for (int copy = 2; !fs::create_directory(home / name, error) && !error; ++copy) {
     name = fmt::format("runs/{}-{}", time, copy);
   }
-  auto directory = create_at(home / name);
-  COORD_TRY(directory);
+  return create_at(home / name);
+}
+
+void RunDirectory::mark_as_last(const fs::path& root) const {
+  std::error_code error;
+  const fs::path home = fs::canonical(root / ".coord", error);
+  const fs::path own = fs::canonical(path_, error);
+  if (home.empty() || own.empty()) return;
   // A file system without links still gets its run.
   (void)replace_file(home / "last", [&](const fs::path& draft) -> Result<> {
-    fs::create_symlink(name, draft, error);
+    fs::create_symlink(lies_under(own, home.parent_path()) ? own.lexically_relative(home) : own,
+                       draft, error);
     return {};
   });
-  return directory;
 }
 
 Result<RunDirectory> RunDirectory::create_at(const fs::path& folder) {
@@ -105,8 +111,10 @@ Result<> RunDirectory::prepare_to_resume() {
 
 Result<> check_is_run(const fs::path& folder) {
   if (is_journal(folder / kJournalFile)) return {};
-  return fail("{} holds no run of coord\n  hint: name a run directory, such as .coord/last",
-              quote(folder.native()));
+  return fail(
+      "{} holds no run of coord\n  hint: name a run's directory: one in .coord/runs, or what it "
+      "got as --out",
+      quote(folder.native()));
 }
 
 Result<fs::path> state_folder(const fs::path& root) {

@@ -11,12 +11,14 @@ namespace coord {
 // The directory of a live run, which it keeps locked.
 class RunDirectory {
  public:
-  // A new one under the root's .coord/runs/, and the link .coord/last.
+  // A new one under the root's .coord/runs/.
   static Result<RunDirectory> create_default(const fs::path& root);
   // Replaces a run that isn't live, and refuses any other folder that isn't empty.
   static Result<RunDirectory> create_at(const fs::path& folder);
   // A run that isn't live. Nothing in it changes yet.
   static Result<RunDirectory> reopen(const fs::path& folder);
+  // Points the link .coord/last here, if the root has a .coord.
+  void mark_as_last(const fs::path& root) const;
   // Cuts a torn last line off the journal, and removes the reports.
   Result<> prepare_to_resume();
 

@@ -114,3 +114,18 @@ def test_a_plan_runs_nothing_and_says_what_would_help(project):
     small = plan(project, "--simulate", "1x1", "--json")
     assert (small.exit_code, json.loads(small.stdout)["seconds"]) == (3, 130)
     assert not project.has("ran")
+
+
+def test_a_plan_that_is_far_above_its_bound_says_what_more_nodes_might_gain(project):
+    manifest = "suites: {m: {matrix: {i: [1, 2, 3]}, run: 'true', estimate: 1h, gpus: 5}}"
+    project.write({"coord.yaml": manifest})
+    assert "with twice the nodes, at best 1h" in plan(project, "--simulate", "2x8").stdout
+    assert "more nodes would gain nothing" in plan(project, "--simulate", "3x8").stdout
+
+
+def test_a_stopped_run_gives_no_advice_on_its_schedule(project):
+    run = project.run(
+        "suites: {m: {matrix: {i: [1, 2, 3]}, run: sleep 600}}", "--deadline", "300ms"
+    )
+    assert run.outcome == "incomplete"
+    assert "at best" not in run.console

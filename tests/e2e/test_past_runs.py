@@ -1,7 +1,10 @@
 """`coord report` and `coord logs`, on runs that have ended, broken off, moved or still go on."""
 
 import json
+import os
+import shlex
 import shutil
+import time
 
 from support.harness import COORD
 from support.journal_edits import edited_journal, events, page_data
@@ -152,3 +155,54 @@ def test_a_formula_stays_text_in_metrics_csv(project):
         """
     )
     assert ",'=cmd|" in (run.folder / "metrics.csv").read_text()
+
+
+def test_a_failure_counts_while_its_hardware_is_still_to_be_checked(project):
+    process = project.start_run("""
+        suites:
+          long: {run: sleep 600, estimate: 1h}
+          bad: {run: "echo 'ImportError: libcudnn.so.9'; exit 1"}
+        """)
+    process.wait_until(lambda: "FAIL" in process.stdout, "the failure shows")
+    folder = (project.root / ".coord/last").resolve()
+    snapshot = shutil.copytree(folder, project.root / "killed")
+    journal = folder / "journal.jsonl"
+    assert "verdict_pending" in journal.read_text()
+    os.utime(journal, (time.time() - 100,) * 2)
+    for run in (folder, snapshot):
+        project.call(COORD, "report", run)
+        assert [one["text"] for one in page_data(run)["causes"]] == ["ImportError: libcudnn.so.9"]
+    assert page_data(folder)["seconds"] >= 100
+    assert Run(snapshot, None, "").outcomes == {"long": "not_run", "bad": "failed"}
+
+
+def test_the_last_run_may_be_one_with_out(project):
+    manifest = "suites: {t: {run: cat message}}"
+    project.write({"message": "first"})
+    project.run(manifest, out="ci")
+    assert not project.has(".coord")
+    assert "--out" in project.coord("logs", "t").stderr
+    for message, out in [("second", None), ("third", "ci"), ("fourth", None)]:
+        project.write({"message": message})
+        project.run(manifest, out=out)
+        assert project.call(COORD, "logs", "t").stdout.strip() == message
+
+
+def test_the_command_that_repeats_a_wide_shard_has_the_runs_nodes_and_variables(project):
+    manifest = (
+        "vars: {n: 1}\nsuites: {m: {run: 'test ${{ vars.n }} = 1', nodes: 2, launcher: per_node}}"
+    )
+    run = project.run(manifest, "--var", "n=2", simulate="2x1")
+    command = page_data(run.folder)["rerun"]
+    assert f"{command} --only m" in run.console
+    assert f"{command} --only m" in project.coord("repro", "m").stderr
+    assert project.start(COORD, *shlex.split(command)[1:]).wait().exit_code == 1
+
+
+def test_failures_whose_messages_begin_on_a_new_line_keep_their_causes(project):
+    test = "import numpy.testing\ndef test_it(): numpy.testing.assert_{}([1.0], [2.0])"
+    project.write({f"test_{n}.py": test.format(n) for n in ("allclose", "array_equal")})
+    run = project.run("suites: {s: {pytest: ., gpus: 0}}")
+    causes = sorted(one["text"] for one in page_data(run.folder)["causes"])
+    assert causes[0] == "AssertionError: Arrays are not equal"
+    assert causes[1].startswith("AssertionError: Not equal to tolerance")

@@ -182,7 +182,7 @@ def test_a_failed_rank_ends_the_others_and_several_nodes_are_refused(project):
     refused = project.coord("repro", "wide")
     assert refused.exit_code == 2
     assert "needs 2 nodes" in refused.stderr
-    assert "coord run coord.yaml --only wide" in refused.stderr
+    assert "coord run coord.yaml --simulate=2x2 --only wide" in refused.stderr
     assert "takes no arguments" in project.coord("repro", "wide", "--one-node", "--", "x").stderr
 
     alone = run_script(project, "wide", "--one-node")
@@ -218,3 +218,9 @@ def test_it_takes_free_gpus_and_holds_them_against_others(project):
     (project.root / "hold").unlink()
     assert [holder.wait().exit_code for holder in holders] == [0, 0]
     assert project.finish(run, "beside").exit_code == 0
+
+
+def test_it_says_when_the_exit_code_will_not_show_the_failure(project):
+    project.write({"test_a.py": "import os\ndef test_it(): os._exit(0)"})
+    assert project.run("suites: {s: {pytest: ., gpus: 0}}").exit_code == 1
+    assert "failed though it exited with 0" in project.call(COORD, "repro", "test_a").stderr

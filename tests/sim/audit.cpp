@@ -32,7 +32,7 @@ auto members_of(const Attempt& attempt) {
 }
 auto members_of(const Shard& shard) {
   return std::tie(shard.spec.id, shard.spec.role, shard.spec.demand, shard.spec.retry,
-                  shard.spec.needs, shard.attempts, shard.verdict, shard.verdict_pending,
+                  shard.spec.needs, shard.attempts, shard.verdict, shard.pending_verdict,
                   shard.superseded);
 }
 auto members_of(const State& state) {

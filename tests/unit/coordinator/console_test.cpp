@@ -139,6 +139,8 @@ TEST(Causes, WhatDiffersBetweenVictimsDoesNotPartThem) {
   EXPECT_TRUE(alike("OSError: t/a.py on gpu1: /tmp/c-x1/f at 0x7f12",
                     "OSError: t/b.py on gpu2: /tmp/c-y2/f at 0x55aa"));
   EXPECT_FALSE(alike("ImportError: libfoo.so", "ImportError: libbar.so"));
+  EXPECT_FALSE(alike("ImportError: libcudnn.so.8", "ImportError: libcudnn.so.9"));
+  EXPECT_FALSE(alike("CUDA error 2", "CUDA error 700"));
   EXPECT_FALSE(alike("assert 1 == 2", "assert 3 == 4"));
 }
 
@@ -148,6 +150,8 @@ TEST(Causes, TheErrorIsFoundAmongWhatFollowsIt) {
             "[rank1]: ValueError: bad");
   EXPECT_EQ(error_line("\x1b[31mfatal: no disk\x1b[0m\n0% tests passed, 1 tests failed out of 1\n"),
             "fatal: no disk");
+  EXPECT_EQ(error_line("warning: cannot open cache\nx.py:1: UserWarning: failed to\n"), "");
+  EXPECT_EQ(error_line("NCCL WARN Cuda failure 'x'\n"), "NCCL WARN Cuda failure 'x'");
   EXPECT_EQ(error_line("done, 0 errors\nno failure\n"), "");
 }
 
