@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "coordinator/core/scaling.h"
+#include "coordinator/core/sweeps.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/report/metric_report.h"
 #include "coordinator/store/baseline_file.h"
@@ -67,6 +68,10 @@ Baseline values_to_save(const State& state) {
   for (const Series& series : scaling_series(state)) {
     for (const ScalingPoint& point : series.points)
       too_slow.insert(point.falls_short() ? point.shard : nullptr);
+  }
+  for (const Sweep& sweep : sweeps_of(state)) {
+    for (const SweepStop& stop : sweep.stops)
+      too_slow.insert(stop.measure.spec->max_lag && stop.is_slow() ? stop.shard : nullptr);
   }
   Baseline baseline;
   for (const Shard& shard : state.shards) {

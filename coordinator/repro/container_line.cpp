@@ -10,7 +10,10 @@ namespace {
 
 std::string engine_lines(std::optional<Engine> engine) {
   if (engine == Engine::Podman) return "coord_engine=podman\n";
-  if (engine == Engine::Docker) return "coord_engine=docker\n";
+  if (engine == Engine::Docker) {
+    return "coord_engine=docker\n"
+           "if docker --version 2>/dev/null | grep -q '^podman'; then coord_engine=podman; fi\n";
+  }
   return "coord_engine=podman\n"
          "if docker version 2>/dev/null | grep -q '^Server: Docker' || ! command -v podman "
          ">/dev/null\nthen coord_engine=docker; fi\n";

@@ -3,6 +3,7 @@
 import csv
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -101,6 +102,21 @@ def test_repro_gives_the_engine_the_same_flags_as_an_agent(project, engine, gpus
 
     of_the_agent, of_repro = calls("run")
     assert flags(of_repro) == flags(of_the_agent)
+
+
+def test_repro_sees_through_a_docker_that_is_podman(project):
+    calls = install(project, "podman")
+    folder = Path(project.env["PATH"])
+    (folder / "docker").write_text(
+        f'#!/bin/sh\n[ "$1" != --version ] || echo podman version 4\nexec {folder}/podman "$@"\n'
+    )
+    (folder / "docker").chmod(0o755)
+    project.env["PATH"] += ":/usr/bin:/bin"
+    FakeGpus(project, "ok")
+    manifest = "suites: {s: {run: 'true', container: {image: a, engine: docker}}}"
+    assert project.run(manifest, simulate=None).exit_code == 0
+    project.coord("repro", "s")
+    assert [len(values_of(call, "--device")) for call in calls("run")] == [1, 1]
 
 
 def test_without_gpus_it_gets_none_and_with_privileges_it_gets_uuids(project):

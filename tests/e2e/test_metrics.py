@@ -234,8 +234,11 @@ def test_sweeps_point_at_the_slow_node(project):
           nodes: {each: node}
           gpus: {each: gpu, metrics: {speed: {max_lag: 20%}}}
         """,
+        "--save-baseline=base.json",
         simulate="3x1",
     )
+    saved = json.loads((project.root / "base.json").read_text())["shards"]
+    assert set(run.shards) - set(saved) == {"gpus[gpu=sim2:0]"}
     found = [(one["kind"], one["text"].partition(" is slow")[0]) for one in run.results["problems"]]
     assert (run.exit_code, found) == (1, [("failed", "GPU sim2:0"), ("warning", "node sim2")])
     assert table(run, "Sweep of speed in nodes[node=*]")[1] == ["sim2", "50", "-50%", "slow"]
