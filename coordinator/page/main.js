@@ -24,11 +24,13 @@ function switchTheme() {
 }
 
 function showSummary() {
+  // The manifest that --pytest stands for is named by a hash.
+  const subject = /(^|\/)manifests\/[0-9a-f]{12}\.yaml$/.test(run.manifest) ? "no manifest" : run.manifest;
   const [verdict, meaning] = VERDICTS[run.status];
   const tone = toneOf(run.status);
   const gpus = currentNodes.reduce((sum, node) => sum + node.gpus.length, 0);
   const facts = [
-    run.manifest,
+    subject,
     run.commit && `commit ${run.commit.slice(0, 10)}`,
     run.started_at.replace("T", " ").replace("Z", " UTC"),
     duration(run.seconds),
@@ -42,7 +44,7 @@ function showSummary() {
     { href: address("tests", { outcome: name }) }, h("strong", WHOLE.format(number)), " ",
     name === "flaky" ? `flaky shard${number === 1 ? "" : "s"}` : words(name));
   const problems = run.problems.filter(([kind]) => toneOf(kind) === "bad").length;
-  document.title = `${verdict} · ${run.manifest} · coord`;
+  document.title = `${verdict} · ${subject} · coord`;
   fill(document.getElementById("summary"), {}, [
     h("div.headline",
       h(`h1.${tone}`, h("span.seal", { "aria-hidden": true }, MARKS[tone]), verdict),
