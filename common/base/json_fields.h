@@ -63,7 +63,7 @@ void read(JsonReader& in, T& value);
 
 template <class T>
 void write_member(JsonWriter& out, std::string_view name, const T& value, const T& preset) {
-  if (!is_empty(value) || !is_empty(preset)) write(out.key(name), value);
+  if (!is_empty(value) || !is_empty(preset)) write(out.identifier(name), value);
 }
 
 template <class T, std::size_t... Index>

@@ -57,6 +57,11 @@ JsonWriter& JsonWriter::key(std::string_view bytes) {
   return *this;
 }
 
+JsonWriter& JsonWriter::identifier(std::string_view name) {
+  ((out_ += std::exchange(follows_value_, false) ? ",\"" : "\"") += name) += "\":";
+  return *this;
+}
+
 void JsonWriter::string(std::string_view bytes) { put_string(bytes, bytes_to_utf8); }
 
 void JsonWriter::text(std::string_view bytes) { put_string(bytes, valid_utf8); }

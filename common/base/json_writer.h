@@ -15,6 +15,8 @@ class JsonWriter {
   void open(char bracket);
   void close(char bracket);
   JsonWriter& key(std::string_view bytes);
+  // A key that is known to need no escape.
+  JsonWriter& identifier(std::string_view name);
 
   // Any bytes: see bytes_to_utf8.
   void string(std::string_view bytes);

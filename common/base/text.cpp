@@ -141,15 +141,19 @@ std::string utf8_of(char32_t point) {
 
 std::size_t count_plain_ascii(std::string_view text, char except, char also_except) {
   constexpr std::uint64_t kOnes = 0x0101010101010101;
-  std::size_t count = 0;
   // Eight at a time: each term sets the top bit of some byte if any byte is of its kind.
-  for (std::uint64_t word = 0; text.size() - count >= sizeof word; count += sizeof word) {
-    std::memcpy(&word, text.data() + count, sizeof word);
+  const auto is_plain_at = [&](std::size_t at) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, text.data() + at, sizeof word);
     const auto equals = [&](unsigned char byte) { return (word ^ (kOnes * byte)) - kOnes; };
     const std::uint64_t marks =
         word | (word + kOnes) | (word - kOnes * ' ') | equals(except) | equals(also_except);
-    if ((marks & (kOnes * 0x80)) != 0) break;
-  }
+    return (marks & (kOnes * 0x80)) == 0;
+  };
+  std::size_t count = 0;
+  while (text.size() - count >= sizeof kOnes && is_plain_at(count)) count += sizeof kOnes;
+  if (count > 0 && text.size() - count < sizeof kOnes && is_plain_at(text.size() - sizeof kOnes))
+    return text.size();
   while (count < text.size() && byte_at(text, count) >= ' ' && byte_at(text, count) <= '~' &&
          text[count] != except && text[count] != also_except) {
     ++count;

@@ -95,7 +95,7 @@ int RunLoop::run(Batch first) {
       std::any_of(first.shards.begin(), first.shards.end(), runs))
     start_agents();
   history_->inform(first);
-  core_.add(divert_listed(std::move(first)));
+  core_.add(divert_listed(std::move(first)), relief());
   advance();
   if (!core_.settled()) start_agents();
   if (purpose_ == Purpose::Run && !state().run.request.commit.empty()) {
@@ -158,6 +158,14 @@ void RunLoop::advance() {
 }
 
 // A suite may bring a hundred thousand shards at once.
+Coordinator::Relief RunLoop::relief() {
+  return [this](std::vector<Entry> entries) {
+    carry_out({.entries = std::move(entries)});
+    beat();
+  };
+}
+
+// And a stop may end as many.
 Result<> RunLoop::append(std::span<const Entry> entries) {
   constexpr std::size_t kEntriesInOneGo = 2000;
   for (; entries.size() > kEntriesInOneGo; entries = entries.subspan(kEntriesInOneGo)) {
@@ -194,7 +202,7 @@ void RunLoop::carry_out(Step step) {
       Batch found = planner->expand(spec, expand.findings, expand.complete);
       history->inform(found);
       return [this, task = expand.task, batch = std::move(found)]() mutable {
-        if (!state().ended) core_.expanded(task, divert_listed(std::move(batch)));
+        if (!state().ended) core_.expanded(task, divert_listed(std::move(batch)), relief());
         beat();
       };
     });

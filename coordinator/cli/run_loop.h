@@ -53,6 +53,7 @@ class RunLoop {
   void watch_progress();
   void note_progress();
   void advance();
+  Coordinator::Relief relief();
   Result<> append(std::span<const Entry> entries);
   void beat();
   void carry_out(Step step);

@@ -28,11 +28,9 @@ bool Coordinator::is_stopped(const ShardSpec& spec) const {
          (spec.role != Role::Analysis || state_.stopping->cause != StopCause::MaxFailures);
 }
 
-void Coordinator::add(Batch batch) {
+void Coordinator::add(Batch batch, const Relief& relief) {
+  constexpr std::size_t kEntriesInOneGo = 200;
   for (Problem& problem : batch.problems) add_problem(std::move(problem));
-  // With room for what the same step starts, since growing would move them all.
-  if (batch.shards.size() > step_.entries.capacity())
-    step_.entries.reserve(step_.entries.size() + 2 * batch.shards.size());
   for (ShardSpec& spec : batch.shards) {
     if (!earlier_ids_.empty() && earlier_ids_.contains({spec.role, spec.id})) continue;
     const auto shard = static_cast<ShardIndex>(state_.shards.size());
@@ -41,11 +39,12 @@ void Coordinator::add(Batch batch) {
     dependencies_.add(state_, shard);
     estimates_.add(state_.shards[shard].spec);
     to_admit_.push_back(shard);
+    if (relief && step_.entries.size() >= kEntriesInOneGo) relief(std::exchange(step_.entries, {}));
   }
 }
 
-void Coordinator::expanded(ShardIndex task, Batch batch) {
-  add(std::move(batch));
+void Coordinator::expanded(ShardIndex task, Batch batch, const Relief& relief) {
+  add(std::move(batch), relief);
   auto expanding = expanding_.extract(task);
   COORD_CHECK(!expanding.empty(), "nobody asked for this expansion");
   end_shard(task, std::move(expanding.mapped()));

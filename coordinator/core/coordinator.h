@@ -47,8 +47,10 @@ class Coordinator {
   [[nodiscard]] const State& state() const { return state_; }
   void set_time(Duration now) { now_ = now; }
 
-  void add(Batch batch);
-  void expanded(ShardIndex task, Batch batch);
+  // A long batch takes seconds. Now and then, `relief` gets the entries so far, to write them down.
+  using Relief = std::function<void(std::vector<Entry>)>;
+  void add(Batch batch, const Relief& relief = {});
+  void expanded(ShardIndex task, Batch batch, const Relief& relief = {});
   void add_problem(Problem problem);
   void note_edits(std::string hash) { record(EditsSeen{std::move(hash)}); }
 
