@@ -15,6 +15,13 @@ import weakref
 from types import ModuleType
 from typing import Any
 
+LAYERS: dict[type, int] = {
+    io.TextIOWrapper: 1,
+    io.BufferedWriter: 3,
+    io.BufferedRandom: 3,
+    io.FileIO: 4,
+}
+
 
 def keep_alive(thing: object) -> None:
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
@@ -35,8 +42,7 @@ def dictionaries_have_versions() -> bool:
 
 def depth_of(thing: object) -> int:
     """Whatever writes through another object must be finalised before it."""
-    layers = {io.TextIOWrapper: 1, io.BufferedWriter: 3, io.BufferedRandom: 3, io.FileIO: 4}
-    return layers.get(type(thing), 2 if io.IOBase.__base__ in type(thing).__mro__ else 0)
+    return LAYERS.get(type(thing), 2 if io.IOBase.__base__ in type(thing).__mro__ else 0)
 
 
 class Survivors:
