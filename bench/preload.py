@@ -127,7 +127,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     built = Path(__file__).resolve().parents[1] / "build/bin/coord"
     parser.add_argument("--coord", type=Path, default=built)
-    parser.add_argument("--rounds", type=int, default=3, help="the median of so many counts")
+    parser.add_argument("--rounds", type=int, default=5, help="the median of so many counts")
     parser.add_argument("--fork-loop", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.fork_loop:
