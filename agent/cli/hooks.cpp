@@ -1,7 +1,6 @@
 #include "agent/cli/hooks.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 namespace coord {
 
@@ -11,22 +10,30 @@ Result<> Hooks::prepare(const fs::path& scratch, const Welcome& run) {
   COORD_TRY(folder);
   folder_ = std::move(*folder);
   site_.folders = {run.root, folder_.path()};
-  site_.base = {.cwd = run.root, .output = folder_.path() / "output"};
-  COORD_TRY(write_file(exports_file(), ""));
-  if (mkfifo(site_.base.output.c_str(), 0600) != 0)
-    return fail("can't make {}: {}", site_.base.output, system_error_text());
+  site_.base = {.cwd = run.root};
+  return write_file(exports_file(), "");
+}
+
+Result<> Hooks::open_log(Hook hook) {
+  site_.base.output = folder_.path() / name_of(hook);
+  // A cleaner of temporary files may have been at work since `setup`.
+  COORD_TRY(make_folders(folder_.path()));
+  COORD_TRY(make_fifo(site_.base.output));
   auto fifo = open_file(site_.base.output, O_RDWR | O_NONBLOCK);
   COORD_TRY(fifo);
-  fifo_ = std::move(*fifo);
+  const auto print = [this, hook](std::string_view bytes) {
+    send_(HookOutput{.hook = hook, .has_returned = running_ != hook}, bytes);
+  };
+  logs_.emplace(hook, Log{std::move(*fifo), CappedLog(print)});
   return {};
 }
 
 void Hooks::start(Hook hook, const Command& command, Environment env) {
   failure_.clear();
-  if (command.empty() || !fifo_) return;
-  hook_ = hook;
-  log_.emplace([this](std::string_view bytes) { print_({hook_}, bytes); });
-  is_running_ = true;
+  if (command.empty() || folder_.path().empty()) return;
+  running_ = hook;
+  if (const Result<> opened = open_log(hook); !opened)
+    return end_hook("did not start: " + opened.error().message);
   if (!keeper_) {
     auto keeper = keepers_.take();
     if (!keeper) return end_hook("did not start: " + keeper.error().message);
@@ -41,30 +48,57 @@ void Hooks::start(Hook hook, const Command& command, Environment env) {
 }
 
 void Hooks::clear(Duration grace) {
-  if (!keeper_ || std::exchange(is_clearing_, true)) return;
-  keeper_->channel.send(keeping::Clear{.grace = grace});
+  if (!keeper_) return close_logs();
+  if (!std::exchange(is_clearing_, true)) keeper_->channel.send(keeping::Clear{.grace = grace});
 }
 
 void Hooks::watch(Poller& poller) {
   if (!keeper_) return;
-  poller.watch(fifo_.get(), [this] { read_output(); });
+  for (auto& [hook, log] : logs_)
+    poller.watch(log.fifo.get(), [this, own = &log] { read_output(*own); });
+  // Last, since its news may close the logs.
   poller.watch(keeper_->channel.fd(), [this] { read_keeper(); });
 }
 
-// What a server that `setup` started prints later is read, so that it never blocks, and dropped.
-bool Hooks::read_output() {
-  const std::string_view bytes = read_some(fifo_.get(), buffer_).value_or("");
-  if (log_) log_->write(mask_.feed(masked_, bytes, false));
+bool Hooks::read_output(Log& log) {
+  const std::string_view bytes = read_some(log.fifo.get(), buffer_).value_or("");
+  log.capped.write(log.mask.feed(masked_, bytes, false));
   return !bytes.empty();
+}
+
+void Hooks::drain_logs() {
+  // No more than a FIFO holds, in case a writer is still at work.
+  constexpr int kReads = 16;
+  for (auto& [hook, log] : logs_) {
+    for (int i = 0; i < kReads && read_output(log);) ++i;
+  }
+}
+
+void Hooks::close_logs() {
+  drain_logs();
+  for (auto& [hook, log] : logs_) {
+    log.capped.write(log.mask.feed(masked_, {}, true));
+    log.capped.finish();
+    send_(HookOutput{.hook = hook, .is_last = true, .has_returned = true}, {});
+  }
+  logs_.clear();
+}
+
+void Hooks::lose_keeper() {
+  keepers_.destroy(std::move(keeper_), other_child_());
+  if (!is_busy()) {
+    send_(Notice{"the process that watched over `setup` was killed, so all that `setup` had "
+                 "started was ended"},
+          {});
+  }
+  end_hook("lost the process that watched over it");
+  is_clearing_ = false;
+  close_logs();
 }
 
 void Hooks::read_keeper() {
   const auto notes = keeper_->channel.receive();
-  if (!notes) {
-    keeper_.reset();
-    is_clearing_ = false;
-    return end_hook("lost the process that watched over it");
-  }
+  if (!notes) return lose_keeper();
   for (const keeping::Note& note : *notes) {
     if (const auto* exited = std::get_if<keeping::Exited>(&note)) {
       const ExitStatus exit = ExitStatus::from_wait_status(exited->wait_status);
@@ -74,25 +108,21 @@ void Hooks::read_keeper() {
     } else if (std::holds_alternative<keeping::Cleared>(note)) {
       keepers_.give_back(std::move(keeper_));
       is_clearing_ = false;
+      close_logs();
     }
   }
 }
 
-void Hooks::end_hook(std::string failure) {
-  if (!std::exchange(is_running_, false) || !log_) return;
-  // No more than the FIFO holds, in case a writer is still at work.
-  constexpr int kReads = 16;
-  for (int i = 0; i < kReads && read_output();) ++i;
-  log_->write(mask_.feed(masked_, {}, true));
-  log_->finish();
-  log_.reset();
-  print_({hook_, true}, {});
-  failure_ = failure.empty() ? "" : fmt::format("`{}` {}", name_of(hook_), std::move(failure));
+void Hooks::end_hook(const std::string& failure) {
+  if (!running_) return;
+  drain_logs();
+  failure_ = failure.empty() ? "" : fmt::format("`{}` {}", name_of(*running_), failure);
+  running_.reset();
 }
 
 Result<Environment> Hooks::exports() const {
   Environment env;
-  if (!fifo_) return env;
+  if (folder_.path().empty()) return env;
   const auto text = read_file(exports_file(), 16 << 20);
   COORD_TRY(text);
   std::size_t number = 0;

@@ -1,52 +1,62 @@
+// Runs `setup` and `teardown` under one keeper, so that what the first starts lives until the
+// second has ended, and no longer. The log of each stays open for as long.
 #pragma once
 
 #include "agent/process/capped_log.h"
 #include "agent/process/keepers.h"
 #include "agent/process/site.h"
 #include "common/base/masking.h"
-#include "common/model/joining.h"
+#include "common/model/messages.h"
 #include "common/os/poller.h"
 
 namespace coord {
 
-// Runs `setup` and `teardown` under one keeper, so that what the first starts lives until the
-// second has ended, and no longer.
 class Hooks {
  public:
-  using Print = std::function<void(const HookOutput&, std::string_view bytes)>;
+  using Send = std::function<void(const Message&, std::string_view bytes)>;
 
-  Hooks(Keepers& keepers, Print print) : keepers_(keepers), print_(std::move(print)) {}
+  // `other_child` gives the agent's child that is no keeper, and no stray either.
+  Hooks(Keepers& keepers, Send send, std::function<pid_t()> other_child)
+      : keepers_(keepers), send_(std::move(send)), other_child_(std::move(other_child)) {}
 
   Result<> prepare(const fs::path& scratch, const Welcome& run);
   void start(Hook hook, const Command& command, Environment env);
-  // Ends every process.
+  // Ends every process, and then the logs.
   void clear(Duration grace);
   void watch(Poller& poller);
 
-  [[nodiscard]] bool is_busy() const { return is_running_ || is_clearing_; }
+  [[nodiscard]] bool is_busy() const { return running_ || is_clearing_; }
   // Of the last hook. Empty if it succeeded.
   [[nodiscard]] const std::string& failure() const { return failure_; }
   // What `setup` has appended to $COORD_ENV.
   [[nodiscard]] Result<Environment> exports() const;
 
  private:
+  struct Log {
+    Fd fifo;
+    CappedLog capped;
+    MaskedStream mask;
+  };
+
   [[nodiscard]] fs::path exports_file() const { return folder_.path() / "env"; }
+  Result<> open_log(Hook hook);
+  bool read_output(Log& log);
+  void drain_logs();
+  void close_logs();
   void read_keeper();
-  bool read_output();
-  void end_hook(std::string failure);
+  void lose_keeper();
+  void end_hook(const std::string& failure);
 
   Keepers& keepers_;
-  Print print_;
+  Send send_;
+  std::function<pid_t()> other_child_;
   TempFolder folder_;
   Site site_;
-  Fd fifo_;
   std::string buffer_;
   std::unique_ptr<Keeper> keeper_;
-  Hook hook_ = Hook::Setup;
   Strings masked_;
-  MaskedStream mask_;
-  std::optional<CappedLog> log_;
-  bool is_running_ = false;
+  std::map<Hook, Log> logs_;
+  std::optional<Hook> running_;
   bool is_clearing_ = false;
   std::string failure_;
 };

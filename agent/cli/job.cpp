@@ -1,12 +1,19 @@
 #include "agent/cli/job.h"
 
+#include <csignal>
+
+#include "agent/workspace/environment.h"
 #include "common/base/overloaded.h"
+#include "common/os/host.h"
+#include "common/os/signals.h"
 
 namespace coord {
 namespace {
 
 // The keeper knows a process by its stage, and a rank by this plus its number.
 constexpr int kFirstRankTag = 100;
+// For the artifacts of a run that is being stopped.
+constexpr Duration kLastUpload = std::chrono::seconds(1);
 
 Strings patterns_of(const ShardSpec& spec) {
   Strings patterns;
@@ -25,7 +32,9 @@ Job::Job(JobHost& host, Assignment assignment, std::string input)
       setup_(std::make_shared<Setup>(std::move(assignment), std::move(input))),
       attempt_(setup_->site().assignment.attempt),
       output_(patterns_of(setup_->site().spec()), host.run.masked,
-              [this](const std::string& log, std::string_view bytes) { ship(log, bytes); }) {
+              [this](const std::string& log, std::string_view bytes) { ship(log, bytes); }),
+      witness_(setup_->site().assignment, host.supplies,
+               [this](const Failing& failing) { tell(failing); }) {
   host_.warden.claim(setup_->site().assignment);
 }
 
@@ -45,8 +54,13 @@ void Job::receive(const Message& message) {
     carry_out(lifecycle_.hear(alarm->kind, monotonic_now()));
   } else if (std::holds_alternative<Active>(message)) {
     lifecycle_.had_output(monotonic_now());
+  } else if (const auto* failing = std::get_if<Failing>(&message)) {
+    witness_.confirm(*failing);
+  } else if (const auto* room = std::get_if<ArtifactRoom>(&message)) {
+    upload_.admit(*room);
   } else if (const auto* stop = std::get_if<Stop>(&message)) {
     hurried_ |= stop->kind == StopKind::Hurried;
+    is_upload_limited_ |= stop->ends_upload;
     carry_out(phase_ == Phase::Claiming ? lifecycle_.unprepared("", true)
                                         : lifecycle_.stop(stop->kind, monotonic_now()));
   }
@@ -58,14 +72,27 @@ void Job::abandon() {
   receive(Stop{attempt_, StopKind::Hurried});
 }
 
+std::optional<Supplies::Consumer> Job::as_consumer() const {
+  if (phase_ <= Phase::SettingUp || setup_->site().scratch.empty()) return std::nullopt;
+  const Site& site = setup_->site();
+  Supplies::Consumer consumer{site.spec().id, keeper_ ? keeper_->pid : 0, {site.scratch}};
+  if (!lies_under(site.folders.out, site.scratch)) consumer.folders.emplace_back(site.folders.out);
+  return consumer;
+}
+
 void Job::watch(Poller& poller) {
+  // Heartbeats wake the agent often enough for this.
+  if (const Duration now = monotonic_now(); now >= next_failure_look_) {
+    look_for_failure();
+    next_failure_look_ = now + std::chrono::seconds(1);
+  }
   if (phase_ == Phase::Claiming) follow_claim();
   if (phase_ == Phase::StartingContainer) follow_container();
   if (phase_ == Phase::Forking) follow_fork(poller);
   if (phase_ == Phase::Running) watch_running(poller, monotonic_now());
   if (container_) container_->watch(poller, host_.keep_until);
   if (phase_ == Phase::HandingOver) hand_over();
-  if (report_) send_results();
+  if (report_) send_results(poller);
 }
 
 // A writer that our full window holds up isn't silent.
@@ -77,27 +104,33 @@ void Job::notice_output(Duration now) {
 }
 
 void Job::look_for_failure() {
-  if (told_failure_ || phase_ != Phase::Running || !lifecycle_.is_running()) return;
-  for (int number = 0; const Rank* rank = setup_->find_rank(number); ++number) {
-    if (rank->exit()) continue;
-    if (auto first = rank->runner().first_failure()) return tell_failure(std::move(*first));
+  if (witness_.has_seen() || (phase_ != Phase::Running && phase_ != Phase::HandingOver)) return;
+  if (unjudged_exit_) return judge_exit();
+  if (!lifecycle_.is_running()) return;
+  for (int local = 0; local < setup_->site().spec().ranks_per_node; ++local) {
+    const Rank* rank = setup_->find_rank(global_rank(setup_->site().assignment, local));
+    if (rank == nullptr || rank->exit()) continue;
+    if (auto first = rank->runner().first_failure()) return witness_.see(std::move(*first));
   }
 }
 
-void Job::tell_failure(Case first) {
-  const Assignment& assignment = setup_->site().assignment;
-  if (std::exchange(told_failure_, true) || abandoned_ || assignment.peers.size() > 1 ||
-      assignment.spec.role != Role::Test || !host_.warden.fault_under(attempt_).empty())
+// Only its framework knows what an exit code means.
+void Job::judge_exit() {
+  Rank& rank = *setup_->find_rank(0);
+  output_.drain();
+  if (rank.ended_itself(*std::exchange(unjudged_exit_, std::nullopt), false)) return;
+  witness_.see(rank.first_failure(), rank.outcome());
+}
+
+void Job::tell(const Failing& failing) {
+  // Whoever preempts a job signals its tests too.
+  if (abandoned_ || Signals::is_pending({SIGTERM, SIGINT, SIGHUP}) ||
+      lifecycle_.report().ending == Ending::Lost || !host_.warden.fault_under(attempt_).empty())
     return;
-  host_.send(Failing{attempt_, std::move(first)}, {});
+  host_.send(failing, {});
 }
 
 void Job::watch_running(Poller& poller, Duration now) {
-  // Heartbeats wake the agent often enough for this.
-  if (now >= next_failure_look_) {
-    look_for_failure();
-    next_failure_look_ = now + std::chrono::seconds(1);
-  }
   if (const auto idle_timeout = setup_->site().spec().idle_timeout) {
     if (now >= next_look_ || now >= lifecycle_.deadline().value_or(next_look_)) {
       notice_output(now);
@@ -128,6 +161,7 @@ void Job::watch_running(Poller& poller, Duration now) {
 }
 
 void Job::carry_out(const Orders& orders) {
+  witness_.review(lifecycle_.report());
   for (const Order& order : orders) {
     std::visit(Overloaded{
                    [&](const RunStage& run) {
@@ -167,8 +201,7 @@ void Job::run_stage(const RunStage& order) {
   std::vector<int> held;
   if (!keeper_) {
     auto keeper = container_ ? fail("its container is gone") : host_.keepers.take();
-    if (!keeper)
-      return carry_out(lifecycle_.exited(order.stage, fail(keeper.error()), monotonic_now()));
+    if (!keeper) return end_stage(order.stage, fail(keeper.error()));
     keeper_ = std::move(*keeper);
     host_.warden.set_keeper(attempt_, keeper_->pid);
     held = leases();
@@ -188,18 +221,24 @@ void Job::run_stage(const RunStage& order) {
 void Job::on_exit(const keeping::Exited& exited) {
   const bool is_rank = exited.tag >= kFirstRankTag;
   Result<ExitStatus> exit = ExitStatus::from_wait_status(exited.wait_status);
-  if (!exited.start_error.empty()) exit = fail("{}", exited.start_error);
+  if (!exited.start_error.empty()) exit = fail(Error{exited.start_error, exited.error_number});
   if (is_rank && exit) return on_rank_exit(exited.tag - kFirstRankTag, *exit);
-  const Stage stage = is_rank ? Stage::Main : static_cast<Stage>(exited.tag);
-  // Its report is still some way off. Only its framework knows what its exit code means.
-  const ShardSpec& spec = setup_->site().spec();
-  if (stage == Stage::Main && exit && exit->code != 0 && lifecycle_.is_running() &&
-      spec.launcher == Launcher::None && setup_->find_rank(0) != nullptr &&
-      (!spec.after.empty() || spec.coverage)) {
-    output_.drain();
-    look_for_failure();
-    if (!setup_->find_rank(0)->ended_itself(*exit, false))
-      tell_failure({.message = exit->describe()});
+  end_stage(is_rank ? Stage::Main : static_cast<Stage>(exited.tag), exit);
+}
+
+void Job::end_stage(Stage stage, const Result<ExitStatus>& exit) {
+  if (!exit && exit.error().number == EAGAIN) {
+    return carry_out(
+        lifecycle_.starved(stage, host_.supplies.note_lack_of_pids(), monotonic_now()));
+  }
+  if (stage == Stage::Main && exit && lifecycle_.is_running()) {
+    if (setup_->site().spec().launcher == Launcher::None) {
+      // After a 0 that can wait for the next look, which most attempts don't live to see.
+      unjudged_exit_ = *exit;
+      if (exit->code != 0) judge_exit();
+    } else if (exit->code != 0) {
+      witness_.see({.message = "the launcher " + exit->describe()});
+    }
   }
   carry_out(lifecycle_.exited(stage, exit, monotonic_now()));
 }
@@ -210,7 +249,11 @@ void Job::on_rank_exit(int number, ExitStatus exit) {
   if (!lifecycle_.is_running()) return rank->was_ended(exit);
   output_.drain();
   const bool passed = rank->ended_itself(exit, lifecycle_.knows_of_failure());
-  if (!passed) tell_failure({.message = fmt::format("rank {} {}", number, exit.describe())});
+  if (!passed) {
+    Case first = rank->first_failure();
+    first.message = fmt::format("rank {}: {}", number, first.message);
+    witness_.see(std::move(first), rank->outcome());
+  }
   // To mpirun every other code is a failure, even one that a framework takes for a skip.
   const bool upsets_launcher = exit.code != 0 && setup_->site().spec().launcher == Launcher::Mpi;
   carry_out(lifecycle_.rank_ended(!passed || upsets_launcher, monotonic_now()));
@@ -277,8 +320,16 @@ void Job::conclude() {
   phase_ = abandoned_ ? Phase::Done : Phase::Concluding;
   if (abandoned_) return;
   NodeReport& report = collected_.report;
-  const GpuUse& use = host_.warden.claim_of(attempt_).use;
+  const Warden::Claim& claim = host_.warden.claim_of(attempt_);
+  const GpuUse& use = claim.use;
   report.peak_gpu_mib = use.peak_mib;
+  report.xids.assign(use.xids.begin(), use.xids.end());
+  if (claim.lost_lease) {
+    report.warnings.push_back(fmt::format(
+        "its lease was removed from {}, and another run took its GPUs or its node meanwhile; keep "
+        "cleaners away from that folder",
+        lock_folder()));
+  }
   report.warnings.insert(report.warnings.end(), use.warnings.begin(), use.warnings.end());
   for (std::string& warning : fork_ ? host_.preloader.take_warnings() : Strings{})
     report.warnings.push_back(std::move(warning));
@@ -301,15 +352,30 @@ void Job::conclude() {
 void Job::take_results(Setup::Results results) {
   for (Artifact& file : results.files) upload_.add(std::move(file));
   report_ = std::move(results.report);
+  witness_.conclude(*report_);
+  if (!results.artifacts.empty() && !abandoned_)
+    host_.send(ArtifactSizes{attempt_, upload_.hold(std::move(results.artifacts))}, {});
 }
 
-void Job::send_results() {
-  while (!abandoned_ && !upload_.done()) {
-    if (!host_.has_room()) return;
-    upload_.send_piece(
-        [this](const std::string& name, std::string_view bytes) { ship(name, bytes); });
+void Job::send_results(Poller& poller) {
+  const Upload::Ship ship_file = [this](const std::string& name, std::string_view bytes) {
+    ship(name, bytes);
+  };
+  const Duration now = monotonic_now();
+  if (is_upload_limited_ && !upload_ends_at_) upload_ends_at_ = now + kLastUpload;
+  const bool is_late = upload_ends_at_ && now >= *upload_ends_at_;
+  if (is_late) upload_.cut("the run was stopped");
+  while (!abandoned_ && upload_.has_piece() && (is_late || host_.has_room()))
+    upload_.send_piece(ship_file);
+  if (!abandoned_ && !upload_.done()) {
+    if (upload_ends_at_) poller.wake_in(*upload_ends_at_ - now);
+    return;
   }
-  if (!abandoned_ && report_) host_.send(Report{attempt_, std::move(*report_)}, {});
+  if (!abandoned_ && report_) {
+    for (std::string& warning : upload_.name_left_out(ship_file))
+      report_->warnings.push_back(std::move(warning));
+    host_.send(Report{attempt_, std::move(*report_)}, {});
+  }
   report_.reset();
   phase_ = Phase::Done;
 }

@@ -1,6 +1,7 @@
 // The shell around one Lifecycle: it carries out the orders, and feeds back what happened.
 #pragma once
 
+#include "agent/cli/failure_witness.h"
 #include "agent/cli/setup.h"
 #include "agent/containers/container.h"
 #include "agent/core/lifecycle.h"
@@ -19,11 +20,12 @@ struct JobHost {
   Keepers& keepers;
   Worker& worker;
   Warden& warden;
+  Supplies& supplies;
   std::function<void(const Message&, std::string_view bytes)> send;
   std::function<bool()> has_room;
   Welcome run;
   Duration keep_until{};  // When keepers end their trees, unless the coordinator is heard again.
-  Preloader preloader{keepers, station.scratch};
+  Preloader preloader{keepers, station.scratch->path()};
 };
 
 class Job {
@@ -39,6 +41,8 @@ class Job {
   // From now on it only ends its processes, and sends nothing.
   void abandon();
   [[nodiscard]] bool is_done() const { return phase_ == Phase::Done; }
+  // None until it has its folders.
+  [[nodiscard]] std::optional<Supplies::Consumer> as_consumer() const;
 
  private:
   // A worker has `setup_` to itself while SettingUp and Concluding.
@@ -58,6 +62,7 @@ class Job {
   void start_container(Result<ContainerPlan> plan);
   void follow_container();
   void lack_container(const Error& error);
+  void refuse(const Error& error);
   [[nodiscard]] std::vector<int> leases() const;
   void on_set_up(const Result<>& set_up);
   void follow_fork(Poller& poller);
@@ -67,11 +72,13 @@ class Job {
   void run_stage(const RunStage& order);
   void plan_harvest();
   void on_exit(const keeping::Exited& exited);
+  void end_stage(Stage stage, const Result<ExitStatus>& exit);
   void on_rank_exit(int number, ExitStatus exit);
   void watch_running(Poller& poller, Duration now);
   void notice_output(Duration now);
   void look_for_failure();
-  void tell_failure(Case first);
+  void judge_exit();
+  void tell(const Failing& failing);
   void read_keeper();
   void release_keeper();
   void drop_keeper();
@@ -79,7 +86,7 @@ class Job {
   void hand_over();
   void conclude();
   void take_results(Setup::Results results);
-  void send_results();
+  void send_results(Poller& poller);
   void ship(const std::string& name, std::string_view bytes);
 
   JobHost& host_;
@@ -94,7 +101,8 @@ class Job {
   std::pair<std::uint64_t, fs::file_time_type> printed_;
   Duration next_look_{};
   Duration next_failure_look_ = monotonic_now() + std::chrono::seconds(1);
-  bool told_failure_ = false;
+  FailureWitness witness_;
+  std::optional<ExitStatus> unjudged_exit_;  // Of a test without a launcher.
   std::optional<Container> container_;
   std::optional<Fork> fork_;
   std::unique_ptr<Keeper> keeper_;  // With a container, the one in it, from first to last.
@@ -106,6 +114,8 @@ class Job {
   std::string gpu_state_;  // When it hung.
   Collect collected_;
   Upload upload_;
+  bool is_upload_limited_ = false;
+  std::optional<Duration> upload_ends_at_;
   std::optional<NodeReport> report_;
   bool hurried_ = false;
   bool abandoned_ = false;

@@ -14,20 +14,24 @@ void Job::follow_claim() {
 }
 
 void Job::set_up() {
+  if (!host_.supplies.shortage().empty()) return carry_out(lifecycle_.unprepared("", true));
   phase_ = Phase::SettingUp;
   if (setup_->reserve_at_once(host_.station, host_.run))
     return on_set_up(setup_->prepare(host_.station, host_.station.env));
   host_.worker.post(
       [this, setup = setup_, &station = host_.station, run = host_.run]() -> Worker::Reply {
         if (const Result<> reserved = setup->reserve(station, run); !reserved) {
-          return [this, reason = reserved.error().message] {
-            carry_out(lifecycle_.unprepared(reason, true));
-          };
+          return [this, error = reserved.error()] { refuse(error); };
         }
         if (setup->site().spec().container)
           return [this, plan = setup->plan_container(station)] { start_container(plan); };
         return [this, prepared = setup->prepare(station, station.env)] { on_set_up(prepared); };
       });
+}
+
+// A shortage passes, so it isn't held against the node or the shard.
+void Job::refuse(const Error& error) {
+  carry_out(lifecycle_.unprepared(host_.supplies.check().empty() ? error.message : "", true));
 }
 
 void Job::start_container(Result<ContainerPlan> plan) {
@@ -56,6 +60,7 @@ void Job::follow_container() {
 }
 
 void Job::lack_container(const Error& error) {
+  if (!lifecycle_.is_stopped() && !host_.supplies.check().empty()) return refuse(error);
   carry_out(lifecycle_.no_container(
       fmt::format("no container on {}: {}", host_.station.node.name, error.message)));
 }
@@ -63,6 +68,7 @@ void Job::lack_container(const Error& error) {
 std::vector<int> Job::leases() const {
   std::vector<int> fds = host_.warden.leases_of(attempt_);
   for (const int port : setup_->ports().fds()) fds.push_back(port);
+  fds.push_back(host_.station.scratch->lock());
   return fds;
 }
 
@@ -71,8 +77,7 @@ void Job::on_set_up(const Result<>& set_up) {
   if (!waited_for_.empty() && setup_->site().assignment.peers.size() == 1)
     host_.send(Reserved{attempt_}, {});
   if (!set_up) return carry_out(lifecycle_.unprepared(set_up.error().message, false));
-  if (const Result<> opened = open_streams(); !opened)
-    return carry_out(lifecycle_.unprepared(opened.error().message, true));
+  if (const Result<> opened = open_streams(); !opened) return refuse(opened.error());
   if (Preloader::suits(setup_->site()) && !lifecycle_.is_stopped() && !host_.run.only_lists)
     fork_ = host_.preloader.ask(setup_->site(), setup_->starter().main().front().launch);
   // A discovery only gets the server going, so that the imports and the search overlap.

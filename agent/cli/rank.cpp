@@ -32,6 +32,13 @@ bool Rank::ended_itself(ExitStatus exit, bool after_alarm) {
   return is_green(report_.account.outcome);
 }
 
+Case Rank::first_failure() const {
+  for (const Case& one : report_.account.cases) {
+    if (one.outcome == CaseOutcome::Failed) return one;
+  }
+  return {.message = report_.account.reason};
+}
+
 RankReport Rank::conclude(const RankEnd& end, bool timed_out) {
   if (!report_.ended_at) {
     using Cut = ProcessEnd::Cut;

@@ -20,6 +20,12 @@ class Rank {
 
   [[nodiscard]] const std::optional<ExitStatus>& exit() const { return report_.exit; }
   [[nodiscard]] Runner& runner() const { return *runner_; }
+  // These two are for one that has ended itself, and failed. The case has no id if none is to
+  // blame.
+  [[nodiscard]] Outcome outcome() const {
+    return std::max(report_.account.outcome, Outcome::Failed);
+  }
+  [[nodiscard]] Case first_failure() const;
 
  private:
   std::unique_ptr<Runner> runner_;

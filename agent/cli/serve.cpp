@@ -107,19 +107,19 @@ Result<int> serve_with(const AgentOptions& options, const std::optional<Keys>& k
   drop_hidden_filters(station.env);
 
   Signals signals{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
-  const auto scratch = TempFolder::create_short();
+  const auto scratch = ScratchFolder::create(options.work_dir);
   COORD_TRY(scratch);
-  std::error_code error;
-  station.scratch = fs::canonical(scratch->path(), error);
-  station.work = options.work_dir.empty()
-                     ? station.scratch
-                     : fs::weakly_canonical(fs::absolute(options.work_dir, error), error);
-  COORD_TRY(make_folders(station.work));
+  station.scratch = *scratch;
 
   start_log(options, station.node);
   become_subreaper();
-  AgentProcess agent{signals, station, random_token(), options.lifeline};
+  AgentProcess agent{signals, station, random_token(), options.lifeline,
+                     Warden(station.node, options.xids)};
+  const auto sweep = [&folder = **scratch] { folder.remove_those_of_dead_agents(); };
+  agent.worker.post_chore(sweep);
   Result<int> code = serve_sessions(options, keys, agent);
+  // Again, since the keepers of one that had just been killed still held its folder.
+  agent.worker.post_chore(sweep);
   agent.worker.drain(kGrace);
   if (!options.attach && has_closed(options.lifeline)) remove_local_socket(options.connect);
   return code;

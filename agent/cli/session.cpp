@@ -18,24 +18,6 @@ namespace {
 constexpr Duration kFirstTimeout = std::chrono::seconds(30);
 constexpr Duration kUnheardTeardown = std::chrono::minutes(2);
 
-// A test can't be judged by how it fails where nothing can be written.
-std::optional<Report> blamed_on_full_disk(const Report& report, const Station& station) {
-  const auto has_failed = [](const RankReport& rank) { return is_failure(rank.account.outcome); };
-  const NodeReport& node = report.report;
-  if (node.ending != Ending::Finished ||
-      (node.fault.empty() && node.late_fault.empty() &&
-       std::none_of(node.ranks.begin(), node.ranks.end(), has_failed))) {
-    return std::nullopt;
-  }
-  const Result<> space = check_space(station);
-  if (space) return std::nullopt;
-  Report blamed = report;
-  blamed.report.ending = Ending::Lost;
-  blamed.report.blames_node = true;
-  blamed.report.fault = space.error().message;
-  return blamed;
-}
-
 }  // namespace
 
 Session::Session(AgentProcess& agent, Socket socket)
@@ -43,10 +25,13 @@ Session::Session(AgentProcess& agent, Socket socket)
       socket_(std::move(socket)),
       link_(random_token(), monotonic_now()),
       station_(agent.station),
+      supplies_(station_.node.name, {station_.scratch->path(), station_.scratch->work()},
+                [this] { return consumers(); }),
       host_{.station = station_,
             .keepers = agent.keepers,
             .worker = agent.worker,
             .warden = agent.warden,
+            .supplies = supplies_,
             .send = [this](const Message& message,
                            std::string_view bytes) { send_for_job(message, bytes); },
             .has_room = [this] { return link_.has_room(); },
@@ -75,6 +60,7 @@ void Session::wait() {
   const auto done = std::erase_if(jobs_, [](const auto& job) { return job.second.is_done(); });
   if (done > 0 && (end_ || owes_torn_down_)) poller.wake_in({});
   agent_.warden.watch(poller);
+  supplies_.watch(poller);
   stay_.watch(poller);
   send_status();
   poller.watch(agent_.signals.fd());
@@ -153,14 +139,8 @@ void Session::on_message(Message message, std::string bytes) {
     jobs_.try_emplace(attempt, host_, std::move(assign->assignment), std::move(bytes));
     return;
   }
-  std::visit(
-      [&](const auto& about) {
-        if constexpr (requires { about.attempt; }) {
-          if (const auto job = jobs_.find(about.attempt); job != jobs_.end())
-            job->second.receive(message);
-        }
-      },
-      message);
+  if (const auto job = jobs_.find(attempt_of(message)); job != jobs_.end())
+    job->second.receive(message);
 }
 
 void Session::on_welcome(Welcome welcome) {
@@ -190,12 +170,16 @@ void Session::follow_stay() {
   if (std::exchange(owes_torn_down_, false)) send(TornDown{stay_.late_fault()});
 }
 
+Supplies::Consumers Session::consumers() const {
+  Supplies::Consumers all;
+  for (const auto& [attempt, job] : jobs_) {
+    if (auto consumer = job.as_consumer()) all.push_back(std::move(*consumer));
+  }
+  return all;
+}
+
 void Session::send_for_job(const Message& message, std::string_view bytes) {
   if (!std::holds_alternative<FileChunk>(message)) send_status();
-  const auto* report = std::get_if<Report>(&message);
-  const std::optional<Report> instead =
-      report != nullptr ? blamed_on_full_disk(*report, station_) : std::nullopt;
-  if (instead) return send(*instead);
   send(message, bytes);
 }
 
@@ -205,8 +189,9 @@ void Session::send(const Message& message, std::string_view bytes) {
 
 void Session::send_status() {
   if (!status_ || end_) return;
-  if (NodeStatus status = agent_.warden.status(); status != *status_)
-    send(Status{*(status_ = std::move(status))});
+  NodeStatus status = agent_.warden.status();
+  status.shortage = supplies_.shortage();
+  if (status != *status_) send(Status{*(status_ = std::move(status))});
 }
 
 void Session::end(End how, const std::string& reason) {

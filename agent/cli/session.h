@@ -13,7 +13,7 @@ struct AgentProcess {
   const Station& station;
   std::string identity;
   int lifeline = -1;  // A pipe that closes when the coord that started this agent is gone.
-  Warden warden{station.node};
+  Warden warden;
   Keepers keepers;
   Worker worker;
 };
@@ -34,6 +34,7 @@ class Session {
   void on_message(Message message, std::string bytes);
   void on_welcome(Welcome welcome);
   void follow_stay();
+  [[nodiscard]] Supplies::Consumers consumers() const;
   void send_for_job(const Message& message, std::string_view bytes);
   void send(const Message& message, std::string_view bytes = {});
   void send_status();
@@ -44,6 +45,7 @@ class Session {
   Socket socket_;
   Link link_;
   Station station_;  // With this run's variables.
+  Supplies supplies_;
   JobHost host_;
   Stay stay_{host_, station_};
   std::map<AttemptId, Job> jobs_;

@@ -5,6 +5,7 @@
 #include "agent/workspace/environment.h"
 #include "common/model/judge.h"
 #include "common/model/rank_stacks.h"
+#include "common/os/disk_space.h"
 
 namespace coord {
 namespace {
@@ -20,17 +21,13 @@ Environment with_given(const Station& station, const Environment& inherited) {
 Setup::Setup(Assignment assignment, std::string input)
     : site_{.assignment = std::move(assignment), .input = std::move(input)} {}
 
-Result<> check_space(const Station& station) {
-  for (const fs::path* folder : {&station.scratch, &station.work}) {
-    if (is_on_full_disk(*folder))
-      return fail("no space is left on the disk of {} on {}", folder->native(), station.node.name);
-  }
-  return {};
-}
-
 Result<> Setup::reserve(const Station& station, const Welcome& run) {
-  // Folders can still be made on a full disk, and the node would then use up every shard's losses.
-  COORD_TRY(check_space(station));
+  ScratchFolder& scratch = *station.scratch;
+  COORD_TRY(scratch.restore());
+  // Folders can still be made on a full disk, and the attempt would then be lost there.
+  for (const fs::path& folder : {scratch.path(), scratch.work()}) {
+    if (DiskSpace::of(folder).is_full()) return system_failure(one_line(folder.native()), ENOSPC);
+  }
   const Assignment& assignment = site_.assignment;
   const std::string owner = fmt::format("{}-{}", run.run, assignment.attempt);
   const std::size_t port_count = ports_needed(site_.spec());
@@ -41,7 +38,7 @@ Result<> Setup::reserve(const Station& station, const Welcome& run) {
   if (ports_.ports().size() != port_count) return fail("the first node picked too few ports");
 
   std::optional<AttemptFolders> spare = is_plain() ? station.spare_folders->take() : std::nullopt;
-  auto folders = spare ? std::move(*spare) : AttemptFolders::create(station.scratch, station.work);
+  auto folders = spare ? std::move(*spare) : AttemptFolders::create(scratch.path(), scratch.work());
   COORD_TRY(folders);
   move_in(std::move(*folders), run);
   return {};
@@ -209,7 +206,12 @@ Setup::Results Setup::conclude(const Collect& order, const std::string& gpu_stat
     const std::string folder = artifact_folder_name(assignment.seat, assignment.peers.size());
     for (const Artifact& artifact :
          find_artifacts(site_.base.cwd, site_.folders.out, spec.logs, snapshot_)) {
-      results.files.push_back({artifact.file, folder + "/" + artifact.name});
+      const std::string name = folder + "/" + artifact.name;
+      if (spec.role == Role::Analysis) {
+        results.files.push_back({artifact.file, name});
+      } else {
+        results.artifacts.push_back({artifact.file, name, artifact.size});
+      }
     }
   }
   return results;

@@ -10,6 +10,7 @@
 #include "agent/process/ports.h"
 #include "agent/workspace/artifacts.h"
 #include "agent/workspace/attempt_folders.h"
+#include "agent/workspace/scratch_folder.h"
 
 namespace coord {
 
@@ -18,13 +19,9 @@ struct Station {
   NodeInfo node;
   Environment env;    // The agent's own.
   Environment given;  // Over that, for one run: setup's exports, `pass_env` and `secrets`.
-  fs::path scratch;   // Private, and short.
-  fs::path work;      // For $COORD_OUT.
+  std::shared_ptr<ScratchFolder> scratch;
   std::shared_ptr<SpareFolders> spare_folders;  // For one run.
 };
-
-// An error if the disk of `scratch` or `work` is full.
-Result<> check_space(const Station& station);
 
 // An attempt's folders, ports, frameworks and launcher on this node, put together.
 class Setup {
@@ -54,7 +51,9 @@ class Setup {
 
   struct Results {
     NodeReport report;
-    std::vector<Artifact> files;  // Named as in the attempt's log folder.
+    // Both are named as in the attempt's log folder.
+    std::vector<Artifact> files;
+    std::vector<Artifact> artifacts;  // What the test has left.
   };
   // May block, unless it `concludes_at_once`.
   Results conclude(const Collect& order, const std::string& gpu_state);

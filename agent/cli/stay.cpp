@@ -5,6 +5,8 @@ namespace {
 
 // Null where the node has the coordinator's own root. Blocks.
 Result<std::shared_ptr<Mirror>> look_for_workspace(const Welcome& run, const Station& station) {
+  ScratchFolder& scratch = *station.scratch;
+  COORD_TRY(scratch.restore());
   if (run.workspace == WorkspaceMode::Shared) {
     if (is_folder(run.origin)) return nullptr;
     return fail("the workspace {} is not on this node; mount it there, or use --workspace ship",
@@ -12,9 +14,9 @@ Result<std::shared_ptr<Mirror>> look_for_workspace(const Welcome& run, const Sta
   }
   if (run.workspace == WorkspaceMode::Auto && read_file(run.token_file, 64).value_or("") == run.run)
     return nullptr;
-  fs::path cache = station.work != station.scratch ? station.work : default_workspace_cache();
+  fs::path cache = scratch.work() != scratch.path() ? scratch.work() : default_workspace_cache();
   std::error_code error;
-  cache = cache.empty() ? station.scratch : fs::canonical(cache, error);
+  cache = cache.empty() ? scratch.path() : fs::canonical(cache, error);
   auto shelf =
       Shelf::take(cache / "workspaces", short_hash(station.node.name + "\n" + run.origin, 12));
   COORD_TRY(shelf);
@@ -26,9 +28,7 @@ Result<std::shared_ptr<Mirror>> look_for_workspace(const Welcome& run, const Sta
 Stay::Stay(JobHost& host, Station& station)
     : host_(host),
       station_(station),
-      hooks_(host.keepers, [this](const HookOutput& output, std::string_view bytes) {
-        host_.send(output, bytes);
-      }) {}
+      hooks_(host.keepers, host.send, [&host] { return host.warden.child(); }) {}
 
 void Stay::begin() {
   phase_ = Phase::Fetching;
@@ -77,7 +77,7 @@ void Stay::set_up() {
   station_.given = run.env;
   station_.given["COORD_BIN"] = program_folder();
   if (!run.setup.empty() || !run.teardown.empty()) {
-    if (const auto prepared = hooks_.prepare(station_.scratch, run); !prepared)
+    if (const auto prepared = hooks_.prepare(station_.scratch->path(), run); !prepared)
       return give_up(prepared.error().message);
   }
   phase_ = Phase::SettingUp;
@@ -111,6 +111,7 @@ void Stay::advance() {
   if (phase_ == Phase::SettingUp && !hooks_.is_busy()) on_set_up();
   if (phase_ == Phase::Ready && is_ending_) {
     phase_ = Phase::TearingDown;
+    if (!host_.run.teardown.empty()) (void)station_.scratch->restore();
     hooks_.start(Hook::Teardown, host_.run.teardown, hook_environment());
   }
   if (phase_ == Phase::TearingDown &&

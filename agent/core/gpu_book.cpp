@@ -45,6 +45,7 @@ void GpuBook::note_use(AttemptId attempt, Holder& holder, std::size_t gpu) {
     }
   }
   if (!is_given) return;
+  holder.use.xids.insert(sample(gpu).xids.begin(), sample(gpu).xids.end());
   // In a container the driver's pids may mean nothing, so the GPU's growth counts instead.
   if (const auto all = sample(gpu).used_mib; !used && all && !holder.shares) {
     used = std::max<std::int64_t>(unexplained_mib(gpu) - cards_[gpu].idle_unexplained_mib, 0);

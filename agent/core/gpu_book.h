@@ -21,6 +21,7 @@ struct Sighting {
 struct GpuUse {
   std::optional<std::int64_t> peak_mib;
   Strings warnings;
+  std::set<unsigned> xids;
 };
 
 class GpuBook {

@@ -127,6 +127,21 @@ Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration n
   return clear(now);
 }
 
+Orders Lifecycle::starved(Stage stage, const std::string& shortage, Duration now) {
+  if (phase_ != phase_of(stage)) return {};
+  if (stage == Stage::Inspect) return inspected(now);
+  const bool ran_nothing = nodes_ == 1 && launcher_ == Launcher::None &&
+                           (stage == Stage::Before || (!has_before_ && stage <= Stage::Main));
+  if (ran_nothing) {
+    report_.ending = Ending::Refused;
+    has_harvest_ = has_after_ = false;
+  } else if (report_.ending == Ending::Finished) {
+    report_.ending = Ending::Lost;
+    report_.fault = shortage;
+  }
+  return clear(now);
+}
+
 Orders Lifecycle::rank_ended(bool failed, Duration now) {
   if (!is_running()) return {};
   Orders orders;

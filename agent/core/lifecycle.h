@@ -64,6 +64,8 @@ class Lifecycle {
   Orders start_daemon(std::string script);
   // An error means that the process could not be started.
   Orders exited(Stage stage, const Result<ExitStatus>& exit, Duration now);
+  // The node lacked what it takes to start the process, which is no fault of the test.
+  Orders starved(Stage stage, const std::string& shortage, Duration now);
   // With a launcher: one of this node's ranks has ended by itself.
   Orders rank_ended(bool failed, Duration now);
   Orders hear(Alarm::Kind kind, Duration now);
@@ -77,6 +79,8 @@ class Lifecycle {
   Orders tick(Duration now);
 
   [[nodiscard]] std::optional<Duration> deadline() const;
+  // As far as it is known, and without the frameworks' accounts.
+  [[nodiscard]] const NodeReport& report() const { return report_; }
   // Whether a rank that ends now does so by itself.
   [[nodiscard]] bool is_running() const { return phase_ == Phase::Running; }
   [[nodiscard]] bool is_harvesting() const { return phase_ == Phase::Harvesting; }

@@ -11,8 +11,10 @@ namespace coord {
 struct GpuMonitor::Parts {
   std::vector<NvmlQuestion> questions;  // One for each GPU.
   NvmlChild child;
-  std::map<std::string, std::string> faults;  // By UUID, of a physical GPU or a MIG instance.
-  std::set<std::string> untouchable;          // A call on these hung or crashed.
+  std::map<std::string, std::string> faults;       // By UUID, of a physical GPU or a MIG instance.
+  std::set<std::string> untouchable;               // A call on these hung or crashed.
+  std::map<std::string, std::set<unsigned>> xids;  // Of this round, by the physical GPU.
+  XidRules xid_rules;
   bool events_work = true;
 
   OnSamples on_samples;
@@ -26,7 +28,12 @@ struct GpuMonitor::Parts {
   void ask_events(std::function<void()> then) {
     const NvmlTopic topic = events_work ? NvmlTopic::Events : NvmlTopic::Driver;
     child.ask({.topic = topic}, [this, then = std::move(then)](NvmlAnswer answer) {
-      faults.merge(answer.faults);
+      for (const auto& [uuid, codes] : answer.xids) {
+        xids[uuid].insert(codes.begin(), codes.end());
+        for (const unsigned code : codes) {
+          if (is_hardware_xid(code, xid_rules)) faults.emplace(uuid, describe_xid(code));
+        }
+      }
       if (!answer.breakdown.empty()) events_work = false;
       answer.failure.empty() ? then() : finish();
     });
@@ -61,7 +68,10 @@ struct GpuMonitor::Parts {
       auto fault = faults.find(questions[place].instance_uuid);
       if (fault == faults.end()) fault = faults.find(questions[place].uuid);
       if (fault != faults.end()) samples[place].fault = fault->second;
+      const std::set<unsigned>& codes = xids[questions[place].uuid];
+      samples[place].xids.assign(codes.begin(), codes.end());
     }
+    xids.clear();
     std::exchange(on_samples, nullptr)(std::exchange(samples, {}));
   }
 };
@@ -75,6 +85,8 @@ GpuMonitor::GpuMonitor(const std::vector<Gpu>& gpus) : parts_(std::make_unique<P
 }
 
 GpuMonitor::~GpuMonitor() = default;
+
+void GpuMonitor::set_xid_rules(XidRules rules) { parts_->xid_rules = std::move(rules); }
 
 void GpuMonitor::request(OnSamples on_samples) {
   parts_->on_samples = std::move(on_samples);

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "common/model/gpu_sample.h"
+#include "common/model/xid.h"
 #include "common/os/poller.h"
 
 namespace coord {
@@ -20,6 +21,7 @@ class GpuMonitor {
   GpuMonitor& operator=(const GpuMonitor&) = delete;
   ~GpuMonitor();
 
+  void set_xid_rules(XidRules rules);
   // One at a time. The answer always comes, from the poller, and shows the GPUs as they were after
   // this call. A fault, once seen, stays in every later sample.
   void request(OnSamples on_samples);

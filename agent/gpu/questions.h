@@ -41,9 +41,11 @@ struct NvmlAnswer {
   Device device;
   GpuLink link = GpuLink::System;
   GpuSample sample;
-  std::map<std::string, std::string> faults;  // By the UUID of the physical GPU.
+  // By the UUID of the physical GPU.
+  std::map<std::string, std::string> faults;
+  std::map<std::string, std::vector<unsigned>> xids;
 
-  COORD_FIELDS(failure, no_library, breakdown, driver, count, device, link, sample, faults)
+  COORD_FIELDS(failure, no_library, breakdown, driver, count, device, link, sample, faults, xids)
 };
 
 // Instead of an answer, a child that crashes sends this and the signal's name.

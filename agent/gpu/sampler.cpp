@@ -32,25 +32,6 @@ struct Utilisation {
   unsigned memory = 0;
 };
 
-// Empty for an Xid after which the GPU can take new work.
-std::string fault_of_xid(unsigned long long xid) {
-  const auto named = [&](std::string_view name) { return fmt::format("Xid {}, {}", xid, name); };
-  // A program's own fault, or an error that the GPU has dealt with.
-  for (const unsigned harmless : {13, 31, 43, 45, 68, 109, 63, 92, 94}) {
-    if (xid == harmless) return "";
-  }
-  switch (xid) {
-    case 48: return named("double-bit ECC error");
-    case 64: return named("remapping a row of its memory failed");
-    case 74: return named("NVLink error");
-    case 79: return named("fallen off the bus");
-    case 95: return named("uncontained ECC error");
-    case 119: return named("GSP timeout");
-    case 120: return named("GSP error");
-    default: return fmt::format("Xid {}", xid);
-  }
-}
-
 // False if this version of the call gives no list.
 template <class Entry>
 bool add_processes(const Nvml& nvml, const std::string& name, Nvml::Handle handle,
@@ -159,9 +140,9 @@ NvmlAnswer NvmlSampler::take_events() {
         Nvml::kSuccess) {
       break;
     }
-    const std::string fault = event.type == kXidEvent ? fault_of_xid(event.xid) : "";
     for (const auto& [uuid, handle] : handles_) {
-      if (handle == event.device && !fault.empty()) answer.faults.emplace(uuid, fault);
+      if (handle == event.device && event.type == kXidEvent)
+        answer.xids[uuid].push_back(static_cast<unsigned>(event.xid));
     }
   }
   return answer;

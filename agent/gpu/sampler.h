@@ -12,7 +12,7 @@ class NvmlSampler {
 
   // From the first sample of a GPU on, its Xids are collected.
   NvmlAnswer sample(const std::string& uuid, const std::string& instance_uuid);
-  // The hardware Xids since the last call.
+  // The Xids since the last call.
   NvmlAnswer take_events();
 
  private:

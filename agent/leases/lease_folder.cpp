@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -102,19 +103,48 @@ std::vector<Ticket> LeaseFolder::others() const {
   return tickets;
 }
 
-Result<Fd> LeaseFolder::try_lease(const std::string& name, bool shared) const {
-  std::string plain = name;
-  std::replace(plain.begin(), plain.end(), '/', '_');  // Old MIG names have them.
-  const fs::path file = folder_ / plain;
+fs::path LeaseFolder::file_of(std::string lease) const {
+  std::replace(lease.begin(), lease.end(), '/', '_');  // Old MIG names have them.
+  return folder_ / lease;
+}
+
+void LeaseFolder::guard() {
+  if (is_still_at(guarded_, folder_)) return;
+  // systemd-tmpfiles passes over a folder that is locked.
+  guarded_ = Fd(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  flock(guarded_.get(), LOCK_SH | LOCK_NB);
+  if (!removals_) removals_ = Fd(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+  inotify_add_watch(removals_.get(), folder_.c_str(), IN_DELETE | IN_MOVED_FROM | IN_MOVE_SELF);
+}
+
+void LeaseFolder::watch(Poller& poller, std::function<void()> on_removal) {
+  if (!removals_) return;
+  poller.watch(removals_.get(), [this, on_removal = std::move(on_removal)] {
+    std::array<char, 4096> events{};
+    if (read(removals_.get(), events.data(), events.size()) > 0) on_removal();
+  });
+}
+
+bool LeaseFolder::restore(Lease& lease) {
+  if (is_still_at(lease.lock, file_of(lease.name))) return true;
+  const auto again = try_lease(lease.name, lease.is_shared);
+  if (again && *again) lease = std::move(**again);
+  return !again || *again;
+}
+
+Result<std::shared_ptr<Lease>> LeaseFolder::try_lease(const std::string& name, bool shared) {
+  const fs::path file = file_of(name);
   Fd fd = open_shared_file(file);
   if (!fd && errno == ENOENT) {
     COORD_TRY(publish(file, [](int /*draft*/) -> Result<> { return {}; }));
     fd = open_shared_file(file);
   }
   if (!fd) return unusable(file);
-  if (flock(fd.get(), (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) return fd;
+  guard();
+  if (flock(fd.get(), (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0)
+    return std::make_shared<Lease>(Lease{name, shared, std::move(fd)});
   if (errno != EWOULDBLOCK) return unusable(file);
-  return Fd();
+  return nullptr;
 }
 
 }  // namespace coord

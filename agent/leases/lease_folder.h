@@ -5,6 +5,7 @@
 #include "common/base/fields.h"
 #include "common/base/text.h"
 #include "common/os/files.h"
+#include "common/os/poller.h"
 
 namespace coord {
 
@@ -27,10 +28,17 @@ class PostedTicket {
   ~PostedTicket();
 
   [[nodiscard]] int fd() const { return lock_.get(); }
+  [[nodiscard]] bool was_removed() const { return !is_still_at(lock_, file_); }
 
  private:
   fs::path file_;
   Fd lock_;
+};
+
+struct Lease {
+  std::string name;
+  bool is_shared = false;
+  Fd lock;
 };
 
 class LeaseFolder {
@@ -42,16 +50,24 @@ class LeaseFolder {
   Result<std::unique_ptr<PostedTicket>> post(const Ticket& ticket) const;
   // The live tickets of other agents, oldest first.
   [[nodiscard]] std::vector<Ticket> others() const;
-  // Empty if someone else has it.
-  [[nodiscard]] Result<Fd> try_lease(const std::string& name, bool shared) const;
+  // Null if someone else has it.
+  [[nodiscard]] Result<std::shared_ptr<Lease>> try_lease(const std::string& name, bool shared);
+  // Takes a lease again whose file was removed. False if someone else was quicker.
+  bool restore(Lease& lease);
+  // Calls `on_removal` when a file here is removed, as by a cleaner of temporary files.
+  void watch(Poller& poller, std::function<void()> on_removal);
 
  private:
   Result<> make() const;
+  void guard();
+  [[nodiscard]] fs::path file_of(std::string lease) const;
   // Calls `fill` on a new file that all may read, and only then gives it its name.
   Result<Fd> publish(const fs::path& file, const std::function<Result<>(int)>& fill) const;
 
   fs::path folder_;
   std::string agent_;
+  Fd guarded_;
+  Fd removals_;
 };
 
 }  // namespace coord

@@ -22,6 +22,9 @@ constexpr Duration kIdleInterval = 1s;
 // ticket only names it, and that or a look at the others' costs more than a short test does.
 constexpr Duration kTicketDelay = 10ms;
 
+// So that a cleaner has finished before what it removed is made again.
+constexpr Duration kAfterRemoval = 10ms;
+
 Duration handover_limit() {
   const char* chosen = std::getenv("COORD_HANDOVER_TIMEOUT");
   return parse_duration(chosen != nullptr ? chosen : "").value_or(10s);
@@ -37,8 +40,9 @@ const std::string& user_name() {
 
 }  // namespace
 
-Warden::Warden(const NodeInfo& node)
+Warden::Warden(const NodeInfo& node, XidRules xids)
     : node_(node),
+      own_xids_(std::move(xids)),
       monitor_(node.inventory.gpus),
       book_(node.inventory.gpus),
       handover_limit_(handover_limit()) {}
@@ -47,6 +51,9 @@ void Warden::serve(const Welcome& run) {
   serving_ = true;
   only_lists_ = run.only_lists;
   book_.set_busy_percent(run.busy_percent);
+  XidRules xids = run.xids;
+  xids.insert(xids.end(), own_xids_.begin(), own_xids_.end());
+  monitor_.set_xid_rules(std::move(xids));
   scanned_ = sampled_ = {};
 }
 
@@ -88,6 +95,15 @@ void Warden::scan(Duration now) {
   scanned_ = now;
 }
 
+void Warden::restore_leases() {
+  for (auto& [attempt, entry] : entries_) {
+    for (const auto& lease : entry.leases) entry.claim.lost_lease |= !folder_.restore(*lease);
+    if (!entry.ticket || !entry.ticket->was_removed()) continue;
+    entry.ticket.reset();
+    post_ticket(entry);
+  }
+}
+
 void Warden::post_ticket(Entry& entry) {
   entry.post_at.reset();
   if (auto posted = folder_.post(entry.wording)) {
@@ -110,20 +126,20 @@ Result<std::string> Warden::try_leases(Entry& entry) {
     }
   }
   // All or none, so that no two runs each hold a part.
-  std::vector<std::shared_ptr<Fd>> leases;
+  std::vector<std::shared_ptr<Lease>> leases;
   if (entry.locks_node) {
     auto lease = folder_.try_lease("node", !exclusive);
     COORD_TRY(lease);
     if (!*lease) return "the node is taken by another run";
-    leases.push_back(std::make_shared<Fd>(std::move(*lease)));
+    leases.push_back(std::move(*lease));
   }
   for (const std::size_t gpu : entry.gpus) {
-    std::shared_ptr<Fd> held = gpu_leases_[gpu].lock();
+    std::shared_ptr<Lease> held = gpu_leases_[gpu].lock();
     if (!held) {
       auto lease = folder_.try_lease(all[gpu].uuid, false);
       COORD_TRY(lease);
       if (!*lease) return fmt::format("GPU {} is leased to another run", all[gpu].id);
-      gpu_leases_[gpu] = held = std::make_shared<Fd>(std::move(*lease));
+      gpu_leases_[gpu] = held = std::move(*lease);
     }
     leases.push_back(std::move(held));
   }
@@ -198,10 +214,19 @@ void Warden::watch(Poller& poller) {
   const Duration scan_interval = any_at(ClaimStep::Queued) ? kWaitingInterval : kWorkingInterval;
   if (now >= scanned_ + scan_interval) {
     const NodeStatus before = status();
+    restore_leases();
     scan(now);
     if (status() != before) poller.wake_in({});
   }
   poller.wake_in(scanned_ + scan_interval - now);
+  folder_.watch(poller, [this] {
+    if (!restore_at_) restore_at_ = monotonic_now() + kAfterRemoval;
+  });
+  if (restore_at_ && now >= *restore_at_) {
+    restore_at_.reset();
+    restore_leases();
+  }
+  if (restore_at_) poller.wake_in(*restore_at_ - now);
 
   for (auto& [attempt, entry] : entries_) {
     const Claim before{entry.claim.step, entry.claim.reason};
@@ -273,7 +298,7 @@ std::vector<int> Warden::leases_of(AttemptId attempt) const {
   const Entry& entry = entries_.at(attempt);
   std::vector<int> fds;
   if (entry.ticket) fds.push_back(entry.ticket->fd());
-  for (const auto& lease : entry.leases) fds.push_back(lease->get());
+  for (const auto& lease : entry.leases) fds.push_back(lease->lock.get());
   return fds;
 }
 

@@ -16,9 +16,11 @@ class Warden {
     Step step = Step::Queued;
     std::string reason;  // Queued: who is in the way. Refused: a fault, or empty for a busy GPU.
     GpuUse use;          // Returned.
+    bool lost_lease = false;  // Its file was removed, and another run took it.
   };
 
-  explicit Warden(const NodeInfo& node);
+  // `xids` are the agent's own, which win over those of a run.
+  Warden(const NodeInfo& node, XidRules xids);
 
   void serve(const Welcome& run);
   void rest() { serving_ = false; }
@@ -51,7 +53,7 @@ class Warden {
     Ticket wording;
     std::optional<Duration> post_at;
     std::unique_ptr<PostedTicket> ticket;
-    std::vector<std::shared_ptr<Fd>> leases;
+    std::vector<std::shared_ptr<Lease>> leases;
     bool booked = false;
     int keeper = 0;
     std::uint64_t needs_sample = 0;
@@ -60,6 +62,7 @@ class Warden {
 
   void scan(Duration now);
   void post_ticket(Entry& entry);
+  void restore_leases();
   void advance(AttemptId attempt, Entry& entry, Duration now);
   // Empty once it has them all; else who is in the way.
   Result<std::string> try_leases(Entry& entry);
@@ -69,6 +72,7 @@ class Warden {
   [[nodiscard]] bool takes_leases() const { return !node_.inventory.simulated && !only_lists_; }
 
   const NodeInfo& node_;
+  XidRules own_xids_;
   LeaseFolder folder_;
   GpuMonitor monitor_;
   GpuBook book_;
@@ -77,11 +81,12 @@ class Warden {
   bool only_lists_ = false;
 
   std::map<AttemptId, Entry> entries_;
-  std::map<std::size_t, std::weak_ptr<Fd>> gpu_leases_;  // Shares of one GPU hold one lease.
+  std::map<std::size_t, std::weak_ptr<Lease>> gpu_leases_;  // Shares of one GPU hold one lease.
   std::set<std::size_t> found_busy_;  // While we had the lease, so not by another run's test.
   std::vector<Ticket> others_;
   Duration scanned_{};
   Duration sampled_{};
+  std::optional<Duration> restore_at_;
   std::uint64_t samples_begun_ = 0;
   std::uint64_t samples_done_ = 0;
   std::uint64_t samples_wanted_ = 0;

@@ -68,7 +68,8 @@ struct Exited {
   int wait_status = 0;
   std::string start_error;
   bool has_cleared = false;
-  COORD_FIELDS(tag, wait_status, start_error, has_cleared)
+  int error_number = 0;  // Of `start_error`.
+  COORD_FIELDS(tag, wait_status, start_error, has_cleared, error_number)
 };
 
 struct Cleared {

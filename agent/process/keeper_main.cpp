@@ -2,6 +2,7 @@
 // says so, dies, or stops renewing its deadline. In a container, it is given a socket to call.
 // A fork server starts it with `--understudy PID`.
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -86,7 +87,8 @@ class Keeping {
     if (child) {
       tags_[*child] = tag;
     } else {
-      channel_.send(Exited{.tag = tag, .start_error = child.error().message});
+      channel_.send(Exited{
+          .tag = tag, .start_error = child.error().message, .error_number = child.error().number});
     }
     return child.has_value();
   }
@@ -217,5 +219,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   coord::become_subreaper();
+  // A keeper that is stopped when its agent dies must still end its tree.
+  prctl(PR_SET_PDEATHSIG, SIGCONT);
   coord::keeping::Keeping(std::move(*channel), std::move(understudy)).serve();
 }

@@ -56,7 +56,13 @@ void Keepers::dismiss(pid_t adopted) {
 }
 
 void Keepers::reap() {
-  for (pid_t child = 0; (child = waitpid(-1, nullptr, WNOHANG)) > 0;) {
+  int status = 0;
+  for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+    if (WIFSTOPPED(status)) {
+      // It would neither tell of its test's exit nor end its tree.
+      if (alive_.contains(child)) kill(child, SIGCONT);
+      continue;
+    }
     alive_.erase(child);
     std::erase_if(idle_, [&](const auto& keeper) { return keeper->pid == child; });
   }

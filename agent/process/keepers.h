@@ -30,7 +30,7 @@ class Keepers {
   // For a process that has fallen to this one, or is about to, and is no stray.
   void adopt(pid_t child) { alive_.insert(child); }
   void dismiss(pid_t adopted);
-  // Call it on SIGCHLD.
+  // Call it on SIGCHLD. It also wakes a keeper that was stopped.
   void reap();
 
  private:

@@ -23,6 +23,7 @@ Fd open_process(pid_t pid) {
 
 // "pid (name) state parent …", where the name may hold anything.
 std::optional<Descendant> read_process(pid_t pid, const Fd& folder) {
+  constexpr std::size_t kThreadsField = 17;
   constexpr std::size_t kStartTimeField = 19;
   const Fd file(openat(folder.get(), "stat", O_RDONLY | O_CLOEXEC));
   std::array<char, 1024> buffer{};
@@ -38,7 +39,8 @@ std::optional<Descendant> read_process(pid_t pid, const Fd& folder) {
                     .started = std::string(fields[kStartTimeField]),
                     .name = std::string(stat.substr(name_start, name_end - name_start)),
                     .is_zombie = fields[0] == "Z",
-                    .is_stopped = fields[0] == "T"};
+                    .is_stopped = fields[0] == "T",
+                    .threads = parse_number<int>(fields[kThreadsField]).value_or(1)};
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ struct Descendant {
   std::string name;
   bool is_zombie = false;
   bool is_stopped = false;
+  int threads = 1;
 };
 
 // Parents come before their children. Leaves out `spared` and all below them.

@@ -44,9 +44,13 @@ std::vector<Artifact> find_artifacts(const fs::path& cwd, const fs::path& out,
   std::vector<Artifact> artifacts;
   for (const auto& file : files) {
     const auto covers = [&](const PathGlob& glob) { return glob.covers(file.first); };
-    if (std::none_of(dropped.begin(), dropped.end(), covers))
-      artifacts.push_back({file.second, file.first});
+    std::error_code error;
+    const std::uintmax_t size = fs::file_size(file.second, error);
+    if (!error && std::none_of(dropped.begin(), dropped.end(), covers))
+      artifacts.push_back({file.second, file.first, size});
   }
+  std::stable_sort(artifacts.begin(), artifacts.end(),
+                   [](const Artifact& a, const Artifact& b) { return a.size < b.size; });
   return artifacts;
 }
 

@@ -15,10 +15,12 @@ Snapshot take_snapshot(const fs::path& cwd, const LogRules& rules);
 
 struct Artifact {
   fs::path file;
-  std::string name;  // As if it lay in $COORD_OUT.
+  std::string name;                   // As if it lay in $COORD_OUT.
+  std::optional<std::uint64_t> size;  // When it was found. No more than this is sent.
 };
 
-// What is in `out`, and what has changed in `cwd` since `before`, less what `logs.drop` names.
+// What is in `out`, and what has changed in `cwd` since `before`, less what `logs.drop` names. The
+// smallest come first.
 std::vector<Artifact> find_artifacts(const fs::path& cwd, const fs::path& out,
                                      const LogRules& rules, const Snapshot& before);
 

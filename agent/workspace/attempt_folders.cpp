@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/workspace/scratch_folder.h"
+#include "common/os/disk_space.h"
 #include "common/os/process.h"
 
 namespace coord {
@@ -41,12 +43,6 @@ bool has_no_writer(const std::string& fifo) {
 
 }  // namespace
 
-bool is_on_full_disk(const fs::path& folder) {
-  std::error_code error;
-  const fs::space_info space = fs::space(folder, error);
-  return !error && space.capacity > 0 && space.available == 0;
-}
-
 Result<AttemptFolders> AttemptFolders::create(const fs::path& scratch_parent,
                                               const fs::path& out_parent) {
   auto scratch = TempFolder::create(scratch_parent, "");
@@ -57,7 +53,7 @@ Result<AttemptFolders> AttemptFolders::create(const fs::path& scratch_parent,
   if (out_parent == scratch_parent) {
     COORD_TRY(make_folders(folders.out()));
   } else {
-    auto out = TempFolder::create(out_parent, "out-");
+    auto out = TempFolder::create(out_parent, out_folder_prefix(scratch_parent));
     COORD_TRY(out);
     folders.out_elsewhere_ = std::move(*out);
   }
@@ -79,7 +75,7 @@ bool AttemptFolders::renew(Duration longest_use) {
     return false;
   // Whoever has learnt the old names finds nothing there.
   const auto renew_one = [](TempFolder& folder, Stamp& stamp) {
-    if (is_on_full_disk(folder.path()) || !folder.rename_anew()) return false;
+    if (DiskSpace::of(folder.path()).is_full() || !folder.rename_anew()) return false;
     stamp = stamp_of(folder.path().native());
     return true;
   };

@@ -68,7 +68,4 @@ class SpareFolders {
   std::vector<AttemptFolders> spares_;  // The latest last.
 };
 
-// Whether the disk that holds this folder has no space left.
-bool is_on_full_disk(const fs::path& folder);
-
 }  // namespace coord

@@ -10,6 +10,7 @@ namespace coord {
 // A failure of the outside world, in words meant for the user.
 struct Error {
   std::string message;
+  int number = 0;  // errno, where a system call failed.
 };
 
 template <class T = void>

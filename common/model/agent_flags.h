@@ -11,6 +11,19 @@ inline void add_gpus_flags(CLI::App& app, GpusOptions& gpus) {
   app.add_flag("--json", gpus.json, "Print JSON");
 }
 
+inline void add_xid_flag(CLI::App& app, XidRules& rules) {
+  const auto store = [&rules](const Strings& texts) {
+    for (const std::string& text : texts) {
+      const auto rule = XidRule::parse(text);
+      if (!rule) throw CLI::ValidationError("--xid", rule.error().message);
+      rules.push_back(*rule);
+    }
+  };
+  app.add_option_function<Strings>("--xid", store, "Whose fault an Xid is, as in 109=hardware")
+      ->type_name("CODE=KIND")
+      ->allow_extra_args(false);
+}
+
 inline void add_agent_flags(CLI::App& app, AgentOptions& agent) {
   app.footer("Examples:\n  coord agent --connect tcp://head:5555 --key keys/agent.key --once");
   app.add_option("--connect", agent.connect, "The coordinator")->type_name("tcp://HOST:PORT");
@@ -27,6 +40,7 @@ inline void add_agent_flags(CLI::App& app, AgentOptions& agent) {
       ->type_name("N")
       ->check(CLI::Range(1, 1'000'000).description(""));
   app.add_flag("--once", agent.once, "Exit after one run");
+  add_xid_flag(app, agent.xids);
   app.add_option_function<int>(
          "--simulate-gpus", [&](int count) { agent.simulate_gpus = count; },
          "Pretend to have G GPUs")

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "common/base/text.h"
+#include "common/model/xid.h"
 
 namespace coord {
 
@@ -15,6 +16,7 @@ struct AgentOptions {
   std::string work_dir;
   int jobs = 0;  // 0: the cores.
   bool once = false;
+  XidRules xids;
   std::optional<int> simulate_gpus;
   std::string simulate_file;  // An inventory that has a node of this name.
   int lifeline = -1;

@@ -87,7 +87,7 @@ enum class Ending {
   TimedOut,
   Cancelled,
   Refused,      // The node ran nothing. With a fault, it couldn't prepare.
-  Lost,         // The node went away, or a GPU failed.
+  Lost,         // The node went away or ran short, or a GPU failed.
   NoContainer,  // The engine didn't start one. The fault has its words.
 };
 COORD_ENUM_NAMES(Ending, "finished", "timed_out", "cancelled", "refused", "lost", "no_container")
@@ -105,10 +105,11 @@ struct NodeReport {
   std::optional<std::int64_t> peak_gpu_mib;  // On any one of its GPUs.
   Strings warnings;
   Readings metrics;
-  bool blames_node = false;  // It is Lost to a GPU or a full disk, which may be why it failed.
+  bool blames_node = false;    // It is Lost to a GPU, which excuses even a failure that was told.
+  std::vector<unsigned> xids;  // That its GPUs reported meanwhile, each once.
 
   COORD_FIELDS(ending, fault, late_fault, exit, ranks, matched, leftovers, findings, fell_silent,
-               peak_gpu_mib, warnings, metrics, blames_node)
+               peak_gpu_mib, warnings, metrics, blames_node, xids)
 };
 
 // The files of an attempt, by their names in its log folder.

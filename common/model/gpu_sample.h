@@ -18,7 +18,8 @@ struct GpuSample {
   std::vector<GpuProcess> processes;
   std::string fault;  // Evidence that the hardware is bad, such as "Xid 79, fallen off the bus".
 
-  COORD_FIELDS(used_mib, utilisation, processes, fault)
+  std::vector<unsigned> xids;  // Since the last sample.
+  COORD_FIELDS(used_mib, utilisation, processes, fault, xids)
 };
 
 inline constexpr int kDefaultBusyPercent = 10;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/model/attempt.h"
+#include "common/model/xid.h"
 
 #include "common/model/gpu_sample.h"
 
@@ -29,6 +30,7 @@ struct Welcome {
   Duration node_timeout{};
   std::string run;  // Unique to the run.
   int busy_percent = kDefaultBusyPercent;
+  XidRules xids;
   bool only_lists = false;  // No test will run, so nothing waits for a GPU.
   WorkspaceMode workspace = WorkspaceMode::Shared;
   std::string token_file;  // For Auto: a node that shares the root finds `run` in this file.
@@ -37,7 +39,7 @@ struct Welcome {
   std::map<std::string, std::string> env;  // `pass_env` and `secrets`.
   Strings masked;  // The secrets' forms. A log is masked before it is wrapped or cut.
   COORD_FIELDS(root, origin, node_timeout, run, busy_percent, only_lists, workspace, token_file,
-               setup, teardown, env, masked)
+               setup, teardown, env, masked, xids)
 };
 
 struct Reject {
@@ -87,7 +89,15 @@ struct HookOutput {
   static constexpr std::string_view kType = "hook_output";
   Hook hook = Hook::Setup;
   bool is_last = false;
-  COORD_FIELDS(hook, is_last)
+  bool has_returned = false;  // So it is from a process that the hook has left, such as a server.
+  COORD_FIELDS(hook, is_last, has_returned)
+};
+
+// A warning about the node that belongs to no attempt.
+struct Notice {
+  static constexpr std::string_view kType = "notice";
+  std::string text;
+  COORD_FIELDS(text)
 };
 
 struct TearDown {

@@ -7,6 +7,8 @@
 //                StartDaemon (head ▶ other)   Report (any) ▶  ◀ Stop (the rest)  Report ▶
 //                Alarm (any ▶ the rest), at any time after Begin
 //   shared node  ◀ Assign   Status ▶  Waiting ▶  …  Reserved ▶
+//   a failure    Failing ▶   (◀ Failing  Failing ▶ for each other node)   …  Report ▶
+//   artifacts    ArtifactSizes ▶  ◀ ArtifactRoom   FileChunk… ▶  Report ▶
 #pragma once
 
 #include <variant>
@@ -99,7 +101,24 @@ struct Stop {
   static constexpr std::string_view kType = "stop";
   AttemptId attempt = 0;
   StopKind kind = StopKind::Cancelled;
-  COORD_FIELDS(attempt, kind)
+  bool ends_upload = false;  // Artifacts that aren't sent in a moment are left out.
+  COORD_FIELDS(attempt, kind, ends_upload)
+};
+
+// Asks for room for an attempt's artifacts.
+struct ArtifactSizes {
+  static constexpr std::string_view kType = "artifact_sizes";
+  AttemptId attempt = 0;
+  std::vector<std::uint64_t> sizes;  // The smallest first.
+  COORD_FIELDS(attempt, sizes)
+};
+
+struct ArtifactRoom {
+  static constexpr std::string_view kType = "artifact_room";
+  AttemptId attempt = 0;
+  std::size_t files = 0;  // So many of them, from the first.
+  std::string reason;     // Why not more.
+  COORD_FIELDS(attempt, files, reason)
 };
 
 // The raw bytes that come with it are appended to a file in the attempt's log folder.
@@ -110,12 +129,14 @@ struct FileChunk {
   COORD_FIELDS(attempt, path)
 };
 
-// An attempt on one node has failed, but goes on. So the failure outlasts a loss of that node.
+// An attempt has failed, but goes on. So the failure outlasts a loss of its nodes. Each other node
+// gets it and sends it back, which shows that the failure didn't follow from the loss of that node.
 struct Failing {
   static constexpr std::string_view kType = "failing";
   AttemptId attempt = 0;
   Case first;  // Without an id where the test failed as a whole.
-  COORD_FIELDS(attempt, first)
+  Outcome outcome = Outcome::Failed;
+  COORD_FIELDS(attempt, first, outcome)
 };
 
 // The attempt's processes on this node are gone, and its files are sent.
@@ -128,6 +149,18 @@ struct Report {
 
 using Message = std::variant<Hello, Welcome, Reject, Join, Leave, Farewell, Assign, Reserved, Begin,
                              StartDaemon, Stop, FileChunk, Report, Status, Waiting, Active, Alarm,
-                             Fetch, Delivery, HookOutput, TearDown, TornDown, Failing>;
+                             Fetch, Delivery, HookOutput, TearDown, TornDown, Failing, Notice,
+                             ArtifactSizes, ArtifactRoom>;
+
+// The attempt that a message is about, or 0.
+inline AttemptId attempt_of(const Message& message) {
+  return std::visit(
+      [](const auto& held) -> AttemptId {
+        if constexpr (requires { held.attempt; }) return held.attempt;
+        if constexpr (requires { held.assignment; }) return held.assignment.attempt;
+        return 0;
+      },
+      message);
+}
 
 }  // namespace coord

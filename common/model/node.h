@@ -94,8 +94,9 @@ struct NodeStatus {
   std::string shared_with;   // Another run that has work here.
   bool taken_alone = false;  // That work is `exclusive`.
 
+  std::string shortage;  // What it has run out of. It takes no work until that is back.
   bool operator==(const NodeStatus&) const = default;
-  COORD_FIELDS(gpus, shared_with, taken_alone)
+  COORD_FIELDS(gpus, shared_with, taken_alone, shortage)
 };
 
 }  // namespace coord

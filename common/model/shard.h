@@ -91,7 +91,8 @@ struct LogRules {
   std::string grep;
   bool keep_always = false;
 
-  COORD_FIELDS(collect, show, drop, grep, keep_always)
+  std::optional<std::uint64_t> max_bytes;  // Of one attempt's artifacts.
+  COORD_FIELDS(collect, show, drop, grep, keep_always, max_bytes)
 };
 
 struct RetryRules {

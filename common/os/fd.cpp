@@ -21,6 +21,10 @@ Result<Pipe> make_pipe() {
 
 std::string system_error_text() { return std::generic_category().message(errno); }
 
+tl::unexpected<Error> system_failure(std::string_view what, int number) {
+  return fail(Error{fmt::format("{}: {}", what, std::generic_category().message(number)), number});
+}
+
 Result<> write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(fd, bytes.data(), bytes.size());

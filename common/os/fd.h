@@ -35,6 +35,8 @@ Result<Pipe> make_pipe();
 
 // The text of errno.
 std::string system_error_text();
+// "WHAT: " and the text of the error number, which it keeps.
+tl::unexpected<Error> system_failure(std::string_view what, int number);
 
 // Writes all of it, and waits where the descriptor is full.
 Result<> write_all(int fd, std::string_view bytes);

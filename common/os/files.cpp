@@ -17,6 +17,10 @@ tl::unexpected<Error> cannot(std::string_view verb, const fs::path& path, std::s
   return fail("can't {} {}: {}", verb, one_line(path.native()), why);
 }
 
+tl::unexpected<Error> cannot(std::string_view verb, const fs::path& path, int number) {
+  return system_failure(fmt::format("can't {} {}", verb, one_line(path.native())), number);
+}
+
 // Stops early when `on_chunk` returns false.
 Result<> read_until(int fd, const fs::path& path,
                     const std::function<bool(std::string_view)>& on_chunk) {
@@ -41,8 +45,7 @@ void make_removable(const fs::path& path) {
 
 Result<Fd> open_file(const fs::path& path, int flags, int mode) {
   Fd fd(open(path.c_str(), flags | O_CLOEXEC, mode));
-  if (!fd)
-    return cannot((flags & O_ACCMODE) == O_RDONLY ? "read" : "write", path, system_error_text());
+  if (!fd) return cannot((flags & O_ACCMODE) == O_RDONLY ? "read" : "write", path, errno);
   return fd;
 }
 
@@ -120,14 +123,14 @@ Result<> sync_file(const fs::path& path) {
 Result<> make_folders(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
-  if (error) return cannot("make the folder", path, error.message());
+  if (error) return cannot("make the folder", path, error.value());
   return {};
 }
 
 Result<> make_fifo(const fs::path& path) {
   std::error_code error;
   if (fs::is_fifo(fs::symlink_status(path, error)) || mkfifo(path.c_str(), 0600) == 0) return {};
-  return cannot("make", path, system_error_text());
+  return cannot("make", path, errno);
 }
 
 void remove_tree(const fs::path& path) {
@@ -150,6 +153,13 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, error);
 }
 
+bool is_still_at(const Fd& file, const fs::path& path) {
+  struct stat held {};
+  struct stat named {};
+  return fstat(file.get(), &held) == 0 && stat(path.c_str(), &named) == 0 &&
+         held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+}
+
 std::string relative_if_under(const fs::path& path, const fs::path& root) {
   const fs::path absolute = (root / path).lexically_normal();
   const fs::path relative = absolute.lexically_relative(root);
@@ -167,8 +177,7 @@ fs::path program_folder() {
 
 Result<TempFolder> TempFolder::create(const fs::path& parent, std::string_view prefix) {
   std::string name = parent / fmt::format("{}XXXXXX", prefix);
-  if (mkdtemp(name.data()) == nullptr)
-    return cannot("make a folder in", parent, system_error_text());
+  if (mkdtemp(name.data()) == nullptr) return cannot("make a folder in", parent, errno);
   TempFolder folder;
   folder.path_ = name;
   return folder;

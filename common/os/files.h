@@ -36,6 +36,8 @@ void remove_tree(const fs::path& path);
 bool path_exists(const fs::path& path);
 bool is_folder(const fs::path& path);
 bool is_file(const fs::path& path);
+// False once an open file has been removed, moved or replaced.
+bool is_still_at(const Fd& file, const fs::path& path);
 
 // `path` relative to `root` if it is under it, and otherwise absolute.
 std::string relative_if_under(const fs::path& path, const fs::path& root);

@@ -162,8 +162,7 @@ Result<pid_t> spawn(const SpawnRequest& request, const Environment& env) {
   }
   const pid_t child = start_child(plan);
   if (plan.error == 0) return child;
-  return fail("can't run {}: {}", quote(request.argv[0]),
-              std::generic_category().message(plan.error));
+  return system_failure("can't run " + quote(request.argv[0]), plan.error);
 }
 
 int wait_for(pid_t child) {

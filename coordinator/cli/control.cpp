@@ -49,10 +49,14 @@ ControlSocket::ControlSocket(fs::path run_folder) : run_folder_(std::move(run_fo
   const fs::path path = folder_.path() / "control";
   Fd made(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (call_with_address(bind, made, path) && listen(made.get(), SOMAXCONN) == 0 &&
-      replace_file(run_folder_ / kLiveFile,
-                   fmt::format("{}\n{}\n{}\n", kLiveHeading, host_name(), path.native()))) {
+      replace_file(run_folder_ / kLiveFile, announcement())) {
     listener_ = std::move(made);
   }
+}
+
+std::string ControlSocket::announcement() const {
+  return fmt::format("{}\n{}\n{}\n", kLiveHeading, host_name(),
+                     (folder_.path() / "control").native());
 }
 
 ControlSocket::~ControlSocket() { unlink((run_folder_ / kLiveFile).c_str()); }
@@ -77,7 +81,7 @@ void ControlSocket::serve(Client& client, const Answer& answer) {
     const Result<std::string> said =
         answer(std::string(read_some(client.socket.get(), buffer).value_or("")));
     client.unsent = said ? kGoodAnswer + *said : kBadAnswer + said.error().message;
-    return;  // It is sent after the loop has journalled what the request did.
+    return;  // It is sent after the loop has handed what the request did to the journal.
   }
   const ssize_t sent =
       send(client.socket.get(), client.unsent->data(), client.unsent->size(), MSG_NOSIGNAL);

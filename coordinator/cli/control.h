@@ -18,6 +18,9 @@ class ControlSocket {
   ControlSocket& operator=(const ControlSocket&) = delete;
   ~ControlSocket();
 
+  // The text of the run directory's `live` file.
+  [[nodiscard]] std::string announcement() const;
+
   void watch(Poller& poller, const Answer& answer);
 
  private:

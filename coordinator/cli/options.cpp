@@ -183,6 +183,8 @@ Invocation parse_command_line(int argc, char** argv) {
                "Wait so long without progress (default: as the run did)");
   resume_app.add_flag("--allow-changes", resume.allow_changes,
                       "Go on although tracked files were edited since");
+  resume_app.add_flag("--drop-damaged", resume.drop_damaged,
+                      "Go on from the last sound line of a damaged journal");
   add_where_flags(resume_app, resumed_nodes);
 
   StatusCommand status;
@@ -277,7 +279,10 @@ Result<NodeOptions> nodes_to_resume_on(const Request& request, const Strings& gi
     return contains(Strings{"--simulate", "--listen", "--ssh", "--slurm"},
                     flag.substr(0, flag.find('=')));
   });
-  Strings flags = names_source ? Strings{} : request.where_flags;
+  Strings flags = request.where_flags;
+  // What an Xid means decides verdicts, so it stays as it was on other nodes too.
+  if (names_source)
+    std::erase_if(flags, [](const std::string& flag) { return !flag.starts_with("--xid="); });
   flags.insert(flags.end(), given.begin(), given.end());
   if (!names_source) {
     if (chdir(request.folder.c_str()) != 0)

@@ -49,6 +49,7 @@ struct ResumeCommand {
   Strings where_flags;
   std::optional<Duration> wait;
   bool allow_changes = false;
+  bool drop_damaged = false;
 };
 
 struct StatusCommand {

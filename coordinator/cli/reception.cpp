@@ -4,18 +4,17 @@
 
 namespace coord {
 
-Reception::Reception(Coordinator& core, RunDirectory& directory, Console& console,
-                     Provisions provisions, Socket socket, Welcome welcome, bool agents_are_local)
+Reception::Reception(Coordinator& core, RunWriter& writer, Console& console, Provisions provisions,
+                     Socket socket, Welcome welcome, bool agents_are_local)
     : core_(core),
-      directory_(directory),
+      writer_(writer),
       console_(console),
       provisions_(std::move(provisions)),
-      intake_(directory, provisions_.secrets()),
+      intake_(writer, provisions_.secrets()),
       socket_(std::move(socket)),
       hub_([this](const std::string& route,
                   Envelope envelope) { socket_.send(route, std::move(envelope)); },
-           provisions_.complete(std::move(welcome), core.state().run.rules, directory.path()),
-           *this),
+           provisions_.complete(std::move(welcome), core.state().run.rules, writer.path()), *this),
       agents_are_local_(agents_are_local) {}
 
 void Reception::receive(Duration now) {
@@ -30,6 +29,27 @@ void Reception::receive(Duration now) {
       return hub_.drop_silent(now);
     }
     hub_.receive(arrival->route, std::move(arrival->envelope), now);
+  }
+}
+
+void Reception::send(Send send, std::string bytes) {
+  const AttemptId attempt = attempt_of(send.message);
+  if (attempt <= writer_.last_attempt()) {
+    hub_.send(send.node, send.message, std::move(bytes));
+  } else {
+    held_.emplace_back(std::move(send), std::move(bytes));
+  }
+}
+
+void Reception::release_sends() {
+  for (auto& [held, bytes] : std::exchange(held_, {})) {
+    const AttemptId attempt = attempt_of(held.message);
+    if (attempt <= writer_.last_attempt() || !writer_.has_lost_journal()) {
+      // Unless it has ended meanwhile, with its node or with the run.
+      if (core_.state().running.contains(attempt)) send(std::move(held), std::move(bytes));
+    } else {
+      core_.receive(held.node, Report{attempt, {.ending = Ending::Refused}});
+    }
   }
 }
 
@@ -55,19 +75,24 @@ bool Reception::tear_down(Duration now, Duration patience) {
   if (!tearing_down_) {
     tearing_down_.emplace();
     prepared_at_ = now;
-    for (NodeIndex node = 0; !state.run.rules.nodes.teardown.empty() && node < state.nodes.size();
-         ++node) {
+    const NodeRules& rules = state.run.rules.nodes;
+    const bool has_hooks = !rules.setup.empty() || !rules.teardown.empty();
+    for (NodeIndex node = 0; has_hooks && node < state.nodes.size(); ++node) {
       if (state.nodes[node].lost) continue;
       tearing_down_->insert(node);
       hub_.send(node, TearDown{});
     }
   }
   if (now - prepared_at_ < patience) return tearing_down_->empty();
-  for (const NodeIndex node : std::exchange(*tearing_down_, {})) {
-    on_notice(fmt::format("on {}, `teardown` was silent for the --wait of {}",
-                          state.nodes[node].info.name, format_duration(patience)));
-  }
+  give_up_teardown("was silent for the --wait of " + format_duration(patience));
   return true;
+}
+
+void Reception::give_up_teardown(const std::string& why) {
+  const State& state = core_.state();
+  if (!tearing_down_ || state.run.rules.nodes.teardown.empty()) return;
+  for (const NodeIndex node : std::exchange(*tearing_down_, {}))
+    on_notice(fmt::format("on {}, `teardown` {}", state.nodes[node].info.name, why));
 }
 
 std::string Reception::preparations() const {
@@ -90,16 +115,21 @@ Hub::NodeNumber Reception::on_join(Join join, const Hello& hello) {
 
 void Reception::on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) {
   if (tearing_down_) tearing_down_->erase(node);
-  for (const auto& [attempt, shard] : core_.state().running) note(intake_.finish(attempt, node));
+  for (const auto& [attempt, shard] : core_.state().running) intake_.finish(attempt, node);
   core_.node_lost(node, reason, hold);
 }
 
 void Reception::on_message(Hub::NodeNumber node, Message message, std::string_view bytes) {
   provisions_.secrets().mask(message);
   if (const auto* chunk = std::get_if<FileChunk>(&message))
-    return note(intake_.take(core_.state(), node, *chunk, bytes));
-  if (const auto* report = std::get_if<Report>(&message))
-    note(intake_.finish(report->attempt, node));
+    return intake_.take(core_.state(), node, *chunk, bytes);
+  if (auto* wanted = std::get_if<ArtifactSizes>(&message))
+    return on_artifact_sizes(node, std::move(*wanted));
+  if (const auto* notice = std::get_if<Notice>(&message)) {
+    return hub_.notice(fmt::format("on {}, {}", core_.state().nodes[node].info.name,
+                                   provisions_.secrets().masked(notice->text)));
+  }
+  if (const auto* report = std::get_if<Report>(&message)) intake_.finish(report->attempt, node);
   if (const auto* done = std::get_if<TornDown>(&message)) {
     const std::string& name = core_.state().nodes[node].info.name;
     if (tearing_down_ && tearing_down_->erase(node) > 0 && !done->failure.empty())
@@ -110,11 +140,19 @@ void Reception::on_message(Hub::NodeNumber node, Message message, std::string_vi
   core_.receive(node, std::move(message));
 }
 
+void Reception::on_artifact_sizes(NodeIndex node, ArtifactSizes wanted) {
+  const State& state = core_.state();
+  const auto running = state.running.find(wanted.attempt);
+  if (running == state.running.end()) return;
+  writer_.find_room(std::move(wanted), state.shards[running->second].spec.logs.max_bytes,
+                    [this, node](const ArtifactRoom& room) { hub_.send(node, room); });
+}
+
 void Reception::on_fetch(const Hub::Guest& guest, std::string request) {
   prepared_at_ = now_;
   if (!packer_) {
     packer_.emplace();
-    shipper_ = std::make_shared<Shipper>(core_.state().run.rules, directory_.path());
+    shipper_ = std::make_shared<Shipper>(core_.state().run.rules, writer_.path());
   }
   packer_->post([this, guest, shipper = shipper_, request = std::move(request)] {
     Result<std::string> answer = shipper->answer(request);
@@ -129,33 +167,36 @@ void Reception::on_fetch(const Hub::Guest& guest, std::string request) {
 }
 
 void Reception::on_hook_output(const Hub::Guest& guest, HookOutput output, std::string_view bytes) {
+  constexpr std::size_t kTailBytes = 4000;
+  intake_.take(guest.name, output, bytes);
+  std::string& tail = hook_tails_[hook_log(output.hook, guest.name)] += bytes;
+  tail.erase(0, tail.size() - std::min(tail.size(), kTailBytes));
+  // What a server that `setup` started prints is no progress.
+  if (output.has_returned) return;
   prepared_at_ = now_;
-  note(intake_.take(guest.name, output, bytes));
   const Duration patience =
       std::min<Duration>(core_.state().run.request.wait, std::chrono::minutes(1));
-  Duration& mentioned = hooks_mentioned_.try_emplace(guest.name, now_).first->second;
-  if (output.is_last) {
-    hooks_mentioned_.erase(guest.name);
-  } else if (now_ - mentioned >= patience) {
+  Duration& mentioned =
+      hooks_mentioned_.try_emplace({guest.session, output.hook}, now_).first->second;
+  if (now_ - mentioned >= patience) {
     mentioned = now_;
     console_.say(
         fmt::format("`{}` still runs on {}; see {}\n", name_of(output.hook), one_line(guest.name),
-                    one_line((directory_.path() / hook_log(output.hook, guest.name)).native())));
+                    one_line((writer_.path() / hook_log(output.hook, guest.name)).native())));
   }
 }
 
 void Reception::on_notice(const std::string& text) { core_.add_problem({.text = text}); }
 
-void Reception::note(const Result<>& written) {
-  if (!written && !failure_) failure_ = written.error();
-}
-
 std::string Reception::explain(Hook hook, const std::string& node, const std::string& failure) {
   const fs::path log = hook_log(hook, node);
-  const std::string tail = read_tail(directory_.path() / log, 20, 4000).value_or("");
+  constexpr std::size_t kTailLines = 20;
+  std::string tail = provisions_.secrets().masked(std::exchange(hook_tails_[log], {}));
+  if (tail.ends_with('\n')) tail.pop_back();
   if (tail.empty()) return failure;
+  const std::vector<std::string_view> lines = split(tail, '\n');
   std::string text = fmt::format("The end of `{}` on {}:\n", name_of(hook), one_line(node));
-  for (const std::string_view line : split(tail, '\n'))
+  for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kTailLines)))
     text += fmt::format("    | {}\n", printable(line));
   console_.say(text);
   return fmt::format("{}; see {}", failure, log.native());

@@ -78,12 +78,20 @@ Duration time_for_old_tests(const State& state) {
 Result<int> resume_run(const ResumeCommand& given) {
   auto directory = RunDirectory::reopen(find_run(given.run));
   COORD_TRY(directory);
-  auto state = replay_journal(directory->path() / kJournalFile);
+  const fs::path journal = directory->path() / kJournalFile;
+  const auto damage = given.drop_damaged ? find_damage(journal) : std::nullopt;
+  auto state = replay_journal(journal, damage);
   COORD_TRY(state);
   auto planned = plan_again(state->run);
   COORD_TRY(planned);
   const auto planner = std::make_shared<Planner>(std::move(*planned));
   Batch first = planner->start();
+  if (damage) {
+    first.problems.push_back(
+        {.text =
+             fmt::format("the journal was damaged, and has lost {} from line {} on; {} has them",
+                         count_of(damage->lines_lost, "line"), damage->line, kDamagedJournalFile)});
+  }
   if (state->edits && edits_of(state->run.rules).value_or(*state->edits) != *state->edits) {
     if (!given.allow_changes) {
       return fail(
@@ -107,14 +115,15 @@ Result<int> resume_run(const ResumeCommand& given) {
   }
   command.nodes = std::move(*nodes);
   auto parts = RunLoop::prepare(command, planner, [&]() -> Result<RunDirectory> {
-    COORD_TRY(directory->prepare_to_resume());
+    COORD_TRY(directory->prepare_to_resume(damage));
     return std::move(*directory);
   });
   COORD_TRY(parts);
   COORD_TRY(remove_old_outputs(planner->rules()));
   const Duration hold = time_for_old_tests(*state);
   return RunLoop(command, RunLoop::Purpose::Run,
-                 Coordinator(std::move(*state), command.nodes.node_timeout, hold),
+                 Coordinator(std::move(*state), command.nodes.node_timeout, hold,
+                             damage ? damage->failures : std::vector<ShardEnded>{}),
                  std::move(*parts))
       .resume(std::move(first));
 }

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <future>
 
+#include "common/os/interruption.h"
 #include "coordinator/cli/run_loop.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/report/result_files.h"
@@ -12,17 +13,32 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// After a signal: until the agents' reports are given up, and until coord must be gone.
+// In a hurry: until the agents' reports are given up, and until coord must be gone.
 constexpr Duration kReportsDue = 3800ms;
 constexpr Duration kExitDue = 4600ms;
 
 }  // namespace
 
-bool RunLoop::reports_are_overdue() const { return signalled_ && now_ > *signalled_ + kReportsDue; }
+void RunLoop::hurry_if_due() {
+  if (signal_ == 0 && (signal_ = interruption::signal()) != 0 && !state().ended) {
+    core_.stop(StopCause::Signal,
+               signal_ == SIGINT ? "interrupted (SIGINT)" : "terminated by a signal");
+  }
+  const std::optional<Duration> deadline = state().run.options.deadline;
+  const bool is_overdue = deadline && now_ >= state().resumed_at + *deadline + kGrace;
+  if (hurried_ || (signal_ == 0 && !is_overdue)) return;
+  hurried_ = now_;
+  if (signal_ == 0) core_.hurry();
+}
+
+bool RunLoop::reports_are_overdue() const { return hurried_ && now_ > *hurried_ + kReportsDue; }
 
 bool RunLoop::is_over() {
-  if (reports_are_overdue()) return true;
-  if (!core_.settled() || !reader_.idle()) return false;
+  if (reports_are_overdue()) {
+    reception_.give_up_teardown("had not ended when the run's time was up");
+    return true;
+  }
+  if (!core_.settled() || !reader_.idle() || (!analysing_ && writer_.is_writing())) return false;
   if (!std::exchange(analysing_, true)) {
     core_.add({.shards = coverage_.analysis_tasks(state())});
     advance();
@@ -31,7 +47,19 @@ bool RunLoop::is_over() {
       return false;
     }
   }
-  return reception_.tear_down(now_, command_.wait);
+  return reception_.tear_down(now_, command_.wait) && !writer_.is_writing();
+}
+
+// A run whose end the journal doesn't have is not green.
+void RunLoop::record_end(const std::optional<CoverageSummary>& coverage) {
+  constexpr Duration kHurriedSync = 300ms;
+  read_clock();
+  core_.end_run(coverage);
+  advance();
+  writer_.finish(hurried_ ? kHurriedSync : kLongestDuration);
+  take_news_of_disk();
+  if (run_outcome(state()) != state().ended->outcome) core_.end_run(coverage);
+  advance();
 }
 
 int RunLoop::conclude() {
@@ -52,9 +80,7 @@ int RunLoop::conclude() {
     for (Problem& problem : conclusion.problems) core_.add_problem(std::move(problem));
     coverage = conclusion.summary;
   }
-  read_clock();
-  core_.end_run(coverage);
-  advance();
+  record_end(coverage);
   reception_.hub().say_farewell();
   wait({});
 
@@ -62,12 +88,11 @@ int RunLoop::conclude() {
   if (purpose_ == Purpose::Run) {
     // After a signal there is no time to wait for another run's lock.
     std::future<Result<>> recorded =
-        std::async([this] { return signalled_ ? Result<>() : history_->record(state()); });
-    for (const Error& error : write_result_files(state(), directory_.path())) {
+        std::async([this] { return signal_ != 0 ? Result<>() : history_->record(state()); });
+    for (const Error& error : write_result_files(state(), writer_.path())) {
       console_.say(fmt::format("error: {}\n", error.message));
       outcome = std::max(outcome, RunOutcome::Incomplete);
     }
-    (void)sync_file(directory_.path() / kJournalFile);
     if (const Result<> kept = recorded.get(); !kept)
       console_.say(fmt::format("warning: the history was not updated: {}\n",
                                one_line(kept.error().message)));
@@ -75,17 +100,21 @@ int RunLoop::conclude() {
   }
 
   read_clock();
+  hurry_if_due();
   for (const Duration limit = now_ + patience(2s);
        !reception_.hub().all_received() && now_ < limit;) {
     wait(10ms);
     read_clock();
+    hurry_if_due();
+    writer_.deliver();
     reception_.receive(now_);
   }
   nodes_->shut_down(patience(kGrace));
   console_.flush();
-  // A slow reader gets all of the output, unless a signal asks for haste.
+  // A slow reader gets all of the output, unless the run is in a hurry.
   while (!console_.worker().drain(100ms) && patience(1s) > Duration{}) {
-    if (const auto signal = signals_.next(); signal && *signal != SIGCHLD) break;
+    read_clock();
+    hurry_if_due();
   }
   const int code = exit_code(state(), outcome, signal_);
   // The process is about to end, and to free a million cases one by one would take a second.
@@ -96,7 +125,7 @@ int RunLoop::conclude() {
 }
 
 Duration RunLoop::patience(Duration usual) const {
-  return signalled_ ? std::min(usual, *signalled_ + kExitDue - (monotonic_now() - began_)) : usual;
+  return hurried_ ? std::min(usual, *hurried_ + kExitDue - (monotonic_now() - began_)) : usual;
 }
 
 }  // namespace coord

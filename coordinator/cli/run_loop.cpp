@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/os/interruption.h"
 #include "common/os/process.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/report/evidence.h"
@@ -19,13 +20,20 @@ using namespace std::chrono_literals;
 // One sync serves all the results of so long a time. No start waits for it.
 constexpr Duration kBetweenSyncs = 10ms;
 
-// Blocks the signals that RunLoop reads. Call it before the first thread starts.
-Signals run_signals() { return Signals({SIGINT, SIGTERM, SIGHUP, SIGCHLD}); }
+// Past --deadline by so much, coord exits even if it could not write its reports.
+constexpr Duration kLongestOverrun = 30s;
+
+// Blocks the signals that RunLoop looks at. Call it before the first thread starts.
+Signals run_signals() {
+  interruption::watch();
+  return Signals({SIGCHLD});
+}
 
 Welcome welcome_for(const NodeOptions& options, const NodeSource& nodes, RunLoop::Purpose purpose) {
   const bool is_shared = nodes.is_local() && options.workspace == WorkspaceMode::Auto;
   return {.node_timeout = options.node_timeout,
           .busy_percent = options.busy_percent,
+          .xids = options.xids,
           .only_lists = purpose != RunLoop::Purpose::Run,
           .workspace = is_shared ? WorkspaceMode::Shared : options.workspace};
 }
@@ -50,33 +58,33 @@ Result<RunLoop::Parts> RunLoop::prepare(
 }
 
 RunLoop::RunLoop(const RunCommand& command, Purpose purpose, Coordinator core, Parts parts)
-    : signals_(run_signals()),
+    : child_exits_(run_signals()),
       command_(command),
       purpose_(purpose),
       planner_(std::move(parts.planner)),
       nodes_(std::move(parts.nodes)),
-      directory_(std::move(parts.directory)),
-      control_(directory_.path()),
+      writer_(std::move(parts.directory)),
+      control_(writer_.path()),
       core_(std::move(core)),
-      console_(purpose == Purpose::Run ? STDOUT_FILENO : STDERR_FILENO, directory_.path(),
+      console_(purpose == Purpose::Run ? STDOUT_FILENO : STDERR_FILENO, writer_.path(),
                purpose != Purpose::Run),
       history_(std::make_shared<History>(purpose == Purpose::List
                                              ? History()
                                              : History::load(state().run.request.history,
                                                              state().run.rules.root,
                                                              purpose == Purpose::Run))),
-      reception_(core_, directory_, console_, std::move(parts.provisions), std::move(parts.socket),
+      reception_(core_, writer_, console_, std::move(parts.provisions), std::move(parts.socket),
                  welcome_for(command.nodes, *nodes_, purpose), nodes_->is_local()),
-      coverage_(directory_.path(), reader_),
+      coverage_(writer_.path(), reader_),
       began_(monotonic_now() - state().now),
       progressed_(state().now) {}
 
 int RunLoop::resume(Batch first) {
   const auto open = std::count_if(state().shards.begin(), state().shards.end(),
                                   [](const Shard& shard) { return !shard.verdict; });
-  console_.say(fmt::format("Resuming {}: {} left\n", one_line(directory_.path().native()),
+  console_.say(fmt::format("Resuming {}: {} left\n", one_line(writer_.path().native()),
                            count_of(open, "shard")));
-  for (const Shard& shard : state().shards) coverage_.absorb(shard);
+  for (const Shard& shard : state().shards) coverage_.absorb(shard, writer_.written());
   for (const Expand& task : core_.ended_tasks()) {
     Batch batch = planner_->expand(state().shards[task.task].spec, task.findings, task.complete);
     std::move(batch.shards.begin(), batch.shards.end(), std::back_inserter(first.shards));
@@ -86,6 +94,8 @@ int RunLoop::resume(Batch first) {
 }
 
 int RunLoop::run(Batch first) {
+  if (const auto deadline = state().run.options.deadline)
+    interruption::exit_within(*deadline + kLongestOverrun, state().run.rules.exit_codes.incomplete);
   if (!command_.nodes.listen.empty())
     console_.say(fmt::format("Listening on {}\n", reception_.endpoint()));
   if (!history_->warning().empty()) core_.add_problem({.text = history_->warning()});
@@ -111,7 +121,7 @@ int RunLoop::run(Batch first) {
     advance();
     if (is_over()) return conclude();
     store_and_acknowledge();
-    wait(signalled_ || !core_.is_working() ? 100ms : 1s);
+    wait(state().stopping || !core_.is_working() ? 100ms : 1s);
   }
 }
 
@@ -121,31 +131,43 @@ void RunLoop::start_agents() {
 }
 
 void RunLoop::read_clock() {
-  now_ = monotonic_now() - began_;
+  const Duration before = std::exchange(now_, monotonic_now() - began_);
   core_.set_time(now_);
+  // While this process stood still, as after Ctrl-Z, nothing could make progress.
+  if (now_ - before > 2s) note_progress();
 }
 
 void RunLoop::take_input() {
   read_clock();
   bool child_ended = false;
-  while (const auto signal = signals_.next()) {
-    if (*signal == SIGCHLD) {
-      child_ended = true;
-    } else if (!signalled_ && !state().ended) {
-      signalled_ = now_;
-      signal_ = *signal;
-      core_.stop(StopCause::Signal,
-                 signal_ == SIGINT ? "interrupted (SIGINT)" : "terminated by a signal");
-    }
-  }
+  while (child_exits_.next()) child_ended = true;
+  hurry_if_due();
   reception_.receive(now_);
-  if (const auto failure = reception_.take_failure()) trouble(*failure);
+  take_news_of_disk();
   const NodeSource::News news = nodes_->news(child_ended);
   for (const auto& [name, reason] : news.exits) reception_.agent_exited(name, reason);
   for (const std::string& remark : news.remarks) console_.say(one_line(remark) + "\n");
   if (!news.stop.empty() && !core_.settled()) core_.stop(StopCause::Deadline, news.stop);
-  for (Worker* worker : {&syncer_, &reader_, &console_.worker()}) worker->deliver();
+  for (Worker* worker : {&reader_, &console_.worker()}) worker->deliver();
   if (reports_are_overdue()) core_.abandon_attempts();
+}
+
+void RunLoop::take_news_of_disk() {
+  writer_.deliver();
+  if (const auto& failure = writer_.failure()) trouble(*failure);
+  reception_.release_sends();
+  if (!writer_.take_deletion() || writer_.failure()) return;
+  writer_.append_file(0, kLiveFile, control_.announcement());
+  std::set<std::string> ids;
+  for (const Attempt* recent : state().attempts_since(now_ - 1s))
+    ids.insert(one_line(state().shards[recent->turn.shard].spec.id));
+  core_.add_problem(
+      {.text = fmt::format(
+           "the run directory was deleted{}; its journal is back, but its logs until then are "
+           "gone\n  hint: give --out a folder that no test or cleaner empties",
+           ids.empty()
+               ? ""
+               : " while these ran: " + shorten(join({ids.begin(), ids.end()}, ", "), 300))});
 }
 
 void RunLoop::advance() {
@@ -166,30 +188,29 @@ Coordinator::Relief RunLoop::relief() {
 }
 
 // And a stop may end as many.
-Result<> RunLoop::append(std::span<const Entry> entries) {
+void RunLoop::append(std::span<const Entry> entries) {
   constexpr std::size_t kEntriesInOneGo = 2000;
   for (; entries.size() > kEntriesInOneGo; entries = entries.subspan(kEntriesInOneGo)) {
-    COORD_TRY(directory_.append(entries.first(kEntriesInOneGo)));
+    writer_.append(state(), entries.first(kEntriesInOneGo));
     beat();
   }
-  return directory_.append(entries);
+  writer_.append(state(), entries);
+  console_.follow(writer_.written());
 }
 
-// In the midst of long work. Only what is in the journal has been handed to the hub.
+// In the midst of long work.
 void RunLoop::beat() { reception_.hub().flush(monotonic_now() - began_); }
 
 void RunLoop::carry_out(Step step) {
-  const Result<> journalled = append(step.entries);
+  append(step.entries);
   for (const Entry& entry : step.entries) {
-    if (const auto* reported = std::get_if<NodeReported>(&entry.event))
-      directory_.settle(reported->attempt);
     if (const auto* ended = std::get_if<AttemptEnded>(&entry.event)) on_attempt_ended(*ended);
     console_.show(state(), entry.event);
   }
-  for (const Send& send : step.sends) {
+  for (Send& send : step.sends) {
     const auto* assign = std::get_if<Assign>(&send.message);
-    reception_.hub().send(send.node, send.message,
-                          assign != nullptr ? coverage_.input_for(assign->assignment.spec) : "");
+    std::string input = assign != nullptr ? coverage_.input_for(assign->assignment.spec) : "";
+    reception_.send(std::move(send), std::move(input));
   }
   for (Expand& expand : step.expansions) {
     const ShardSpec& spec = state().shards[expand.task].spec;
@@ -207,52 +228,40 @@ void RunLoop::carry_out(Step step) {
       };
     });
   }
-  if (!journalled) trouble(journalled.error());
 }
 
 void RunLoop::on_attempt_ended(const AttemptEnded& event) {
   const Shard& shard = state().shards[event.turn.shard];
   const Attempt& attempt = *shard.find_attempt(event.attempt);
   note_progress();
-  coverage_.absorb(shard);
+  coverage_.absorb(shard, writer_.written());
   // Its nodes couldn't tell that the attempt passed, so they sent their files anyway.
   if ((attempt.seats.size() > 1 || !shard.spec.metrics.empty()) &&
       is_green(event.judgement.outcome) && !shard.spec.logs.keep_always) {
-    reader_.post([folder = directory_.path() / attempt_folder(shard.spec, attempt.number)] {
-      remove_tree(folder / kArtifactFolder);
-      return nullptr;
-    });
+    writer_.remove(attempt_folder(shard.spec, attempt.number) / kArtifactFolder);
   }
 }
 
 // An agent keeps a result until it is acknowledged, so that waits for the sync.
 void RunLoop::store_and_acknowledge() {
-  if (!syncer_.idle() || now_ < next_sync_) return;
-  std::set<fs::path> files = directory_.take_unsynced();
-  if (files.empty()) return reception_.hub().acknowledge(reception_.hub().take_marks());
+  if (writer_.is_storing() || now_ < next_sync_) return;
+  Hub::Marks marks = reception_.hub().take_marks();
+  if (marks.empty()) return;
   next_sync_ = now_ + kBetweenSyncs;
-  syncer_.post([this, files = std::move(files), marks = reception_.hub().take_marks()] {
-    Result<> synced;
-    for (const fs::path& file : files) {
-      if (auto one = sync_file(file); !one && path_exists(file)) synced = one;
-    }
-    return [this, synced, marks] {
-      if (!synced) trouble(synced.error());
-      reception_.hub().acknowledge(marks);
-    };
-  });
+  writer_.store([this, marks = std::move(marks)] { reception_.hub().acknowledge(marks); });
 }
 
 void RunLoop::wait(Duration limit) {
   Poller poller;
   poller.wake_in(limit);
   if (const auto due = core_.next_timer()) poller.wake_in(std::max<Duration>(*due - now_, 1ms));
-  poller.watch(signals_.fd());
-  poller.watch(syncer_.fd());
+  poller.watch(child_exits_.fd());
+  if (signal_ == 0) poller.watch(interruption::fd());
+  writer_.watch(poller);
   poller.watch(reader_.fd());
   nodes_->watch(poller);
   control_.watch(poller, [this](const std::string& request) { return answer(request); });
-  if (syncer_.idle() && now_ < next_sync_) poller.wake_in(next_sync_ - now_);
+  if (!writer_.is_storing() && now_ < next_sync_) poller.wake_in(next_sync_ - now_);
   console_.watch(poller, core_, now_);
   reception_.watch(poller, now_);
   poller.wait();

@@ -9,7 +9,7 @@
 #include "coordinator/coverage/run_coverage.h"
 #include "coordinator/history/history.h"
 #include "coordinator/report/console.h"
-#include "coordinator/store/run_directory.h"
+#include "coordinator/store/run_writer.h"
 
 namespace coord {
 
@@ -50,11 +50,13 @@ class RunLoop {
   Result<std::string> answer(const std::string& request);
   void read_clock();
   void take_input();
+  void take_news_of_disk();
+  void hurry_if_due();
   void watch_progress();
   void note_progress();
   void advance();
   Coordinator::Relief relief();
-  Result<> append(std::span<const Entry> entries);
+  void append(std::span<const Entry> entries);
   void beat();
   void carry_out(Step step);
   void on_attempt_ended(const AttemptEnded& event);
@@ -66,21 +68,21 @@ class RunLoop {
 
   Batch divert_listed(Batch batch);
   void trouble(const Error& error);
-  // How long a step of the ending may take: less after a signal.
+  void record_end(const std::optional<CoverageSummary>& coverage);
+  // How long a step of the ending may take: less in a hurry.
   [[nodiscard]] Duration patience(Duration usual) const;
 
-  Signals signals_;  // First, so that every thread is started with the signals blocked.
+  Signals child_exits_;  // First, so that every thread is started with the signal blocked.
   const RunCommand& command_;
   Purpose purpose_;
   std::shared_ptr<Planner> planner_;
   std::unique_ptr<NodeSource> nodes_;
-  RunDirectory directory_;
+  RunWriter writer_;
   ControlSocket control_;
   Coordinator core_;
   Console console_;
   std::shared_ptr<const History> history_;
   Reception reception_;
-  Worker syncer_;
   Worker reader_;  // Expands suites, and merges coverage.
   RunCoverage coverage_;
 
@@ -88,7 +90,7 @@ class RunLoop {
   Duration now_{};
   Duration progressed_{};
   Duration next_sync_{};
-  std::optional<Duration> signalled_;
+  std::optional<Duration> hurried_;  // Since a signal, or since the grace after --deadline.
   int signal_ = 0;
   bool waiting_told_ = false;
   bool gave_up_on_nodes_ = false;

@@ -11,6 +11,7 @@ constexpr Duration kSilentWait = std::chrono::seconds(1);
 }  // namespace
 
 void RunLoop::watch_progress() {
+  if (!agents_started_) return;
   const Roster roster = gave_up_on_nodes_ ? Roster::Final : nodes_->roster(state());
   core_.set_roster(roster);
   // Progress is an attempt that ends: one that was only assigned may find its GPUs taken.

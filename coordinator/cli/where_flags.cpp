@@ -1,4 +1,5 @@
 // The flags that say where a run gets its nodes.
+#include "common/model/agent_flags.h"
 #include "common/model/inventory_file.h"
 #include "common/os/host.h"
 #include "coordinator/cli/flags.h"
@@ -127,6 +128,7 @@ void add_where_flags(CLI::App& app, NodeOptions& nodes) {
               nodes.busy_percent = *percent;
               return {};
             });
+  add_xid_flag(app, nodes.xids);
 }
 
 // The command line wins. If it names a source of nodes, the variable is passed over.
@@ -147,6 +149,7 @@ void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
     nodes.ssh_hosts = preset.ssh_hosts;
     nodes.slurm = preset.slurm;
     nodes.tunnel |= preset.tunnel;
+    nodes.xids.insert(nodes.xids.begin(), preset.xids.begin(), preset.xids.end());
     if (given.count("--ssh-args") == 0) nodes.ssh_args = preset.ssh_args;
     if (given.count("--slurm-args") == 0) nodes.slurm_args = preset.slurm_args;
     if (given.count("--simulate-gpus") == 0) nodes.simulate_gpus = preset.simulate_gpus;

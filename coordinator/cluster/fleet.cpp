@@ -161,15 +161,9 @@ std::string Fleet::progress(const State& state) const {
 
 Roster Fleet::roster(const State& state) const {
   if (!unlaunched_.empty()) return Roster::Gathering;
-  const auto lost = losses_by_name(state);
-  Roster roster = Roster::Final;
-  for (const auto& [name, agent] : agents_) {
-    const auto node = lost.find(name);
-    if (node == lost.end()) return Roster::Gathering;
-    // Its agent dials again for as long as its lifeline holds.
-    if (node->second) roster = Roster::Open;
-  }
-  return roster;
+  Strings names;
+  for (const auto& [name, agent] : agents_) names.push_back(name);
+  return roster_of_live_agents(state, names);
 }
 
 void Fleet::await_endings(Duration limit) {

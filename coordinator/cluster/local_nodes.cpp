@@ -64,7 +64,9 @@ class LocalNodes final : public NodeSource {
   }
 
   [[nodiscard]] Roster roster(const State& state) const override {
-    return joined(state) == agents_.size() ? Roster::Final : Roster::Gathering;
+    Strings names;
+    for (const auto& [agent, name] : agents_) names.push_back(name);
+    return roster_of_live_agents(state, names);
   }
 
   void shut_down(Duration limit) override {

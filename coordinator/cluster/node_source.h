@@ -30,6 +30,7 @@ struct NodeOptions {
   std::optional<int> jobs;
   Duration node_timeout = std::chrono::seconds(30);
   int busy_percent = kDefaultBusyPercent;
+  XidRules xids;
   WorkspaceMode workspace = WorkspaceMode::Auto;
 };
 
@@ -66,6 +67,9 @@ class NodeSource {
 
 // For each name that has joined since the last `resume`: whether its latest session is lost.
 std::map<std::string_view, bool> losses_by_name(const State& state);
+
+// For a source that starts its agents, and sees them exit.
+Roster roster_of_live_agents(const State& state, const Strings& names);
 
 std::unique_ptr<NodeSource> make_node_source(const NodeOptions& options);
 // Agents on this machine: one, or those of --simulate.

@@ -72,19 +72,16 @@ void Coordinator::receive(NodeIndex from, Message message) {
     if (const auto seat = awaited_seat(attempt, from))
       on_reserved(*attempt, *seat, reserved->ports);
   } else if (auto* status = std::get_if<Status>(&message)) {
-    if (status->status.gpus.size() == state_.nodes[from].taken.size())
-      record(NodeChanged{from, std::move(status->status)});
+    on_status(from, std::move(status->status));
   } else if (const auto* waiting = std::get_if<Waiting>(&message)) {
     if (awaited_seat(state_.running_attempt(waiting->attempt), from)) {
       record(AttemptWaits{waiting->attempt,
                           fmt::format("on {}, {}", state_.nodes[from].info.name, waiting->reason)});
     }
   } else if (auto* failing = std::get_if<Failing>(&message)) {
-    // On several nodes, a failure may follow from the loss of another.
     const Attempt* attempt = state_.running_attempt(failing->attempt);
-    failing->first.outcome = CaseOutcome::Failed;
-    if (awaited_seat(attempt, from) && attempt->seats.size() == 1 && !attempt->first_failure)
-      record(AttemptFailing{attempt->id, std::move(failing->first)});
+    if (const auto seat = awaited_seat(attempt, from))
+      on_failing(*attempt, *seat, std::move(*failing));
   } else if (const auto* active = std::get_if<Active>(&message)) {
     const Attempt* attempt = state_.running_attempt(active->attempt);
     if (awaited_seat(attempt, from)) step_.sends.push_back({attempt->seats.front().node, *active});
@@ -102,6 +99,38 @@ void Coordinator::receive(NodeIndex from, Message message) {
       step_.sends.push_back({attempt->seats[daemon->seat].node, *daemon});
     }
   }
+}
+
+void Coordinator::on_status(NodeIndex node, NodeStatus status) {
+  if (status.gpus.size() != state_.nodes[node].taken.size()) return;
+  if (!status.shortage.empty() && shortages_told_.insert(status.shortage).second)
+    add_problem({.text = "a node is paused while " + status.shortage});
+  record(NodeChanged{node, std::move(status)});
+}
+
+void Coordinator::on_failing(const Attempt& attempt, std::size_t seat, Failing failing) {
+  Muster& muster = musters_.at(attempt.id);
+  muster.witnesses.insert(seat);
+  if (!muster.failing) {
+    failing.first.outcome = CaseOutcome::Failed;
+    for (const std::size_t other : attempt.awaited) {
+      if (other != seat) step_.sends.push_back({attempt.seats[other].node, failing});
+    }
+    muster.failing = std::move(failing);
+  }
+  record_failure_if_witnessed(attempt);
+}
+
+// On several nodes a failure may follow from the loss of another, unless all were still there.
+void Coordinator::record_failure_if_witnessed(const Attempt& attempt) {
+  const Muster& muster = musters_.at(attempt.id);
+  if (!muster.failing || attempt.first_failure) return;
+  for (std::size_t seat = 0; seat < attempt.seats.size(); ++seat) {
+    const bool ended_well =
+        !attempt.awaited.contains(seat) && attempt.reports[seat].ending <= Ending::TimedOut;
+    if (!muster.witnesses.contains(seat) && !ended_well) return;
+  }
+  record(AttemptFailing{attempt.id, muster.failing->first, muster.failing->outcome});
 }
 
 void Coordinator::on_reserved(const Attempt& attempt, std::size_t seat,
@@ -128,6 +157,7 @@ void Coordinator::on_report(AttemptId id, std::size_t seat, NodeReport report, D
                                      state_.nodes[attempt.seats[seat].node].info.name, warning)});
   }
   record(NodeReported{id, seat, std::move(report)});
+  record_failure_if_witnessed(attempt);
   stop_attempt(id, StopKind::PeerEnded);
 }
 
@@ -135,11 +165,13 @@ void Coordinator::stop_attempt(AttemptId id, StopKind kind) {
   Muster& muster = musters_.at(id);
   const Attempt& attempt = *state_.running_attempt(id);
   const bool is_news = !std::exchange(muster.stopped, true) || kind > StopKind::PeerEnded;
+  const bool ends_upload = kind == StopKind::Hurried ||
+                           (state_.stopping && state_.stopping->cause != StopCause::MaxFailures);
   for (const std::size_t seat : std::set(attempt.awaited)) {
     if (seat >= muster.assigned) {
       record(NodeReported{id, seat, {.ending = Ending::Cancelled}});
     } else if (is_news) {
-      step_.sends.push_back({attempt.seats[seat].node, Stop{id, kind}});
+      step_.sends.push_back({attempt.seats[seat].node, Stop{id, kind, ends_upload}});
     }
   }
   if (attempt.awaited.empty()) close_attempt(id);
@@ -162,12 +194,7 @@ void Coordinator::close_attempt(AttemptId id) {
   const Judgement judgement = with_first_failure(
       attempt, weigh_readings(state_, attempt, judge(shard.spec, attempt.reports)));
   record(AttemptEnded{id, {index, attempt.turn.part, attempt.turn.round}, judgement});
-  // It was already running there when the control failed.
-  if (const auto quarantine = quarantine_under(attempt);
-      quarantine && is_failure(judgement.outcome) && shard.spec.role == Role::Test &&
-      shard.spec.demand.on_nodes.empty() && attempt.turn.only_cases.empty()) {
-    record(AttemptDiscounted{index, id, *quarantine});
-  }
+  discount_if_quarantined(attempt);
   suspicion_.observe(state_, attempt);
 
   if (state_.stopping && is_stopped(shard.spec)) return drop_part(index, state_.stopping->reason);

@@ -60,7 +60,13 @@ void Coordinator::add_problem(Problem problem) {
 }
 
 NodeIndex Coordinator::node_joined(NodeInfo node, bool has_copy, int local_pid) {
+  const bool is_back = state_.node_names.contains(node.name);
   record(NodeJoined{std::move(node), has_copy, local_pid});
+  if (is_back) {
+    suspicion_.follow_nodes(state_);
+    for (auto& [control, trial] : trials_)
+      trial.suspect.node = state_.latest_of(trial.suspect.node);
+  }
   return static_cast<NodeIndex>(state_.nodes.size() - 1);
 }
 
@@ -182,11 +188,17 @@ void Coordinator::stop(StopCause cause, const std::string& reason) {
   }
 }
 
+void Coordinator::hurry() {
+  for (const auto& [attempt, shard] : std::map(state_.running))
+    stop_attempt(attempt, StopKind::Hurried);
+}
+
 // Nothing runs and nothing will, until pending verdicts are given or a circle is broken.
 void Coordinator::settle_standstill() {
   if (!to_admit_.empty() || !queue_.empty() || !state_.running.empty() || !expanding_.empty() ||
       !ended_trials_.empty() || !to_split_.empty())
     return;
+  if (node_awaited_for_control() != nullptr) return;
   if (!in_doubt_.empty()) {
     suspicion_.close_all();
     return weigh_evidence();
@@ -236,6 +248,7 @@ void Coordinator::check_suites(const std::map<std::string, SuiteRules>& suites) 
 }
 
 void Coordinator::end_run(std::optional<CoverageSummary> coverage) {
+  quarantine_short_nodes();
   record(RunEnded{run_outcome(state_), coverage});
 }
 

@@ -41,7 +41,9 @@ class Coordinator {
   explicit Coordinator(RunStarted run);
   // Takes a run up again. What ran when it broke off starts anew after `hold`. The shell then adds
   // the planner's batches again, and those of `ended_tasks`; what the run has is passed over.
-  Coordinator(State earlier, Duration node_timeout, Duration hold);
+  // `salvaged` are failures from a part of the journal that could not be replayed.
+  Coordinator(State earlier, Duration node_timeout, Duration hold,
+              const std::vector<ShardEnded>& salvaged = {});
   [[nodiscard]] std::vector<Expand> ended_tasks() const;
 
   [[nodiscard]] const State& state() const { return state_; }
@@ -67,6 +69,8 @@ class Coordinator {
   void receive(NodeIndex from, Message message);
 
   void stop(StopCause cause, const std::string& reason);
+  // Gives the attempts that still run only the time that they have after a signal.
+  void hurry();
   // Ends the attempts that still run, without their nodes' word.
   void abandon_attempts();
 
@@ -107,6 +111,8 @@ class Coordinator {
     std::vector<int> ports;
     bool stopped = false;
     std::string given_up;  // Why it is not to be queued again.
+    std::optional<Failing> failing;
+    std::set<std::size_t> witnesses;  // The seats that were well when they knew of it.
   };
 
   void record(Event event);
@@ -143,6 +149,7 @@ class Coordinator {
 
   // In resumption.cpp.
   void close_broken_attempt(AttemptId id);
+  void recall_suspicion();
 
   // In inquiries.cpp.
   [[nodiscard]] std::string reason_to_wait(const Turn& turn) const;
@@ -153,12 +160,18 @@ class Coordinator {
   void end_trial(ShardIndex control);
   void convict(Hardware suspect, const std::string& evidence);
   [[nodiscard]] std::optional<std::string> quarantine_under(const Attempt& attempt) const;
+  void discount_if_quarantined(const Attempt& attempt);
+  [[nodiscard]] const Node* node_awaited_for_control() const;
+  void quarantine_short_nodes();
   void count_refusal(NodeIndex node, const NodeReport& report);
 
   // In attempts.cpp.
   void start_attempt(const Turn& turn, std::vector<Seat> seats);
   void assign(const Attempt& attempt, std::size_t seat, const std::vector<int>& ports);
   void on_reserved(const Attempt& attempt, std::size_t seat, const std::vector<int>& ports);
+  void on_status(NodeIndex node, NodeStatus status);
+  void on_failing(const Attempt& attempt, std::size_t seat, Failing failing);
+  void record_failure_if_witnessed(const Attempt& attempt);
   void on_report(AttemptId id, std::size_t seat, NodeReport report, Duration hold = {});
   void stop_attempt(AttemptId id, StopKind kind);
   void close_attempt(AttemptId id);
@@ -193,6 +206,7 @@ class Coordinator {
   std::vector<ShardIndex> ended_trials_;
   std::set<ShardIndex> in_doubt_;  // Their verdicts are pending.
   std::map<NodeIndex, int> refusals_;
+  std::set<std::string> shortages_told_;
 };
 
 }  // namespace coord

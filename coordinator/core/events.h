@@ -121,7 +121,9 @@ struct Quarantined {
   NodeIndex node = 0;
   std::optional<int> gpu;  // None: the whole node.
   std::string evidence;
-  COORD_FIELDS(node, gpu, evidence)
+  // No control has failed there, so it excuses no failure, and ends when the node joins again.
+  bool only_refuses = false;
+  COORD_FIELDS(node, gpu, evidence, only_refuses)
 };
 
 // It gets no more work, also if its node joins again. What runs there goes on.
@@ -180,7 +182,8 @@ struct AttemptFailing {
   static constexpr std::string_view kType = "attempt_failing";
   AttemptId attempt = 0;
   Case first;
-  COORD_FIELDS(attempt, first)
+  Outcome outcome = Outcome::Failed;
+  COORD_FIELDS(attempt, first, outcome)
 };
 
 // The root's uncommitted edits, as they were when the run began or was resumed.

@@ -17,6 +17,8 @@ std::optional<std::string> Coordinator::obstacle() const {
       return fmt::format("{}{}: {}", spec.role == Role::Control ? "the control " : "", spec.id,
                          *busy);
   }
+  if (const Node* node = node_awaited_for_control())
+    return fmt::format("a check of the hardware needs node {} to join again", node->info.name);
   return std::nullopt;
 }
 

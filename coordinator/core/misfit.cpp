@@ -108,6 +108,8 @@ std::optional<std::string> busy_obstacle(const State& state, const Demand& deman
     return std::nullopt;
   Strings obstacles;
   for (const Node& node : state.nodes) {
+    if (node.is_usable() && !node.status.shortage.empty() && obstacles.size() < kObstaclesNamed)
+      obstacles.push_back(node.status.shortage);
     for (int gpu = 0; node.is_usable() && gpu < static_cast<int>(node.taken.size()); ++gpu) {
       const GpuStatus& status = node.gpu_status(gpu);
       if (status.state != GpuState::Busy || obstacles.size() == kObstaclesNamed) continue;

@@ -85,7 +85,7 @@ class Search {
 
   [[nodiscard]] bool node_serves(NodeIndex index) const {
     const Node& node = state_.nodes[index];
-    if (node.replaced) return false;
+    if (node.replaced || (!overlooks(Reach::Ever) && !node.status.shortage.empty())) return false;
     if (!overlooks(Reach::Idle)) {
       const Seat* own = own_seat(index);
       const int others = node.attempts - (own != nullptr ? 1 : 0);

@@ -19,7 +19,7 @@ enum class Reach {
   Free,
   Contested,  // Other runs' leases, behind which an attempt can queue.
   Idle,       // This run's own attempts.
-  Ever,       // Busy GPUs.
+  Ever,       // Busy GPUs, and nodes that are short of something.
   AtBest,     // Lost nodes and quarantines.
 };
 

@@ -1,4 +1,6 @@
 // From the state in a journal to a core that goes on.
+#include <algorithm>
+
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/measures.h"
 #include "coordinator/core/tally.h"
@@ -6,16 +8,27 @@
 
 namespace coord {
 
-Coordinator::Coordinator(State earlier, Duration node_timeout, Duration hold)
+Coordinator::Coordinator(State earlier, Duration node_timeout, Duration hold,
+                         const std::vector<ShardEnded>& salvaged)
     : state_(std::move(earlier)), now_(state_.now), resumed_hold_(now_ + hold) {
   record(RunResumed{node_timeout});
   while (!state_.running.empty()) close_broken_attempt(state_.running.begin()->first);
+  for (const ShardEnded& failure : salvaged) {
+    if (failure.shard >= state_.shards.size()) {
+      add_problem({.kind = Problem::Kind::Failed,
+                   .text = "a shard had failed in the journal's dropped lines: " +
+                           one_line(failure.verdict.reason)});
+    } else if (const Shard& shard = state_.shards[failure.shard];
+               !shard.verdict && shard.spec.role == Role::Test) {
+      record(failure);
+    }
+  }
 
   const auto count = static_cast<ShardIndex>(state_.shards.size());
   for (ShardIndex index = 0; index < count; ++index) {
     const Shard& shard = state_.shards[index];
     if (shard.superseded && !shard.verdict)
-      record(ShardEnded{index, {Outcome::NotRun, "the run broke off"}});
+      record(ShardEnded{index, {Outcome::NotRun, std::string(kBrokeOff)}});
     if (!shard.superseded) earlier_ids_.emplace(shard.spec.role, shard.spec.id);
     dependencies_.add(state_, index);
     if (!shard.has_unheard_attempt()) continue;
@@ -31,11 +44,40 @@ Coordinator::Coordinator(State earlier, Duration node_timeout, Duration hold)
       to_admit_.push_back(index);
     }
   }
+  recall_suspicion();
+  // The run may have broken off between a quarantine and the discounts that follow from it.
+  for (const auto& [index, open] : open_) {
+    if (!suspicion_.doubts(index)) continue;
+    for (const Attempt& attempt : state_.shards[index].attempts) discount_if_quarantined(attempt);
+  }
+  recall_suspicion();
+}
+
+// From the first failure that has no verdict yet. Nothing before that can matter to a control.
+void Coordinator::recall_suspicion() {
+  const auto has_failed = [](const Attempt& attempt) {
+    return is_failure(attempt.judgement.value_or(Judgement{}).outcome);
+  };
+  suspicion_ = {};
+  Duration first = Duration::max();
+  for (const auto& [index, open] : open_) {
+    for (const Attempt& attempt : state_.shards[index].attempts) {
+      if (has_failed(attempt)) first = std::min(first, attempt.start);
+    }
+  }
+  std::vector<const Attempt*> attempts = state_.attempts_since(first);
+  std::sort(attempts.begin(), attempts.end(), [](const Attempt* a, const Attempt* b) {
+    return std::pair(a->end, a->id) < std::pair(b->end, b->id);
+  });
+  for (const Attempt* attempt : attempts) {
+    if (!has_failed(*attempt) || open_.contains(attempt->turn.shard))
+      suspicion_.observe(state_, *attempt);
+  }
 }
 
 void Coordinator::close_broken_attempt(AttemptId id) {
   const Attempt& attempt = *state_.running_attempt(id);
-  const Judgement lost{Outcome::Lost, "the run broke off"};
+  const Judgement lost{Outcome::Lost, std::string(kBrokeOff)};
   Judgement judgement = lost;
   bool was_refused = false;
   bool has_lost_node = false;

@@ -24,7 +24,7 @@ class Applier {
                   [](const Problem& one) { return one.kind != Problem::Kind::Warning; });
     for (Node& node : state_.nodes) {
       node.from_earlier = true;
-      if (!node.lost) node.lost = "the run broke off";
+      if (!node.lost) node.lost = kBrokeOff;
     }
     for (Shard& shard : state_.shards) {
       shard.superseded = shard.spec.role == Role::Analysis || shard.spec.role == Role::Control ||
@@ -58,6 +58,8 @@ class Applier {
                             .free_cpus = event.node.cpus,
                             .has_copy = event.has_copy,
                             .local_pid = event.local_pid});
+    for (std::size_t earlier = 0; !is_new && earlier + 1 < state_.nodes.size(); ++earlier)
+      inherit_quarantines(state_.nodes.back(), state_.nodes[earlier]);
     for (const Drained& drained : state_.drained) drain(state_.nodes.back(), drained);
     state_.rooms.add(event.node);
     return {};
@@ -80,11 +82,15 @@ class Applier {
 
   Result<> operator()(const Quarantined& event) {
     if (event.node >= state_.nodes.size()) return fail("an unknown node");
-    Node& node = state_.nodes[event.node];
-    if (event.gpu) {
-      node.convicted[*event.gpu] = {GpuState::Quarantined, event.evidence};
-    } else {
-      node.quarantined = event.evidence;
+    for (NodeIndex index = 0; index <= event.node; ++index) {
+      if (index != event.node && state_.latest_of(index) != event.node) continue;
+      Node& node = state_.nodes[index];
+      if (event.gpu) {
+        node.convicted[*event.gpu] = {GpuState::Quarantined, event.evidence};
+      } else if (!node.failed_control) {
+        node.quarantined = event.evidence;
+        node.failed_control = !event.only_refuses;
+      }
     }
     return {};
   }
@@ -98,6 +104,7 @@ class Applier {
   Result<> operator()(const AttemptFailing& event) {
     if (running(event.attempt) == nullptr) return fail("an unknown attempt fails");
     running(event.attempt)->first_failure = event.first;
+    running(event.attempt)->failed_as = std::max(event.outcome, Outcome::Failed);
     return {};
   }
 
@@ -218,6 +225,24 @@ class Applier {
   }
 
  private:
+  // A new agent knows nothing of a control, or of an Xid before its start. What it found at its
+  // start, it finds again unless that has been mended.
+  static void inherit_quarantines(Node& node, const Node& earlier) {
+    if (earlier.info.name != node.info.name) return;
+    if (earlier.failed_control) {
+      node.quarantined = earlier.quarantined;
+      node.failed_control = true;
+    }
+    for (int old = 0; old < static_cast<int>(earlier.taken.size()); ++old) {
+      const Gpu& card = earlier.info.inventory.gpus[old];
+      if (earlier.gpu_status(old).state != GpuState::Quarantined || !card.fault.empty()) continue;
+      for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
+        if (node.info.inventory.gpus[gpu].uuid == card.uuid)
+          node.convicted.emplace(gpu, earlier.gpu_status(old));
+      }
+    }
+  }
+
   static void drain(Node& node, const Drained& drained) {
     if (node.info.name != drained.node) return;
     if (drained.gpu.empty() && !node.quarantined) node.quarantined = kDrainedReason;
@@ -312,6 +337,26 @@ const Attempt* State::running_attempt(AttemptId id) const {
 bool State::simulates_gpus() const {
   return std::any_of(nodes.begin(), nodes.end(),
                      [](const Node& node) { return node.info.inventory.simulated; });
+}
+
+NodeIndex State::latest_of(NodeIndex node) const {
+  if (!nodes[node].replaced) return node;
+  const NodeIndex latest = node_names.at(nodes[node].info.name);
+  const std::vector<Gpu>& before = nodes[node].info.inventory.gpus;
+  const std::vector<Gpu>& after = nodes[latest].info.inventory.gpus;
+  const auto is_same = [](const Gpu& a, const Gpu& b) { return a.uuid == b.uuid; };
+  return std::equal(before.begin(), before.end(), after.begin(), after.end(), is_same) ? latest
+                                                                                       : node;
+}
+
+std::vector<const Attempt*> State::attempts_since(Duration time) const {
+  std::vector<const Attempt*> attempts;
+  for (const Shard& shard : shards) {
+    for (const Attempt& attempt : shard.attempts) {
+      if (!attempt.judgement || attempt.end >= time) attempts.push_back(&attempt);
+    }
+  }
+  return attempts;
 }
 
 int parts_of(const State& state, const Shard& shard) {

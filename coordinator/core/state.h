@@ -10,6 +10,7 @@
 namespace coord {
 
 inline constexpr std::string_view kDrainedReason = "taken out by `coord drain`";
+inline constexpr std::string_view kBrokeOff = "the run broke off";
 
 struct Node {
   NodeInfo info;
@@ -17,7 +18,9 @@ struct Node {
   // Each with its reason.
   std::optional<std::string> lost;
   std::optional<std::string> quarantined;
-  std::map<int, GpuStatus> convicted;  // GPUs that failed a control.
+  bool failed_control = false;  // That is why it is quarantined.
+  // GPUs that are out for the rest of the run, whatever their agent says.
+  std::map<int, GpuStatus> convicted;
 
   std::vector<int> taken;  // Of each GPU, up to kWholeGpu.
   int free_gpus = 0;
@@ -45,7 +48,9 @@ struct Attempt {
   std::optional<Judgement> judgement;
   bool discounted = false;
   bool excused = false;
-  std::optional<Case> first_failure;  // As its node told while it ran.
+  // As its nodes told while it ran.
+  std::optional<Case> first_failure;
+  Outcome failed_as = Outcome::Failed;
 };
 
 struct Shard {
@@ -88,6 +93,10 @@ struct State {
   // Null once it has ended.
   [[nodiscard]] const Attempt* running_attempt(AttemptId id) const;
   [[nodiscard]] bool simulates_gpus() const;
+  // The same hardware, as it last joined.
+  [[nodiscard]] NodeIndex latest_of(NodeIndex node) const;
+  // Those that run, or have ended since.
+  [[nodiscard]] std::vector<const Attempt*> attempts_since(Duration time) const;
 };
 
 int parts_of(const State& state, const Shard& shard);

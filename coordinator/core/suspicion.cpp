@@ -42,17 +42,38 @@ void Suspicion::observe(const State& state, const Attempt& attempt) {
     ++strikes_[hardware];
     ++doubted_[attempt.turn.shard];
   };
+  const bool has_other_node = state.node_names.size() > 1;
   for (const Seat& seat : attempt.seats) {
-    note({seat.node}, state.nodes.size() > 1);
+    const NodeIndex node = state.latest_of(seat.node);
+    note({node}, has_other_node);
     for (const int gpu : seat.gpus)
-      note({seat.node, gpu}, state.nodes.size() > 1 || state.nodes[0].taken.size() > 1);
+      note({node, gpu}, has_other_node || state.nodes[node].taken.size() > 1);
   }
   if (outcome == Outcome::Passed && can_be_control(spec) && attempt.turn.round == 0) {
     passes_.push_back(
         {attempt.turn.shard, attempt.seats.front(), attempt.end, attempt.end - attempt.start});
+    passes_.back().seat.node = state.latest_of(passes_.back().seat.node);
     if (passes_.size() > kPassesKept) passes_.pop_front();
   }
   has_news_ = true;
+}
+
+void Suspicion::follow_nodes(const State& state) {
+  const auto latest = [&](Hardware old) { return Hardware{state.latest_of(old.node), old.gpu}; };
+  strikes_.clear();
+  for (auto& [hardware, streak] : std::exchange(streaks_, {})) {
+    Streak& moved = streaks_.try_emplace(latest(hardware), Streak{streak.since}).first->second;
+    moved.strikes.insert(moved.strikes.end(), streak.strikes.begin(), streak.strikes.end());
+    strikes_[latest(hardware)] = static_cast<int>(moved.strikes.size());
+  }
+  for (const Hardware hardware : std::exchange(paused_, {})) paused_.insert(latest(hardware));
+  for (Pass& pass : passes_) pass.seat.node = state.latest_of(pass.seat.node);
+  has_news_ = true;
+}
+
+bool Suspicion::has_suspect() const {
+  return std::any_of(streaks_.begin(), streaks_.end(),
+                     [](const auto& one) { return enough_shards(one.second.strikes, false); });
 }
 
 int Suspicion::strikes_on(Hardware hardware) const {

@@ -24,6 +24,8 @@ class Suspicion {
   // Takes each attempt of a test or a control, when it has ended.
   void observe(const State& state, const Attempt& attempt);
 
+  // Call it when a node has joined again, which gives its hardware a new index.
+  void follow_nodes(const State& state);
   // The controls to run now. Their suspects are paused until `close`.
   std::vector<Trial> open_trials(const State& state);
   // Ends the streak, and returns its failures. Empty if a pass has ended it meanwhile.
@@ -35,6 +37,8 @@ class Suspicion {
 
   // A failure of this shard may yet turn out to be the hardware's.
   [[nodiscard]] bool doubts(ShardIndex shard) const { return doubted_.contains(shard); }
+  // Some hardware has failed often enough for a control.
+  [[nodiscard]] bool has_suspect() const;
   // The shards about which doubt has ended since the last call.
   std::vector<ShardIndex> take_cleared() { return std::exchange(cleared_, {}); }
   [[nodiscard]] const std::set<Hardware>& paused() const { return paused_; }

@@ -76,8 +76,7 @@ void Coordinator::convict(Hardware suspect, const std::string& evidence) {
 std::optional<std::string> Coordinator::quarantine_under(const Attempt& attempt) const {
   for (const Seat& seat : attempt.seats) {
     const Node& node = state_.nodes[seat.node];
-    if (node.quarantined && node.quarantined != kDrainedReason)
-      return "node " + node.info.name + " was quarantined";
+    if (node.failed_control) return "node " + node.info.name + " was quarantined";
     for (const int gpu : seat.gpus) {
       if (node.convicted.contains(gpu) && node.convicted.at(gpu).reason != kDrainedReason)
         return "GPU " + gpu_name(node, gpu) + " was quarantined";
@@ -86,13 +85,48 @@ std::optional<std::string> Coordinator::quarantine_under(const Attempt& attempt)
   return std::nullopt;
 }
 
-// A node that can't even set an attempt up, as with a full disk, needs no control.
+// For one that was already running there when the control failed.
+void Coordinator::discount_if_quarantined(const Attempt& attempt) {
+  const ShardSpec& spec = state_.shards[attempt.turn.shard].spec;
+  if (!is_failure(attempt.judgement.value_or(Judgement{}).outcome) || spec.role != Role::Test ||
+      !spec.demand.on_nodes.empty() || !attempt.turn.only_cases.empty())
+    return;
+  if (const auto quarantine = quarantine_under(attempt))
+    record(AttemptDiscounted{attempt.turn.shard, attempt.id, *quarantine});
+}
+
+// A resumed run that has only pending verdicts left must not give them before its nodes are back.
+const Node* Coordinator::node_awaited_for_control() const {
+  if (in_doubt_.empty() || roster_ == Roster::Final || !suspicion_.has_suspect()) return nullptr;
+  const auto awaited = std::find_if(state_.nodes.begin(), state_.nodes.end(), [](const Node& node) {
+    return !node.replaced && node.lost == kBrokeOff;
+  });
+  return awaited == state_.nodes.end() ? nullptr : &*awaited;
+}
+
+// So that the results name a node that never came back from a shortage.
+void Coordinator::quarantine_short_nodes() {
+  constexpr Duration kTimeToRecover = std::chrono::seconds(2);
+  std::set<NodeIndex> short_nodes;
+  for (const auto& [name, index] : state_.node_names) {
+    const Node& node = state_.nodes[index];
+    if (node.is_usable() && !node.status.shortage.empty()) short_nodes.insert(index);
+  }
+  if (short_nodes.empty()) return;
+  for (const Attempt* recent : state_.attempts_since(now_ - kTimeToRecover)) {
+    for (const Seat& seat : recent->seats) short_nodes.erase(seat.node);
+  }
+  for (const NodeIndex node : short_nodes)
+    record(Quarantined{node, std::nullopt, state_.nodes[node].status.shortage, true});
+}
+
+// A node that can't even set an attempt up, as without a folder for leases, needs no control.
 void Coordinator::count_refusal(NodeIndex node, const NodeReport& report) {
   constexpr int kRefusalsInARow = 3;
   if (report.ending != Ending::Refused) {
     refusals_.erase(node);
   } else if (!report.fault.empty() && ++refusals_[node] == kRefusalsInARow) {
-    record(Quarantined{node, std::nullopt, "it can't start attempts: " + report.fault});
+    record(Quarantined{node, std::nullopt, "it can't start attempts: " + report.fault, true});
   }
 }
 

@@ -158,9 +158,12 @@ Judgement with_first_failure(const Attempt& attempt, Judgement judgement) {
   const bool hides_it = judgement.outcome == Outcome::Lost ||
                         (judgement.outcome == Outcome::Cancelled &&
                          count_cases(cases_of(attempt.reports), CaseOutcome::Failed) == 0);
-  if (!attempt.first_failure || !hides_it || attempt.reports.front().blames_node) return judgement;
+  const auto blames_node = [](const NodeReport& report) { return report.blames_node; };
+  if (!attempt.first_failure || !hides_it ||
+      std::any_of(attempt.reports.begin(), attempt.reports.end(), blames_node))
+    return judgement;
   const Case& first = *attempt.first_failure;
-  return {Outcome::Failed,
+  return {attempt.failed_as,
           fmt::format("{}; then: {}", first.id.empty() ? first.message : first.id + " failed",
                       judgement.reason)};
 }

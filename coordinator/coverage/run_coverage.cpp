@@ -54,6 +54,21 @@ std::set<fs::path> source_folders(const State& state) {
   return folders;
 }
 
+// One from before a `resume` still holds if no test has been measured since, and needs no node.
+const Shard* analysis_that_holds(const State& state, const fs::path& run_folder,
+                                 const std::string& group) {
+  AttemptId last_measured = 0;
+  const Shard* latest = nullptr;
+  for (const Shard& shard : state.shards) {
+    if (shard.attempts.empty()) continue;
+    if (is_measured(shard)) last_measured = std::max(last_measured, shard.attempts.back().id);
+    if (shard.spec.role == Role::Analysis && shard.spec.detail == group) latest = &shard;
+  }
+  const bool holds = latest != nullptr && latest->attempts.back().id > last_measured &&
+                     read_analysis(run_folder, *latest);
+  return holds ? latest : nullptr;
+}
+
 // For a run in which no test was to be measured.
 std::vector<Problem> judge_unmeasured(const State& state, const CoverageGate& gate) {
   const auto was_taken = [](const Shard& shard) {
@@ -118,12 +133,13 @@ std::optional<RunCoverage::Delivery> RunCoverage::take(const Shard& shard) {
   return delivery;
 }
 
-void RunCoverage::absorb(const Shard& shard) {
+void RunCoverage::absorb(const Shard& shard, const std::shared_future<void>& written) {
   // Until the verdict, another attempt may take this one's place, and counts can't be taken back.
   if (outcome_of(shard) == Outcome::NotRun) return;
   auto delivery = take(shard);
   if (!delivery) return;
-  worker_.post([sums = sums_, files = std::move(*delivery)] {
+  worker_.post([sums = sums_, files = std::move(*delivery), written] {
+    written.wait();
     sums->add(files);
     return nullptr;
   });
@@ -148,6 +164,10 @@ std::vector<ShardSpec> RunCoverage::analysis_tasks(const State& state) {
                     [](const Shard& one) { return one.spec.role == Role::Analysis; });
   std::vector<ShardSpec> tasks;
   for (const std::string& group : sums_->groups_with_data) {
+    if (const Shard* done = analysis_that_holds(state, run_folder_, group)) {
+      inputs_.try_emplace(done->spec.id);
+      continue;
+    }
     ShardSpec& task = tasks.emplace_back(tasks_.at(group));
     if (earlier > 0) task.id += fmt::format("-{}", earlier);
     CoveragePart input;

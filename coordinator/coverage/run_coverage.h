@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <map>
 #include <memory>
 #include <set>
@@ -19,8 +20,9 @@ class RunCoverage {
 
   // Before the run: whether its gates can be judged.
   static Result<> check(const RunRules& rules, const CoverageOptions& options);
-  // After each of its attempts, and when a run is resumed. It takes a shard only once.
-  void absorb(const Shard& shard);
+  // After each of its attempts, and when a run is resumed. It takes a shard only once, and reads
+  // its files when they are `written`.
+  void absorb(const Shard& shard, const std::shared_future<void>& written);
   [[nodiscard]] std::string input_for(const ShardSpec& task) const;
 
   // The rest needs the worker to be idle.
@@ -64,7 +66,7 @@ class RunCoverage {
   Worker& worker_;
   std::set<std::string> taken_;
   std::map<std::string, ShardSpec> tasks_;     // By group.
-  std::map<std::string, std::string> inputs_;  // Of the tasks that were asked for, by id.
+  std::map<std::string, std::string> inputs_;  // Of the tasks that count, by id.
   std::shared_ptr<Sums> sums_ = std::make_shared<Sums>();
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "common/base/size.h"
 #include "coordinator/manifest/gpu_keys.h"
 #include "coordinator/manifest/key_rows.h"
 
@@ -96,6 +97,16 @@ void read_idle_timeout(Reader& in, const Value& value, Draft& draft) {
   if (draft.spec.idle_timeout == Duration::zero()) {
     in.refuse(value, "an \"idle_timeout\" of 0 would stop every test at once",
               "for no limit, write none");
+  }
+}
+
+void read_max_size(Reader& in, const Value& value, Draft& draft) {
+  const auto text = in.text(value);
+  if (!text) return;
+  if (const auto bytes = parse_size(*text)) {
+    draft.spec.logs.max_bytes = static_cast<std::uint64_t>(*bytes);
+  } else {
+    in.refuse_text(value, *text, "it takes a size with a unit, like 500KiB, 200MB or 2GiB");
   }
 }
 
@@ -211,6 +222,8 @@ constexpr auto kKeys = std::to_array<Key>({
    APPLY { draft.spec.logs.drop = log_globs(in, value); }},
   {"logs.grep", Shape::Text, Level::Shard, kAllKinds, "A pattern whose lines a failure prints.",
    APPLY { set(draft.spec.logs.grep, in.pattern(value)); }},
+  {"logs.max_size", Shape::Text, Level::Shard, kAllKinds,
+   "The most that the artifacts of one attempt may take.", read_max_size},
   {"logs.keep", Shape::Text, Level::Shard, kAllKinds, "When files are kept: failed or always.",
    APPLY { draft.spec.logs.keep_always = in.choice(value, {"failed", "always"}) == 1; }},
 

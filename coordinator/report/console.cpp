@@ -18,6 +18,7 @@ constexpr std::size_t kLineBytes = 1000;
 constexpr Duration kBetweenWrites = std::chrono::milliseconds(20);
 constexpr Duration kBetweenViews = std::chrono::milliseconds(100);
 constexpr Duration kBetweenProgressLines = std::chrono::minutes(1);
+constexpr Duration kSlowDisk = std::chrono::seconds(3);
 // However large the cluster, the view takes no more than one part in so many of the loop's time.
 constexpr int kViewShare = 50;
 
@@ -56,8 +57,18 @@ void Console::say(std::string_view text) {
 
 void Console::flush() {
   if (pending_.empty()) return;
-  worker_.post([outlet = outlet_, text = std::exchange(pending_, {})] {
-    outlet->screen.write(text);
+  post([](Outlet& outlet, const std::string& text) { outlet.screen.write(text); });
+}
+
+void Console::post(std::function<void(Outlet&, const std::string& pending)> write) {
+  worker_.post([outlet = outlet_, written = written_, text = std::exchange(pending_, {}),
+                write = std::move(write)] {
+    if (written.valid() && written.wait_for(kSlowDisk) == std::future_status::timeout) {
+      outlet->screen.write(
+          "Waiting for the disk of the run directory: tests go on, and no new ones start\n");
+      written.wait();
+    }
+    write(*outlet, text);
     return nullptr;
   });
 }
@@ -89,9 +100,8 @@ void Console::redraw(const Coordinator& core, Duration now) {
   Strings view = live_view(core.state(), progress_.look(core, now), screen_size(fd_), style_);
   next_look_ = now + std::max(kBetweenViews, (monotonic_now() - began) * kViewShare);
   next_write_ = now + kBetweenViews;
-  worker_.post([outlet = outlet_, text = std::exchange(pending_, {}), view = std::move(view)] {
-    outlet->screen.write(text, view);
-    return nullptr;
+  post([view = std::move(view)](Outlet& outlet, const std::string& text) {
+    outlet.screen.write(text, view);
   });
 }
 
@@ -104,10 +114,7 @@ void Console::summarise(const State& state, RunOutcome outcome) {
       add(style_.problem({.text = "the step summary was not written: " + written.error().message}));
   }
   pending_ += ci_.annotations(state, causes, run_folder_) + summary;
-  worker_.post([outlet = outlet_, text = std::exchange(pending_, {})] {
-    outlet->screen.write(text, {});
-    return nullptr;
-  });
+  post([](Outlet& outlet, const std::string& text) { outlet.screen.write(text, {}); });
 }
 
 void Console::show(const State& state, const Event& event) {
@@ -222,11 +229,9 @@ void Console::show_evidence(const State& state, const Shard& shard, const Attemp
   if (!has_failed(attempt) || !explained_.insert(attempt.id).second) return;
   FailedAttempt failure = failed_attempt(state, run_folder_, shard, attempt);
   if (!quiet_) failure.shown_folder = shown_folder_ / attempt_folder(shard.spec, attempt.number);
-  worker_.post(
-      [outlet = outlet_, text = std::exchange(pending_, {}), failure = std::move(failure)] {
-        outlet->screen.write(text + outlet->explainer.explain(failure));
-        return nullptr;
-      });
+  post([failure = std::move(failure)](Outlet& outlet, const std::string& text) {
+    outlet.screen.write(text + outlet.explainer.explain(failure));
+  });
 }
 
 }  // namespace coord

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "common/os/poller.h"
 #include "common/os/worker.h"
 #include "coordinator/report/ci_log.h"
@@ -14,6 +16,8 @@ class Console {
   // A quiet one tells only what went wrong.
   Console(int fd, fs::path run_folder, bool quiet);
 
+  // What is shown from now on waits until the journal and the logs have this much.
+  void follow(std::shared_future<void> written) { written_ = std::move(written); }
   void show(const State& state, const Event& event);
   // Whole lines, which may hold anybody's text.
   void say(std::string_view text);
@@ -28,6 +32,7 @@ class Console {
   struct Outlet;
 
   void add(std::string_view text) { pending_ += disarm(text); }
+  void post(std::function<void(Outlet&, const std::string& pending)> write);
   void redraw(const Coordinator& core, Duration now);
   void show_node(const NodeInfo& node);
   void show_attempt(const State& state, const AttemptEnded& event);
@@ -45,6 +50,7 @@ class Console {
   Style style_;
   CiLog ci_;
   std::shared_ptr<Outlet> outlet_;  // Only the worker looks into it.
+  std::shared_future<void> written_;
   Progress progress_;
   std::string pending_;
   Duration next_write_{};

@@ -69,6 +69,13 @@ const Attempt* telling_attempt(const Shard& shard) {
   return found == shard.attempts.rend() ? nullptr : &*found;
 }
 
+std::set<unsigned> xids_of(const Attempt& attempt) {
+  std::set<unsigned> xids;
+  for (const NodeReport& report : attempt.reports)
+    xids.insert(report.xids.begin(), report.xids.end());
+  return xids;
+}
+
 Duration time_taken(const Shard& shard) {
   Duration total{};
   for (const Attempt& attempt : shard.attempts)

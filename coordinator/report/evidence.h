@@ -11,6 +11,9 @@ bool has_failed(const Attempt& attempt);
 // The last attempt that failed and did not merely carry on after a crash. May be null.
 const Attempt* telling_attempt(const Shard& shard);
 
+// What its GPUs reported while it ran.
+std::set<unsigned> xids_of(const Attempt& attempt);
+
 // The sum over its attempts.
 Duration time_taken(const Shard& shard);
 

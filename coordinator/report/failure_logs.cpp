@@ -2,15 +2,29 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <fcntl.h>
 
+#include <algorithm>
 #include <ctime>
 #include <memory>
 
+#include "common/os/disk_space.h"
 #include "common/os/find.h"
+#include "common/os/interruption.h"
+#include "common/os/process.h"
 #include "coordinator/core/tally.h"
 
 namespace coord {
 namespace {
+
+// What can be packed in a fraction of a second.
+constexpr std::uint64_t kHurriedBytes = 8 << 20;
+constexpr int kOutOfTime = ETIME;
+
+struct LogFile {
+  fs::path name;  // In the run directory.
+  std::uint64_t size = 0;
+};
 
 class Tarball {
  public:
@@ -28,15 +42,20 @@ class Tarball {
     return add_bytes(text);
   }
 
-  Result<> add_file(const fs::path& name, const fs::path& file) {
-    std::error_code error;
-    const std::size_t size = fs::file_size(file, error);
-    COORD_TRY(add_header(name, error ? 0 : size));
-    Result<> added;
-    COORD_TRY(read_chunks(file, [&](std::string_view chunk) {
-      if (added) added = add_bytes(chunk);
-    }));
-    return added;
+  Result<> add_file(const fs::path& run_folder, const LogFile& log,
+                    const std::function<bool()>& is_out_of_time) {
+    const auto file = open_file(run_folder / log.name, O_RDONLY);
+    COORD_TRY(file);
+    COORD_TRY(add_header(log.name, log.size));
+    for (std::string buffer; !is_out_of_time();) {
+      const auto bytes = read_some(file->get(), buffer);
+      COORD_TRY(bytes);
+      if (bytes->empty()) return {};
+      COORD_TRY(add_bytes(*bytes));
+    }
+    // Or it would pad the file to its size.
+    archive_write_fail(archive_.get());
+    return system_failure(kFailureLogsFile, kOutOfTime);
   }
 
   Result<> close() { return checked(archive_write_close(archive_.get())); }
@@ -66,6 +85,28 @@ class Tarball {
                                                                    archive_write_free};
 };
 
+// The smallest files first, as long as they fit in `room`. The index names the rest.
+Result<> pack(const fs::path& run_folder, std::string index, std::vector<LogFile> files,
+              std::uint64_t room, const std::function<bool()>& is_out_of_time) {
+  std::erase_if(files, [&](const LogFile& file) {
+    if (file.size <= room) {
+      room -= file.size;
+      return false;
+    }
+    index += fmt::format("Only in the run directory, for lack of time or space: {} ({})\n",
+                         one_line(file.name.native()), format_size(file.size));
+    return true;
+  });
+  std::sort(files.begin(), files.end(), [](auto& a, auto& b) { return a.name < b.name; });
+  return replace_file(run_folder / kFailureLogsFile, [&](const fs::path& draft) -> Result<> {
+    Tarball tarball;
+    COORD_TRY(tarball.open(draft));
+    COORD_TRY(tarball.add_text("failures.txt", index));
+    for (const LogFile& file : files) COORD_TRY(tarball.add_file(run_folder, file, is_out_of_time));
+    return tarball.close();
+  });
+}
+
 }  // namespace
 
 Result<> write_failure_logs(const State& state, const fs::path& run_folder) {
@@ -82,17 +123,25 @@ Result<> write_failure_logs(const State& state, const fs::path& run_folder) {
   }
   if (index.empty()) return {};
   if (state.simulates_gpus()) index += "The GPUs of this run were simulated.\n";
-  return replace_file(run_folder / kFailureLogsFile, [&](const fs::path& draft) -> Result<> {
-    Tarball tarball;
-    COORD_TRY(tarball.open(draft));
-    COORD_TRY(tarball.add_text("failures.txt", index));
-    for (const fs::path& folder : folders) {
-      for (const std::string& file : files_under(run_folder / folder)) {
-        COORD_TRY(tarball.add_file(folder / file, run_folder / folder / file));
-      }
+
+  std::vector<LogFile> files;
+  for (const fs::path& folder : folders) {
+    for (const std::string& file : files_under(run_folder / folder)) {
+      std::error_code error;
+      const std::uintmax_t size = fs::file_size(run_folder / folder / file, error);
+      if (!error) files.push_back({folder / file, size});
     }
-    return tarball.close();
-  });
+  }
+  std::stable_sort(files.begin(), files.end(), [](auto& a, auto& b) { return a.size < b.size; });
+  // Where artifacts have taken all that the disk could spare, the logs still get a little.
+  const DiskSpace disk = DiskSpace::of(run_folder);
+  const std::uint64_t room = std::max(disk.spare(), std::min(disk.available / 4, kHurriedBytes));
+  const Duration deadline = monotonic_now() + state.resumed_at - state.now +
+                            state.run.options.deadline.value_or(kLongestDuration);
+  Result<> packed = pack(run_folder, index, files, room,
+                         [&] { return interruption::signal() != 0 || monotonic_now() > deadline; });
+  if (packed || packed.error().number != kOutOfTime) return packed;
+  return pack(run_folder, index, files, std::min(room, kHurriedBytes), [] { return false; });
 }
 
 }  // namespace coord

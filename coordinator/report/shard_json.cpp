@@ -3,6 +3,7 @@
 #include "common/base/json_writer.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/core/verdict.h"
+#include "coordinator/report/evidence.h"
 #include "coordinator/report/metric_report.h"
 #include "coordinator/report/track_record.h"
 
@@ -40,6 +41,7 @@ class AttemptJson {
     std::optional<std::int64_t> peak;
     for (const NodeReport& report : attempt_.reports) peak = std::max(peak, report.peak_gpu_mib);
     if (peak) out_.key("peak_gpu_memory_mib").integer(*peak);
+    write_xids();
     if (const int share = attempt_.seats.front().share; share < kWholeGpu)
       out_.key("gpu_share").real(static_cast<double>(share) / kWholeGpu);
     if (has_file(hang_report_name(0))) write_path("hang_report", hang_report_name(0));
@@ -73,6 +75,14 @@ class AttemptJson {
       out_.close(']');
       out_.close('}');
     }
+    out_.close(']');
+  }
+
+  void write_xids() {
+    const std::set<unsigned> xids = xids_of(attempt_);
+    if (xids.empty()) return;
+    out_.key("xids").open('[');
+    for (const unsigned code : xids) out_.natural(code);
     out_.close(']');
   }
 

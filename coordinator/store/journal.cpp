@@ -18,16 +18,32 @@ std::string sealed(std::string_view rest) {
   return fmt::format(R"({}{}",{})", kLineStart, short_hash(rest, kSumDigits), rest);
 }
 
-Result<> replay_line(State& state, std::string_view line, bool is_first) {
+Result<Entry> entry_in(std::string_view line) {
   constexpr std::size_t kRestAt = kLineStart.size() + kSumDigits + 2;
   if (line.size() < kRestAt || sealed(line.substr(kRestAt)) != line) {
     return fail("the line is damaged: its checksum is wrong");
   }
-  const auto entry = from_json_text<Entry>(line);
+  return from_json_text<Entry>(line);
+}
+
+Result<> read_journal_lines(const fs::path& file, const LineSplitter::OnLine& on_line) {
+  LineSplitter lines(kMaxLineBytes);
+  return read_chunks(file, [&](std::string_view chunk) { lines.feed(chunk, on_line); });
+}
+
+std::string start_of(const fs::path& file) {
+  const auto fd = open_file(file, O_RDONLY | O_NONBLOCK);
+  std::string buffer;
+  return fd ? std::string(read_some(fd->get(), buffer).value_or("")) : "";
+}
+
+Result<> replay_line(State& state, std::string_view line, bool is_first) {
+  const auto entry = entry_in(line);
   COORD_TRY(entry);
   const auto* start = std::get_if<RunStarted>(&entry->event);
   if ((start != nullptr) != is_first) return fail("a journal has one start, in its first line");
   if (start != nullptr && start->version > kJournalVersion) {
+    state.run.version = start->version;
     return fail("format {} is from a newer coord ({}); this one reads up to {}", start->version,
                 one_line(start->coord_version), kJournalVersion);
   }
@@ -48,26 +64,51 @@ std::string journal_lines(std::span<const Entry> entries) {
   return lines;
 }
 
-Result<State> replay_journal(const fs::path& file) {
+std::optional<JournalDamage> find_damage(const fs::path& file) {
+  State state;
+  JournalDamage damage{.line = 1};
+  (void)read_journal_lines(file, [&](std::string_view line) {
+    if (damage.lines_lost == 0 && replay_line(state, line, damage.line == 1)) {
+      ++damage.line;
+      damage.offset += line.size() + 1;
+      return;
+    }
+    ++damage.lines_lost;
+    const auto entry = entry_in(line);
+    const auto* ended = entry ? std::get_if<ShardEnded>(&entry->event) : nullptr;
+    if (ended != nullptr && is_failure(ended->verdict.outcome)) damage.failures.push_back(*ended);
+  });
+  return damage.lines_lost > 0 && damage.line > 1 ? std::optional(damage) : std::nullopt;
+}
+
+Result<State> replay_journal(const fs::path& file, const std::optional<JournalDamage>& known) {
   State state;
   std::size_t number = 0;
   Result<> replayed;
-  LineSplitter lines(kMaxLineBytes);
-  COORD_TRY(read_chunks(file, [&](std::string_view chunk) {
-    lines.feed(chunk, [&](std::string_view line) {
-      if (replayed) replayed = replay_line(state, line, ++number == 1);
-    });
+  COORD_TRY(read_journal_lines(file, [&](std::string_view line) {
+    if (replayed && !(known && number + 1 == known->line))
+      replayed = replay_line(state, line, ++number == 1);
   }));
-  if (!replayed)
-    return fail("{}:{}: {}", one_line(file.native()), number, replayed.error().message);
-  if (number == 0) return fail("{} holds no run", one_line(file.native()));
-  return state;
+  const std::string name = one_line(file.native());
+  const std::string folder = one_line(shell_word(file.parent_path().native()));
+  const std::string anew =
+      fmt::format("nothing of it can be resumed; `coord run --out {}` begins it anew", folder);
+  if (number == 0) return fail("{} holds no run\n  hint: {}", name, anew);
+  if (replayed) return state;
+  const std::string& why = replayed.error().message;
+  if (state.run.version > kJournalVersion) return fail("{}:{}: {}", name, number, why);
+  return fail("{}:{}: {}\n  hint: {}", name, number, why,
+              number == 1 ? anew
+                          : fmt::format("`coord resume {} --drop-damaged` goes on from the line "
+                                        "before, and runs again what is lost",
+                                        folder));
 }
 
-bool is_journal(const fs::path& file) {
-  const auto fd = open_file(file, O_RDONLY);
-  std::string buffer;
-  return fd && read_some(fd->get(), buffer).value_or("").starts_with(kLineStart);
+bool is_journal(const fs::path& file) { return start_of(file).starts_with(kLineStart); }
+
+bool is_unwritten_journal(const fs::path& file) {
+  const std::string start = start_of(file);
+  return is_file(file) && kLineStart.starts_with(start.substr(0, start.find('\0')));
 }
 
 }  // namespace coord

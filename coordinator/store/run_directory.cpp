@@ -4,11 +4,27 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
 namespace coord {
 namespace {
+
+constexpr std::array kReports{kResultsFile,     kJunitFile,   kReportFile,
+                              kFailureLogsFile, kMetricsFile, kCoverageFolder};
+
+// Without a journal that shows it, only the names tell that a run has left all that is there.
+bool holds_only_files_of_a_run(const fs::path& folder) {
+  std::vector<std::string_view> names{kJournalFile, kLiveFile, kLogsFolder, kTasksFolder};
+  names.insert(names.end(), kReports.begin(), kReports.end());
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (std::find(names.begin(), names.end(), entry->path().filename().native()) == names.end())
+      return false;
+  }
+  return !error;
+}
 
 std::string time_for_name() {
   const std::time_t now = std::time(nullptr);
@@ -54,7 +70,8 @@ Result<RunDirectory> RunDirectory::create_at(const fs::path& folder) {
   std::error_code error;
   const std::string name = one_line(folder.native());
   const fs::path journal = folder / kJournalFile;
-  if (!fs::is_empty(folder, error) && !is_journal(journal)) {
+  if (!fs::is_empty(folder, error) && !is_journal(journal) &&
+      !(is_unwritten_journal(journal) && holds_only_files_of_a_run(folder))) {
     return fail(
         "{} is not empty, and holds no run of coord\n  hint: give --out a new or empty folder",
         name);
@@ -62,7 +79,8 @@ Result<RunDirectory> RunDirectory::create_at(const fs::path& folder) {
   auto directory = lock(folder, "wait for it, or give --out another folder");
   COORD_TRY(directory);
   directory->remove_reports();
-  for (const std::string_view old : {kLogsFolder, kTasksFolder}) remove_tree(folder / old);
+  for (const std::string_view old : {kLogsFolder, kTasksFolder, kDamagedJournalFile})
+    remove_tree(folder / old);
   if (ftruncate(directory->journal_.get(), 0) != 0)
     return fail("can't replace the run in {}: {}", name, system_error_text());
   return directory;
@@ -87,14 +105,51 @@ Result<RunDirectory> RunDirectory::lock(const fs::path& folder, std::string_view
 }
 
 void RunDirectory::remove_reports() const {
-  for (const std::string_view old :
-       {kResultsFile, kJunitFile, kReportFile, kFailureLogsFile, kMetricsFile, kCoverageFolder})
-    remove_tree(path_ / old);
+  for (const std::string_view old : kReports) remove_tree(path_ / old);
 }
 
-Result<> RunDirectory::prepare_to_resume() {
+// The copy is open and locked, as a live run's journal is.
+Result<Fd> RunDirectory::copy_journal(const fs::path& to) const {
+  Fd copy;
+  const auto write_copy = [&](const fs::path& draft) -> Result<> {
+    auto file = open_file(draft, O_RDWR | O_CREAT | O_TRUNC | O_APPEND);
+    COORD_TRY(file);
+    copy = std::move(*file);
+    flock(copy.get(), LOCK_EX | LOCK_NB);
+    lseek(journal_.get(), 0, SEEK_SET);
+    for (std::string buffer;;) {
+      const auto bytes = read_some(journal_.get(), buffer);
+      const Result<> copied =
+          bytes.and_then([&](std::string_view some) { return write_all(copy.get(), some); });
+      if (!copied) return fail("can't write {}: {}", one_line(to.native()), copied.error().message);
+      if (bytes->empty()) return {};
+    }
+  };
+  COORD_TRY(replace_file(to, write_copy));
+  return copy;
+}
+
+Result<> RunDirectory::restore() {
+  const fs::path journal = path_ / kJournalFile;
+  if (path_exists(journal))
+    return fail("{} was replaced while the run wrote to it", one_line(journal.native()));
+  // The deletion may still be going on.
+  constexpr int kTries = 5;
+  Result<Fd> copy = copy_journal(journal);
+  for (int tries = 1; !copy && tries < kTries; ++tries) copy = copy_journal(journal);
+  if (!copy) return fail("the run directory was deleted, and {}", copy.error().message);
+  journal_ = std::move(*copy);
+  if (const fs::path home = path_.parent_path().parent_path(); home.filename() == ".coord" &&
+                                                               state_folder(home.parent_path()) &&
+                                                               !path_exists(home / "last"))
+    mark_as_last(home.parent_path());
+  return {};
+}
+
+Result<> RunDirectory::prepare_to_resume(const std::optional<JournalDamage>& damage) {
+  if (damage) COORD_TRY(copy_journal(path_ / kDamagedJournalFile));
   std::array<char, 4096> block{};
-  off_t end = lseek(journal_.get(), 0, SEEK_END);
+  off_t end = damage ? static_cast<off_t>(damage->offset) : lseek(journal_.get(), 0, SEEK_END);
   for (std::size_t newline = std::string::npos; end > 0 && newline == std::string::npos;) {
     const off_t begin = std::max<off_t>(0, end - static_cast<off_t>(block.size()));
     if (pread(journal_.get(), block.data(), end - begin, begin) != end - begin)
@@ -105,12 +160,12 @@ Result<> RunDirectory::prepare_to_resume() {
   if (ftruncate(journal_.get(), end) != 0)
     return fail("can't write the journal: {}", system_error_text());
   remove_reports();
-  remove_tree(path_ / kTasksFolder / name_of(Role::Analysis));
   return {};
 }
 
 Result<> check_is_run(const fs::path& folder) {
-  if (is_journal(folder / kJournalFile)) return {};
+  const fs::path journal = folder / kJournalFile;
+  if (is_journal(journal) || is_unwritten_journal(journal)) return {};
   return fail(
       "{} holds no run of coord\n  hint: name a run's directory: one in .coord/runs, or what it "
       "got as --out",
@@ -136,12 +191,12 @@ fs::path find_run(const std::string& given) {
   return error ? run : resolved;
 }
 
-Result<> RunDirectory::append(std::span<const Entry> entries) {
+Result<> RunDirectory::append(std::string_view journal_lines) {
   // After a failed write the last line is torn, and must stay the last.
-  if (!journal_) return fail("the journal is closed");
-  const Result<> written = write_all(journal_.get(), journal_lines(entries));
+  if (is_torn_) return fail("the journal is closed");
+  const Result<> written = write_all(journal_.get(), journal_lines);
   if (written) return {};
-  journal_.close();
+  is_torn_ = true;
   return fail("can't write {}: {}", one_line((path_ / kJournalFile).native()),
               written.error().message);
 }
@@ -149,9 +204,12 @@ Result<> RunDirectory::append(std::span<const Entry> entries) {
 Result<> RunDirectory::append_file(AttemptId attempt, const fs::path& file,
                                    std::string_view bytes) {
   const fs::path path = path_ / file;
-  if (written_[attempt].insert(path).second) COORD_TRY(make_folders(path.parent_path()));
-  const auto fd = open_file(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW);
+  constexpr int kFlags = O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW;
+  auto fd = open_file(path, kFlags);
+  if (!fd && fd.error().number == ENOENT)
+    fd = make_folders(path.parent_path()).and_then([&] { return open_file(path, kFlags); });
   COORD_TRY(fd);
+  written_[attempt].insert(path);
   return write_all(fd->get(), bytes).map_error([&](const Error& error) {
     return Error{fmt::format("can't write {}: {}", one_line(path.native()), error.message)};
   });

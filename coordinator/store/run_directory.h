@@ -19,15 +19,19 @@ class RunDirectory {
   static Result<RunDirectory> reopen(const fs::path& folder);
   // Points the link .coord/last here, if the root has a .coord.
   void mark_as_last(const fs::path& root) const;
-  // Cuts a torn last line off the journal, and removes the reports.
-  Result<> prepare_to_resume();
+  // Cuts a torn last line off the journal, or all from its damage on, and removes the reports.
+  Result<> prepare_to_resume(const std::optional<JournalDamage>& damage);
 
   [[nodiscard]] const fs::path& path() const { return path_; }
 
-  Result<> append(std::span<const Entry> entries);
+  Result<> append(std::string_view journal_lines);
   // `file` is relative to the run directory.
   Result<> append_file(AttemptId attempt, const fs::path& file, std::string_view bytes);
 
+  // As by a test that runs `git clean`.
+  [[nodiscard]] bool was_deleted() const { return !is_still_at(journal_, path_ / kJournalFile); }
+  // Makes the directory again, and its journal from the file that is still open.
+  Result<> restore();
   // Marks what the attempt has written so far, and the journal, as due for a sync.
   void settle(AttemptId attempt);
   std::set<fs::path> take_unsynced() { return std::exchange(unsynced_, {}); }
@@ -35,9 +39,11 @@ class RunDirectory {
  private:
   static Result<RunDirectory> lock(const fs::path& folder, std::string_view hint);
   void remove_reports() const;
+  Result<Fd> copy_journal(const fs::path& to) const;
 
   fs::path path_;
   Fd journal_;
+  bool is_torn_ = false;
   std::map<AttemptId, std::set<fs::path>> written_;
   std::set<fs::path> unsynced_;
 };

@@ -1,29 +1,25 @@
 #pragma once
 
-#include "coordinator/store/run_directory.h"
+#include "coordinator/store/run_writer.h"
 #include "coordinator/workspace/secrets.h"
 
 namespace coord {
 
-// Writes the files that agents send into the run directory, with secrets masked. An error means
-// that the disk has failed: a name that no file can have only loses that file.
+// Writes the files that agents send into the run directory, with secrets masked.
 class Intake {
  public:
-  Intake(RunDirectory& directory, const Secrets& secrets)
-      : directory_(directory), secrets_(secrets) {}
+  Intake(RunWriter& writer, const Secrets& secrets) : writer_(writer), secrets_(secrets) {}
 
   // Passes over a chunk of an attempt that doesn't run on that node.
-  Result<> take(const State& state, NodeIndex node, const FileChunk& chunk, std::string_view bytes);
-  Result<> take(const std::string& node, HookOutput output, std::string_view bytes);
+  void take(const State& state, NodeIndex node, const FileChunk& chunk, std::string_view bytes);
+  void take(const std::string& node, HookOutput output, std::string_view bytes);
   // Writes what was held back of that node's files.
-  Result<> finish(AttemptId attempt, NodeIndex node);
+  void finish(AttemptId attempt, NodeIndex node);
 
  private:
   using Sender = std::pair<AttemptId, NodeIndex>;
 
-  Result<> append(AttemptId attempt, const fs::path& file, std::string_view bytes);
-
-  RunDirectory& directory_;
+  RunWriter& writer_;
   const Secrets& secrets_;
   std::map<Sender, std::map<fs::path, MaskedStream>> streams_;
   std::map<fs::path, MaskedStream> hook_streams_;

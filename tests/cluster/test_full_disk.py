@@ -2,7 +2,9 @@
 
 import contextlib
 import random
+import shutil
 import subprocess
+import tempfile
 
 import pytest
 
@@ -11,13 +13,20 @@ from support.harness import COORD, listening_address
 FULL = "No space left on device"
 
 
+@contextlib.contextmanager
+def mounted_tmpfs(folder):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder], check=True)
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
 @pytest.fixture
 def disk(tmp_path):
-    folder = tmp_path / "disk"
-    folder.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder], check=True)
-    yield folder
-    subprocess.run(["umount", "--lazy", folder], check=True)
+    (tmp_path / "disk").mkdir()
+    with mounted_tmpfs(tmp_path / "disk") as folder:
+        yield folder
 
 
 def fill(disk):
@@ -81,3 +90,52 @@ def test_a_node_without_room_for_the_workspace_is_turned_away(project, disk):
     assert (run.exit_code, run.nodes_used) == (0, {"roomy"})
     (lost,) = (node["lost"] for node in run.results["nodes"] if node["name"] == "cramped")
     assert (FULL in lost, str(disk) in lost) == (True, True)
+
+
+def test_a_test_that_fills_a_node_s_disk_is_named_and_only_pauses_the_node(project):
+    manifest = """
+        suites:
+          hog:
+            estimate: 1h
+            run: |
+              cat /dev/zero > "$TMPDIR/big" || true
+              until grep -q '"shortage"' .coord/last/journal.jsonl; do sleep 0.02; done
+              exit 1
+          s:
+            estimate: 1s
+            matrix: {n: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]}
+            run: sleep 0.1; echo result > "$TMPDIR/file"
+        """
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, mounted_tmpfs(folder):
+        project.env["TMPDIR"] = folder
+        run = project.run(manifest)
+    assert (run.exit_code, run.counts, run.quarantined) == (3, {"passed": 12, "not_run": 1}, {})
+    assert "hog holds the most" in run.problems
+    assert "hog holds the most" in run["hog"].reason
+
+
+def test_artifacts_leave_a_margin_on_the_run_s_disk(project, disk):
+    subprocess.run(["mount", "-o", "remount,size=20m", disk], check=True)
+    (project.root / "model").write_bytes(random.Random(1).randbytes(7 << 20))
+    manifest = """
+        suites:
+          s:
+            matrix: {n: [1, 2, 3, 4]}
+            run: ln -s "$PWD/model" "$COORD_OUT"; echo why > "$COORD_OUT/log"; exit 1
+          other: {run: "true"}
+        """
+    run = project.run(manifest, simulate="1x4", out=disk / "run")
+    assert (run.exit_code, run.counts) == (1, {"failed": 4, "passed": 1})
+    assert [len(list(run.folder.rglob(name))) for name in ("model", "log")] == [2, 4]
+    assert run.problems.count("no room for all of its artifacts, so it left out out/model") == 2
+    assert (run.folder / "failure-logs.tar.gz").exists()
+    assert shutil.disk_usage(disk).free >= 2 << 20
+
+
+def test_a_run_that_began_on_a_full_disk_does_not_block_its_folder(project, disk):
+    fill(disk)
+    manifest = "suites: {s: {run: touch ran}}"
+    assert project.start_run(manifest, "--out", disk / "run").wait().exit_code == 3
+    assert not project.has("ran")
+    (disk / "filler").unlink()
+    assert project.run(manifest, out=disk / "run").exit_code == 0

@@ -1,8 +1,12 @@
 """Is a failure the test's fault, or the hardware's?"""
 
+import os
+import signal
+
 import pytest
 
 from support.fake_gpus import FakeGpus
+from support.harness import COORD, read_proc
 
 
 def failing_if(project, condition, shards, keys=""):
@@ -130,3 +134,51 @@ def test_losing_the_last_gpu_leaves_the_run_incomplete(project):
     FakeGpus(project, "ok")
     run = project.run(breaking_its_gpu("xid", 79), "--allow-unfit", simulate=None)
     assert (run.exit_code, run["s"].outcome, run["s"].attempt.outcome) == (3, "not_run", "lost")
+
+
+@pytest.mark.parametrize("evidence", ["xid", "control"])
+@pytest.mark.parametrize("back_by", ["resume", "rejoin"])
+def test_a_quarantine_lasts_for_the_whole_run(project, evidence, back_by):
+    FakeGpus(project, "ok ok")
+    project.write(
+        {
+            "failures": "",
+            "test.sh": f"""
+                if [ "$CUDA_VISIBLE_DEVICES" = 1 ]; then
+                  if [ {evidence} = xid ] && mkdir once; then
+                    echo 79 > "$FAKE_NVML_STATE/new"
+                    mv "$FAKE_NVML_STATE/new" "$FAKE_NVML_STATE/xid-1"
+                  fi
+                  echo "$COORD_SHARD" >> failures
+                  exit 1
+                fi
+                until [ -e once ] || [ "$(wc -l < failures)" -ge 3 ]; do sleep 0.02; done
+                """,
+        }
+    )
+    process = project.start_run(
+        """
+        suites:
+          early: {run: bash test.sh, matrix: {n: [1, 2, 3, 4]}}
+          gate: {needs: early, gpus: 0, run: '[ -e go ] || { touch holding; sleep 600; }'}
+          late: {needs: gate, run: bash test.sh, matrix: {n: [1, 2]}}
+        """,
+        *("--node-timeout", "3s"),
+        simulate=None,
+    )
+    process.wait_until(lambda: project.has("holding"), "the bad GPU has been found")
+    project.write({"go": ""})
+    if back_by == "resume":
+        process.send(signal.SIGKILL)
+        process.wait()
+        process = project.start(COORD, "resume")
+    else:
+        # The agent, and not the child through which it asks NVML.
+        (agent,) = (pid for pid in process.family() if "--lifeline" in read_proc(pid, "cmdline"))
+        os.kill(agent, signal.SIGSTOP)
+        process.waits_for("lost")
+        os.kill(agent, signal.SIGCONT)
+
+    run = project.finish(process)
+    assert (run.exit_code, [name.partition(":")[2] for name in run.quarantined]) == (0, ["1"])
+    assert not any(line.startswith("late") for line in project.lines("failures"))

@@ -98,3 +98,22 @@ def test_a_failure_outlasts_the_loss_of_its_attempt(project, suite, victim, outc
     assert shard.outcome == outcome
     if suite == "pytest: test_a.py":
         assert shard.case_names["test_first"] == "failed"
+
+
+def test_a_coordinator_that_stood_still_waits_for_its_agents_to_join_again(project):
+    script = "[ -e go ] || { echo $PPID >> keepers; sleep 600; }"
+    manifest = f"suites: {{s: {{run: '{script}', matrix: {{n: [1, 2, 3, 4, 5, 6]}}}}}}"
+    process = project.start_run(manifest, "--node-timeout", "1s", simulate="2x1")
+    process.wait_until(
+        lambda: project.has("keepers") and len(project.lines("keepers")) == 2, "both work"
+    )
+    # As in the race in which the coordinator wakes before its agents have dialled again.
+    agents = [pid for pid in process.family() if read_proc(pid, "comm") == "coord-agent\n"]
+    for agent in agents:
+        os.kill(agent, signal.SIGSTOP)
+    process.waits_for("lost")
+    project.write({"go": ""})
+    for agent in agents:
+        os.kill(agent, signal.SIGCONT)
+    run = project.finish(process)
+    assert (run.exit_code, run.counts) == (0, {"passed": 6})

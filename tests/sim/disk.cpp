@@ -16,11 +16,12 @@ void Disk::sync(std::size_t length) {
     if (const auto* added = std::get_if<ShardAdded>(&event)) {
       ids_.push_back(added->spec.id);
     } else if (const auto* started = std::get_if<AttemptStarted>(&event)) {
+      attempts_[started->attempt] = started->turn.shard;
       if (started->seats.size() == 1) single_node_attempts_[started->attempt] = started->turn.shard;
     } else if (const auto* ended = std::get_if<AttemptEnded>(&event)) {
       if (is_failure(ended->judgement.outcome)) stored_failures_.insert(ids_[ended->turn.shard]);
     } else if (const auto* failing = std::get_if<AttemptFailing>(&event)) {
-      stored_failures_.insert(ids_[single_node_attempts_.at(failing->attempt)]);
+      stored_failures_.insert(ids_[attempts_.at(failing->attempt)]);
     } else if (const auto* reported = std::get_if<NodeReported>(&event)) {
       // Of several nodes, one may fail only because another is lost.
       const auto shard = single_node_attempts_.find(reported->attempt);

@@ -27,6 +27,7 @@ class Disk {
   std::vector<Entry> entries_;
   std::size_t synced_ = 0;
   Strings ids_;
+  std::map<AttemptId, ShardIndex> attempts_;
   std::map<AttemptId, ShardIndex> single_node_attempts_;
   std::set<std::string> stored_failures_;
 };

@@ -1,0 +1,40 @@
+// Tells the coordinator of an attempt's failure as soon as it shows, long before the report, so
+// that it stands whatever is lost afterwards. A failure that shows while the node is short of
+// something is excused instead.
+#pragma once
+
+#include "agent/process/supplies.h"
+#include "common/model/judge.h"
+#include "common/model/messages.h"
+
+namespace coord {
+
+class FailureWitness {
+ public:
+  // `tell` gets each message that is fit to send.
+  FailureWitness(const Assignment& assignment, Supplies& supplies,
+                 std::function<void(const Failing&)> tell)
+      : assignment_(assignment), supplies_(supplies), tell_(std::move(tell)) {}
+
+  // Only the first failure counts.
+  void see(Case first, Outcome outcome = Outcome::Failed);
+  // Sees a timeout or a failed stage in a report that is still being made.
+  void review(const NodeReport& report);
+  // Another node's failure.
+  void confirm(const Failing& failing);
+  // Sees what only the whole report shows, and makes it Lost if its failure is excused.
+  void conclude(NodeReport& report);
+
+  [[nodiscard]] bool has_seen() const { return has_seen_; }
+
+ private:
+  void see(const Judgement& judgement) { see({.message = judgement.reason}, judgement.outcome); }
+
+  const Assignment& assignment_;
+  Supplies& supplies_;
+  std::function<void(const Failing&)> tell_;
+  bool has_seen_ = false;
+  std::string excuse_;
+};
+
+}  // namespace coord

@@ -1,0 +1,143 @@
+"""The journal comes first, and a run directory that is damaged or deleted says how to go on."""
+
+import json
+import shutil
+
+import pytest
+import zmq
+
+from support.harness import COORD, listening_address
+from support.stand_in import StandInAgent
+
+MARKING = """
+    suites:
+      s:
+        matrix: {n: [1, 2, 3, 4, 5, 6, 7, 8]}
+        run: 'echo "$COORD_SHARD" >> ran; [ ${{ matrix.n }} != 8 ] || ! mkdir failed'
+"""
+FAILING_SYNC = """
+    #include <errno.h>
+    int fdatasync(int fd) { errno = EIO; return -1; }
+"""
+
+
+def offset_of(journal, event, count):
+    """Of the middle of the line with that event's count-th appearance."""
+    at = -1
+    for _ in range(count):
+        at = journal.index(event.encode(), at + 1)
+    return at
+
+
+def test_no_test_starts_that_the_journal_does_not_have(project):
+    whole = project.run(MARKING, simulate="1x1", out="whole")
+    limit = offset_of((whole.folder / "journal.jsonl").read_bytes(), "attempt_started", 3)
+    (project.root / "ran").unlink()
+
+    flags = ["--simulate", "1x1", "--out", "limited", "--history", "new.db"]
+    process = project.start("prlimit", f"--fsize={limit}", COORD, "run", *flags).wait()
+
+    lines = (project.root / "limited/journal.jsonl").read_text().split("\n")[:-1]
+    assert process.exit_code == 3
+    assert len(project.lines("ran")) == sum("attempt_started" in line for line in lines) > 0
+
+
+def test_a_result_that_could_not_be_synced_is_not_acknowledged(project):
+    project.write({"sync.c": FAILING_SYNC, "coord.yaml": "suites: {s: {run: 'true', gpus: 0}}"})
+    project.call("cc", "-shared", "-fPIC", "sync.c", "-o", "sync.so")
+    project.call(COORD, "keygen", "keys")
+    listen = ["--listen", "tcp://127.0.0.1:0", "--key", "keys/coordinator.key"]
+    process = project.start("env", f"LD_PRELOAD={project.root}/sync.so", COORD, "run", *listen)
+
+    with zmq.Context() as context:
+        agent = StandInAgent(context, listening_address(process), project.root / "keys/agent.key")
+        agent.hello("n", project.call(COORD, "--version").stdout.split()[-1])
+        agent.receive("welcome")
+        agent.send({"type": "join", "node": {"cpus": 1}})
+        attempt = agent.receive("assign")["assignment"]["attempt"]
+        passed = {"ranks": [{"exit": {"code": 0}, "account": {"outcome": "passed"}}]}
+        agent.send({"type": "report", "attempt": attempt, "report": passed})
+        process.wait()
+        stored = [0]
+        while agent.socket.poll(0):
+            stored.append(json.loads(agent.socket.recv_multipart()[0]).get("stored", 0))
+        context.destroy(linger=0)
+
+    assert len(stored) > 1
+    assert max(stored) < agent.header["number"]
+    assert (process.exit_code, "can't sync" in process.stdout) == (3, True)
+    assert (
+        json.loads((project.root / ".coord/last/results.json").read_text())["outcome"] != "passed"
+    )
+
+
+def test_a_damaged_journal_goes_on_from_its_last_sound_line_and_keeps_its_failures(project):
+    whole = project.run(MARKING, simulate="1x1", out="run")
+    journal = whole.folder / "journal.jsonl"
+    sound = journal.read_bytes()
+    at = offset_of(sound, "attempt_started", 5)
+    damaged = sound[:at] + bytes(300) + sound[at + 300 :]
+    journal.write_bytes(damaged)
+
+    for command in (["resume", "run"], ["report", "run"], ["logs", "run", "n=1"]):
+        refused = project.coord(*command)
+        assert (refused.exit_code, "--drop-damaged" in refused.stderr) == (2, True)
+    assert journal.read_bytes() == damaged
+
+    run = project.finish(project.start(COORD, "resume", "run", "--drop-damaged"), "run")
+    assert (run.exit_code, run.outcomes) == (1, whole.outcomes)
+    assert "damaged" in run.problems
+    assert (run.folder / "journal.jsonl.damaged").read_bytes() == damaged
+
+
+@pytest.mark.parametrize("start", [b"", b'{"su', b'{"sum":"12345678","at', bytes(500) + b"\n"])
+def test_a_journal_without_a_start_gives_way_to_a_new_run(project, start):
+    project.write({"run/live": ""})
+    (project.root / "run/journal.jsonl").write_bytes(start)
+    refused = project.coord("resume", "run")
+    assert (refused.exit_code, "coord run --out" in refused.stderr) == (2, True)
+    assert project.run("suites: {s: {run: 'true'}}", out="run").exit_code == 0
+
+
+def test_an_empty_journal_does_not_make_a_folder_coord_s(project):
+    project.write({"mine/journal.jsonl": "", "mine/notes.txt": "", "mine/logs/a": "kept"})
+    refused = project.start_run("suites: {s: {run: 'true'}}", "--out", "mine").wait()
+    assert (refused.exit_code, project.lines("mine/logs/a")) == (2, ["kept"])
+
+
+def test_a_test_that_deletes_the_run_directory_is_named_and_costs_no_result(project):
+    run = project.run(
+        """
+        suites:
+          first: {run: echo first}
+          noisy: {needs: first, run: 'echo a; until [ -e gone ]; do sleep 0.02; done; echo b'}
+          cleaner:
+            needs: first
+            run: |
+              until grep -qs a .coord/last/logs/noisy/1/output.log; do sleep 0.02; done
+              rm -r .coord
+              touch gone
+          last: {needs: [cleaner, noisy], run: echo last}
+        """
+    )
+    assert (run.exit_code, run.counts) == (0, {"passed": 4})
+    assert ("deleted" in run.problems, "cleaner" in run.problems) == (True, True)
+    assert (run["noisy"].attempt.output, project.lines(".coord/.gitignore")) == ("b\n", ["*"])
+    assert project.call(COORD, "logs", "last").stdout.endswith("last\n")
+    assert project.finish(project.start(COORD, "resume")).outcomes == run.outcomes
+
+
+COVERED = "{coverage_gate: {min: 50}, suites: {s: {run: python3 m.py, coverage: python}}}"
+
+
+@pytest.mark.parametrize("keeps_analysis", [True, False])
+def test_resuming_a_finished_run_keeps_its_coverage(project, keeps_analysis):
+    project.write({"m.py": "x = 1\n"})
+    whole = project.run(COVERED)
+    hits = whole.line_hits()
+    if not keeps_analysis:
+        shutil.rmtree(whole.folder / "tasks/analysis")
+    run = project.finish(project.start(COORD, "resume"))
+    assert (run.exit_code, run.results["coverage"]) == (0, whole.results["coverage"])
+    assert run.line_hits() == hits
+    assert ("Node sim1" in run.console) != keeps_analysis
