@@ -36,6 +36,14 @@ int main(int count, char** words) {
   return MPI_Finalize();
 }
 """
+# Some tests of networkx pick nodes at random, and cover other lines for other picks. A seed for
+# each test gives the same picks, however the tests are spread over processes.
+SEED_EACH_TEST = """
+import random
+
+def pytest_runtest_setup():
+    random.seed(0)
+"""
 
 
 @pytest.fixture
@@ -68,6 +76,7 @@ def assert_whole(run):
 
 def test_networkx_equals_one_coverage_run(project):
     shutil.copytree("/usr/lib/python3/dist-packages/networkx", project.root / "networkx")
+    project.write({"networkx/classes/conftest.py": SEED_EACH_TEST})
     # Which lines its isomorphism test runs depends on the order of a set of strings.
     project.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"}
     run = project.run(
