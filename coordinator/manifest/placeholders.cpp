@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "coordinator/manifest/odd_spaces.h"
+
 namespace coord::manifest {
 namespace {
 
@@ -32,8 +34,8 @@ class Lookup {
     if (dot != std::string::npos && family == "vars") return variable(name.substr(dot + 1));
     if (dot != std::string::npos && family == "matrix") return matrix_value(name.substr(dot + 1));
     if (dot != std::string::npos && family == "match") return capture(name.substr(dot + 1));
-    if (contains(name, "\xC2\xA0")) {
-      return refuse("holds a no-break space (U+00A0)", "replace it with a plain space");
+    if (const auto space = name_odd_space_in(name)) {
+      return refuse("holds " + *space, "replace it with a plain space");
     }
     return refuse("is unknown", family == "env"
                                     ? "in a script, write $NAME for a variable of the environment"

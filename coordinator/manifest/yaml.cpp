@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "coordinator/manifest/limits.h"
+#include "coordinator/manifest/odd_spaces.h"
 #include "coordinator/manifest/yaml_mistakes.h"
 
 namespace coord::manifest {
@@ -69,6 +70,8 @@ class YamlEvents final : public YAML::EventHandler {
     const std::size_t before = spend(mark, kValueBytes + text.size());
     check_tag(mark, tag);
     const Position start = skip_properties(at(mark));
+    if (auto mistake = odd_space_in_scalar(start, text, tree_.expects_key()))
+      throw Stop{std::move(*mistake)};
     const bool block_key = tree_.expects_key() && !open_.back().flow;
     if (auto mistake = misread_scalar(start, text, block_key)) throw Stop{std::move(*mistake)};
     Value& value = tree_.add_text(start, text);

@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "coordinator/manifest/limits.h"
+#include "coordinator/manifest/odd_spaces.h"
 
 namespace coord::manifest {
 namespace {
 
 constexpr std::string_view kBlank = " \t\n";
-constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 // yaml-cpp queues a token for each bracket before it checks their depth.
 constexpr std::size_t kMaxBracketRun = 10'000;
 
@@ -40,11 +40,6 @@ Diagnostic unquoted_placeholder(Position at) {
           "write it like [\"${{ file }}\"], or give each value a line of its own"};
 }
 
-Diagnostic no_break_space(Position at) {
-  return {at, "this is a no-break space (U+00A0), which YAML takes for text",
-          "replace it with a plain space; it often comes from a web page"};
-}
-
 std::optional<Diagnostic> bad_indentation(const Source& source, std::size_t number) {
   const std::string_view line = source.line_text(number);
   const std::size_t end = line.find_first_not_of(' ');
@@ -54,7 +49,6 @@ std::optional<Diagnostic> bad_indentation(const Source& source, std::size_t numb
   if (line[end] == '\t') {
     return Diagnostic{at, "this line is indented with a tab", "YAML allows only spaces here"};
   }
-  if (line.substr(end).starts_with(kNoBreakSpace)) return no_break_space(at);
   return std::nullopt;
 }
 
@@ -161,6 +155,7 @@ std::optional<Diagnostic> text_after_document(Position start) {
   if (auto mistake = bad_indentation(*start.source, start.source->line_at(start.offset))) {
     return mistake;
   }
+  if (auto mistake = odd_space_before_error(start)) return mistake;
   return Diagnostic{start, "unexpected text after the end of the manifest",
                     "look for a stray bracket, or a line indented less than the first one"};
 }
@@ -181,12 +176,7 @@ Diagnostic explain_syntax_error(Position at, std::string_view message) {
   if (line.starts_with("```")) {
     return {{&source, line_start}, "this line is a Markdown code fence", "remove it"};
   }
-  for (const std::size_t near : {number, number - 1}) {
-    const std::size_t space =
-        near == 0 ? std::string::npos : source.line_text(near).find(kNoBreakSpace);
-    if (space != std::string::npos)
-      return no_break_space({&source, source.line_start(near) + space});
-  }
+  if (auto mistake = odd_space_before_error(at)) return *mistake;
   if (contains(message, "anchor") || contains(message, "alias")) {
     const Position word{&source, word_start(text, at.offset)};
     if (text.substr(word.offset).starts_with('*')) {
