@@ -153,7 +153,9 @@ void Mirror::prune(const fs::path& folder, const std::map<std::string_view, Tree
     if (!S_ISREG(now.mode) || entry == wanted.end() || old == had.end() ||
         contents(*entry->second) != contents(*old->second) ||
         std::tie(now.changed, now.modified) !=
-            std::tie(old->second->changed, old->second->modified)) {
+            std::tie(old->second->changed, old->second->modified) ||
+        // An older agent may have left it so.
+        (old->second->is_built && loads_from_origin(root_, path, origin_))) {
       unlink(found->path().c_str());
     } else if (entry->second->modified == now.modified) {
       entry->second->changed = now.changed;

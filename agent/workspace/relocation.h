@@ -8,7 +8,11 @@ namespace coord {
 // Replaces the folder `from` wherever it stands whole, or starts a path.
 std::string with_root_replaced(std::string_view text, std::string_view from, std::string_view to);
 
-// For a CMake file, a script, or the library path of a program, which is at `path` under `root`.
+// Whether the program or library at `path` under `root` still looks for libraries under `origin`.
+bool loads_from_origin(const fs::path& root, const fs::path& path, const std::string& origin);
+
+// For a CMake file, a script, or the library paths of a program, which is at `path` under `root`.
+// It fails for a program that can't be made to load the copy's libraries.
 Result<> relocate_file(const fs::path& root, const fs::path& path, const std::string& origin);
 
 }  // namespace coord

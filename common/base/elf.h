@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 
+#include "common/base/result.h"
 #include "common/base/text.h"
 
 namespace coord {
@@ -17,6 +18,10 @@ struct Linkage {
 };
 
 Linkage read_linkage(std::string_view file);
+
+// The bytes to write at each offset, so that `file` has `wanted` for its run path and its needed
+// libraries, which must be as many as it has. Texts that don't fit go to a new segment at its end.
+Result<std::map<std::uint64_t, std::string>> relink(std::string_view file, const Linkage& wanted);
 
 struct ElfSection {
   std::uint64_t offset = 0;

@@ -34,6 +34,19 @@ bool holds_python(const fs::path& path) {
   return false;
 }
 
+std::set<fs::path> library_folders(const fs::path& program, const Linkage& linkage) {
+  std::set<fs::path> folders;
+  for (const std::string_view written : split(linkage.run_path, ':')) {
+    fs::path folder = written;
+    for (const std::string_view own : {"$ORIGIN", "${ORIGIN}"}) {
+      if (written.starts_with(own))
+        folder = program.parent_path().concat(written.substr(own.size()));
+    }
+    if (folder.is_absolute()) folders.insert(std::move(folder));
+  }
+  return folders;
+}
+
 class Picker {
  public:
   Picker(fs::path root, const fs::path& run_folder)
@@ -67,7 +80,8 @@ class Picker {
     add_contents(path, is_built);
   }
 
-  void add_with_libraries(const fs::path& program) {
+  // `folders` are those of the programs that load it, since an RPATH serves their libraries too.
+  void add_with_libraries(const fs::path& program, std::set<fs::path> folders = {}) {
     std::error_code error;
     const fs::path real = fs::canonical(root_ / program, error);
     add(program, true);
@@ -77,16 +91,26 @@ class Picker {
     for (fs::path link = root_ / program; fs::is_symlink(link, error); add(link, true))
       link = link.parent_path() / fs::read_symlink(link, error);
     const Linkage linkage = linkage_of(real);
-    for (const std::string_view written : split(linkage.run_path, ':')) {
-      constexpr std::string_view kOwnFolder = "$ORIGIN";
-      const fs::path folder = written.starts_with(kOwnFolder)
-                                  ? real.parent_path().concat(written.substr(kOwnFolder.size()))
-                                  : fs::path(written);
-      if (!lies_under(folder, root_)) continue;
-      for (const std::string& name : linkage.needed) {
-        if (is_file(folder / name)) add_with_libraries(folder / name);
-      }
+    folders.merge(library_folders(real, linkage));
+    for (const std::string& name : linkage.needed) {
+      if (name.starts_with('/')) add_library(program, name, folders);
+      for (const fs::path& folder : folders) add_library(program, folder / name, folders);
     }
+  }
+
+  // A program that came along as any other file may name the root too.
+  Result<> add_libraries_of_all() {
+    Strings programs;
+    for (const auto& [path, entry] : entries_) {
+      if (S_ISREG(entry.mode) && ((entry.mode & S_IXUSR) != 0 || contains(path, ".so")))
+        programs.push_back(path);
+    }
+    for (const std::string& path : programs) {
+      const Linkage linkage = linkage_of(root_ / path);
+      const std::string paths = ":" + linkage.run_path + ":" + join(linkage.needed, ":");
+      if (contains(paths, ":/")) add_with_libraries(path);
+    }
+    return misled_;
   }
 
   // pytest would collect ignored files too, and miss none that stayed behind. In the root itself,
@@ -128,6 +152,19 @@ class Picker {
   }
 
  private:
+  void add_library(const fs::path& program, const fs::path& library,
+                   const std::set<fs::path>& folders) {
+    if (!is_file(library)) return;
+    if (lies_under(library, root_)) return add_with_libraries(library, folders);
+    std::error_code error;
+    const fs::path real = fs::canonical(library, error);
+    if (error || !lies_under(real, root_)) return;
+    misled_ = fail(
+        "{} loads {} through a link to the root, and would do so in a copy too; build it under "
+        "{}, link it with an RPATH that starts with $ORIGIN, or use --workspace shared",
+        quote(relative_if_under(program, root_)), quote(library.native()), quote(root_.native()));
+  }
+
   // A folder at a time, since a recursive iterator ends at the first one that it can't open.
   void add_contents(const fs::path& folder, bool is_built) {
     std::error_code error;
@@ -177,6 +214,7 @@ class Picker {
   Strings own_folders_;
   std::map<std::string, TreeEntry> entries_;
   std::set<fs::path> linked_;
+  Result<> misled_;
   std::set<std::string> searched_;
 };
 
@@ -234,6 +272,7 @@ Result<Tree> packing_list(const RunRules& rules, const fs::path& run_folder) {
   for (const PathGlob& glob : compile_globs(rules.nodes.python_tests)) {
     for (const std::string& path : find_paths(rules.root, glob)) picker.add_python_tests(path);
   }
+  COORD_TRY(picker.add_libraries_of_all());
   Tree tree = picker.finish();
   COORD_TRY(add_hashes(tree, rules.root));
   return tree;

@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -208,6 +209,86 @@ def test_built_tests_and_their_libraries_run_from_the_copy(project):
         if name.startswith("c"):
             assert "/workspaces/" in shard.attempt.output
             assert str(project.root) not in shard.attempt.output
+
+
+# So deep that the way up to lib/ is longer than the root's path.
+PROGRAM = "d/" * 12 + "main"
+RPATH = "-Llib -lanswer -Wl,-rpath,$PWD/lib"
+
+
+@pytest.fixture
+def short_root(project):
+    with tempfile.TemporaryDirectory(prefix="", dir="/tmp") as folder:
+        project.root = Path(folder).resolve()
+        yield project
+
+
+def build_program(project, link_flags):
+    """It prints the files that it has mapped. git ignores its libraries."""
+    project.write(
+        {
+            ".gitignore": "/lib\n",
+            "lib/deep.c": "int deep(void) { return 0; }",
+            "lib/answer.c": "int deep(void); int answer(void) { return deep(); }",
+            "lib/versions": "V1 { global: answer; };",
+            "main.c": """
+                #include <stdio.h>
+                int answer(void);
+                static char line[1 << 16];
+                int main(void) {
+                  FILE* maps = fopen("/proc/self/maps", "r");
+                  while (fgets(line, sizeof line, maps)) fputs(line, stdout);
+                  return answer();
+                }
+                """,
+        }
+    )
+    git(project, "init", "-q")
+    (project.root / PROGRAM).parent.mkdir(parents=True, exist_ok=True)
+    own_path = "" if "disable-new-dtags" in link_flags else "-Wl,-rpath,$PWD/lib"
+    script = f"""
+        cc -shared -fPIC lib/deep.c -o lib/libdeep.so
+        cc -shared -fPIC lib/answer.c -o lib/libanswer.so -Llib -ldeep {own_path} \\
+          -Wl,--version-script=lib/versions
+        cc main.c -o {PROGRAM} {link_flags}
+        """
+    project.call("sh", "-ec", script)
+
+
+@pytest.mark.parametrize("ships", ["ship: [d, lib], ", ""])
+@pytest.mark.parametrize(
+    "link_flags",
+    [RPATH, RPATH + " -no-pie", RPATH + " -Wl,--disable-new-dtags", "$PWD/lib/libanswer.so"],
+)
+def test_a_program_loads_the_copys_libraries_however_it_names_them(short_root, link_flags, ships):
+    build_program(short_root, link_flags)
+    manifest = f"{{{ships}suites: {{s: {{run: './{PROGRAM}; readelf -aW {PROGRAM} 2>&1'}}}}}}"
+    for _ in range(2):
+        run = ship(short_root, manifest)
+        output = run["s"].attempt.output
+        assert (run.exit_code, f"{short_root.root}/" in output) == (0, False)
+        assert re.search(r"/workspaces/.*/libanswer\.so", output)
+        assert "readelf:" not in output
+    assert shipped_kib(run) < 2
+
+
+def test_a_program_that_cannot_be_changed_is_named(short_root):
+    build_program(short_root, RPATH)
+    program = bytearray((short_root.root / PROGRAM).read_bytes())
+    # Each PT_NOTE in the table of segments becomes a PT_SHLIB, which the loader passes over.
+    for at in range(64, 64 + 56 * program[56], 56):
+        if program[at : at + 4] == b"\4\0\0\0":
+            program[at] = 5
+    (short_root.root / PROGRAM).write_bytes(program)
+    run = ship(short_root, f"{{ship: [d, lib], suites: {{s: {{run: ./{PROGRAM}}}}}}}")
+    assert (run.exit_code, PROGRAM in run.console, "$ORIGIN" in run.console) == (3, True, True)
+
+
+def test_a_program_that_names_the_root_through_a_link_is_named(project, tmp_path):
+    (tmp_path / "link").symlink_to(project.root)
+    build_program(project, RPATH.replace("$PWD", str(tmp_path / "link")))
+    run = ship(project, f"{{ship: [d, lib], suites: {{s: {{run: ./{PROGRAM}}}}}}}")
+    assert (run.exit_code, PROGRAM in run.console, "$ORIGIN" in run.console) == (3, True, True)
 
 
 @pytest.mark.parametrize("shares", [True, False])
