@@ -8,6 +8,7 @@
 #include "agent/containers/helpers.h"
 #include "agent/launchers/mpi_files.h"
 #include "agent/launchers/starter.h"
+#include "common/model/batch_variables.h"
 
 namespace coord {
 namespace {
@@ -166,9 +167,8 @@ class MpiStarter final : public Starter {
   [[nodiscard]] Launch own_process(Strings argv) const {
     Launch launch = site_.base;
     launch.argv = std::move(argv);
-    // In an allocation, mpirun would take its nodes from Slurm and start its daemons with srun.
-    std::erase_if(launch.env,
-                  [](const auto& variable) { return variable.first.starts_with("SLURM_"); });
+    // Where `pass_env` has brought them back, mpirun would take its nodes from the batch system.
+    drop_batch_variables(launch.env);
     launch.env[mpi::kFolderVariable] = folder_;
     launch.env["TMPDIR"] = folder_;
     launch.env["OMPI_ALLOW_RUN_AS_ROOT"] = "1";

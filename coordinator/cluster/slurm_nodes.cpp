@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <cctype>
+
+#include "common/model/batch_variables.h"
 #include "coordinator/cluster/allocation.h"
 #include "coordinator/cluster/fleet.h"
 #include "coordinator/cluster/host_list.h"
@@ -28,6 +32,19 @@ Environment environment_for_srun(Environment env, bool counts_gpus) {
   });
   if (counts_gpus) env.erase("CUDA_VISIBLE_DEVICES");
   return env;
+}
+
+// Shell text that gives an agent what was only hidden from srun, such as a site's own variables.
+std::string exports_of_hidden(const Environment& own, const Environment& of_srun) {
+  const auto fits_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  std::string text;
+  for (const auto& [name, value] : own) {
+    if (!name.starts_with("SLURM_") || of_srun.contains(name) || is_batch_variable(name) ||
+        !std::all_of(name.begin(), name.end(), fits_name))
+      continue;
+    text += fmt::format("[ -n \"${{{0}+set}}\" ] || export {0}={1}\n", name, shell_word(value));
+  }
+  return text;
 }
 
 // A step for each node, so that each agent has its own input, and fails alone.
@@ -100,14 +117,14 @@ class SlurmNodes final : public NodeSource {
   Result<> start_steps(Allocation::Grant grant) {
     const auto nodes = parse_host_list(grant.env["SLURM_JOB_NODELIST"]);
     if (!nodes) return fail("$SLURM_JOB_NODELIST: {}", nodes.error().message);
-    std::string prelude;
+    Environment env = environment_for_srun(grant.env, grant.counts_gpus);
+    std::string prelude = exports_of_hidden(grant.env, env);
     if (grant.counts_gpus && !options_.simulate_gpus) prelude += kOnlyGrantedGpus;
     if (!options_.jobs) prelude += kOnlyGrantedCpus;
     const auto command = [gpus = grant.gpus](const std::string& node, const Strings& argv) {
       return srun_command(node, argv, gpus);
     };
-    return fleet_.start(
-        *nodes, {command, environment_for_srun(grant.env, grant.counts_gpus), std::move(prelude)});
+    return fleet_.start(*nodes, {command, std::move(env), std::move(prelude)});
   }
 
   NodeOptions options_;

@@ -24,9 +24,7 @@ std::string variable_flag_lines(const NodeRules& rules) {
   Strings patterns{"COORD_*"};
   for (const Strings* names : {&rules.pass_env, &rules.secrets}) {
     for (const std::string& name : *names) {
-      std::string plain = "_" + name;
-      std::erase_if(plain, [](char c) { return c == '*' || c == '?'; });
-      if (!name.empty() && is_shell_name(plain)) patterns.push_back(name);
+      if (is_shell_name_glob(name)) patterns.push_back(name);
     }
   }
   return fmt::format(

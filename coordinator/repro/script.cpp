@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/model/batch_variables.h"
 #include "common/os/files.h"
 #include "coordinator/repro/container_line.h"
 #include "coordinator/repro/shell_text.h"
@@ -95,6 +96,29 @@ std::string gpu_lines(const Repro& repro) {
       ids, repro.gpus);
 }
 
+std::string batch_job_lines(const NodeRules& rules) {
+  constexpr std::size_t kGlobsOnALine = 5;
+  std::string cases;
+  for (const Strings* globs : {&rules.pass_env, &rules.secrets}) {
+    for (const std::string& glob : *globs) {
+      if (is_shell_name_glob(glob)) cases += fmt::format("  ({}) ;;\n", glob);
+    }
+  }
+  const Strings& dropped = batch_variable_globs();
+  for (std::size_t i = 0; i < dropped.size(); ++i)
+    cases += (i == 0 ? "  (" : i % kGlobsOnALine == 0 ? "|\\\n   " : "|") + dropped[i];
+  return fmt::format(R"sh(# In a batch job, launchers would take their nodes and ranks from these.
+coord_job=${{SLURM_JOB_ID:-${{SLURM_JOBID:-${{PBS_JOBID:-${{LSB_JOBID:-${{SGE_ROOT+${{JOB_ID-}}}}}}}}}}}}
+[ -z "$coord_job" ] || export COORD_JOB_ID="$coord_job"
+for coord_name in $(env | sed -n 's/^\([A-Z][A-Z0-9_]*\)=.*/\1/p'); do
+  case $coord_name in
+{}) unset "$coord_name" ;;
+  esac
+done
+)sh",
+                     cases);
+}
+
 // What a node does around all of its shards.
 std::string node_lines(const Repro& repro) {
   const NodeRules& rules = repro.rules;
@@ -106,6 +130,7 @@ std::string node_lines(const Repro& repro) {
   }
   if (!rules.pass_env.empty())
     text += fmt::format("# The run also passed on: {}\n", one_line(join(rules.pass_env, " ")));
+  text += batch_job_lines(rules);
   text += fmt::format(R"sh(COORD_ROOT=${{COORD_ROOT:-{}}}
 COORD_SCRATCH=$(mktemp -d) || exit
 export COORD_ROOT COORD_SCRATCH COORD_OUT="$COORD_SCRATCH/out" COORD_ENV="$COORD_SCRATCH/env"

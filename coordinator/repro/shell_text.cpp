@@ -13,6 +13,12 @@ bool is_shell_name(std::string_view name) {
                      [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
 }
 
+bool is_shell_name_glob(std::string_view glob) {
+  std::string plain = "_" + std::string(glob);
+  std::erase_if(plain, [](char c) { return c == '*' || c == '?'; });
+  return !glob.empty() && is_shell_name(plain);
+}
+
 std::string script_word(const NodeText& text) {
   // No argument can hold a zero byte, so those mark the folders.
   using namespace std::string_literals;

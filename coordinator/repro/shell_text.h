@@ -6,6 +6,8 @@
 namespace coord {
 
 bool is_shell_name(std::string_view name);
+// Whether a glob on the names of variables can stand in a `case` as it is.
+bool is_shell_name_glob(std::string_view glob);
 
 // One word. The root and the output folder come from $COORD_ROOT and $COORD_OUT.
 std::string script_word(const NodeText& text);

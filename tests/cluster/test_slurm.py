@@ -11,6 +11,26 @@ from support.slurm import SlurmCluster
 
 TRIVIAL = "suites: {s: {run: 'true', gpus: 0, each: node}}"
 
+OWN_LAUNCHERS = r"""
+    defaults:
+      timeout: 40s
+      env: {OMPI_ALLOW_RUN_AS_ROOT: "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: "1"}
+    suites:
+      singleton: {run: [python3, -c, 'from mpi4py import MPI']}
+      # The machine's two CPUs may be threads of one core.
+      own-mpirun: {run: mpirun --use-hwthread-cpus -n 2 true, cpus: 2}
+      stays:
+        each: gpu
+        run: |
+          own="$(hostname):$CUDA_VISIBLE_DEVICES"
+          mpirun --oversubscribe -n 2 sh -c "test \$(hostname):\$CUDA_VISIBLE_DEVICES = $own"
+      ranks:
+        launcher: per_rank
+        nodes: 2
+        gpus: 2
+        run: test "${SLURM_NTASKS:-$WORLD_SIZE}" = "$WORLD_SIZE"
+    """
+
 
 @pytest.fixture
 def slurm(project, hosts):
@@ -44,6 +64,34 @@ def test_the_main_job_runs_in_a_batch_job(project, slurm):
     print((project.root.parent / "job.log").read_text())
     assert project.lines("../exit-code") == ["0"]
     check_main_job(run, {"node1", "node2"})
+
+
+def test_a_tests_own_launcher_stays_on_its_node_and_its_gpus(project, slurm):
+    project.write({"coord.yaml": OWN_LAUNCHERS})
+    command = f"{COORD} run --slurm --simulate-gpus 2; echo $? > ../exit-code"
+    batch = slurm.start("sbatch", "-N2", "-c4", "--gres=gpu:2", "--wrap", command)
+    wait_until((project.root.parent / "exit-code").exists, "the job has run")
+    run = project.finish(batch)
+    assert (len(run.shards), set(run.outcomes.values())) == (7, {"passed"}), run.outcomes
+
+
+def test_a_test_keeps_the_sites_variables_and_can_start_a_step_in_the_job(project, slurm):
+    project.env["SLURM_SITE_SCRATCH"] = "it's here"
+    manifest = """
+        pass_env: [SLURM_NODEID]
+        suites:
+          s:
+            each: node
+            gpus: 0
+            run: |
+              echo "$SLURM_SITE_SCRATCH $SLURM_NODEID ${SLURM_PROCID-none} ${SLURM_JOB_ID-none}"
+              srun --jobid="$COORD_JOB_ID" --overlap -N1 -n1 -w "$COORD_NODE" hostname
+              srun -N1 -n1 sh -c '[ "$SLURM_JOB_ID" != "$COORD_JOB_ID" ]'
+        """
+    run = project.finish(slurm.start_run(manifest, "--slurm-args=-N2"))
+    assert run.exit_code == 0
+    for node in ("node1", "node2"):
+        assert run[f"s[node={node}]"].attempt.output.startswith(f"it's here 0 none none\n{node}\n")
 
 
 def test_each_agent_gets_what_the_job_has_on_its_node(project, slurm):
