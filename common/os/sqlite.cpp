@@ -75,6 +75,21 @@ Result<Database> Database::view(std::string_view image) {
   return database;
 }
 
+void Database::wait_for_locks(std::function<bool()> goes_on) {
+  goes_on_ = std::make_shared<std::function<bool()>>(std::move(goes_on));
+  const auto on_busy = [](void* ask, int /*tries*/) {
+    constexpr int kPauseMillis = 10;
+    if (!(*static_cast<std::function<bool()>*>(ask))()) return 0;
+    sqlite3_sleep(kPauseMillis);
+    return 1;
+  };
+  sqlite3_busy_handler(handle_.get(), on_busy, goes_on_.get());
+}
+
+bool Database::is_locked(const Error& error) {
+  return error.message.ends_with(sqlite3_errstr(SQLITE_BUSY));
+}
+
 Result<> Database::execute(const char* statements) {
   if (sqlite3_exec(handle_.get(), statements, nullptr, nullptr, nullptr) != SQLITE_OK) {
     return last_error();

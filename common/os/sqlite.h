@@ -35,6 +35,11 @@ class Database {
   // Reads the bytes of a file from anywhere. They must outlive it.
   static Result<Database> view(std::string_view image);
 
+  // While another process has a lock, `goes_on` is asked again and again whether to wait for it.
+  void wait_for_locks(std::function<bool()> goes_on);
+  // Whether that is why a call failed.
+  static bool is_locked(const Error& error);
+
   Result<> execute(const char* statements);
   // Runs one statement for each list of values.
   Result<> insert(const char* statement, const std::vector<std::vector<Value>>& rows);
@@ -45,6 +50,7 @@ class Database {
   [[nodiscard]] tl::unexpected<Error> last_error() const;
 
   std::string error_prefix_;
+  std::shared_ptr<std::function<bool()>> goes_on_;  // Outlives the handle, which points to it.
   std::shared_ptr<sqlite3> handle_;
 };
 

@@ -3,10 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <ctime>
 
 #include "common/base/hash.h"
+#include "common/os/contents.h"
 #include "common/os/host.h"
+#include "common/os/process.h"
+#include "common/os/signals.h"
 #include "common/os/stale_files.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/history/lessons.h"
@@ -19,8 +23,11 @@ constexpr std::int64_t kApplicationId = 0x636F6F72;  // "coor"
 constexpr auto kForgottenAfter = std::chrono::days(90);
 constexpr std::int64_t kMaxHistoryBytes = 256 << 20;
 
-// Without syncs: the worst that a power cut can do is to lose the file.
-constexpr const char* kSettings = "PRAGMA busy_timeout = 20000; PRAGMA synchronous = OFF;";
+// For another's lock. Reading gains only a better order, and tests wait meanwhile.
+constexpr Duration kLongestWaitToRead = std::chrono::seconds(1);
+constexpr Duration kLongestWaitToWrite = std::chrono::seconds(20);
+constexpr Duration kLongestSilentWait = std::chrono::seconds(2);
+
 constexpr const char* kSchema = R"(
   CREATE TABLE IF NOT EXISTS shards(
     id BLOB PRIMARY KEY, verdicts TEXT, failed_cases BLOB, run TEXT, seen INTEGER) WITHOUT ROWID;
@@ -43,6 +50,37 @@ constexpr const char* kAddTiming = R"(
   WHERE run != ?6
 )";
 
+bool has_bytes_at(const fs::path& file, std::uint64_t offset, std::string_view wanted) {
+  std::string bytes;
+  return read_range(file, offset, wanted.size(), bytes) && bytes == wanted;
+}
+
+// By its header, since SQLite tells nothing of a damaged file.
+bool is_marked_as_history(const fs::path& file) {
+  constexpr std::uint64_t kApplicationIdAt = 68;
+  return has_bytes_at(file, kApplicationIdAt, "coor");
+}
+
+Result<Database> open_history(const fs::path& file, Duration patience) {
+  auto database = Database::open(file);
+  COORD_TRY(database);
+  database->wait_for_locks(
+      [file, patience, since = std::optional<Duration>(), has_said = false]() mutable {
+        if (!since) since = monotonic_now();
+        const Duration waited = monotonic_now() - *since;
+        if (waited >= patience || Signals::is_pending({SIGINT, SIGTERM, SIGHUP})) return false;
+        if (waited >= kLongestSilentWait && !std::exchange(has_said, true)) {
+          (void)write_all(STDERR_FILENO,
+                          fmt::format("Waiting up to {} for the history {}, which is locked\n",
+                                      format_duration(patience), one_line(file.native())));
+        }
+        return true;
+      });
+  // Without syncs: the worst that a power cut can do is to lose the file.
+  COORD_TRY(database->execute("PRAGMA synchronous = OFF"));
+  return database;
+}
+
 Result<std::int64_t> number_from(Database& database, const char* query) {
   std::int64_t number = 0;
   COORD_TRY(database.select(query, [&](Database::Row row) { number = row.number(0); }));
@@ -53,8 +91,9 @@ Result<std::int64_t> number_from(Database& database, const char* query) {
 Result<bool> check_format(Database& database, const fs::path& file) {
   const auto tables = number_from(database, "SELECT count(*) FROM sqlite_master");
   COORD_TRY(tables);
-  if (*tables == 0) return false;
-  if (number_from(database, "PRAGMA application_id").value_or(0) != kApplicationId)
+  const std::int64_t owner = number_from(database, "PRAGMA application_id").value_or(0);
+  if (*tables == 0 && owner == 0) return false;
+  if (owner != kApplicationId)
     return fail("{} is another program's database", one_line(file.native()));
   if (number_from(database, "PRAGMA user_version").value_or(0) > kHistoryVersion)
     return fail("{} is from a newer coord", one_line(file.native()));
@@ -84,6 +123,17 @@ Result<> trim_history(Database& database) {
 
 }  // namespace
 
+Result<> History::refuse_foreign(const std::optional<std::string>& file) {
+  std::string first_byte;
+  if (!file || !is_file(*file) || !read_range(*file, 0, 1, first_byte) ||
+      has_bytes_at(*file, 0, "SQLite format 3") || is_marked_as_history(*file))
+    return {};
+  return fail(
+      "--history {} is not a history of coord\n  hint: name a new file, or one that --history has "
+      "made; is the flag's value missing?",
+      quote(*file));
+}
+
 History History::load(const std::optional<std::string>& file, const std::string& root,
                       bool may_repair) {
   History history;
@@ -106,10 +156,10 @@ History History::load(const std::optional<std::string>& file, const std::string&
   const std::string& why = read.error().message;
   history.forecasts_.clear();
   history.warning_ = "the history can't be used, so the order may be poor: " + why;
+  if (Database::is_locked(read.error())) return history;
   const bool is_damaged =
       contains(why, "malformed") || contains(why, "not a database") || contains(why, "no such");
-  if (may_repair && is_damaged &&
-      rename(history.file_.c_str(), (history.file_.native() + ".damaged").c_str()) == 0) {
+  if (may_repair && is_damaged && history.set_aside()) {
     history.warning_ += fmt::format("; it is now {}.damaged", name);
   } else {
     history.file_.clear();
@@ -117,10 +167,18 @@ History History::load(const std::optional<std::string>& file, const std::string&
   return history;
 }
 
+bool History::set_aside() const {
+  const fs::path aside = file_.native() + ".damaged";
+  const bool are_own = is_default_ || (is_marked_as_history(file_) &&
+                                       (!path_exists(aside) || is_marked_as_history(aside)));
+  return are_own && rename(file_.c_str(), aside.c_str()) == 0;
+}
+
 Result<> History::read() {
-  auto database = Database::open(file_);
+  if (!is_file(file_)) return fail("{} is not a regular file", one_line(file_.native()));
+  auto database = open_history(file_, kLongestWaitToRead);
   COORD_TRY(database);
-  COORD_TRY(database->execute(kSettings));
+  COORD_TRY(database->execute("BEGIN"));
   const auto has_tables = check_format(*database, file_);
   COORD_TRY(has_tables);
   if (!*has_tables) return {};
@@ -141,14 +199,17 @@ Result<> History::read() {
 
 UnitTimes History::units_of(const ShardSpec& spec) const {
   UnitTimes units;
-  auto database = Database::open(file_);
-  if (!database || !database->execute(kSettings)) return units;
+  if (*was_locked_) return units;
   std::string id;
   for (const char c : spec.id) id += fmt::format("{:02x}", static_cast<unsigned char>(c));
-  (void)database->select(
-      fmt::format("SELECT cases FROM timings WHERE id = x'{}' ORDER BY seen DESC LIMIT 1", id)
-          .c_str(),
-      [&](Database::Row row) { units = units_from(spec.framework, row.bytes(0)); });
+  const std::string query =
+      fmt::format("SELECT cases FROM timings WHERE id = x'{}' ORDER BY seen DESC LIMIT 1", id);
+  const Result<> found = open_history(file_, kLongestWaitToRead).and_then([&](Database database) {
+    return database.select(query.c_str(), [&](Database::Row row) {
+      units = units_from(spec.framework, row.bytes(0));
+    });
+  });
+  if (!found && Database::is_locked(found.error())) *was_locked_ = true;
   return units;
 }
 
@@ -176,9 +237,8 @@ Result<> History::record(const State& state) const {
   const std::string run = state.run.request.name;
   const auto write = [&]() -> Result<> {
     COORD_TRY(make_folders(file_.parent_path()));
-    auto database = Database::open(file_);
+    auto database = open_history(file_, kLongestWaitToWrite);
     COORD_TRY(database);
-    COORD_TRY(database->execute(kSettings));
     COORD_TRY(database->execute("PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE;"));
     COORD_TRY(check_format(*database, file_));
     COORD_TRY(

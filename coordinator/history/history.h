@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "common/os/sqlite.h"
 #include "coordinator/core/state.h"
 
@@ -9,24 +11,30 @@ namespace coord {
 // run, so whatever is wrong with it is a warning.
 class History {
  public:
+  // An error if `file` holds something else than a database.
+  static Result<> refuse_foreign(const std::optional<std::string>& file);
   // Without `file`, the root's own in the user's cache. Only a run may set a damaged file aside.
+  // It does without one that stays locked for a second.
   static History load(const std::optional<std::string>& file, const std::string& root,
                       bool may_repair);
 
   // Gives each shard its forecast. It may be called from any thread.
   void inform(Batch& batch) const;
-  // Adds a run, once.
+  // Adds a run, once. A pending signal ends its wait for a lock.
   [[nodiscard]] Result<> record(const State& state) const;
   [[nodiscard]] const std::string& warning() const { return warning_; }
 
  private:
   Result<> read();
+  [[nodiscard]] bool set_aside() const;
   [[nodiscard]] UnitTimes units_of(const ShardSpec& spec) const;
 
   fs::path file_;  // Empty: there is none to be had.
   bool is_default_ = false;
   std::map<std::string, Forecast> forecasts_;  // By id.
   std::string warning_;
+  // Then no further shard waits for its cases' durations.
+  std::shared_ptr<std::atomic<bool>> was_locked_ = std::make_shared<std::atomic<bool>>();
 };
 
 }  // namespace coord

@@ -1,7 +1,9 @@
 """History changes the order and explains failures, and `plan` predicts from it."""
 
 import json
+import signal
 import sqlite3
+import time
 
 import pytest
 
@@ -37,11 +39,11 @@ def test_the_longest_goes_first_once_it_is_known_and_history_beats_an_estimate(p
     assert second.results["schedule"]["lower_bound_seconds"] <= second.results["seconds"]
 
 
-@pytest.mark.parametrize("damage", [b"not a database" * 100, None])
-def test_a_damaged_history_is_set_aside_with_a_warning(project, damage):
+@pytest.mark.parametrize("whole_bytes", [100, 4200])
+def test_a_damaged_history_is_set_aside_with_a_warning(project, whole_bytes):
     order_of(project)
     file = project.root / "history.db"
-    damaged = damage or file.read_bytes()[:4200] + b"\xff" * 20000
+    damaged = file.read_bytes()[:whole_bytes] + b"\xff" * 20000
     file.write_bytes(damaged)
     run, order = order_of(project)
     assert (run.exit_code, order, "history" in run.problems) == (0, ["quick", "slow"], True)
@@ -56,6 +58,42 @@ def test_another_programs_database_is_left_alone(project):
     run, _ = order_of(project, "suites: {s: {run: 'true'}}")
     assert (run.exit_code, "another program" in run.problems) == (0, True)
     assert (project.root / "history.db").read_bytes() == before
+
+
+def lock_history(project, how):
+    order_of(project, "suites: {s: {run: 'true'}}")
+    database = sqlite3.connect(project.root / "history.db", isolation_level=None)
+    database.execute(f"BEGIN {how}")
+    return database
+
+
+def test_a_locked_history_holds_up_no_test_and_gets_the_run_once_it_is_free(project):
+    database = lock_history(project, "EXCLUSIVE")
+    began = time.monotonic()
+    process = project.start_run("suites: {s: {run: touch ran}}", "--history", "history.db")
+    process.wait_until(lambda: project.has("ran"), "the test has run")
+    assert time.monotonic() - began < 10
+    process.waits_for("history.db")
+    database.rollback()
+    run = project.finish(process)
+    assert (run.exit_code, "locked" in run.problems) == (0, True)
+    assert database.execute("SELECT verdicts FROM shards").fetchall() == [("pp",)]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    ("lock", "sign"), [("EXCLUSIVE", "out/journal.jsonl"), ("IMMEDIATE", "out/report.html")]
+)
+def test_a_signal_ends_the_wait_to_read_or_to_write(project, lock, sign, number):
+    database = lock_history(project, lock)
+    flags = ["--history", "history.db", "--out", "out"]
+    process = project.start_run("suites: {s: {run: 'true'}}", *flags)
+    process.wait_until(lambda: project.has(sign), "it is about to use the history")
+    sent = time.monotonic()
+    process.send(number)
+    process.wait()
+    assert time.monotonic() - sent < 5
+    database.close()
 
 
 def test_runs_at_the_same_time_all_count_and_old_shards_are_forgotten(project):
