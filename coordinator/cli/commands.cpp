@@ -9,6 +9,7 @@
 #include "common/base/hash.h"
 #include "common/base/version.h"
 #include "common/os/find.h"
+#include "coordinator/cli/foreign_files.h"
 #include "coordinator/cli/listing.h"
 #include "coordinator/cli/load_plan.h"
 #include "coordinator/cli/run_loop.h"
@@ -143,10 +144,12 @@ int refuse(const Error& error) {
 }
 
 int execute(RunCommand command) {
+  if (auto own = History::refuse_foreign(command.history); !own) return refuse(own.error());
   auto plan = start_plan(command.what);
   if (!plan) return kUsageExitCode;
   if (auto fit = RunCoverage::check(plan->planner->rules(), command.run.coverage); !fit)
     return refuse(fit.error());
+  if (auto own = refuse_foreign_outputs(*plan->planner); !own) return refuse(own.error());
   auto parts = prepare(command, plan->planner);
   if (!parts) return refuse(parts.error());
   parts->directory.mark_as_last(plan->planner->rules().root);

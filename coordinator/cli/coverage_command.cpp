@@ -1,5 +1,6 @@
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/flags.h"
+#include "coordinator/cli/foreign_files.h"
 #include "coordinator/coverage/merge_files.h"
 
 namespace coord {
@@ -34,6 +35,7 @@ void add_coverage_commands(CLI::App& app, MergeRequest& request) {
 }
 
 int execute(const MergeRequest& request) {
+  if (const auto own = refuse_foreign_output(request); !own) return refuse(own.error());
   const auto report = merge_coverage_files(request);
   if (!report) return refuse(report.error());
   for (const std::string& text : report->warnings) fmt::print(stderr, "warning: {}\n", text);

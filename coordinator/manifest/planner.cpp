@@ -153,6 +153,10 @@ Planner::~Planner() = default;
 
 const RunRules& Planner::rules() const { return state_->rules; }
 
+bool Planner::has_suite(const std::string& name) const {
+  return state_->suites.index_of.contains(name);
+}
+
 Batch Planner::start() {
   Batch batch;
   state_->collect_warnings(batch.problems);

@@ -35,6 +35,8 @@ class Planner {
   ~Planner();
 
   [[nodiscard]] const RunRules& rules() const;
+  // Whether it is selected or not.
+  [[nodiscard]] bool has_suite(const std::string& name) const;
 
   // The shards that are known at once, and a Discovery or an Expansion for each of the rest.
   Batch start();

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <future>
 
+#include "common/base/hash.h"
+#include "common/os/host.h"
+#include "common/os/stale_files.h"
 #include "coordinator/core/tally.h"
 #include "coordinator/report/diagnosis.h"
 #include "coordinator/report/failure_logs.h"
@@ -22,6 +25,21 @@ std::string failed_files(const State& state) {
     if (fails_run(shard) && seen.insert(name).second) text += one_line(name) + "\n";
   }
   return text;
+}
+
+// Empty if the user has no cache.
+fs::path note_on_output(const fs::path& file) {
+  const fs::path cache = user_cache_folder();
+  return cache.empty() ? cache : cache / "outputs" / short_hash(file.native(), 16);
+}
+
+Result<> write_failed_files(const State& state, const fs::path& file) {
+  const std::string text = failed_files(state);
+  COORD_TRY(replace_file(file, text));
+  const fs::path note = note_on_output(file);
+  if (!text.empty() && !note.empty() && replace_file(note, short_hash(text, 32)))
+    remove_files_older_than(note.parent_path(), std::chrono::days(365));
+  return {};
 }
 
 Result<> copy_out(const fs::path& from, const fs::path& root, const std::string& to) {
@@ -51,6 +69,10 @@ Result<> remove_old_outputs(const RunRules& rules) {
   return {};
 }
 
+bool wrote_failed_files(const fs::path& file, std::string_view text) {
+  return read_file(note_on_output(file), 32).value_or("") == short_hash(text, 32);
+}
+
 std::vector<Error> write_result_files(const State& state, const fs::path& run_folder) {
   std::vector<Error> errors;
   const auto note = [&](const Result<>& result) {
@@ -63,8 +85,7 @@ std::vector<Error> write_result_files(const State& state, const fs::path& run_fo
   note(write_results_json(state, run_folder));
   note(junit.get());
   note(write_metric_files(state, run_folder));
-  if (!outputs.failed_files.empty())
-    note(replace_file(root / outputs.failed_files, failed_files(state)));
+  if (!outputs.failed_files.empty()) note(write_failed_files(state, root / outputs.failed_files));
   note(copy_out(run_folder / kJunitFile, root, outputs.junit));
   note(copy_out(run_folder / kLcovFile, root, outputs.lcov));
   note(copy_out(run_folder / kCoberturaFile, root, outputs.cobertura));

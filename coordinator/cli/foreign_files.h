@@ -1,0 +1,13 @@
+// A slip in a flag or a key can name any file. These refuse one that coord would replace, but that
+// it can't have written.
+#pragma once
+
+#include "coordinator/coverage/merge_files.h"
+#include "coordinator/manifest/planner.h"
+
+namespace coord {
+
+Result<> refuse_foreign_outputs(const Planner& planner);
+Result<> refuse_foreign_output(const MergeRequest& request);
+
+}  // namespace coord
