@@ -1,6 +1,7 @@
 #include "coordinator/cli/load_plan.h"
 
 #include "coordinator/core/tally.h"
+#include "coordinator/manifest/edits.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/workspace/git.h"
 
@@ -30,6 +31,68 @@ Result<std::set<std::string>> ids_to_run_again(const fs::path& run) {
   return ids;
 }
 
+// This machine's files, with those that have changed in a work tree as they were at a commit.
+class DiskAtCommit final : public manifest::Disk {
+ public:
+  DiskAtCommit(fs::path top, std::string commit, const Strings& changed)
+      : top_(std::move(top)),
+        commit_(std::move(commit)),
+        changed_(changed.begin(), changed.end()) {}
+
+  [[nodiscard]] Type type_of(const fs::path& path) const override {
+    if (!changed_name(path) || is_folder(path)) return now_.type_of(path);
+    return read(path, manifest::kMaxManifestBytes) ? Type::File : Type::Missing;
+  }
+  [[nodiscard]] Result<std::string> read(const fs::path& path,
+                                         std::size_t max_bytes) const override {
+    const auto name = changed_name(path);
+    if (!name) return now_.read(path, max_bytes);
+    auto bytes = contents_at(top_, commit_, *name);
+    if (bytes && bytes->size() > max_bytes) return fail("{} was too large", quote(*name));
+    return bytes;
+  }
+  [[nodiscard]] fs::path resolve(const fs::path& path) const override { return now_.resolve(path); }
+  [[nodiscard]] Strings find(const fs::path& base, const PathGlob& glob) const override {
+    return now_.find(base, glob);
+  }
+  [[nodiscard]] Strings project_files(const fs::path& root) const override {
+    return now_.project_files(root);
+  }
+
+ private:
+  // Of the file, or of a link that leads to it. What a link held is no manifest.
+  [[nodiscard]] std::optional<std::string> changed_name(const fs::path& path) const {
+    for (const fs::path& form :
+         {resolve(path.parent_path() / ".") / path.filename(), resolve(path)}) {
+      if (std::string name = relative_if_under(form, top_); changed_.contains(name)) return name;
+    }
+    return std::nullopt;
+  }
+
+  const Disk& now_ = manifest::real_disk();
+  fs::path top_;
+  std::string commit_;
+  std::set<std::string> changed_;
+};
+
+Result<> select_changed(WhatOptions& what, const fs::path& root) {
+  const auto commit = merge_base(root, *what.changed_since);
+  COORD_TRY(commit);
+  // A manifest may lie above its root.
+  const auto top = work_tree_of(root);
+  COORD_TRY(top);
+  const auto in_root = changed_files(root, *commit);
+  COORD_TRY(in_root);
+  const auto in_tree = *top == root ? in_root : changed_files(*top, *commit);
+  COORD_TRY(in_tree);
+  Selection& selection = what.plan.selection;
+  selection.changed = *in_root;
+  selection.edited =
+      manifest::edited_suites(what.manifest, what.plan.vars, *in_root, manifest::real_disk(),
+                              DiskAtCommit(*top, *commit, *in_tree));
+  return {};
+}
+
 }  // namespace
 
 Result<Planner> load_plan(WhatOptions& what) {
@@ -47,14 +110,12 @@ Result<Planner> load_plan(WhatOptions& what) {
     // Only the manifest knows the root.
     const auto unfiltered = Planner::load(what.manifest, what.plan);
     COORD_TRY(unfiltered);
-    auto files = changed_files(unfiltered->rules().root, *what.changed_since);
-    if (!files) {
+    if (const auto selected = select_changed(what, unfiltered->rules().root); !selected) {
       return fail(
           "error: --changed-since {}: {}\n  hint: in a shallow clone, `git fetch --unshallow` "
           "brings the history",
-          quote(*what.changed_since), files.error().message);
+          quote(*what.changed_since), selected.error().message);
     }
-    what.plan.selection.changed = std::move(*files);
   }
   return Planner::load(what.manifest, what.plan);
 }

@@ -57,12 +57,16 @@ bool EntryPlanner::may_be_selected() const {
   return progress_.is_needed || plan_.filter.may_take(unexpanded());
 }
 
+bool EntryPlanner::is_unchanged(const Strings& if_changed) {
+  return plan_.filter.is_unchanged(if_changed, suite_.name, maker_.entry_id());
+}
+
 std::string EntryPlanner::reason_to_skip_all() {
   const bool may_unskip = suite_.overrides != nullptr && suite_.overrides->may_unskip();
   if (!entry_.spec.skip.empty() && !may_unskip) return entry_.spec.skip;
   if (plan_.filter.nothing_failed()) return std::string(kNothingFailed);
   const bool unchanged = !progress_.is_needed && !suite_.is_overridden("if_changed") &&
-                         plan_.filter.is_unchanged(entry_.if_changed);
+                         is_unchanged(entry_.if_changed);
   return std::string(unchanged ? kNothingChanged : "");
 }
 
@@ -73,7 +77,7 @@ void EntryPlanner::survey() {
     if (suite_.overrides != nullptr && suite_.matrix.keys.empty()) maker_.settle_entry();
     const Draft draft = maker_.settle_item({}, nullptr).draft;
     may_run = plan_.filter.takes(draft.spec, maker_.entry_id()) && draft.spec.skip.empty() &&
-              !plan_.filter.nothing_failed() && !plan_.filter.is_unchanged(draft.if_changed);
+              !plan_.filter.nothing_failed() && !is_unchanged(draft.if_changed);
   } else {
     may_run = may_be_selected() && reason_to_skip_all().empty();
   }
@@ -278,7 +282,7 @@ EntryPlanner::Fate EntryPlanner::add_shard(const Station* station, const Items& 
     return Fate::Unselected;
   }
   const bool manifest_skips = !shard.skip.empty() && !shard.skips_itself;
-  const bool unchanged = !is_needed && plan_.filter.is_unchanged(made.draft.if_changed);
+  const bool unchanged = !is_needed && is_unchanged(made.draft.if_changed);
   if (!manifest_skips && (plan_.filter.nothing_failed() || unchanged)) {
     shard.skip = plan_.filter.nothing_failed() ? kNothingFailed : kNothingChanged;
     shard.skips_itself = false;

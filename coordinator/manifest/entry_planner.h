@@ -32,6 +32,7 @@ class EntryPlanner {
   [[nodiscard]] bool is_one_shard() const;
   [[nodiscard]] Unexpanded unexpanded() const;
   [[nodiscard]] bool may_be_selected() const;
+  bool is_unchanged(const Strings& if_changed);
   // Why none of the entry's shards runs, or empty.
   std::string reason_to_skip_all();
   // What must be shipped for it, even if git ignores it.

@@ -61,7 +61,8 @@ Filter::Filter(Selection selection)
       nothing_failed_(selection_.failed && selection_.failed->empty()),
       only_(GlobIndex::Style::Id, selection_.only),
       only_matched_(selection_.only.size()),
-      tag_matched_(selection_.tags.size()) {
+      tag_matched_(selection_.tags.size()),
+      edited_(selection_.edited.begin(), selection_.edited.end()) {
   if (nothing_failed_) selection_.failed.reset();
   if (selection_.failed) failed_unseen_ = *selection_.failed;
 }
@@ -150,7 +151,8 @@ void Filter::excuse(const Unexpanded& entry) {
        [&](const std::string& glob) { return may_match_within(glob, entry); });
 }
 
-bool Filter::is_unchanged(const Strings& globs) {
+bool Filter::is_unchanged(const Strings& globs, const std::string& suite,
+                          const std::string& entry_id) {
   if (!selection_.changed || globs.empty()) return false;
   const auto [known, fresh] = unchanged_.try_emplace(globs);
   if (fresh) {
@@ -159,7 +161,7 @@ bool Filter::is_unchanged(const Strings& globs) {
         std::all_of(selection_.changed->begin(), selection_.changed->end(),
                     [&](const std::string& path) { return index.matches(path).empty(); });
   }
-  return known->second;
+  return known->second && !edited_.contains(suite) && !edited_.contains(entry_id);
 }
 
 std::set<std::string> Filter::idle_globs() const {

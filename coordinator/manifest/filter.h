@@ -38,10 +38,11 @@ class Filter {
 
   // --failed-in names a run without failures.
   [[nodiscard]] bool nothing_failed() const { return nothing_failed_; }
-  // Whether --changed-since is given and none of the `if_changed` globs matches a change.
-  bool is_unchanged(const Strings& globs);
+  // Whether --changed-since is given, none of the `if_changed` globs matches a change, and the
+  // entry itself wasn't edited.
+  bool is_unchanged(const Strings& globs, const std::string& suite, const std::string& entry_id);
 
-  // The globs by which `is_unchanged` has left something out.
+  // The globs in which `is_unchanged` has found no change.
   [[nodiscard]] std::set<std::string> idle_globs() const;
 
   // The values that matched nothing.
@@ -60,6 +61,7 @@ class Filter {
   std::set<std::string> failed_unseen_;
   std::set<std::string> seen_tags_;
   std::map<Strings, bool> unchanged_;
+  std::set<std::string> edited_;
   bool took_any_ = false;
 };
 

@@ -17,6 +17,8 @@ struct Selection {
   std::optional<std::set<std::string>> failed;
   // --changed-since: paths relative to the root.
   std::optional<Strings> changed;
+  // With it: the suites and matrix entries, by id, that run whatever `if_changed` says.
+  Strings edited;
 };
 
 }  // namespace coord

@@ -85,6 +85,24 @@ Result<Strings> changed_files(const fs::path& folder, const std::string& ref) {
   return files_changed_since(folder, *base);
 }
 
+Result<fs::path> work_tree_of(const fs::path& folder) {
+  return git_line(folder, {"rev-parse", "--show-cdup"}).map([&](const std::string& way_up) {
+    return (folder / way_up / "").lexically_normal().parent_path();
+  });
+}
+
+Result<std::string> contents_at(const fs::path& folder, const std::string& commit,
+                                const fs::path& file) {
+  fs::path inner;
+  for (const fs::path& name : file.parent_path()) {
+    if (!path_exists(folder / (inner /= name) / ".git")) continue;
+    const auto inner_commit = base_of_submodule(folder, inner, commit);
+    COORD_TRY(inner_commit);
+    return contents_at(folder / inner, *inner_commit, file.lexically_relative(inner));
+  }
+  return run_git(folder, {"cat-file", "blob", fmt::format("{}:./{}", commit, file.native())});
+}
+
 Result<std::string> edits_of(const RunRules& rules) {
   // Unlike `git diff`, this takes no lock and heeds no settings.
   Strings arguments{"diff-index",       "--patch", "--full-index", "--ignore-submodules=untracked",

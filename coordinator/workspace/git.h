@@ -19,6 +19,11 @@ Result<std::string> merge_base(const fs::path& folder, const std::string& ref);
 // The files under `folder` that have changed since then, relative to it. Uncommitted and untracked
 // ones count, and so do those in submodules.
 Result<Strings> changed_files(const fs::path& folder, const std::string& ref);
+// The top of the work tree that holds `folder`.
+Result<fs::path> work_tree_of(const fs::path& folder);
+// What `file`, which is relative to `folder` and may be in a submodule, held at a commit.
+Result<std::string> contents_at(const fs::path& folder, const std::string& commit,
+                                const fs::path& file);
 
 // A hash of the uncommitted edits to tracked files under the root, but for the manifest's outputs.
 // Empty if there are none.
