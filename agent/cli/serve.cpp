@@ -12,6 +12,7 @@
 #include "agent/gpu/inventory.h"
 #include "agent/process/tree.h"
 #include "common/base/hash.h"
+#include "common/model/batch_variables.h"
 #include "common/model/inventory_file.h"
 #include "common/model/run_rules.h"
 #include "common/os/host.h"
@@ -105,6 +106,7 @@ Result<int> serve_with(const AgentOptions& options, const std::optional<Keys>& k
   COORD_TRY(node);
   Station station{.node = *node, .env = current_environment()};
   drop_hidden_filters(station.env);
+  drop_batch_variables(station.env);
 
   Signals signals{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
   const auto scratch = ScratchFolder::create(options.work_dir);

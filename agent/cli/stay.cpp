@@ -1,5 +1,7 @@
 #include "agent/cli/stay.h"
 
+#include "common/model/batch_variables.h"
+
 namespace coord {
 namespace {
 
@@ -75,6 +77,7 @@ Environment Stay::hook_environment() const {
 void Stay::set_up() {
   const Welcome& run = host_.run;
   station_.given = run.env;
+  station_.given.merge(kept_of_batch_job(current_environment(), run.pass_env));
   station_.given["COORD_BIN"] = program_folder();
   if (!run.setup.empty() || !run.teardown.empty()) {
     if (const auto prepared = hooks_.prepare(station_.scratch->path(), run); !prepared)

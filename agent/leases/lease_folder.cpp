@@ -91,7 +91,9 @@ std::vector<Ticket> LeaseFolder::others() const {
     const Fd fd = open_shared_file(entry->path());
     if (!fd) continue;
     if (flock(fd.get(), LOCK_SH | LOCK_NB) == 0) {
-      unlink(entry->path().c_str());  // Its holder died. Another user's stays, and is passed over.
+      // Its holder died. Another user's stays, and so does a file that only has such a name.
+      if (contains(read_some(fd.get(), buffer).value_or(""), "\"holder\":"))
+        unlink(entry->path().c_str());
     } else if (auto ticket = from_json_text<Ticket>(read_some(fd.get(), buffer).value_or(""))) {
       ticket->name = name;
       ticket->holder = one_line(shorten(ticket->holder, 300));

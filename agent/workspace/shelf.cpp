@@ -54,7 +54,10 @@ std::vector<fs::path> Shelf::others() const {
   std::error_code error;
   for (fs::directory_iterator entry(folder_.parent_path(), error), end; entry != end;
        entry.increment(error)) {
-    if (entry->path() != folder_ && path_exists(entry->path() / "lock"))
+    // A --work-dir may hold a folder of the user's with the same name as this cache.
+    const std::string name = entry->path().filename();
+    const bool is_copy = name.find('-') == 12 && name.find_first_not_of("0123456789abcdef") == 12;
+    if (is_copy && entry->path() != folder_ && path_exists(entry->path() / "lock"))
       dated.emplace_back(fs::last_write_time(entry->path() / "size", error), entry->path());
   }
   std::sort(dated.rbegin(), dated.rend());

@@ -37,9 +37,10 @@ struct Welcome {
   Command setup;
   Command teardown;
   std::map<std::string, std::string> env;  // `pass_env` and `secrets`.
+  Strings pass_env;                        // As written, for the variables of a node's batch job.
   Strings masked;  // The secrets' forms. A log is masked before it is wrapped or cut.
   COORD_FIELDS(root, origin, node_timeout, run, busy_percent, only_lists, workspace, token_file,
-               setup, teardown, env, masked, xids)
+               setup, teardown, env, pass_env, masked, xids)
 };
 
 struct Reject {

@@ -89,6 +89,7 @@ RunStarted describe_run(const RunCommand& command, const Planner& planner) {
                   .tags = plan.selection.tags,
                   .only = plan.selection.only,
                   .changed = plan.selection.changed};
+  request.edited = plan.selection.edited;
   if (command.history) request.history = fs::absolute(*command.history, error);
   if (const auto& failed = plan.selection.failed)
     request.failed.emplace(failed->begin(), failed->end());

@@ -4,6 +4,7 @@
 
 #include "common/os/host.h"
 #include "coordinator/cli/commands.h"
+#include "coordinator/cli/foreign_files.h"
 #include "coordinator/cli/run_loop.h"
 #include "coordinator/cluster/allocation.h"
 #include "coordinator/report/result_files.h"
@@ -20,6 +21,7 @@ PlanOptions plan_options_of(const Request& request) {
   if (request.failed)
     options.selection.failed.emplace(request.failed->begin(), request.failed->end());
   options.selection.changed = request.changed;
+  options.selection.edited = request.edited;
   return options;
 }
 
@@ -85,6 +87,7 @@ Result<int> resume_run(const ResumeCommand& given) {
   auto planned = plan_again(state->run);
   COORD_TRY(planned);
   const auto planner = std::make_shared<Planner>(std::move(*planned));
+  COORD_TRY(refuse_foreign_outputs(*planner));
   Batch first = planner->start();
   if (damage) {
     first.problems.push_back(

@@ -67,10 +67,11 @@ struct Request {
   Strings only;
   std::optional<Strings> failed;
   std::optional<Strings> changed;
+  Strings edited;
   std::optional<std::string> history;
 
   COORD_FIELDS(name, history, folder, commit, where_flags, default_nodes, wait, node_timeout, vars,
-               suites, tags, only, failed, changed)
+               suites, tags, only, failed, changed, edited)
 };
 
 struct RunStarted {

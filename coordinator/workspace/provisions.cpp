@@ -29,6 +29,7 @@ Welcome Provisions::complete(Welcome welcome, const RunRules& rules, const fs::p
   welcome.setup = rules.nodes.setup;
   welcome.teardown = rules.nodes.teardown;
   welcome.env = passed_;
+  welcome.pass_env = rules.nodes.pass_env;
   welcome.masked = secrets_.forms();
   if (welcome.workspace != WorkspaceMode::Auto) return welcome;
   // The same path on a node may hold another checkout. Without a token, every node gets a copy.
