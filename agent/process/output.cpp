@@ -6,9 +6,9 @@
 
 namespace coord {
 
-Output::Output(Strings patterns, Strings masked, Ship ship)
+Output::Output(Strings patterns, Masker masker, Ship ship)
     : patterns_(std::move(patterns)),
-      masked_(std::move(masked)),
+      masker_(std::move(masker)),
       ship_(std::move(ship)),
       log_(sink_for(std::string(kOutputLog))) {}
 
@@ -49,10 +49,10 @@ std::size_t Output::read(Stream& stream) {
   bytes_read_ += bytes.size();
   if (stream.tap) stream.tap(bytes);
   stream.scanner.feed(bytes);
-  if (masked_.empty()) {
+  if (masker_.empty()) {
     write(stream, bytes);
   } else {
-    write(stream, stream.mask.feed(masked_, bytes, false));
+    write(stream, stream.mask.feed(masker_, bytes, false));
   }
   return bytes.size();
 }
@@ -84,7 +84,7 @@ Strings Output::finish() {
     for (std::string& pattern : stream.scanner.finish()) {
       if (!contains(matched, pattern)) matched.push_back(std::move(pattern));
     }
-    write(stream, stream.mask.feed(masked_, {}, true));
+    write(stream, stream.mask.feed(masker_, {}, true));
     stream.lines.finish(prefixer(stream));
     if (stream.own_log) stream.own_log->finish();
   }

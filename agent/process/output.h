@@ -19,7 +19,7 @@ class Output {
   using Ship = std::function<void(const std::string& log, std::string_view bytes)>;
   using Tap = std::function<void(std::string_view)>;
 
-  Output(Strings patterns, Strings masked, Ship ship);
+  Output(Strings patterns, Masker masker, Ship ship);
 
   Result<> open(const fs::path& fifo, std::optional<int> rank, Tap tap);
   // While the link has no room, what would need it stays in its FIFO, and slows its writer.
@@ -48,7 +48,7 @@ class Output {
   LineSplitter::OnLine prefixer(const Stream& stream);
 
   Strings patterns_;
-  Strings masked_;
+  Masker masker_;
   Ship ship_;
   CappedLog log_;
   std::deque<Stream> streams_;
