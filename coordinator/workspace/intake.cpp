@@ -14,26 +14,50 @@ Result<> Intake::take(const State& state, NodeIndex node, const FileChunk& chunk
                                  [&](std::size_t one) { return attempt->seats[one].node == node; });
   if (seat == attempt->awaited.end()) return {};
   const ShardSpec& spec = state.shards[attempt->turn.shard].spec;
-  const fs::path file = attempt_folder(spec, attempt->number) / chunk.path;
-  // Coverage data holds only paths and numbers, and a mask would damage it.
-  const bool is_data = chunk.path == coverage_part_name(static_cast<int>(*seat)) ||
-                       (spec.role == Role::Analysis && chunk.path != kOutputLog);
-  if (secrets_.empty() || is_data) return append(attempt->id, file, bytes);
-  return append(attempt->id, file,
-                streams_[{attempt->id, node}][file].feed(secrets_.forms(), bytes, false));
+  const fs::path folder = attempt_folder(spec, attempt->number);
+  if (secrets_.empty()) return append(attempt->id, folder / chunk.path, bytes);
+  Files& files = files_[{attempt->id, node}];
+  const auto [place, is_new] = files.by_sent_name.try_emplace(chunk.path);
+  Arriving& arriving = place->second;
+  if (is_new) {
+    arriving.is_coverage = chunk.path == coverage_part_name(static_cast<int>(*seat)) ||
+                           (spec.role == Role::Analysis && chunk.path != kOutputLog);
+    arriving.file =
+        folder / (arriving.is_coverage ? chunk.path : stored_name(chunk.path, files.masked_names));
+  }
+  return pass_on(attempt->id, arriving, bytes, false);
 }
 
 Result<> Intake::take(const std::string& node, HookOutput output, std::string_view bytes) {
   const fs::path file = hook_log(output.hook, node);
-  return append(0, file, hook_streams_[file].feed(secrets_.forms(), bytes, output.is_last));
+  return append(0, file, hook_streams_[file].feed(secrets_.masker(), bytes, output.is_last));
 }
 
 Result<> Intake::finish(AttemptId attempt, NodeIndex node) {
-  auto streams = streams_.extract({attempt, node});
-  if (!streams) return {};
-  for (auto& [file, stream] : streams.mapped())
-    COORD_TRY(append(attempt, file, stream.feed(secrets_.forms(), {}, true)));
+  auto files = files_.extract({attempt, node});
+  if (!files) return {};
+  for (auto& [name, arriving] : files.mapped().by_sent_name)
+    COORD_TRY(pass_on(attempt, arriving, {}, true));
   return {};
+}
+
+// Only artifacts are named by a test. Two that differ only in a secret must not become one file.
+std::string Intake::stored_name(const std::string& sent, std::set<std::string>& taken) const {
+  const std::string folder = std::string(kArtifactFolder) + "/";
+  if (!sent.starts_with(folder)) return sent;
+  std::string name = folder + secrets_.masked(sent.substr(folder.size()));
+  if (name != sent && !taken.insert(name).second) {
+    name += fmt::format("~{}", taken.size() + 1);
+    taken.insert(name);
+  }
+  return name;
+}
+
+Result<> Intake::pass_on(AttemptId attempt, Arriving& arriving, std::string_view bytes,
+                         bool is_last) {
+  return append(attempt, arriving.file,
+                arriving.is_coverage ? secrets_.aliased(arriving.stream, bytes, is_last)
+                                     : arriving.stream.feed(secrets_.masker(), bytes, is_last));
 }
 
 Result<> Intake::append(AttemptId attempt, const fs::path& file, std::string_view bytes) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "coordinator/store/run_directory.h"
 #include "coordinator/workspace/secrets.h"
 
@@ -20,12 +22,23 @@ class Intake {
 
  private:
   using Sender = std::pair<AttemptId, NodeIndex>;
+  struct Arriving {
+    fs::path file;
+    bool is_coverage = false;  // It is read again, so it gets aliases, not masks.
+    MaskedStream stream;
+  };
+  struct Files {
+    std::map<std::string, Arriving> by_sent_name;
+    std::set<std::string> masked_names;
+  };
 
+  std::string stored_name(const std::string& sent, std::set<std::string>& taken) const;
+  Result<> pass_on(AttemptId attempt, Arriving& arriving, std::string_view bytes, bool is_last);
   Result<> append(AttemptId attempt, const fs::path& file, std::string_view bytes);
 
   RunDirectory& directory_;
   const Secrets& secrets_;
-  std::map<Sender, std::map<fs::path, MaskedStream>> streams_;
+  std::map<Sender, Files> files_;
   std::map<fs::path, MaskedStream> hook_streams_;
 };
 

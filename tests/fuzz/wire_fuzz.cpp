@@ -41,7 +41,7 @@ class Desk final : public Hub::Listener {
     core.node_lost(node, reason, hold);
   }
   void on_message(Hub::NodeNumber node, Message message, std::string_view /*bytes*/) override {
-    secrets_.mask(message);
+    secrets_.hide_in(message, core.state());
     core.receive(node, std::move(message));
   }
   void on_fetch(const Hub::Guest& guest, std::string /*request*/) override {
