@@ -2,8 +2,8 @@
 
 #include "common/base/hash.h"
 #include "common/base/json_fields.h"
-#include "common/coverage/python_data.h"
 #include "coordinator/core/tally.h"
+#include "coordinator/coverage/aliased_coverage.h"
 #include "coordinator/store/layout.h"
 
 namespace coord {
@@ -37,14 +37,13 @@ ShardSpec analysis_task(const ShardSpec& test, CoverageTool tool) {
   return task;
 }
 
-Result<CoveragePart> read_analysis(const fs::path& run_folder, const Shard& task) {
+Result<CoveragePart> read_analysis(const fs::path& run_folder, const Shard& task,
+                                   const SecretValues& secrets) {
   if (task.attempts.empty() || outcome_of(task) == Outcome::NotRun)
     return fail("the analysis did not run");
   const fs::path folder = run_folder / attempt_folder(task.spec, task.attempts.back().number);
-  if (is_green(outcome_of(task))) {
-    return read_file(folder / kArtifactFolder / kAnalysisFile, kMaxCoverageBytes)
-        .and_then(CoveragePart::from_text);
-  }
+  if (is_green(outcome_of(task)))
+    return read_part(folder / kArtifactFolder / kAnalysisFile, secrets);
   const std::string said = read_tail(folder / kOutputLog, 5, 2000).value_or("");
   return fail("the analysis failed: {}",
               said.empty() ? task.verdict.value_or(Judgement{}).reason : said);

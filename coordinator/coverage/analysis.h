@@ -4,12 +4,14 @@
 #include "common/coverage/part.h"
 #include "common/os/files.h"
 #include "coordinator/core/state.h"
+#include "coordinator/workspace/secret_values.h"
 
 namespace coord {
 
 // For a test that has `tool`. Tests whose tasks have the same `detail` share one.
 ShardSpec analysis_task(const ShardSpec& test, CoverageTool tool);
 
-Result<CoveragePart> read_analysis(const fs::path& run_folder, const Shard& task);
+Result<CoveragePart> read_analysis(const fs::path& run_folder, const Shard& task,
+                                   const SecretValues& secrets);
 
 }  // namespace coord

@@ -50,7 +50,12 @@ std::optional<std::string> source_text(const HtmlCoverage& report, const std::st
       std::none_of(report.source_folders.begin(), report.source_folders.end(), holds))
     return std::nullopt;
   auto text = read_file(file, kMaxShownSourceBytes);
-  return text ? std::optional(std::move(*text)) : std::nullopt;
+  if (!text) return std::nullopt;
+  // Line by line, so that a secret of several lines moves none to another number.
+  Strings lines;
+  for (const std::string_view line : split(*text, '\n'))
+    lines.push_back(report.secrets.masked(line));
+  return join(lines, "\n");
 }
 
 // coverage.py knows only whether a line ran.
@@ -94,8 +99,9 @@ std::string source_rows(const std::string& path, const FileCoverage& file, std::
 
 std::string file_page(const HtmlCoverage& report, const std::string& path,
                       const FileCoverage& file) {
-  const auto source = source_text(report, path);
-  const auto changed = report.changed.find(path);
+  const std::string real_path = report.secrets.restored(path);
+  const auto source = source_text(report, real_path);
+  const auto changed = report.changed.find(real_path);
   const bool has_changed = changed != report.changed.end();
   std::string body = fmt::format("<p><a href=\"../index.html\">All files</a></p>\n<h1>{}</h1>\n{}",
                                  markup_text(one_line(path)), figures(totals_of(file)));
@@ -164,7 +170,7 @@ std::string index_page(const HtmlCoverage& report) {
     constexpr std::size_t kListed = 20;
     body += "<div class=\"incomplete\"><b>Incomplete:</b> more may have run than this shows.<ul>\n";
     for (std::size_t i = 0; i < std::min(report.gaps.size(), kListed); ++i)
-      body += fmt::format("<li>{}\n", markup_text(report.gaps[i]));
+      body += fmt::format("<li>{}\n", markup_text(report.secrets.masked(report.gaps[i])));
     if (report.gaps.size() > kListed)
       body += fmt::format("<li>and {} more\n", report.gaps.size() - kListed);
     body += "</ul></div>\n";
