@@ -22,6 +22,12 @@ void FailureWitness::review(const NodeReport& report) {
   }
 }
 
+void FailureWitness::review_output(const Strings& matched) {
+  const NodeReport report{.matched = matched};
+  if (std::string why = forbidden_output(assignment_.spec, {&report, 1}); !why.empty())
+    see(Judgement{Outcome::Failed, std::move(why)});
+}
+
 void FailureWitness::confirm(const Failing& failing) {
   if (excuse_.empty()) tell_(failing);
 }

@@ -20,6 +20,8 @@ class FailureWitness {
   void see(Case first, Outcome outcome = Outcome::Failed);
   // Sees a timeout or a failed stage in a report that is still being made.
   void review(const NodeReport& report);
+  // `matched` are the shard's patterns that its output has held so far.
+  void review_output(const Strings& matched);
   // Another node's failure.
   void confirm(const Failing& failing);
   // Sees what only the whole report shows, and makes it Lost if its failure is excused.

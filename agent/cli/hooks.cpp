@@ -5,7 +5,7 @@
 namespace coord {
 
 Result<> Hooks::prepare(const fs::path& scratch, const Welcome& run) {
-  masked_ = run.masked;
+  masker_ = Masker(run.masked);
   auto folder = TempFolder::create(scratch, "hooks-");
   COORD_TRY(folder);
   folder_ = std::move(*folder);
@@ -62,7 +62,7 @@ void Hooks::watch(Poller& poller) {
 
 bool Hooks::read_output(Log& log) {
   const std::string_view bytes = read_some(log.fifo.get(), buffer_).value_or("");
-  log.capped.write(log.mask.feed(masked_, bytes, false));
+  log.capped.write(log.mask.feed(masker_, bytes, false));
   return !bytes.empty();
 }
 
@@ -77,7 +77,7 @@ void Hooks::drain_logs() {
 void Hooks::close_logs() {
   drain_logs();
   for (auto& [hook, log] : logs_) {
-    log.capped.write(log.mask.feed(masked_, {}, true));
+    log.capped.write(log.mask.feed(masker_, {}, true));
     log.capped.finish();
     send_(HookOutput{.hook = hook, .is_last = true, .has_returned = true}, {});
   }

@@ -54,7 +54,7 @@ class Hooks {
   Site site_;
   std::string buffer_;
   std::unique_ptr<Keeper> keeper_;
-  Strings masked_;
+  Masker masker_;
   std::map<Hook, Log> logs_;
   std::optional<Hook> running_;
   bool is_clearing_ = false;

@@ -31,11 +31,11 @@ Job::Job(JobHost& host, Assignment assignment, std::string input)
       lifecycle_(assignment),
       setup_(std::make_shared<Setup>(std::move(assignment), std::move(input))),
       attempt_(setup_->site().assignment.attempt),
-      output_(patterns_of(setup_->site().spec()), host.run.masked,
+      output_(patterns_of(setup_->site().spec()), host.masker,
               [this](const std::string& log, std::string_view bytes) { ship(log, bytes); }),
       witness_(setup_->site().assignment, host.supplies,
                [this](const Failing& failing) { tell(failing); }) {
-  host_.warden.claim(setup_->site().assignment);
+  host_.warden.claim(setup_->site().assignment, host.masker.masked(setup_->site().spec().id));
 }
 
 Job::~Job() {
@@ -95,17 +95,24 @@ void Job::watch(Poller& poller) {
   if (report_) send_results(poller);
 }
 
+// Only the network may slow a test. When the coordinator's disk does, the cap on a log bounds what
+// waits in memory.
+bool Job::has_room_for_output() const {
+  return abandoned_ || host_.link.has_room() || host_.link.all_received();
+}
+
 // A writer that our full window holds up isn't silent.
 void Job::notice_output(Duration now) {
   const auto printed = std::pair(output_.bytes_read(), setup_->last_capture());
-  if (std::exchange(printed_, printed) == printed && host_.has_room()) return;
+  if (std::exchange(printed_, printed) == printed && has_room_for_output()) return;
   lifecycle_.had_output(now);
   if (setup_->site().assignment.seat != 0) host_.send(Active{attempt_}, {});
 }
 
 void Job::look_for_failure() {
   if (witness_.has_seen() || (phase_ != Phase::Running && phase_ != Phase::HandingOver)) return;
-  if (unjudged_exit_) return judge_exit();
+  if (unjudged_exit_) judge_exit();
+  witness_.review_output(phase_ == Phase::Running ? output_.matched() : collected_.report.matched);
   if (!lifecycle_.is_running()) return;
   for (int local = 0; local < setup_->site().spec().ranks_per_node; ++local) {
     const Rank* rank = setup_->find_rank(global_rank(setup_->site().assignment, local));
@@ -144,7 +151,7 @@ void Job::watch_running(Poller& poller, Duration now) {
   carry_out(lifecycle_.tick(now));
   if (phase_ != Phase::Running) return;
   if (const auto deadline = lifecycle_.deadline()) poller.wake_in(*deadline - now);
-  output_.watch(poller, [this] { return abandoned_ || host_.has_room(); });
+  output_.watch(poller, [this] { return has_room_for_output(); });
   const auto on_daemon = [this](const StartDaemon& request) {
     if (request.seat == 0) return receive(request);
     host_.send(request, {});
@@ -365,7 +372,7 @@ void Job::send_results(Poller& poller) {
   if (is_upload_limited_ && !upload_ends_at_) upload_ends_at_ = now + kLastUpload;
   const bool is_late = upload_ends_at_ && now >= *upload_ends_at_;
   if (is_late) upload_.cut("the run was stopped");
-  while (!abandoned_ && upload_.has_piece() && (is_late || host_.has_room()))
+  while (!abandoned_ && upload_.has_piece() && (is_late || host_.link.has_room()))
     upload_.send_piece(ship_file);
   if (!abandoned_ && !upload_.done()) {
     if (upload_ends_at_) poller.wake_in(*upload_ends_at_ - now);

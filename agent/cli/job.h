@@ -11,6 +11,7 @@
 #include "agent/process/output.h"
 #include "agent/workspace/upload.h"
 #include "common/os/worker.h"
+#include "common/wire/link.h"
 
 namespace coord {
 
@@ -22,10 +23,11 @@ struct JobHost {
   Warden& warden;
   Supplies& supplies;
   std::function<void(const Message&, std::string_view bytes)> send;
-  std::function<bool()> has_room;
+  const Link& link;
   Welcome run;
   Duration keep_until{};  // When keepers end their trees, unless the coordinator is heard again.
   Preloader preloader{keepers, station.scratch->path()};
+  Masker masker{};  // Of the run's secrets.
 };
 
 class Job {
@@ -75,6 +77,7 @@ class Job {
   void end_stage(Stage stage, const Result<ExitStatus>& exit);
   void on_rank_exit(int number, ExitStatus exit);
   void watch_running(Poller& poller, Duration now);
+  [[nodiscard]] bool has_room_for_output() const;
   void notice_output(Duration now);
   void look_for_failure();
   void judge_exit();

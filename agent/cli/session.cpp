@@ -34,7 +34,7 @@ Session::Session(AgentProcess& agent, Socket socket)
             .supplies = supplies_,
             .send = [this](const Message& message,
                            std::string_view bytes) { send_for_job(message, bytes); },
-            .has_room = [this] { return link_.has_room(); },
+            .link = link_,
             .run = {.node_timeout = kFirstTimeout}} {
   station_.spare_folders = std::make_shared<SpareFolders>();
 }
@@ -135,7 +135,7 @@ void Session::on_message(Message message, std::string bytes) {
   }
   if (auto* assign = std::get_if<Assign>(&message)) {
     const AttemptId attempt = assign->assignment.attempt;
-    spdlog::info("running {}", one_line(assign->assignment.spec.id));
+    spdlog::info("running {}", one_line(host_.masker.masked(assign->assignment.spec.id)));
     jobs_.try_emplace(attempt, host_, std::move(assign->assignment), std::move(bytes));
     return;
   }
@@ -147,6 +147,7 @@ void Session::on_welcome(Welcome welcome) {
   if (stay_.phase() != Stay::Phase::Absent) return;
   link_.set_timeout(welcome.node_timeout);
   host_.run = std::move(welcome);
+  host_.masker = Masker(host_.run.masked);
   host_.keep_until = link_.last_confirmed() + host_.run.node_timeout;
   stay_.begin();
 }
@@ -197,7 +198,8 @@ void Session::send_status() {
 void Session::end(End how, const std::string& reason) {
   if (end_ >= how || (end_ == End::RunOver && how != End::Dismissed)) return;
   const bool is_trouble = how == End::LostTouch || how == End::Rejected;
-  spdlog::log(is_trouble ? spdlog::level::err : spdlog::level::info, "{}", one_line(reason));
+  spdlog::log(is_trouble ? spdlog::level::err : spdlog::level::info, "{}",
+              one_line(host_.masker.masked(reason)));
   end_ = how;
   end_reason_ = reason;
   for (auto& [attempt, job] : jobs_) job.abandon();

@@ -57,9 +57,10 @@ void Warden::serve(const Welcome& run) {
   scanned_ = sampled_ = {};
 }
 
-void Warden::claim(const Assignment& assignment) {
+void Warden::claim(const Assignment& assignment, std::string shown_id) {
   Entry& entry = entries_[assignment.attempt];
   entry.spec = assignment.spec;
+  entry.spec.id = std::move(shown_id);
   if (!takes_leases()) {
     entry.claim.step = ClaimStep::Granted;
     return;

@@ -29,7 +29,8 @@ class Warden {
   [[nodiscard]] NodeStatus status() const;
   [[nodiscard]] int child() const { return monitor_.child(); }
 
-  void claim(const Assignment& assignment);
+  // Other runs see `shown_id` while they wait for it.
+  void claim(const Assignment& assignment, std::string shown_id);
   [[nodiscard]] const Claim& claim_of(AttemptId attempt) const {
     return entries_.at(attempt).claim;
   }

@@ -19,13 +19,15 @@ class Output {
   using Ship = std::function<void(const std::string& log, std::string_view bytes)>;
   using Tap = std::function<void(std::string_view)>;
 
-  Output(Strings patterns, Strings masked, Ship ship);
+  Output(Strings patterns, Masker masker, Ship ship);
 
   Result<> open(const fs::path& fifo, std::optional<int> rank, Tap tap);
   // While the link has no room, what would need it stays in its FIFO, and slows its writer.
   void watch(Poller& poller, const std::function<bool()>& has_room);
   // Reads what has been written so far.
   void drain();
+  // The patterns that have been found so far.
+  Strings matched();
   // Returns the patterns that were found.
   Strings finish();
 
@@ -48,7 +50,7 @@ class Output {
   LineSplitter::OnLine prefixer(const Stream& stream);
 
   Strings patterns_;
-  Strings masked_;
+  Masker masker_;
   Ship ship_;
   CappedLog log_;
   std::deque<Stream> streams_;

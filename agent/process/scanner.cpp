@@ -25,6 +25,11 @@ void Scanner::feed(std::string_view bytes) {
   begin_ = 1;
 }
 
+const Strings& Scanner::matched() {
+  if (window_.size() > begin_) search(window_.size() - 1);
+  return matched_;
+}
+
 Strings Scanner::finish() {
   search(window_.size());
   return matched_;

@@ -11,6 +11,8 @@ class Scanner {
   explicit Scanner(const Strings& patterns);
 
   void feed(std::string_view bytes);
+  // The patterns that are sure to be found, whatever follows.
+  const Strings& matched();
   // The patterns that were found.
   Strings finish();
 

@@ -152,9 +152,7 @@ Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
 }
 
 std::string broken_promise(const ShardSpec& spec, Reports reports) {
-  for (const std::string& pattern : spec.expect.forbidden) {
-    if (output_held(reports, pattern)) return "the output matches `not_output` " + quote(pattern);
-  }
+  if (std::string why = forbidden_output(spec, reports); !why.empty()) return why;
   for (const std::string& pattern : spec.expect.required) {
     if (!output_held(reports, pattern)) return "the output lacks the expected " + quote(pattern);
   }
@@ -224,6 +222,13 @@ std::vector<Case> cases_of(Reports reports) {
 std::size_t count_cases(const std::vector<Case>& cases, CaseOutcome outcome) {
   return std::count_if(cases.begin(), cases.end(),
                        [&](const Case& one) { return one.outcome == outcome; });
+}
+
+std::string forbidden_output(const ShardSpec& spec, Reports reports) {
+  for (const std::string& pattern : spec.expect.forbidden) {
+    if (output_held(reports, pattern)) return "the output matches `not_output` " + quote(pattern);
+  }
+  return {};
 }
 
 bool output_held(Reports reports, const std::string& pattern) {

@@ -31,5 +31,7 @@ std::vector<Case> cases_of(std::span<const NodeReport> reports);
 std::size_t count_cases(const std::vector<Case>& cases, CaseOutcome outcome);
 
 bool output_held(std::span<const NodeReport> reports, const std::string& pattern);
+// Why the output breaks `expect.not_output`. Empty if it doesn't.
+std::string forbidden_output(const ShardSpec& spec, std::span<const NodeReport> reports);
 
 }  // namespace coord

@@ -24,11 +24,12 @@ namespace coord {
 namespace {
 
 // Prints the manifest's mistakes, if it has any.
-bool has_mistakes(const Batch& batch) {
+bool has_mistakes(const Batch& batch, const RunRules& rules) {
   const Style style = Style::for_fd(STDERR_FILENO);
   bool any = false;
-  for (const Problem& problem : batch.problems) {
+  for (Problem problem : batch.problems) {
     if (problem.kind != Problem::Kind::Invalid) continue;
+    Secrets::at_hand(rules.nodes).hide_in(problem);
     fmt::print(stderr, "{}", style.problem(problem));
     any = true;
   }
@@ -48,7 +49,7 @@ std::optional<Plan> start_plan(WhatOptions& what) {
   }
   Plan plan{std::make_shared<Planner>(std::move(*planner))};
   plan.first = plan.planner->start();
-  if (has_mistakes(plan.first)) return std::nullopt;
+  if (has_mistakes(plan.first, plan.planner->rules())) return std::nullopt;
   return plan;
 }
 
@@ -153,6 +154,7 @@ int execute(RunCommand command) {
   if (auto own = refuse_foreign_outputs(*plan->planner); !own) return refuse(own.error());
   auto parts = prepare(command, plan->planner);
   if (!parts) return refuse(parts.error());
+  parts->provisions.secrets().hide_in(command.run.metrics.baseline);
   parts->directory.mark_as_last(plan->planner->rules().root);
   if (auto removed = remove_old_outputs(plan->planner->rules()); !removed)
     return refuse(removed.error());

@@ -1,6 +1,7 @@
 #include "coordinator/cli/listing.h"
 
 #include "common/base/json.h"
+#include "coordinator/workspace/secrets.h"
 
 namespace coord {
 namespace {
@@ -17,20 +18,38 @@ std::string describe_needs(const ShardSpec& spec) {
   return text;
 }
 
+Secrets secrets_of(const Planner* planner) {
+  return planner != nullptr ? Secrets::at_hand(planner->rules().nodes) : Secrets();
+}
+
+std::vector<Setting> settings_of(const Planner& planner, const Secrets& secrets,
+                                 const ShardSpec& spec) {
+  std::vector<Setting> settings = planner.explain(secrets.restored(spec.id));
+  for (Setting& setting : settings) setting.value = secrets.masked(setting.value);
+  return settings;
+}
+
+Strings unclaimed_files(const Planner& planner, const Secrets& secrets) {
+  Strings files = planner.unclaimed_files();
+  for (std::string& file : files) file = secrets.aliased(file);
+  return files;
+}
+
 }  // namespace
 
 std::string listing_as_text(const std::vector<ShardSpec>& shards, const Planner* explainer) {
+  const Secrets secrets = secrets_of(explainer);
   std::string text;
   for (const ShardSpec& spec : shards) {
     text += fmt::format("{}  ({})\n", one_line(spec.id), describe_needs(spec));
     if (explainer == nullptr) continue;
-    for (const Setting& setting : explainer->explain(spec.id)) {
+    for (const Setting& setting : settings_of(*explainer, secrets, spec)) {
       text += fmt::format("    {}: {}  [{}]\n", one_line(setting.key),
                           one_line(shorten(setting.value, 100)), one_line(setting.source));
     }
   }
   text += count_of(shards.size(), "shard") + "\n";
-  if (const Strings files = explainer != nullptr ? explainer->unclaimed_files() : Strings{};
+  if (const Strings files = explainer != nullptr ? unclaimed_files(*explainer, secrets) : Strings{};
       !files.empty()) {
     text += "\nTest files that no suite claims:\n";
     for (const std::string& file : files) text += fmt::format("    {}\n", one_line(file));
@@ -39,6 +58,7 @@ std::string listing_as_text(const std::vector<ShardSpec>& shards, const Planner*
 }
 
 std::string listing_as_json(const std::vector<ShardSpec>& shards, const Planner* explainer) {
+  const Secrets secrets = secrets_of(explainer);
   Json listing{{"version", 1}, {"shards", Json::array()}};
   for (const ShardSpec& spec : shards) {
     Json shard{{"id", valid_utf8(spec.id)}, {"suite", spec.suite},
@@ -50,13 +70,13 @@ std::string listing_as_json(const std::vector<ShardSpec>& shards, const Planner*
       shard["gpus"] = static_cast<double>(spec.demand.share) / kWholeGpu;
     if (!spec.skip.empty()) shard["skip"] = spec.skip;
     for (const Setting& setting :
-         explainer != nullptr ? explainer->explain(spec.id) : std::vector<Setting>{}) {
+         explainer != nullptr ? settings_of(*explainer, secrets, spec) : std::vector<Setting>{}) {
       shard["settings"].push_back(
           {{"key", setting.key}, {"value", setting.value}, {"source", setting.source}});
     }
     listing["shards"].push_back(std::move(shard));
   }
-  if (explainer != nullptr) listing["unclaimed"] = explainer->unclaimed_files();
+  if (explainer != nullptr) listing["unclaimed"] = unclaimed_files(*explainer, secrets);
   return dump_json(listing, 1) + "\n";
 }
 

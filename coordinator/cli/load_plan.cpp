@@ -1,9 +1,12 @@
 #include "coordinator/cli/load_plan.h"
 
+#include <algorithm>
+
 #include "coordinator/core/tally.h"
 #include "coordinator/manifest/edits.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/workspace/git.h"
+#include "coordinator/workspace/secrets.h"
 
 namespace coord {
 namespace {
@@ -93,6 +96,24 @@ Result<> select_changed(WhatOptions& what, const fs::path& root) {
   return {};
 }
 
+// Ids that come from a run may have aliases, and the planner knows only real names.
+Result<> restore_ids(WhatOptions& what) {
+  Selection& selection = what.plan.selection;
+  const std::set<std::string> failed = selection.failed.value_or(std::set<std::string>{});
+  if (std::none_of(selection.only.begin(), selection.only.end(), has_alias) &&
+      std::none_of(failed.begin(), failed.end(), has_alias))
+    return {};
+  const auto planner = Planner::load(what.manifest, what.plan);
+  COORD_TRY(planner);
+  const Secrets secrets = Secrets::at_hand(planner->rules().nodes);
+  for (std::string& glob : selection.only) glob = secrets.restored(glob);
+  for (const std::string& id : failed) {
+    selection.failed->erase(id);
+    selection.failed->insert(secrets.restored(id));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Planner> load_plan(WhatOptions& what) {
@@ -106,6 +127,7 @@ Result<Planner> load_plan(WhatOptions& what) {
     COORD_TRY(ids);
     what.plan.selection.failed = std::move(*ids);
   }
+  COORD_TRY(restore_ids(what));
   if (what.changed_since) {
     // Only the manifest knows the root.
     const auto unfiltered = Planner::load(what.manifest, what.plan);

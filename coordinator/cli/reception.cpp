@@ -116,18 +116,17 @@ Hub::NodeNumber Reception::on_join(Join join, const Hello& hello) {
 void Reception::on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) {
   if (tearing_down_) tearing_down_->erase(node);
   for (const auto& [attempt, shard] : core_.state().running) intake_.finish(attempt, node);
-  core_.node_lost(node, reason, hold);
+  core_.node_lost(node, secrets().masked(reason), hold);
 }
 
 void Reception::on_message(Hub::NodeNumber node, Message message, std::string_view bytes) {
-  provisions_.secrets().mask(message);
+  secrets().hide_in(message, core_.state());
   if (const auto* chunk = std::get_if<FileChunk>(&message))
     return intake_.take(core_.state(), node, *chunk, bytes);
   if (auto* wanted = std::get_if<ArtifactSizes>(&message))
     return on_artifact_sizes(node, std::move(*wanted));
   if (const auto* notice = std::get_if<Notice>(&message)) {
-    return hub_.notice(fmt::format("on {}, {}", core_.state().nodes[node].info.name,
-                                   provisions_.secrets().masked(notice->text)));
+    return hub_.notice(fmt::format("on {}, {}", core_.state().nodes[node].info.name, notice->text));
   }
   if (const auto* report = std::get_if<Report>(&message)) intake_.finish(report->attempt, node);
   if (const auto* done = std::get_if<TornDown>(&message)) {
@@ -186,7 +185,9 @@ void Reception::on_hook_output(const Hub::Guest& guest, HookOutput output, std::
   }
 }
 
-void Reception::on_notice(const std::string& text) { core_.add_problem({.text = text}); }
+void Reception::on_notice(const std::string& text) {
+  core_.add_problem({.text = secrets().masked(text)});
+}
 
 std::string Reception::explain(Hook hook, const std::string& node, const std::string& failure) {
   const fs::path log = hook_log(hook, node);

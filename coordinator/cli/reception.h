@@ -18,6 +18,7 @@ class Reception final : private Hub::Listener {
             Socket socket, Welcome welcome, bool agents_are_local);
 
   [[nodiscard]] Hub& hub() { return hub_; }
+  [[nodiscard]] const Secrets& secrets() const { return provisions_.secrets(); }
   [[nodiscard]] std::string endpoint() const { return socket_.endpoint(); }
   void receive(Duration now);
   // All about an attempt waits until its start is in the journal, and nothing else does.

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "common/base/json_fields.h"
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/flags.h"
 #include "coordinator/report/summary.h"
@@ -7,6 +8,7 @@
 #include "coordinator/repro/script.h"
 #include "coordinator/repro/terminal.h"
 #include "coordinator/workspace/git.h"
+#include "coordinator/workspace/secrets.h"
 
 namespace coord {
 namespace {
@@ -25,7 +27,7 @@ fs::path guess_root(const PastRun& run) {
 }
 
 Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const Shard& shard) {
-  const RunStarted& started = run.state.run;
+  RunStarted started = run.state.run;
   const ShardSpec& spec = shard.spec;
   const std::string rerun =
       one_line(fmt::format("`{} --only {}`", rerun_command(started), shell_word(spec.id)));
@@ -44,12 +46,18 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
   const fs::path root = fs::canonical(wanted, error);
   if (!is_folder(root)) return fail("the root {} is not a folder", quote(wanted.native()));
 
+  // A printed script may be passed on, so it keeps the aliases.
+  const Secrets secrets = command.print ? Secrets() : Secrets::at_hand(started.rules.nodes);
+  secrets.restore_in(started);
   Repro repro{.spec = spec,
               .rules = started.rules.nodes,
               .root = root,
               .old_root = started.rules.root,
               .gpus = spec.demand.gpus,
               .simulated = run.state.simulates_gpus()};
+  secrets.restore_in(repro.spec);
+  if (has_alias(to_json_text(repro.spec) + to_json_text(repro.rules)))
+    repro.notes.emplace_back("each ***(NAME) in this script must be replaced with that secret");
   if (command.no_setup) repro.rules.setup = repro.rules.teardown = {};
   if (const auto attempt = choose_attempt(shard, std::nullopt)) {
     const Seat& seat = (*attempt)->seats.front();
@@ -105,7 +113,7 @@ Result<int> repeat_shard(const ReproCommand& command) {
     env["CUDA_VISIBLE_DEVICES"] = join(ids, ",");
     env["COORD_GPU_UUIDS"] = join(uuids, ",");
   }
-  fmt::print(stderr, "Repeating {} in {}\n", one_line(repro->spec.id), one_line(repro->root));
+  fmt::print(stderr, "Repeating {} in {}\n", one_line((*shard)->spec.id), one_line(repro->root));
   return run_on_terminal(*script, std::move(env));
 }
 

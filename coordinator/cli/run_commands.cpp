@@ -84,6 +84,7 @@ Result<int> resume_run(const ResumeCommand& given) {
   const auto damage = given.drop_damaged ? find_damage(journal) : std::nullopt;
   auto state = replay_journal(journal, damage);
   COORD_TRY(state);
+  Secrets::at_hand(state->run.rules.nodes).restore_in(state->run);
   auto planned = plan_again(state->run);
   COORD_TRY(planned);
   const auto planner = std::make_shared<Planner>(std::move(*planned));

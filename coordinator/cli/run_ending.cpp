@@ -65,6 +65,12 @@ void RunLoop::record_end(const std::optional<CoverageSummary>& coverage) {
 int RunLoop::conclude() {
   core_.begin_conclusion();
   std::optional<CoverageSummary> coverage;
+  const auto add_problems = [this](std::vector<Problem> problems) {
+    for (Problem& problem : problems) {
+      secrets().hide_in(problem);
+      core_.add_problem(std::move(problem));
+    }
+  };
   if (reader_.idle()) {
     // A stop may have come when every test had run, and must not spare the run these checks.
     const auto is_unfinished = [](const Shard& shard) {
@@ -72,12 +78,12 @@ int RunLoop::conclude() {
     };
     if (!state().stopping ||
         std::none_of(state().shards.begin(), state().shards.end(), is_unfinished)) {
-      for (Problem& problem : planner_->finish()) core_.add_problem(std::move(problem));
+      add_problems(planner_->finish());
       beat();
       if (purpose_ == Purpose::Run) core_.check_suites(planner_->rules().suites);
     }
     RunCoverage::Conclusion conclusion = coverage_.conclude(state());
-    for (Problem& problem : conclusion.problems) core_.add_problem(std::move(problem));
+    add_problems(std::move(conclusion.problems));
     coverage = conclusion.summary;
   }
   record_end(coverage);

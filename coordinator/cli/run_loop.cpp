@@ -38,6 +38,14 @@ Welcome welcome_for(const NodeOptions& options, const NodeSource& nodes, RunLoop
           .workspace = is_shared ? WorkspaceMode::Shared : options.workspace};
 }
 
+// The planner takes real names, and answers with them.
+Batch plan_found(Planner& planner, const Secrets& secrets, ShardSpec task, Findings findings,
+                 bool complete) {
+  secrets.restore_in(task);
+  secrets.restore_in(findings);
+  return planner.expand(task, findings, complete);
+}
+
 }  // namespace
 
 Result<RunLoop::Parts> RunLoop::prepare(
@@ -75,7 +83,7 @@ RunLoop::RunLoop(const RunCommand& command, Purpose purpose, Coordinator core, P
                                                              purpose == Purpose::Run))),
       reception_(core_, writer_, console_, std::move(parts.provisions), std::move(parts.socket),
                  welcome_for(command.nodes, *nodes_, purpose), nodes_->is_local()),
-      coverage_(writer_.path(), reader_),
+      coverage_(writer_.path(), reader_, secrets()),
       began_(monotonic_now() - state().now),
       progressed_(state().now) {}
 
@@ -86,7 +94,8 @@ int RunLoop::resume(Batch first) {
                            count_of(open, "shard")));
   for (const Shard& shard : state().shards) coverage_.absorb(shard, writer_.written());
   for (const Expand& task : core_.ended_tasks()) {
-    Batch batch = planner_->expand(state().shards[task.task].spec, task.findings, task.complete);
+    Batch batch = plan_found(*planner_, secrets(), state().shards[task.task].spec, task.findings,
+                             task.complete);
     std::move(batch.shards.begin(), batch.shards.end(), std::back_inserter(first.shards));
     std::move(batch.problems.begin(), batch.problems.end(), std::back_inserter(first.problems));
   }
@@ -104,6 +113,7 @@ int RunLoop::run(Batch first) {
   if (purpose_ == Purpose::Run && state().shards.empty() &&
       std::any_of(first.shards.begin(), first.shards.end(), runs))
     start_agents();
+  secrets().hide_in(first);
   history_->inform(first);
   core_.add(divert_listed(std::move(first)), relief());
   advance();
@@ -146,7 +156,8 @@ void RunLoop::take_input() {
   take_news_of_disk();
   const NodeSource::News news = nodes_->news(child_ended);
   for (const auto& [name, reason] : news.exits) reception_.agent_exited(name, reason);
-  for (const std::string& remark : news.remarks) console_.say(one_line(remark) + "\n");
+  for (const std::string& remark : news.remarks)
+    console_.say(one_line(secrets().masked(remark)) + "\n");
   if (!news.stop.empty() && !core_.settled()) core_.stop(StopCause::Deadline, news.stop);
   for (Worker* worker : {&reader_, &console_.worker()}) worker->deliver();
   if (reports_are_overdue()) core_.abandon_attempts();
@@ -202,12 +213,16 @@ void RunLoop::append(std::span<const Entry> entries) {
 void RunLoop::beat() { reception_.hub().flush(monotonic_now() - began_); }
 
 void RunLoop::carry_out(Step step) {
+  for (Entry& entry : step.entries) {
+    if (auto* started = std::get_if<RunStarted>(&entry.event)) secrets().hide_in(*started);
+  }
   append(step.entries);
   for (const Entry& entry : step.entries) {
     if (const auto* ended = std::get_if<AttemptEnded>(&entry.event)) on_attempt_ended(*ended);
     console_.show(state(), entry.event);
   }
   for (Send& send : step.sends) {
+    secrets().restore_in(send.message);
     const auto* assign = std::get_if<Assign>(&send.message);
     std::string input = assign != nullptr ? coverage_.input_for(assign->assignment.spec) : "";
     reception_.send(std::move(send), std::move(input));
@@ -219,8 +234,10 @@ void RunLoop::carry_out(Step step) {
       core_.expanded(expand.task, {});
       continue;
     }
-    reader_.post([this, planner = planner_, history = history_, spec, expand = std::move(expand)] {
-      Batch found = planner->expand(spec, expand.findings, expand.complete);
+    reader_.post([this, planner = planner_, secrets = secrets(), history = history_, spec,
+                  expand = std::move(expand)] {
+      Batch found = plan_found(*planner, secrets, spec, expand.findings, expand.complete);
+      secrets.hide_in(found);
       history->inform(found);
       return [this, task = expand.task, batch = std::move(found)]() mutable {
         if (!state().ended) core_.expanded(task, divert_listed(std::move(batch)), relief());

@@ -46,6 +46,7 @@ class RunLoop {
 
  private:
   [[nodiscard]] const State& state() const { return core_.state(); }
+  [[nodiscard]] const Secrets& secrets() const { return reception_.secrets(); }
   void start_agents();
   Result<std::string> answer(const std::string& request);
   void read_clock();

@@ -93,6 +93,10 @@ struct State {
   // Null once it has ended.
   [[nodiscard]] const Attempt* running_attempt(AttemptId id) const;
   [[nodiscard]] bool simulates_gpus() const;
+  // From the latest event until --deadline. Negative once that has passed.
+  [[nodiscard]] Duration time_left() const {
+    return resumed_at + run.options.deadline.value_or(kLongestDuration) - now;
+  }
   // The same hardware, as it last joined.
   [[nodiscard]] NodeIndex latest_of(NodeIndex node) const;
   // Those that run, or have ended since.

@@ -5,6 +5,7 @@
 #include "common/coverage/lcov.h"
 #include "common/coverage/python_data.h"
 #include "coordinator/core/tally.h"
+#include "coordinator/coverage/aliased_coverage.h"
 #include "coordinator/coverage/analysis.h"
 #include "coordinator/coverage/blind_spots.h"
 #include "coordinator/coverage/cobertura.h"
@@ -56,7 +57,7 @@ std::set<fs::path> source_folders(const State& state) {
 
 // One from before a `resume` still holds if no test has been measured since, and needs no node.
 const Shard* analysis_that_holds(const State& state, const fs::path& run_folder,
-                                 const std::string& group) {
+                                 const std::string& group, const SecretValues& secrets) {
   AttemptId last_measured = 0;
   const Shard* latest = nullptr;
   for (const Shard& shard : state.shards) {
@@ -65,7 +66,7 @@ const Shard* analysis_that_holds(const State& state, const fs::path& run_folder,
     if (shard.spec.role == Role::Analysis && shard.spec.detail == group) latest = &shard;
   }
   const bool holds = latest != nullptr && latest->attempts.back().id > last_measured &&
-                     read_analysis(run_folder, *latest);
+                     read_analysis(run_folder, *latest, secrets);
   return holds ? latest : nullptr;
 }
 
@@ -94,7 +95,7 @@ Result<> RunCoverage::check(const RunRules& rules, const CoverageOptions& option
 
 void RunCoverage::Sums::add(const Delivery& delivery) {
   for (const fs::path& file : delivery.parts) {
-    auto part = read_file(file, kMaxCoverageBytes).and_then(CoveragePart::from_text);
+    auto part = read_part(file, secrets);
     if (!part) {
       gaps.emplace(delivery.shard, path_exists(file)
                                        ? "its data can't be read: " + part.error().message
@@ -164,7 +165,7 @@ std::vector<ShardSpec> RunCoverage::analysis_tasks(const State& state) {
                     [](const Shard& one) { return one.spec.role == Role::Analysis; });
   std::vector<ShardSpec> tasks;
   for (const std::string& group : sums_->groups_with_data) {
-    if (const Shard* done = analysis_that_holds(state, run_folder_, group)) {
+    if (const Shard* done = analysis_that_holds(state, run_folder_, group, sums_->secrets)) {
       inputs_.try_emplace(done->spec.id);
       continue;
     }
@@ -202,7 +203,7 @@ Strings RunCoverage::add_analyses(const State& state, SourceCoverage& sources) c
   for (const Shard& task : state.shards) {
     if (task.spec.role != Role::Analysis || !inputs_.contains(task.spec.id)) continue;
     ++analyses;
-    auto part = read_analysis(run_folder_, task);
+    auto part = read_analysis(run_folder_, task, sums_->secrets);
     if (!part) part = CoveragePart{.gaps = {part.error().message}};
     gaps.insert(gaps.end(), part->gaps.begin(), part->gaps.end());
     sources.merge(std::move(part->sources));
@@ -223,8 +224,10 @@ Result<> RunCoverage::write_python_file(const fs::path& root) const {
   Executed all;
   for (const auto& [group, executed] : sums_->python) {
     all.has_lines_only |= executed.has_lines_only;
-    for (const auto& [path, file] : executed.files)
-      all.files[sums_->relative_paths ? path : (root / path).native()].merge(file);
+    for (const auto& [path, file] : executed.files) {
+      const std::string name = sums_->secrets.aliased(path);
+      all.files[sums_->relative_paths ? name : (root / name).native()].merge(file);
+    }
   }
   return all.files.empty() ? Result<>{} : write_python_data(run_folder_ / kCoverageDataFile, all);
 }
@@ -266,7 +269,7 @@ RunCoverage::Conclusion RunCoverage::conclude(const State& state) {
   if (!options.diff_base.empty()) changed = changed_lines(root, options.diff_base);
   note(changed.map([](const ChangedLines&) {}));
   if (changed && !options.diff_base.empty()) {
-    summary.diff = diff_coverage(sources, *changed);
+    summary.diff = with_aliases(diff_coverage(sources, *changed), sums_->secrets);
     summary.diff->base = options.diff_base;
     if (const Strings unseen = unmeasured_changes(state, sources, *changed); !unseen.empty()) {
       problems.push_back(
@@ -281,11 +284,12 @@ RunCoverage::Conclusion RunCoverage::conclude(const State& state) {
   remove_tree(run_folder_ / kCoverageFolder);
   note(write_python_file(root));
   if (sources.files().empty()) return {summary, problems};
+  sources = with_aliases(std::move(sources), sums_->secrets);
   note(replace_file(run_folder_ / kLcovFile, lcov_text(sources)));
   note(replace_file(run_folder_ / kCoberturaFile, cobertura_text(sources, root.native())));
-  note(write_coverage_pages(
-      run_folder_ / kCoverageFolder,
-      {sources, summary, changed.value_or(ChangedLines{}), gaps, root, source_folders(state)}));
+  note(write_coverage_pages(run_folder_ / kCoverageFolder,
+                            {sources, summary, changed.value_or(ChangedLines{}), gaps, root,
+                             source_folders(state), sums_->secrets}));
   return {summary, problems};
 }
 

@@ -8,6 +8,7 @@
 #include "common/coverage/part.h"
 #include "common/os/worker.h"
 #include "coordinator/store/layout.h"
+#include "coordinator/workspace/secret_values.h"
 
 namespace coord {
 
@@ -15,8 +16,10 @@ namespace coord {
 // configuration works out what was missed.
 class RunCoverage {
  public:
-  RunCoverage(fs::path run_folder, Worker& worker)
-      : run_folder_(std::move(run_folder)), worker_(worker) {}
+  RunCoverage(fs::path run_folder, Worker& worker, const SecretValues& secrets)
+      : run_folder_(std::move(run_folder)), worker_(worker) {
+    sums_->secrets = secrets;
+  }
 
   // Before the run: whether its gates can be judged.
   static Result<> check(const RunRules& rules, const CoverageOptions& options);
@@ -45,6 +48,7 @@ class RunCoverage {
   };
   // The worker's, until it is idle.
   struct Sums {
+    SecretValues secrets;
     std::map<std::string, Executed> python;  // By group.
     bool relative_paths = false;
     SourceCoverage native;

@@ -237,7 +237,8 @@ Result<> History::record(const State& state) const {
   const std::string run = state.run.request.name;
   const auto write = [&]() -> Result<> {
     COORD_TRY(make_folders(file_.parent_path()));
-    auto database = open_history(file_, kLongestWaitToWrite);
+    auto database =
+        open_history(file_, std::clamp(state.time_left(), kLongestWaitToRead, kLongestWaitToWrite));
     COORD_TRY(database);
     COORD_TRY(database->execute("PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE;"));
     COORD_TRY(check_format(*database, file_));

@@ -20,7 +20,7 @@ class History {
 
   // Gives each shard its forecast. It may be called from any thread.
   void inform(Batch& batch) const;
-  // Adds a run, once. A pending signal ends its wait for a lock.
+  // Adds a run, once. A pending signal and the run's deadline end its wait for a lock.
   [[nodiscard]] Result<> record(const State& state) const;
   [[nodiscard]] const std::string& warning() const { return warning_; }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "common/base/size.h"
 #include "coordinator/manifest/limits.h"
 
 namespace coord::manifest {
@@ -11,19 +12,6 @@ namespace {
 
 // A card reports less than the size that it is sold with.
 constexpr double kMemoryAllowance = 0.95;
-constexpr double kMaxMemoryBytes = 1e15;
-
-std::optional<double> parse_bytes(std::string_view text) {
-  static constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>(
-      {{"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}});
-  if (text == "0") return 0;
-  for (const auto& [unit, bytes] : kUnits) {
-    if (!text.ends_with(unit)) continue;
-    const auto count = parse_number<double>(trim(text.substr(0, text.size() - unit.size())));
-    if (count && *count >= 0 && *count * bytes <= kMaxMemoryBytes) return *count * bytes;
-  }
-  return std::nullopt;
-}
 
 std::optional<Capability> parse_least_capability(std::string_view text) {
   if (text.starts_with(">=")) text = trim(text.substr(2));
@@ -62,7 +50,7 @@ void read_gpus(Reader& in, const Value& value, Draft& draft) {
 void read_memory(Reader& in, const Value& value, Draft& draft) {
   const auto text = in.text(value);
   if (!text) return;
-  if (const auto bytes = parse_bytes(trim(*text))) {
+  if (const auto bytes = parse_size(*text)) {
     draft.spec.demand.needs.memory_mib =
         static_cast<std::int64_t>(std::ceil(*bytes * kMemoryAllowance / kMiB));
   } else {

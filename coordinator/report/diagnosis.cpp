@@ -2,6 +2,7 @@
 
 #include "common/base/lines.h"
 #include "common/model/judge.h"
+#include "common/model/xid.h"
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/nccl_warnings.h"
 #include "coordinator/report/rank_groups.h"
@@ -43,7 +44,8 @@ NcclWarnings read_nccl_warnings(const AttemptFiles& files) {
 AttemptFiles files_of(const fs::path& run_folder, const ShardSpec& spec, const Attempt& attempt) {
   AttemptFiles files{.folder = run_folder / attempt_folder(spec, attempt.number),
                      .seats = attempt.seats.size(),
-                     .logs_are_by_node = spec.launcher == Launcher::PerNode};
+                     .logs_are_by_node = spec.launcher == Launcher::PerNode,
+                     .xids = xids_of(attempt)};
   if (spec.launcher == Launcher::None) return files;
   for (const NodeReport& node : attempt.reports) {
     for (const RankReport& rank : node.ranks) {
@@ -70,6 +72,8 @@ Diagnosis diagnose(const AttemptFiles& files) {
   const NcclWarnings warnings = read_nccl_warnings(files);
   Strings findings = warnings.set_up_faults();
   if (!groups.summary.empty()) findings.insert(findings.begin(), std::move(groups.summary));
+  for (const unsigned code : files.xids)
+    findings.push_back("Its GPU reported " + describe_xid(code));
   return {std::move(findings), std::move(groups.stacks), warnings.text()};
 }
 

@@ -15,12 +15,13 @@ struct AttemptFiles {
   bool logs_are_by_node = false;
   std::map<int, int> exit_codes;    // Of the ranks that ended by themselves.
   std::optional<int> first_failed;  // Only where there are several ranks.
+  std::set<unsigned> xids;
 };
 
 AttemptFiles files_of(const fs::path& run_folder, const ShardSpec& spec, const Attempt& attempt);
 
 struct Diagnosis {
-  Strings findings;  // A line each: where the ranks of a hang are, and faults of the set-up.
+  Strings findings;  // A line each: where the ranks of a hang are, faults of the set-up, Xids.
   std::string stacks;
   std::string nccl_warnings;
 

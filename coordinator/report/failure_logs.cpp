@@ -136,8 +136,7 @@ Result<> write_failure_logs(const State& state, const fs::path& run_folder) {
   // Where artifacts have taken all that the disk could spare, the logs still get a little.
   const DiskSpace disk = DiskSpace::of(run_folder);
   const std::uint64_t room = std::max(disk.spare(), std::min(disk.available / 4, kHurriedBytes));
-  const Duration deadline = monotonic_now() + state.resumed_at - state.now +
-                            state.run.options.deadline.value_or(kLongestDuration);
+  const Duration deadline = monotonic_now() + state.time_left();
   Result<> packed = pack(run_folder, index, files, room,
                          [&] { return interruption::signal() != 0 || monotonic_now() > deadline; });
   if (packed || packed.error().number != kOutOfTime) return packed;

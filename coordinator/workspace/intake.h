@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "coordinator/store/run_writer.h"
 #include "coordinator/workspace/secrets.h"
 
@@ -18,10 +20,22 @@ class Intake {
 
  private:
   using Sender = std::pair<AttemptId, NodeIndex>;
+  struct Arriving {
+    fs::path file;
+    bool is_coverage = false;  // It is read again, so it gets aliases, not masks.
+    MaskedStream stream;
+  };
+  struct Files {
+    std::map<std::string, Arriving> by_sent_name;
+    std::set<std::string> masked_names;
+  };
+
+  std::string stored_name(const std::string& sent, std::set<std::string>& taken) const;
+  void pass_on(AttemptId attempt, Arriving& arriving, std::string_view bytes, bool is_last);
 
   RunWriter& writer_;
   const Secrets& secrets_;
-  std::map<Sender, std::map<fs::path, MaskedStream>> streams_;
+  std::map<Sender, Files> files_;
   std::map<fs::path, MaskedStream> hook_streams_;
 };
 
