@@ -2,6 +2,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "coordinator/core/verdict.h"
+#include "coordinator/store/artifact_budget.h"
 #include "coordinator/store/layout.h"
 #include "tests/unit/coordinator/fake_cluster.h"
 
@@ -71,6 +72,16 @@ TEST(StoredJournal, Format1StillOpensWhole) {
   EXPECT_EQ(run_outcome(*state), RunOutcome::Failed);
   EXPECT_EQ(state->run.rules.exit_codes.failed, 8);
   EXPECT_EQ(state->nodes.at(1).info.inventory.gpus.size(), 2);
+}
+
+TEST(ArtifactBudget, WhatOneAttemptWasPromisedIsNotGivenToAnother) {
+  constexpr std::uint64_t kMiB = 1 << 20;
+  const DiskSpace disk{.capacity = 100 * kMiB, .available = 60 * kMiB};
+  ArtifactBudget budget;
+  EXPECT_EQ(budget.grant({1, {30 * kMiB, 30 * kMiB}}, {}, disk).files, 1);
+  EXPECT_EQ(budget.grant({2, {kMiB, 20 * kMiB}}, {}, disk).files, 1);
+  budget.close(1);
+  EXPECT_EQ(budget.grant({3, {20 * kMiB, ~std::uint64_t{}}}, {}, disk).files, 1);
 }
 
 TEST(Layout, APlainIdIsItsOwnFolder) {
