@@ -11,8 +11,10 @@ add_subdirectory(probe)
 coord_library(agent_metrics metrics agent_process)
 coord_library(agent_hangs hangs agent_process)
 coord_library(agent_doctor doctor agent_gpu agent_hangs ${CMAKE_DL_LIBS})
-coord_library(agent_cli cli agent_core agent_gpu agent_workspace agent_launchers agent_coverage
-  agent_metrics agent_preload agent_leases agent_hangs agent_doctor coord_wire spdlog::spdlog CLI11::CLI11)
+coord_library(agent_attempt attempt agent_launchers agent_coverage agent_metrics agent_preload
+  agent_leases agent_hangs)
+coord_library(agent_session session agent_attempt spdlog::spdlog)
+coord_library(agent_cli cli agent_session agent_doctor CLI11::CLI11)
 coord_program(coord-agent cli/main.cpp agent_cli)
 coord_program(coord-keeper process/keeper_main.cpp agent_process)
 coord_program(coord-inspect hangs/inspect_main.cpp agent_hangs)

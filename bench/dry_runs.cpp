@@ -34,9 +34,9 @@ double with_noise(const std::vector<ShardSpec>& shards, int nodes, unsigned seed
     area += real.back() * spec.demand.gpus;
     longest = std::max(longest, real.back());
   }
-  const State state = dry_run({}, pretend_nodes(nodes), shards, [&](const Turn& turn, Duration) {
-    return from_seconds(real[turn.shard]);
-  });
+  const State state =
+      dry_run({}, pretend_nodes(nodes), shards,
+              [&](const WorkItem& turn, Duration) { return from_seconds(real[turn.shard]); });
   return to_seconds(state.now) / std::max(longest, area / nodes / kGpusOnANode);
 }
 

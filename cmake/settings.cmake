@@ -35,12 +35,18 @@ function(coord_library name folder)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ${COORD_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  if(name STREQUAL "coord_base")
+    target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
+  else()
+    target_precompile_headers(${name} REUSE_FROM coord_base)
+  endif()
 endfunction()
 
 function(coord_program name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${COORD_BIN_DIR})
+  target_precompile_headers(${name} REUSE_FROM coord_base)
   # RPATH, unlike RUNPATH, also finds the libraries' own libraries in a copy of the folder. But it
   # overrides LD_LIBRARY_PATH, by which a site chooses the probe's MPI and CUDA.
   if(NOT name MATCHES "^coord-probe")

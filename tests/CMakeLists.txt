@@ -18,8 +18,8 @@ function(coord_unit_tests folder)
 endfunction()
 
 coord_unit_tests(unit/common coord_wire)
-coord_unit_tests(unit/manifest coord_manifest)
-coord_unit_tests(unit/coordinator coord_workspace coord_cluster coord_report coord_coverage)
+coord_unit_tests(unit/manifest coord_plan)
+coord_unit_tests(unit/coordinator coord_workspace coord_nodes coord_console coord_coverage)
 coord_unit_tests(unit/agent agent_core agent_frameworks agent_metrics)
 
 # Optimised like the product, since its worth is in the number of seeds.
@@ -29,5 +29,5 @@ add_executable(sim_test ${sim_sources})
 set_target_properties(sim_test PROPERTIES UNITY_BUILD ${COORD_UNITY} UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${sim_sources} PROPERTIES UNITY_GROUP coordinator)
 set_source_files_properties(sim/pretend_agent.cpp sim/pretend_job.cpp PROPERTIES UNITY_GROUP agent)
-target_link_libraries(sim_test PRIVATE coord_cluster coord_store agent_core GTest::gmock_main)
+target_link_libraries(sim_test PRIVATE coord_nodes coord_store agent_core GTest::gmock_main)
 add_test(NAME sim_test COMMAND sim_test)

@@ -20,6 +20,8 @@ COMMON_MAY_INCLUDE: dict[str, set[str]] = {
     "common/wire": {"common/base", "common/model", "common/os"},
 }
 CORE_MAY_INCLUDE = {"common/base", "common/model"}
+# The folders that see no socket, file or clock.
+PURE = {"agent/core", *(f"coordinator/{name}" for name in ("core", "metrics", "schedule", "state"))}
 # Besides the standard library, whose headers have no extension.
 CORE_LIBRARIES = ("fmt/", "nlohmann/", "re2/", "tl/")
 
@@ -35,7 +37,7 @@ def folder_of(path: str) -> str:
 
 
 def is_core(folder: str) -> bool:
-    return folder.endswith("/core")
+    return folder in PURE
 
 
 def direction_fault(source: str, target: str) -> str | None:
@@ -45,7 +47,7 @@ def direction_fault(source: str, target: str) -> str | None:
     if source_side == "common":
         allowed = target in COMMON_MAY_INCLUDE.get(source, set())
     elif is_core(source):
-        allowed = target in CORE_MAY_INCLUDE
+        allowed = target in CORE_MAY_INCLUDE or (is_core(target) and target_side == source_side)
     else:
         allowed = target_side in ("common", source_side) and not target.endswith("/cli")
     return None if allowed else f"{source}/ must not include {target}/"

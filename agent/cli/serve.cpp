@@ -7,10 +7,10 @@
 
 #include <csignal>
 
-#include "agent/cli/attachment.h"
-#include "agent/cli/session.h"
 #include "agent/gpu/inventory.h"
 #include "agent/process/tree.h"
+#include "agent/session/attachment.h"
+#include "agent/session/session.h"
 #include "common/base/hash.h"
 #include "common/model/batch_variables.h"
 #include "common/model/inventory_file.h"
@@ -104,19 +104,19 @@ Result<int> serve_with(const AgentOptions& options, const std::optional<Keys>& k
   if (options.lifeline >= 0) fcntl(options.lifeline, F_SETFD, FD_CLOEXEC);
   const auto node = describe_node(options);
   COORD_TRY(node);
-  Station station{.node = *node, .env = current_environment()};
-  drop_hidden_filters(station.env);
-  drop_batch_variables(station.env);
+  AgentNode agent_node{.node = *node, .env = current_environment()};
+  drop_hidden_filters(agent_node.env);
+  drop_batch_variables(agent_node.env);
 
   Signals signals{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
   const auto scratch = ScratchFolder::create(options.work_dir);
   COORD_TRY(scratch);
-  station.scratch = *scratch;
+  agent_node.scratch = *scratch;
 
-  start_log(options, station.node);
+  start_log(options, agent_node.node);
   become_subreaper();
-  AgentProcess agent{signals, station, random_token(), options.lifeline,
-                     Warden(station.node, options.xids)};
+  AgentProcess agent{signals, agent_node, random_token(), options.lifeline,
+                     GpuLeases(agent_node.node, options.xids)};
   const auto sweep = [&folder = **scratch] { folder.remove_those_of_dead_agents(); };
   agent.worker.post_chore(sweep);
   Result<int> code = serve_sessions(options, keys, agent);

@@ -73,20 +73,21 @@ bool has_option(const Strings& args, std::string_view name) {
                      [&](std::string_view arg) { return arg.substr(0, arg.find('=')) == name; });
 }
 
-Result<Strings> mount_flags(const Site& site, const ContainerSpec& spec) {
+Result<Strings> mount_flags(const AttemptContext& context, const ContainerSpec& spec) {
   std::map<fs::path, std::pair<fs::path, bool>> mounts;  // By target; true for read-only.
   const auto helpers = helper_files();
   COORD_TRY(helpers);
   for (const auto& [target, source] : *helpers) mounts[target] = {source, true};
-  if (!lies_under(program_folder(), site.folders.root))
+  if (!lies_under(program_folder(), context.folders.root))
     mounts[program_folder()] = {program_folder(), true};
-  for (const fs::path& folder : {site.in_root("."), fs::path(site.folders.out), site.scratch})
+  for (const fs::path& folder :
+       {context.in_root("."), fs::path(context.folders.out), context.scratch})
     mounts[folder] = {folder, false};
   for (const Mount& mount : spec.mounts) {
-    const fs::path source = site.in_root(mount.source.resolve(site.folders));
+    const fs::path source = context.in_root(mount.source.resolve(context.folders));
     if (!path_exists(source)) return fail("its mount {} doesn't exist", quote(source.native()));
     const fs::path target =
-        mount.target.empty() ? source : site.in_root(mount.target.resolve(site.folders));
+        mount.target.empty() ? source : context.in_root(mount.target.resolve(context.folders));
     mounts[target] = {source, mount.read_only};
   }
   Strings flags;
@@ -135,19 +136,20 @@ Strings default_flags(Engine engine, const Strings& args) {
 
 }  // namespace
 
-Result<ContainerPlan> plan_container(const Site& site, const NodeInfo& node, Environment env) {
-  const ContainerSpec spec = site.spec().container.value_or(ContainerSpec{});
+Result<ContainerPlan> plan_container(const AttemptContext& context, const NodeInfo& node,
+                                     Environment env) {
+  const ContainerSpec spec = context.spec().container.value_or(ContainerSpec{});
   const auto client = find_client(spec.engine, env);
   COORD_TRY(client);
-  const auto mounts = mount_flags(site, spec);
+  const auto mounts = mount_flags(context, spec);
   COORD_TRY(mounts);
   start_podmans_namespace(*client, env);
   ContainerPlan plan{.engine = std::string(name_of(client->engine)),
                      .image = spec.image,
                      .name = "coord-" + random_token(),
-                     .socket = site.scratch / "keeper"};
+                     .socket = context.scratch / "keeper"};
   const Strings keeper = in_container({program_folder() / "coord-keeper", plan.socket});
-  const Strings args = site.resolve(spec.args);
+  const Strings args = context.resolve(spec.args);
   Strings argv{client->program,
                "run",
                "--rm",
@@ -158,7 +160,7 @@ Result<ContainerPlan> plan_container(const Site& site, const NodeInfo& node, Env
                "--no-healthcheck",
                "--security-opt=label=disable"};
   const std::vector<Gpu> gpus =
-      node.inventory.simulated ? std::vector<Gpu>() : site.assignment.gpus;
+      node.inventory.simulated ? std::vector<Gpu>() : context.assignment.gpus;
   for (const Strings& more :
        {default_flags(client->engine, args), gpu_flags(client->engine, gpus), *mounts, args,
         Strings{spec.image}, Strings(keeper.begin() + 1, keeper.end())}) {
@@ -166,8 +168,8 @@ Result<ContainerPlan> plan_container(const Site& site, const NodeInfo& node, Env
   }
   plan.run = {.argv = std::move(argv),
               .env = env,
-              .cwd = site.folders.root,
-              .output = site.scratch / "engine.log"};
+              .cwd = context.folders.root,
+              .output = context.scratch / "engine.log"};
   plan.remove = {.argv = {client->program, "rm", "--force", "--volumes", plan.name},
                  .env = std::move(env),
                  .cwd = "/",
@@ -177,12 +179,12 @@ Result<ContainerPlan> plan_container(const Site& site, const NodeInfo& node, Env
   return plan;
 }
 
-void number_gpus_inside(Site& site) {
+void number_gpus_inside(AttemptContext& context) {
   // A privileged container sees every GPU of the node.
   const bool sees_all = has_option(
-      site.resolve(site.spec().container.value_or(ContainerSpec{}).args), "--privileged");
+      context.resolve(context.spec().container.value_or(ContainerSpec{}).args), "--privileged");
   int next = 0;
-  for (Gpu& gpu : site.assignment.gpus)
+  for (Gpu& gpu : context.assignment.gpus)
     gpu.id = sees_all || gpu.id == gpu.uuid ? gpu.uuid : std::to_string(next++);
 }
 

@@ -2,7 +2,7 @@
 // a keeper, which gets the attempt's processes and their variables through a socket.
 #pragma once
 
-#include "agent/process/site.h"
+#include "agent/process/attempt_context.h"
 
 namespace coord {
 
@@ -16,9 +16,10 @@ struct ContainerPlan {
 };
 
 // `env` is the engine's own. May block.
-Result<ContainerPlan> plan_container(const Site& site, const NodeInfo& node, Environment env);
+Result<ContainerPlan> plan_container(const AttemptContext& context, const NodeInfo& node,
+                                     Environment env);
 
 // Gives the GPUs the ids that they have in the container.
-void number_gpus_inside(Site& site);
+void number_gpus_inside(AttemptContext& context);
 
 }  // namespace coord

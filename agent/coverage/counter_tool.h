@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "agent/process/site.h"
+#include "agent/process/attempt_context.h"
 #include "common/coverage/source_coverage.h"
 
 namespace coord {
@@ -26,7 +26,7 @@ struct CounterTool {
   std::string_view program;
   std::string_view compiler_flags;
   // The commands that print the report. They run where the tests did, as in their container.
-  Result<std::vector<Strings>> (*plan)(const Site& site, const Counters& counters);
+  Result<std::vector<Strings>> (*plan)(const AttemptContext& context, const Counters& counters);
   // Fails if what those wrote to standard error means that the report is wrong.
   Result<> (*check)(std::string_view errors, bool succeeded);
   Result<> (*read)(const fs::path& report, const OnSourceFile& on_file);

@@ -77,22 +77,22 @@ FileCoverage coverage_of(const GcovFile& file) {
 }
 
 // An object names its counters by the path that it was built at, which may be the coordinator's.
-Result<fs::path> notes_for(const Site& site, const fs::path& counters) {
+Result<fs::path> notes_for(const AttemptContext& context, const fs::path& counters) {
   const fs::path built = fs::path(counters).replace_extension(".gcno");
   std::error_code error;
   for (const fs::path& path : {built, fs::weakly_canonical(built, error)}) {
-    for (const std::string& root : {site.folders.root, site.origin_root}) {
-      const fs::path here = site.in_root(relative_if_under(path, root));
+    for (const std::string& root : {context.folders.root, context.origin_root}) {
+      const fs::path here = context.in_root(relative_if_under(path, root));
       if (lies_under(path, root) && is_file(here)) return here;
     }
   }
   // Such a path may be in the container alone, so only gcov can tell whether it is there.
-  if (is_file(built) || site.spec().container) return built;
+  if (is_file(built) || context.spec().container) return built;
   return fail("gcov needs {}, which the compiler wrote; keep it, and build under the root",
               one_line(built.native()));
 }
 
-Result<std::vector<Strings>> plan_gcov(const Site& site, const Counters& counters) {
+Result<std::vector<Strings>> plan_gcov(const AttemptContext& context, const Counters& counters) {
   Strings inputs;
   const auto link = [&](const fs::path& notes, const fs::path& name) -> Result<> {
     std::error_code error;
@@ -102,7 +102,7 @@ Result<std::vector<Strings>> plan_gcov(const Site& site, const Counters& counter
     return {};
   };
   for (const auto& [folder, name] : counters.files) {
-    const auto notes = notes_for(site, fs::path("/") / name);
+    const auto notes = notes_for(context, fs::path("/") / name);
     COORD_TRY(notes);
     COORD_TRY(link(*notes, (folder / name).replace_extension(".gcno")));
   }

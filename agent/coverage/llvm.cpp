@@ -48,9 +48,10 @@ std::optional<ProfileMarks> marks_of(const fs::path& path) {
                       contents("__llvm_prf_names")};
 }
 
-std::vector<Object> find_objects(const Site& site, const Counters& counters) {
+std::vector<Object> find_objects(const AttemptContext& context, const Counters& counters) {
   std::vector<fs::path> files = built_files(counters.build);
-  if (site.spec().framework == Framework::Gtest) files.push_back(site.in_root(site.spec().item));
+  if (context.spec().framework == Framework::Gtest)
+    files.push_back(context.in_root(context.spec().item));
   std::vector<Object> objects;
   for (const fs::path& file : files) {
     if (!contains(file.filename().native(), ".so") && access(file.c_str(), X_OK) != 0) continue;
@@ -85,13 +86,13 @@ Result<Object*> writer_of(std::string_view profile, std::vector<Object>& objects
       "meanwhile, or `coverage.build` must name its folder");
 }
 
-Result<std::vector<Strings>> plan_llvm(const Site& site, const Counters& counters) {
+Result<std::vector<Strings>> plan_llvm(const AttemptContext& context, const Counters& counters) {
   std::string merger = counters.program;
   const std::size_t name = merger.rfind("llvm-cov");
   if (name == std::string::npos) return fail("`coverage.program` must name an llvm-cov");
   merger.replace(name, std::strlen("llvm-cov"), "llvm-profdata");
 
-  std::vector<Object> objects = find_objects(site, counters);
+  std::vector<Object> objects = find_objects(context, counters);
   for (const auto& [folder, file] : counters.files) {
     const auto profile = read_file(folder / file, kMaxProfileBytes);
     COORD_TRY(profile);

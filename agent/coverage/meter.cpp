@@ -8,9 +8,9 @@ namespace {
 
 class ShardMeter final : public Meter {
  public:
-  ShardMeter(const Site& site, const CoverageSpec& coverage) : site_(site) {
-    if (coverage.measures_python()) python_.emplace(site, coverage);
-    if (coverage.measures_native()) native_.emplace(site, coverage);
+  ShardMeter(const AttemptContext& context, const CoverageSpec& coverage) : context_(context) {
+    if (coverage.measures_python()) python_.emplace(context, coverage);
+    if (coverage.measures_native()) native_.emplace(context, coverage);
   }
 
   Result<> prepare(Launch& launch, int rank) override {
@@ -23,7 +23,7 @@ class ShardMeter final : public Meter {
 
   Measurement gather() override {
     CoveragePart part;
-    Measurement measurement{site_.scratch / "coverage.json"};
+    Measurement measurement{context_.scratch / "coverage.json"};
     for (const Result<>& gathered : {python_ ? python_->gather(part) : Result<>{},
                                      native_ ? native_->gather(part) : Result<>{}}) {
       if (gathered) continue;
@@ -35,26 +35,26 @@ class ShardMeter final : public Meter {
   }
 
  private:
-  const Site& site_;
+  const AttemptContext& context_;
   std::optional<PythonCoverage> python_;
   std::optional<NativeCoverage> native_;
 };
 
 }  // namespace
 
-std::unique_ptr<Meter> make_meter(Site& site) {
-  const std::optional<CoverageSpec>& coverage = site.spec().coverage;
+std::unique_ptr<Meter> make_meter(AttemptContext& context) {
+  const std::optional<CoverageSpec>& coverage = context.spec().coverage;
   // A discovery or a control doesn't know that its suite is measured.
-  const bool is_task = site.spec().role != Role::Test;
+  const bool is_task = context.spec().role != Role::Test;
   if (is_task || (coverage && coverage->measures_native()))
-    direct_counters(site.base.env, site.scratch / "unmeasured");
+    direct_counters(context.base.env, context.scratch / "unmeasured");
   if (is_task || !coverage) return nullptr;
-  return std::make_unique<ShardMeter>(site, *coverage);
+  return std::make_unique<ShardMeter>(context, *coverage);
 }
 
-std::unique_ptr<Runner> make_analysis(const Site& site) {
-  const CoverageSpec coverage = site.spec().coverage.value_or(CoverageSpec{});
-  return (coverage.measures_native() ? native_analysis : python_analysis)(site, coverage);
+std::unique_ptr<Runner> make_analysis(const AttemptContext& context) {
+  const CoverageSpec coverage = context.spec().coverage.value_or(CoverageSpec{});
+  return (coverage.measures_native() ? native_analysis : python_analysis)(context, coverage);
 }
 
 }  // namespace coord

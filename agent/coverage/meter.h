@@ -24,10 +24,10 @@ class Meter {
   virtual Measurement gather() = 0;
 };
 
-// Null if the shard measures nothing. Changes `site.base`, so that the processes which aren't
-// measured leave no counters in the build tree. `site` must outlive both.
-std::unique_ptr<Meter> make_meter(Site& site);
+// Null if the shard measures nothing. Changes `context.base`, so that the processes which aren't
+// measured leave no counters in the build tree. `context` must outlive both.
+std::unique_ptr<Meter> make_meter(AttemptContext& context);
 // For Role::Analysis: finds the lines that no test reached.
-std::unique_ptr<Runner> make_analysis(const Site& site);
+std::unique_ptr<Runner> make_analysis(const AttemptContext& context);
 
 }  // namespace coord

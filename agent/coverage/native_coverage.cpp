@@ -8,8 +8,8 @@ namespace {
 
 class NativeAnalysis final : public Runner {
  public:
-  NativeAnalysis(const Site& site, const CoverageSpec& coverage)
-      : site_(site), native_(site, coverage) {}
+  NativeAnalysis(const AttemptContext& context, const CoverageSpec& coverage)
+      : context_(context), native_(context, coverage) {}
 
   Result<Launch> prepare(Launch /*launch*/) override { return native_.list_lines(); }
 
@@ -20,12 +20,12 @@ class NativeAnalysis final : public Runner {
       part.gaps = {gathered.error().message +
                    ". If that is another build, name this one's folder in `coverage.build`"};
     }
-    const auto written = write_file(fs::path(site_.folders.out) / kAnalysisFile, part.to_text());
+    const auto written = write_file(fs::path(context_.folders.out) / kAnalysisFile, part.to_text());
     return written ? Account{Outcome::Passed} : Account{Outcome::Failed, written.error().message};
   }
 
  private:
-  const Site& site_;
+  const AttemptContext& context_;
   NativeCoverage native_;
 };
 
@@ -37,13 +37,13 @@ void direct_counters(Environment& env, const fs::path& folder) {
   env["LLVM_PROFILE_FILE"] = folder / "llvm" / "%p-%m.profraw";
 }
 
-NativeCoverage::NativeCoverage(const Site& site, CoverageSpec coverage)
-    : site_(site),
+NativeCoverage::NativeCoverage(const AttemptContext& context, CoverageSpec coverage)
+    : context_(context),
       coverage_(std::move(coverage)),
       tool_(coverage_.tool == CoverageTool::Gcov ? gcov_tool() : llvm_tool()) {}
 
 fs::path NativeCoverage::file(const std::string& name) const {
-  return site_.scratch / "counters" / name;
+  return context_.scratch / "counters" / name;
 }
 
 void NativeCoverage::prepare(Environment& env, int rank) {
@@ -55,7 +55,7 @@ std::optional<Launch> NativeCoverage::harvest() {
   Counters counters;
   for (const int rank : ranks_) {
     const std::string who =
-        site_.spec().launcher == Launcher::None ? "it" : fmt::format("rank {}", rank);
+        context_.spec().launcher == Launcher::None ? "it" : fmt::format("rank {}", rank);
     const fs::path folder = file(std::to_string(rank)) / name_of(coverage_.tool);
     const Strings names = files_under(folder);
     // Beside Python, many a test never loads the compiled code.
@@ -82,16 +82,16 @@ Result<Launch> NativeCoverage::list_lines() { return *(launched_ = launch_for({}
 // A shell script, as that is all that a container is sure to run.
 Result<Launch> NativeCoverage::launch_for(Counters counters) const {
   for (const std::string& folder : coverage_.build) {
-    counters.build.push_back(site_.in_root(folder));
+    counters.build.push_back(context_.in_root(folder));
     if (!is_folder(counters.build.back()))
       return fail("the folder {} of `coverage.build` doesn't exist", quote(folder));
   }
-  if (counters.build.empty()) counters.build.emplace_back(site_.folders.root);
+  if (counters.build.empty()) counters.build.emplace_back(context_.folders.root);
   counters.work = file("work");
   counters.program = coverage_.program.empty() ? tool_.program : coverage_.program;
-  if (contains(counters.program, "/")) counters.program = site_.in_root(counters.program);
+  if (contains(counters.program, "/")) counters.program = context_.in_root(counters.program);
   COORD_TRY(make_folders(counters.work));
-  const auto commands = tool_.plan(site_, counters);
+  const auto commands = tool_.plan(context_, counters);
   COORD_TRY(commands);
 
   std::string script = fmt::format("set -e\nexport LC_ALL=C\ncd {}\nexec >report 2>errors\n",
@@ -101,7 +101,7 @@ Result<Launch> NativeCoverage::launch_for(Counters counters) const {
     script += "\n";
   }
   COORD_TRY(write_file(file("read.sh"), script + ": >succeeded\n"));
-  Launch launch = site_.base;
+  Launch launch = context_.base;
   launch.argv = {"sh", file("read.sh")};
   return launch;
 }
@@ -118,7 +118,7 @@ Result<> NativeCoverage::gather(CoveragePart& part) const {
     return {};
   }
   COORD_TRY(tool_.check(errors.value_or(""), succeeded));
-  SourceFilter filter(site_, coverage_);
+  SourceFilter filter(context_, coverage_);
   COORD_TRY(tool_.read(file("report"), [&](const fs::path& path, FileCoverage coverage) {
     filter.add(path, std::move(coverage));
   }));
@@ -126,8 +126,9 @@ Result<> NativeCoverage::gather(CoveragePart& part) const {
   return {};
 }
 
-std::unique_ptr<Runner> native_analysis(const Site& site, const CoverageSpec& coverage) {
-  return std::make_unique<NativeAnalysis>(site, coverage);
+std::unique_ptr<Runner> native_analysis(const AttemptContext& context,
+                                        const CoverageSpec& coverage) {
+  return std::make_unique<NativeAnalysis>(context, coverage);
 }
 
 }  // namespace coord

@@ -13,7 +13,7 @@ void direct_counters(Environment& env, const fs::path& folder);
 
 class NativeCoverage {
  public:
-  NativeCoverage(const Site& site, CoverageSpec coverage);
+  NativeCoverage(const AttemptContext& context, CoverageSpec coverage);
 
   void prepare(Environment& env, int rank);
   // None if there is nothing to read. May block.
@@ -27,7 +27,7 @@ class NativeCoverage {
   [[nodiscard]] fs::path file(const std::string& name) const;
   [[nodiscard]] Result<Launch> launch_for(Counters counters) const;
 
-  const Site& site_;
+  const AttemptContext& context_;
   CoverageSpec coverage_;
   const CounterTool& tool_;
   std::vector<int> ranks_;
@@ -36,6 +36,7 @@ class NativeCoverage {
 };
 
 // Finds the code that no test ran, nor even linked.
-std::unique_ptr<Runner> native_analysis(const Site& site, const CoverageSpec& coverage);
+std::unique_ptr<Runner> native_analysis(const AttemptContext& context,
+                                        const CoverageSpec& coverage);
 
 }  // namespace coord

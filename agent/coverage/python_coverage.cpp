@@ -8,34 +8,38 @@ namespace {
 
 constexpr std::size_t kMaxNoteBytes = 1 << 20;
 
-std::string config_path(const Site& site, const CoverageSpec& coverage) {
-  return coverage.config.empty() ? "" : site.in_root(coverage.config);
+std::string config_path(const AttemptContext& context, const CoverageSpec& coverage) {
+  return coverage.config.empty() ? "" : context.in_root(coverage.config);
 }
 
 class PythonAnalysis final : public Runner {
  public:
-  PythonAnalysis(const Site& site, std::string config) : site_(site), config_(std::move(config)) {}
+  PythonAnalysis(const AttemptContext& context, std::string config)
+      : context_(context), config_(std::move(config)) {}
 
   Result<Launch> prepare(Launch launch) override {
-    const fs::path input = site_.scratch / "executed.json";
-    COORD_TRY(write_file(input, site_.input.empty() ? "{}" : site_.input));
-    launch.argv = {site_.python(), script_folder("analyse") / "analyse.py",
-                   input,          site_.folders.root,
-                   config_,        fs::path(site_.folders.out) / kAnalysisFile};
+    const fs::path input = context_.scratch / "executed.json";
+    COORD_TRY(write_file(input, context_.input.empty() ? "{}" : context_.input));
+    launch.argv = {context_.python(),
+                   script_folder("analyse") / "analyse.py",
+                   input,
+                   context_.folders.root,
+                   config_,
+                   fs::path(context_.folders.out) / kAnalysisFile};
     return launch;
   }
 
   Account conclude(const ProcessEnd& end) override { return account_of_exit(end); }
 
  private:
-  const Site& site_;
+  const AttemptContext& context_;
   std::string config_;
 };
 
 }  // namespace
 
 fs::path PythonCoverage::folder_of(int rank) const {
-  return site_.scratch / "coverage" / std::to_string(rank);
+  return context_.scratch / "coverage" / std::to_string(rank);
 }
 
 Result<> PythonCoverage::prepare(Environment& env, int rank) {
@@ -43,11 +47,12 @@ Result<> PythonCoverage::prepare(Environment& env, int rank) {
   ranks_.push_back(rank);
   Strings sources;
   for (const std::string& source : coverage_.source)
-    sources.push_back(is_folder(site_.in_root(source)) ? site_.in_root(source).native() : source);
+    sources.push_back(is_folder(context_.in_root(source)) ? context_.in_root(source).native()
+                                                          : source);
   env["COORD_COVERAGE_DATA"] = folder_of(rank);
-  env["COORD_COVERAGE_ROOT"] = site_.folders.root;
-  env["COORD_COVERAGE_CWD"] = site_.base.cwd;
-  env["COORD_COVERAGE_CONFIG"] = config_path(site_, coverage_);
+  env["COORD_COVERAGE_ROOT"] = context_.folders.root;
+  env["COORD_COVERAGE_CWD"] = context_.base.cwd;
+  env["COORD_COVERAGE_CONFIG"] = config_path(context_, coverage_);
   env["COORD_COVERAGE_SOURCE"] = join(sources, "\n");
   env["COORD_COVERAGE_BRANCH"] = !coverage_.branch ? "" : *coverage_.branch ? "yes" : "no";
   // While pytest-cov measures, ours is paused. So its data must come to us too.
@@ -87,7 +92,7 @@ Result<> PythonCoverage::gather_rank(int rank, CoveragePart& part) const {
   }
   if (any_measured) return {};
   if (const std::string failure = note_in("failure"); !failure.empty()) return fail("{}", failure);
-  part.gaps.push_back(site_.spec().launcher == Launcher::None
+  part.gaps.push_back(context_.spec().launcher == Launcher::None
                           ? "no Python process saved data"
                           : fmt::format("no Python process of rank {} saved data", rank));
   return {};
@@ -97,23 +102,24 @@ Result<> PythonCoverage::gather_rank(int rank, CoveragePart& part) const {
 void PythonCoverage::add(const Executed& stored, CoveragePart& part) const {
   // coverage.py resolves links, and a node's root may lie behind one.
   std::error_code error;
-  const fs::path real_root = fs::weakly_canonical(site_.folders.root, error);
+  const fs::path real_root = fs::weakly_canonical(context_.folders.root, error);
   for (const auto& [name, file] : stored.files) {
     const fs::path path =
-        site_.in_root(relative_if_under(fs::path(site_.base.cwd) / name, real_root));
+        context_.in_root(relative_if_under(fs::path(context_.base.cwd) / name, real_root));
     const auto is_under = [&](const fs::path& folder) { return lies_under(path, folder); };
-    const bool is_visible = is_under(site_.folders.root) || !site_.spec().container;
-    if ((is_visible && !is_file(path)) || is_under(site_.scratch) || is_under(site_.folders.out) ||
-        is_under(script_folder("").parent_path()))
+    const bool is_visible = is_under(context_.folders.root) || !context_.spec().container;
+    if ((is_visible && !is_file(path)) || is_under(context_.scratch) ||
+        is_under(context_.folders.out) || is_under(script_folder("").parent_path()))
       continue;
     part.relative_paths |= !name.starts_with('/');
     part.python.has_lines_only |= stored.has_lines_only;
-    part.python.files[relative_if_under(path, site_.folders.root)].merge(file);
+    part.python.files[relative_if_under(path, context_.folders.root)].merge(file);
   }
 }
 
-std::unique_ptr<Runner> python_analysis(const Site& site, const CoverageSpec& coverage) {
-  return std::make_unique<PythonAnalysis>(site, config_path(site, coverage));
+std::unique_ptr<Runner> python_analysis(const AttemptContext& context,
+                                        const CoverageSpec& coverage) {
+  return std::make_unique<PythonAnalysis>(context, config_path(context, coverage));
 }
 
 }  // namespace coord

@@ -10,8 +10,8 @@ namespace coord {
 
 class PythonCoverage {
  public:
-  PythonCoverage(const Site& site, CoverageSpec coverage)
-      : site_(site), coverage_(std::move(coverage)) {}
+  PythonCoverage(const AttemptContext& context, CoverageSpec coverage)
+      : context_(context), coverage_(std::move(coverage)) {}
 
   Result<> prepare(Environment& env, int rank);
   // Fails if coverage.py could not measure at all. May block.
@@ -22,12 +22,13 @@ class PythonCoverage {
   Result<> gather_rank(int rank, CoveragePart& part) const;
   void add(const Executed& stored, CoveragePart& part) const;
 
-  const Site& site_;
+  const AttemptContext& context_;
   CoverageSpec coverage_;
   std::vector<int> ranks_;
 };
 
 // Runs analyse.py on what a run executed.
-std::unique_ptr<Runner> python_analysis(const Site& site, const CoverageSpec& coverage);
+std::unique_ptr<Runner> python_analysis(const AttemptContext& context,
+                                        const CoverageSpec& coverage);
 
 }  // namespace coord

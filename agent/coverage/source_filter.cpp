@@ -32,18 +32,18 @@ std::set<std::uint32_t> excluded_lines(std::string_view source) {
 
 }  // namespace
 
-SourceFilter::SourceFilter(const Site& site, const CoverageSpec& coverage)
-    : site_(site),
+SourceFilter::SourceFilter(const AttemptContext& context, const CoverageSpec& coverage)
+    : context_(context),
       keeps_branches_(coverage.branch.value_or(false)),
       exclude_(compile_globs(coverage.exclude)) {
-  for (const std::string& source : coverage.source) folders_.push_back(site.in_root(source));
-  if (folders_.empty()) folders_.emplace_back(site.folders.root);
+  for (const std::string& source : coverage.source) folders_.push_back(context.in_root(source));
+  if (folders_.empty()) folders_.emplace_back(context.folders.root);
 }
 
 std::string SourceFilter::shared_name(const fs::path& path) const {
   std::error_code error;
   for (const fs::path& spelling : {path, fs::weakly_canonical(path, error)}) {
-    for (const std::string& root : {site_.folders.root, site_.origin_root}) {
+    for (const std::string& root : {context_.folders.root, context_.origin_root}) {
       std::string name = relative_if_under(spelling, root);
       if (!spelling.empty() && !name.starts_with('/')) return name;
     }
@@ -53,14 +53,14 @@ std::string SourceFilter::shared_name(const fs::path& path) const {
 
 SourceFilter::Source SourceFilter::look_at(const fs::path& path) const {
   const std::string name = shared_name(path);
-  const fs::path here = site_.in_root(name);
+  const fs::path here = context_.in_root(name);
   const auto holds = [&](const fs::path& folder) { return lies_under(here, folder); };
   const auto excludes = [&](const PathGlob& glob) { return glob.covers(name); };
   if (std::none_of(folders_.begin(), folders_.end(), holds) ||
       std::any_of(exclude_.begin(), exclude_.end(), excludes))
     return {};
   // An incremental build keeps the objects of sources that were removed.
-  if (site_.spec().role == Role::Analysis && !name.starts_with('/') && !is_file(here)) return {};
+  if (context_.spec().role == Role::Analysis && !name.starts_with('/') && !is_file(here)) return {};
   return {lcov_path(name), excluded_lines(read_file(here, kMaxSourceBytes).value_or(""))};
 }
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "agent/process/site.h"
+#include "agent/process/attempt_context.h"
 #include "common/base/glob.h"
 #include "common/coverage/source_coverage.h"
 
@@ -11,7 +11,7 @@ namespace coord {
 // Keeps what the manifest measures of the compiled sources, under the paths that all nodes share.
 class SourceFilter {
  public:
-  SourceFilter(const Site& site, const CoverageSpec& coverage);
+  SourceFilter(const AttemptContext& context, const CoverageSpec& coverage);
 
   // `path` is the one that it was compiled at.
   void add(const fs::path& path, FileCoverage file);
@@ -26,7 +26,7 @@ class SourceFilter {
   [[nodiscard]] Source look_at(const fs::path& path) const;
   [[nodiscard]] std::string shared_name(const fs::path& path) const;
 
-  const Site& site_;
+  const AttemptContext& context_;
   bool keeps_branches_;
   std::vector<fs::path> folders_;
   std::vector<PathGlob> exclude_;

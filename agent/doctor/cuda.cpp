@@ -90,7 +90,7 @@ Result<CudaStart> start_cuda_in_child() {
   return from_json_text<CudaStart>(split(trim(child->out), '\n').back());
 }
 
-Diagnosis explain_cuda_error(const CudaStart& start, bool expects_gpus) {
+Checkup explain_cuda_error(const CudaStart& start, bool expects_gpus) {
   std::string name = start.status_name;
   std::string fix = kResetGpu;
   for (const KnownCudaError& known : kKnownCudaErrors) {
@@ -100,7 +100,7 @@ Diagnosis explain_cuda_error(const CudaStart& start, bool expects_gpus) {
   }
   const bool is_absent =
       !expects_gpus && (start.status == kCudaNoDevice || start.status == kCudaStub);
-  return (is_absent ? Diagnosis::warning : Diagnosis::problem)(
+  return (is_absent ? Checkup::warning : Checkup::problem)(
       fmt::format("start-up failed with {} ({})", name.empty() ? "an error" : name, start.status),
       fix);
 }
@@ -134,45 +134,45 @@ Diagnoses check_gpus(const GpuInventory& inventory) {
     if (gpu.fault.empty()) {
       ++models[gpu.model];
     } else {
-      findings.push_back(Diagnosis::problem(
-          fmt::format("GPU {} ({}): {}", gpu.id, gpu.uuid, gpu.fault), kResetGpu));
+      findings.push_back(
+          Checkup::problem(fmt::format("GPU {} ({}): {}", gpu.id, gpu.uuid, gpu.fault), kResetGpu));
     }
   }
   Strings parts;
   for (const auto& [model, count] : models) parts.push_back(fmt::format("{} x {}", count, model));
   if (!parts.empty()) {
     if (!inventory.driver.empty()) parts.push_back("driver " + inventory.driver);
-    findings.insert(findings.begin(), Diagnosis::ok(join(parts, ", ")));
+    findings.insert(findings.begin(), Checkup::ok(join(parts, ", ")));
   }
   const std::string& note = inventory.note;
   if (inventory.faulty) {
-    findings.push_back(Diagnosis::problem(note, driver_fix(note)));
+    findings.push_back(Checkup::problem(note, driver_fix(note)));
   } else if (inventory.gpus.empty()) {
     const bool has_driver = !inventory.driver.empty() || contains(note, "CUDA_VISIBLE_DEVICES");
     findings.push_back(
-        Diagnosis::warning(note.empty() ? "none" : fmt::format("none ({})", note),
-                           has_driver && !note.empty() ? driver_fix(note) : kInstallDriver));
+        Checkup::warning(note.empty() ? "none" : fmt::format("none ({})", note),
+                         has_driver && !note.empty() ? driver_fix(note) : kInstallDriver));
   } else if (!note.empty()) {
-    findings.push_back(Diagnosis::warning(note, driver_fix(note)));
+    findings.push_back(Checkup::warning(note, driver_fix(note)));
   }
   return findings;
 }
 
-Diagnosis check_cuda(const GpuInventory& inventory) {
+Checkup check_cuda(const GpuInventory& inventory) {
   const Result<CudaStart> start = start_cuda_in_child();
-  if (!start) return Diagnosis::problem(start.error().message, kResetGpu);
+  if (!start) return Checkup::problem(start.error().message, kResetGpu);
   const bool expects_gpus = !inventory.gpus.empty();
   if (!start->load_error.empty()) {
     const std::string text = "can't load the driver's library: " + start->load_error;
-    if (!expects_gpus) return Diagnosis::warning(text, kInstallDriver);
-    return Diagnosis::problem(text,
-                              "install the driver's libcuda.so.1; give a container "
-                              "NVIDIA_DRIVER_CAPABILITIES=compute,utility");
+    if (!expects_gpus) return Checkup::warning(text, kInstallDriver);
+    return Checkup::problem(text,
+                            "install the driver's libcuda.so.1; give a container "
+                            "NVIDIA_DRIVER_CAPABILITIES=compute,utility");
   }
   if (start->status != 0) return explain_cuda_error(*start, expects_gpus);
-  return Diagnosis::ok(fmt::format("starts, and sees {}; the driver supports CUDA {}.{}",
-                                   count_of(start->devices, "device"), start->version / 1000,
-                                   start->version % 1000 / 10));
+  return Checkup::ok(fmt::format("starts, and sees {}; the driver supports CUDA {}.{}",
+                                 count_of(start->devices, "device"), start->version / 1000,
+                                 start->version % 1000 / 10));
 }
 
 }  // namespace coord

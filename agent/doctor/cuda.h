@@ -1,7 +1,7 @@
 // Checks of the driver, through NVML and through CUDA.
 #pragma once
 
-#include "agent/doctor/diagnosis.h"
+#include "agent/doctor/checkup.h"
 #include "common/model/node.h"
 
 namespace coord {
@@ -13,6 +13,6 @@ int print_cuda_start();
 Diagnoses check_gpus(const GpuInventory& inventory);
 
 // In a child process, since a bad driver can hang or crash it.
-Diagnosis check_cuda(const GpuInventory& inventory);
+Checkup check_cuda(const GpuInventory& inventory);
 
 }  // namespace coord

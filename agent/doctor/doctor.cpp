@@ -25,19 +25,19 @@ Options:
   -h,--help                   Print this help message and exit
 )";
 
-std::string_view level_name(Diagnosis::Level level) {
+std::string_view level_name(Checkup::Level level) {
   switch (level) {
-    case Diagnosis::Level::Ok: return "ok";
-    case Diagnosis::Level::Warning: return "warning";
-    case Diagnosis::Level::Problem: break;
+    case Checkup::Level::Ok: return "ok";
+    case Checkup::Level::Warning: return "warning";
+    case Checkup::Level::Problem: break;
   }
   return "problem";
 }
 
 int examine_node() {
-  std::map<Diagnosis::Level, std::size_t> counts;
+  std::map<Checkup::Level, std::size_t> counts;
   const auto show = [&](std::string_view subject, const Diagnoses& findings) {
-    for (const Diagnosis& finding : findings) {
+    for (const Checkup& finding : findings) {
       ++counts[finding.level];
       fmt::print("{:9}{}: {}\n", level_name(finding.level), subject, one_line(finding.text));
       if (!finding.fix.empty()) fmt::print("{:9}fix: {}\n", "", one_line(finding.fix));
@@ -57,9 +57,9 @@ int examine_node() {
   show("debugger", {check_debugger()});
   show("ptrace", {check_ptrace()});
   show("lock folder", {check_lock_folder()});
-  const std::size_t problems = counts[Diagnosis::Level::Problem];
+  const std::size_t problems = counts[Checkup::Level::Problem];
   fmt::print("\n{}, {}\n", count_of(problems, "problem"),
-             count_of(counts[Diagnosis::Level::Warning], "warning"));
+             count_of(counts[Checkup::Level::Warning], "warning"));
   return problems > 0 ? 1 : 0;
 }
 

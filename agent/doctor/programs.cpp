@@ -64,12 +64,12 @@ Result<> start_two_ranks() {
 }
 
 // What keeps an engine whose client works from running tests here.
-std::optional<Diagnosis> engine_obstacle(const std::string& engine, bool has_gpus) {
+std::optional<Checkup> engine_obstacle(const std::string& engine, bool has_gpus) {
   const bool is_docker = engine == "docker";
   const char* variable = is_docker ? "DOCKER_HOST" : "CONTAINER_HOST";
   const std::string host = current_environment()[variable];
   if (!host.empty() && !host.starts_with("unix://")) {
-    return Diagnosis::warning(
+    return Checkup::warning(
         fmt::format("{} is not a local socket, so that engine was not checked", variable),
         fmt::format("unset {}: a container must run on the node whose GPUs it is given", variable));
   }
@@ -78,37 +78,37 @@ std::optional<Diagnosis> engine_obstacle(const std::string& engine, bool has_gpu
     if (access(socket.c_str(), W_OK) != 0) {
       const bool is_denied = errno == EACCES;
       const std::string reason = system_error_text();
-      return Diagnosis::warning(fmt::format("can't use {}: {}", socket, reason),
-                                is_denied ? "add this user to the group docker, and log in again"
-                                          : "start the daemon (systemctl start docker), or set "
-                                            "DOCKER_HOST to its socket");
+      return Checkup::warning(fmt::format("can't use {}: {}", socket, reason),
+                              is_denied ? "add this user to the group docker, and log in again"
+                                        : "start the daemon (systemctl start docker), or set "
+                                          "DOCKER_HOST to its socket");
     }
   }
   if (has_gpus && !is_installed("nvidia-ctk") && !is_installed("nvidia-container-runtime-hook")) {
-    return Diagnosis::warning("the NVIDIA Container Toolkit is not on PATH",
-                              "install nvidia-container-toolkit, so that containers can get GPUs");
+    return Checkup::warning("the NVIDIA Container Toolkit is not on PATH",
+                            "install nvidia-container-toolkit, so that containers can get GPUs");
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-Diagnosis check_mpi() {
-  if (!is_installed("mpirun")) return Diagnosis::warning("mpirun is not on PATH", kInstallMpi);
+Checkup check_mpi() {
+  if (!is_installed("mpirun")) return Checkup::warning("mpirun is not on PATH", kInstallMpi);
   const auto version = version_of("mpirun", current_environment());
-  if (!version) return Diagnosis::problem(version.error().message, kInstallMpi);
+  if (!version) return Checkup::problem(version.error().message, kInstallMpi);
   if (!contains(*version, "Open MPI") && !contains(*version, "OpenRTE"))
-    return Diagnosis::warning("mpirun is not Open MPI's: " + quote(*version), kInstallMpi);
+    return Checkup::warning("mpirun is not Open MPI's: " + quote(*version), kInstallMpi);
   const std::string_view number = split(*version, ' ').back();
   if (parse_number<int>(split(number, '.').front()).value_or(4) < 4)
-    return Diagnosis::warning(fmt::format("Open MPI {} is too old", number), kInstallMpi);
+    return Checkup::warning(fmt::format("Open MPI {} is too old", number), kInstallMpi);
   if (const Result<> started = start_two_ranks(); !started) {
-    return Diagnosis::problem(
+    return Checkup::problem(
         fmt::format("Open MPI {} can't start two ranks: {}", number, started.error().message),
         "check that the interface lo is up, the OMPI_MCA_* variables, and that mpirun and its "
         "libraries are of one installation");
   }
-  return Diagnosis::ok(fmt::format("Open MPI {} starts two ranks on loopback", number));
+  return Checkup::ok(fmt::format("Open MPI {} starts two ranks on loopback", number));
 }
 
 Diagnoses check_containers(bool has_gpus) {
@@ -121,26 +121,26 @@ Diagnoses check_containers(bool has_gpus) {
     if (!is_installed(engine)) continue;
     const auto version = version_of(engine, local);
     if (!version) {
-      findings.push_back(Diagnosis::problem(
+      findings.push_back(Checkup::problem(
           version.error().message, fmt::format("reinstall {}, or take it off PATH", engine)));
     } else if (auto obstacle = engine_obstacle(engine, has_gpus)) {
       obstacle->text = fmt::format("{}, but {}", *version, obstacle->text);
       findings.push_back(*obstacle);
     } else {
-      findings.push_back(Diagnosis::ok(*version));
+      findings.push_back(Checkup::ok(*version));
     }
   }
   if (!findings.empty()) return findings;
-  return {Diagnosis::warning("neither docker nor podman is on PATH",
-                             "install one of them, if tests are to run in containers")};
+  return {Checkup::warning("neither docker nor podman is on PATH",
+                           "install one of them, if tests are to run in containers")};
 }
 
-Diagnosis check_debugger() {
+Checkup check_debugger() {
   const std::string fix(kInstallDebugger);
   const auto debugger = find_debugger();
-  if (!debugger) return Diagnosis::warning("none, so hang reports will lack native stacks", fix);
+  if (!debugger) return Checkup::warning("none, so hang reports will lack native stacks", fix);
   const auto version = version_of(*debugger, current_environment());
-  return version ? Diagnosis::ok(*version) : Diagnosis::warning(version.error().message, fix);
+  return version ? Checkup::ok(*version) : Checkup::warning(version.error().message, fix);
 }
 
 }  // namespace coord

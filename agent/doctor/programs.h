@@ -1,13 +1,13 @@
 // Checks of the optional programs that coord calls.
 #pragma once
 
-#include "agent/doctor/diagnosis.h"
+#include "agent/doctor/checkup.h"
 
 namespace coord {
 
-Diagnosis check_mpi();
+Checkup check_mpi();
 // Asks the clients for their versions, and connects to no daemon.
 Diagnoses check_containers(bool has_gpus);
-Diagnosis check_debugger();
+Checkup check_debugger();
 
 }  // namespace coord

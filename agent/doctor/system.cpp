@@ -54,54 +54,54 @@ bool allows_others(const fs::path& path, mode_t rights) {
 
 }  // namespace
 
-Diagnosis check_shared_memory() {
+Checkup check_shared_memory() {
   if (const auto trial = TempFolder::create("/dev/shm"); !trial) {
-    return Diagnosis::problem(trial.error().message, "mount -t tmpfs -o mode=1777 tmpfs /dev/shm");
+    return Checkup::problem(trial.error().message, "mount -t tmpfs -o mode=1777 tmpfs /dev/shm");
   }
   struct statvfs space {};
   statvfs("/dev/shm", &space);
   const std::uint64_t free = std::uint64_t{space.f_bavail} * space.f_frsize;
   const std::uint64_t size = std::uint64_t{space.f_blocks} * space.f_frsize;
-  if (size == 0) return Diagnosis::ok("no limit on its size");
+  if (size == 0) return Checkup::ok("no limit on its size");
   const std::string text = fmt::format("{} of {} MiB free", free >> 20, size >> 20);
   // A little of it is always in use.
-  if (free >= kSharedMemoryWanted / 10 * 9) return Diagnosis::ok(text);
-  return Diagnosis::warning(
+  if (free >= kSharedMemoryWanted / 10 * 9) return Checkup::ok(text);
+  return Checkup::warning(
       text + "; NCCL and data loaders want about 1 GiB",
       size >= kSharedMemoryWanted
           ? "remove what dead jobs have left there"
           : "give a container --shm-size=1g or more; on a host, mount -o remount,size=8g /dev/shm");
 }
 
-Diagnosis check_open_files() {
+Checkup check_open_files() {
   const rlim_t limit = soft_limit(RLIMIT_NOFILE);
-  if (limit >= kOpenFilesWanted) return Diagnosis::ok(limit_text(limit));
-  return Diagnosis::warning(limit_text(limit) + "; many ranks or data loaders can run out",
-                            limit_fix('n', "nofile", "65536"));
+  if (limit >= kOpenFilesWanted) return Checkup::ok(limit_text(limit));
+  return Checkup::warning(limit_text(limit) + "; many ranks or data loaders can run out",
+                          limit_fix('n', "nofile", "65536"));
 }
 
-Diagnosis check_locked_memory() {
+Checkup check_locked_memory() {
   const rlim_t limit = soft_limit(RLIMIT_MEMLOCK);
-  if (limit == RLIM_INFINITY) return Diagnosis::ok("unlimited");
-  return Diagnosis::warning(
+  if (limit == RLIM_INFINITY) return Checkup::ok("unlimited");
+  return Checkup::warning(
       fmt::format("at most {} KiB; NCCL and MPI need more over InfiniBand", limit >> 10),
       limit_fix('l', "memlock", "unlimited"));
 }
 
-Diagnosis check_process_limit() {
+Checkup check_process_limit() {
   const rlim_t limit = soft_limit(RLIMIT_NPROC);
   for (const char* file : {"/sys/fs/cgroup/pids.max", "/sys/fs/cgroup/pids/pids.max"}) {
     const auto most = parse_number<rlim_t>(trim(read_file(file, 64).value_or("")));
     if (!most || *most >= std::min(limit, kProcessesWanted)) continue;
-    return Diagnosis::warning(limit_text(*most) + " in this cgroup, and each thread counts",
-                              "give the container --pids-limit=-1");
+    return Checkup::warning(limit_text(*most) + " in this cgroup, and each thread counts",
+                            "give the container --pids-limit=-1");
   }
-  if (limit >= kProcessesWanted) return Diagnosis::ok(limit_text(limit));
-  return Diagnosis::warning(limit_text(limit) + ", and each thread counts",
-                            limit_fix('u', "nproc", "65536"));
+  if (limit >= kProcessesWanted) return Checkup::ok(limit_text(limit));
+  return Checkup::warning(limit_text(limit) + ", and each thread counts",
+                          limit_fix('u', "nproc", "65536"));
 }
 
-Diagnosis check_ptrace() {
+Checkup check_ptrace() {
   // A seccomp filter shows only in a trial.
   const pid_t child = fork();
   if (child == 0) {
@@ -116,17 +116,17 @@ Diagnosis check_ptrace() {
     wait_for(child);
   }
   if (!attached) {
-    return Diagnosis::warning(
+    return Checkup::warning(
         fmt::format("can't attach ({}), so hang reports will lack native stacks", reason),
         ptrace_fix());
   }
-  if (ptrace_restriction() == 0) return Diagnosis::ok("permitted");
-  return Diagnosis::warning(
+  if (ptrace_restriction() == 0) return Checkup::ok("permitted");
+  return Checkup::warning(
       "Yama limits native stacks to a test's first process, and leaves out its children",
       ptrace_fix());
 }
 
-Diagnosis check_lock_folder() {
+Checkup check_lock_folder() {
   const fs::path folder = lock_folder();
   const std::string elsewhere = ", or set COORD_LOCK_DIR to the same local folder for every user";
   const std::string make = fmt::format("install -d -m 1777 {}", shell_word(folder.native()));
@@ -134,23 +134,23 @@ Diagnosis check_lock_folder() {
   fs::path existing = folder;
   while (!path_exists(existing) && existing.has_relative_path()) existing = existing.parent_path();
   if (!is_folder(existing)) {
-    return Diagnosis::problem(existing.native() + " is not a folder",
-                              "remove it and run " + make + elsewhere);
+    return Checkup::problem(existing.native() + " is not a folder",
+                            "remove it and run " + make + elsewhere);
   }
   if (existing == folder && !allows_others(folder, S_IRWXO)) {
-    return Diagnosis::problem(folder.native() + " is not open to all users, so some can't lease",
-                              "chmod 1777 " + shell_word(folder.native()) + elsewhere);
+    return Checkup::problem(folder.native() + " is not open to all users, so some can't lease",
+                            "chmod 1777 " + shell_word(folder.native()) + elsewhere);
   }
   if (const Result<> locked = try_lock_in(existing); !locked)
-    return Diagnosis::problem(locked.error().message, make + elsewhere);
+    return Checkup::problem(locked.error().message, make + elsewhere);
   for (fs::path above = existing; above.has_relative_path(); above = above.parent_path()) {
     if (allows_others(above, S_IXOTH)) continue;
-    return Diagnosis::problem(fmt::format("other users can't reach {}: {} is closed to them",
-                                          folder.native(), above.native()),
-                              "chmod o+x " + shell_word(above.native()) + elsewhere);
+    return Checkup::problem(fmt::format("other users can't reach {}: {} is closed to them",
+                                        folder.native(), above.native()),
+                            "chmod o+x " + shell_word(above.native()) + elsewhere);
   }
-  return Diagnosis::ok(folder.native() +
-                       (existing == folder ? " is open to all users" : " will be made by a run"));
+  return Checkup::ok(folder.native() +
+                     (existing == folder ? " is open to all users" : " will be made by a run"));
 }
 
 }  // namespace coord

@@ -1,15 +1,15 @@
 // Checks of what the kernel and the file system allow.
 #pragma once
 
-#include "agent/doctor/diagnosis.h"
+#include "agent/doctor/checkup.h"
 
 namespace coord {
 
-Diagnosis check_shared_memory();
-Diagnosis check_open_files();
-Diagnosis check_locked_memory();
-Diagnosis check_process_limit();
-Diagnosis check_ptrace();
-Diagnosis check_lock_folder();
+Checkup check_shared_memory();
+Checkup check_open_files();
+Checkup check_locked_memory();
+Checkup check_process_limit();
+Checkup check_ptrace();
+Checkup check_lock_folder();
 
 }  // namespace coord

@@ -8,13 +8,14 @@ constexpr std::size_t kMaxListingBytes = 64 << 20;
 
 class CommandRunner final : public Runner {
  public:
-  CommandRunner(const Site& site, const std::string& prefix)
-      : site_(site), listing_file_(site.spec().role == Role::Discovery ? prefix + "listing" : "") {}
+  CommandRunner(const AttemptContext& context, const std::string& prefix)
+      : context_(context),
+        listing_file_(context.spec().role == Role::Discovery ? prefix + "listing" : "") {}
 
   Result<Launch> prepare(Launch launch) override {
     launch.capture = listing_file_;
-    return site_.launch_of(site_.is_worker() ? site_.spec().workers : site_.spec().run,
-                           std::move(launch));
+    return context_.launch_of(context_.is_worker() ? context_.spec().workers : context_.spec().run,
+                              std::move(launch));
   }
 
   Account conclude(const ProcessEnd& end) override {
@@ -29,15 +30,15 @@ class CommandRunner final : public Runner {
   Findings findings() override { return {.listing = std::move(listing_)}; }
 
  private:
-  const Site& site_;
+  const AttemptContext& context_;
   std::string listing_file_;
   std::string listing_;
 };
 
 }  // namespace
 
-std::unique_ptr<Runner> command_runner(const Site& site, const std::string& prefix) {
-  return std::make_unique<CommandRunner>(site, prefix);
+std::unique_ptr<Runner> command_runner(const AttemptContext& context, const std::string& prefix) {
+  return std::make_unique<CommandRunner>(context, prefix);
 }
 
 }  // namespace coord

@@ -4,7 +4,7 @@
 #include "agent/frameworks/ctest_listing.h"
 #include "agent/frameworks/ctest_shares.h"
 #include "agent/frameworks/runner.h"
-#include "agent/process/scanner.h"
+#include "agent/process/pattern_scanner.h"
 #include "agent/workspace/relocation.h"
 
 namespace coord {
@@ -120,12 +120,12 @@ const std::string kRanNothing = R"(^\[==========\] Running 0 tests from)";
 
 class CtestRunner final : public Runner {
  public:
-  CtestRunner(const Site& site, const std::string& prefix)
-      : site_(site), running_file_(prefix + "running") {}
+  CtestRunner(const AttemptContext& context, const std::string& prefix)
+      : context_(context), running_file_(prefix + "running") {}
 
   Result<Launch> prepare(Launch launch) override {
     auto test = CtestTest::from_detail(
-        moved_detail(site_.spec().detail, site_.origin_root, site_.folders.root));
+        moved_detail(context_.spec().detail, context_.origin_root, context_.folders.root));
     COORD_TRY(test);
     test_ = std::move(*test);
     if (test_.command.empty()) return fail("CTest can't find its program; has it been built?");
@@ -151,7 +151,7 @@ class CtestRunner final : public Runner {
         COORD_TRY(Pattern::compile(patterns.emplace_back(pattern)));
       }
     }
-    scanner_ = Scanner(patterns);
+    scanner_ = PatternScanner(patterns);
     return launch;
   }
 
@@ -205,7 +205,7 @@ class CtestRunner final : public Runner {
     const Environment unmodified = env;
     for (const std::string& modification : test_.modifications)
       COORD_TRY(modify(env, unmodified, modification));
-    const std::vector<Gpu>& gpus = site_.assignment.gpus;
+    const std::vector<Gpu>& gpus = context_.assignment.gpus;
     const std::string visible =
         env.contains(kVisible) ? within_own_gpus(env[kVisible], gpus) : given.mapped();
     env[kVisible] = visible;
@@ -213,37 +213,37 @@ class CtestRunner final : public Runner {
     return {};
   }
 
-  const Site& site_;
+  const AttemptContext& context_;
   std::string running_file_;
   CtestTest test_;
   CtestLines lines_;
-  Scanner scanner_{{}};
+  PatternScanner scanner_{{}};
 };
 
 class CtestDiscovery final : public Runner {
  public:
-  CtestDiscovery(const Site& site, const std::string& prefix)
-      : site_(site), listing_file_(prefix + "tests.json") {}
+  CtestDiscovery(const AttemptContext& context, const std::string& prefix)
+      : context_(context), listing_file_(prefix + "tests.json") {}
 
   Result<Launch> prepare(Launch launch) override {
-    if (site_.spec().targets.size() != 1) return fail("`ctest` takes one build folder");
-    const fs::path folder = site_.in_root(site_.spec().targets.front());
+    if (context_.spec().targets.size() != 1) return fail("`ctest` takes one build folder");
+    const fs::path folder = context_.in_root(context_.spec().targets.front());
     if (!is_folder(folder)) {
-      findings_.missing = site_.spec().targets;
+      findings_.missing = context_.spec().targets;
       launch.argv = {"true"};
       return launch;
     }
     launch.cwd = folder;
     launch.capture = listing_file_;
-    launch.argv = site_.resolve(site_.spec().args);
+    launch.argv = context_.resolve(context_.spec().args);
     launch.argv.insert(launch.argv.begin(), {"ctest", "--show-only=json-v1"});
     return launch;
   }
 
   Account conclude(const ProcessEnd& end) override {
     Account account = account_of_exit(end);
-    const fs::path folder = site_.in_root(site_.spec().targets.front());
-    const Strings args = site_.resolve(site_.spec().args);
+    const fs::path folder = context_.in_root(context_.spec().targets.front());
+    const Strings args = context_.resolve(context_.spec().args);
     if (account.outcome == Outcome::Failed) {
       if (const std::string spec = ctest_resource_spec(folder, args); !spec.empty()) {
         account.reason += fmt::format(
@@ -259,27 +259,27 @@ class CtestDiscovery final : public Runner {
     findings_.items = std::move(*items);
     // Another node may run them, in another copy of the workspace.
     for (FoundItem& item : findings_.items)
-      item.detail = moved_detail(item.detail, site_.folders.root, site_.origin_root);
-    if (findings_.items.empty()) findings_.barren = site_.spec().targets;
+      item.detail = moved_detail(item.detail, context_.folders.root, context_.origin_root);
+    if (findings_.items.empty()) findings_.barren = context_.spec().targets;
     return account;
   }
 
   Findings findings() override { return std::move(findings_); }
 
  private:
-  const Site& site_;
+  const AttemptContext& context_;
   std::string listing_file_;
   Findings findings_;
 };
 
 }  // namespace
 
-std::unique_ptr<Runner> ctest_runner(const Site& site, const std::string& prefix) {
-  return std::make_unique<CtestRunner>(site, prefix);
+std::unique_ptr<Runner> ctest_runner(const AttemptContext& context, const std::string& prefix) {
+  return std::make_unique<CtestRunner>(context, prefix);
 }
 
-std::unique_ptr<Runner> ctest_discovery(const Site& site, const std::string& prefix) {
-  return std::make_unique<CtestDiscovery>(site, prefix);
+std::unique_ptr<Runner> ctest_discovery(const AttemptContext& context, const std::string& prefix) {
+  return std::make_unique<CtestDiscovery>(context, prefix);
 }
 
 }  // namespace coord

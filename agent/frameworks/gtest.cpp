@@ -9,13 +9,15 @@ constexpr std::size_t kMaxXmlBytes = 256 << 20;
 
 class GtestRunner final : public Runner {
  public:
-  GtestRunner(const Site& site, std::string prefix) : site_(site), prefix_(std::move(prefix)) {}
+  GtestRunner(const AttemptContext& context, std::string prefix)
+      : context_(context), prefix_(std::move(prefix)) {}
 
   Result<Launch> prepare(Launch launch) override {
     // Of two flags the last counts: `args` may ask for a report of its own, but not hide the
     // output.
-    launch.argv = {site_.in_root(site_.spec().item), "--gtest_output=xml:" + file("report.xml")};
-    for (std::string& argument : site_.resolve(site_.spec().args))
+    launch.argv = {context_.in_root(context_.spec().item),
+                   "--gtest_output=xml:" + file("report.xml")};
+    for (std::string& argument : context_.resolve(context_.spec().args))
       launch.argv.push_back(std::move(argument));
     launch.argv.emplace_back("--gtest_color=no");
     // Through the environment, since an older GoogleTest would refuse the flag.
@@ -38,7 +40,7 @@ class GtestRunner final : public Runner {
 
   std::optional<Launch> survey() override {
     // A rank's main may call MPI_Init before it lists anything.
-    if (site_.spec().launcher != Launcher::None || is_census() || shards_itself())
+    if (context_.spec().launcher != Launcher::None || is_census() || shards_itself())
       return std::nullopt;
     Launch launch = listing();
     launch.output = "/dev/null";
@@ -46,7 +48,7 @@ class GtestRunner final : public Runner {
   }
 
   void begin() override {
-    const Assignment& assignment = site_.assignment;
+    const Assignment& assignment = context_.assignment;
     const bool has_share = assignment.share && assignment.only_cases.empty();
     const Strings& named = has_share ? assignment.share->units : assignment.only_cases;
     const std::set<std::string_view> names(named.begin(), named.end());
@@ -70,7 +72,7 @@ class GtestRunner final : public Runner {
 
  private:
   [[nodiscard]] std::string file(const char* name) const { return prefix_ + name; }
-  [[nodiscard]] bool is_census() const { return site_.spec().role == Role::Census; }
+  [[nodiscard]] bool is_census() const { return context_.spec().role == Role::Census; }
   // GoogleTest's own sharding, which only the manifest's `env` can have set. A list ignores it.
   [[nodiscard]] bool shards_itself() const { return launch_.env.contains("GTEST_TOTAL_SHARDS"); }
 
@@ -86,7 +88,7 @@ class GtestRunner final : public Runner {
   }
 
   [[nodiscard]] std::optional<std::string> own_filter() const {
-    const Assignment& assignment = site_.assignment;
+    const Assignment& assignment = context_.assignment;
     if (!assignment.only_cases.empty()) return gtest_filter_for(assignment.only_cases);
     if (!assignment.share) return std::nullopt;
     if (!shards_itself()) return narrow_gtest_filter(gtest_filter_of(launch_), *assignment.share);
@@ -99,7 +101,7 @@ class GtestRunner final : public Runner {
     return write_file(file("flags"), "--gtest_filter=" + filter + "\n");
   }
 
-  const Site& site_;
+  const AttemptContext& context_;
   std::string prefix_;
   Launch launch_;
   GtestAccount account_;
@@ -107,8 +109,8 @@ class GtestRunner final : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> gtest_runner(const Site& site, const std::string& prefix) {
-  return std::make_unique<GtestRunner>(site, prefix);
+std::unique_ptr<Runner> gtest_runner(const AttemptContext& context, const std::string& prefix) {
+  return std::make_unique<GtestRunner>(context, prefix);
 }
 
 }  // namespace coord

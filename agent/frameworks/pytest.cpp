@@ -25,8 +25,10 @@ fs::path reachable_part(const fs::path& path, const fs::path& cwd) {
 
 class Pytest : public Runner {
  public:
-  Pytest(const Site& site, const std::string& prefix)
-      : site_(site), plan_file_(prefix + "plan.json"), events_file_(prefix + "events.jsonl") {}
+  Pytest(const AttemptContext& context, const std::string& prefix)
+      : context_(context),
+        plan_file_(prefix + "plan.json"),
+        events_file_(prefix + "events.jsonl") {}
 
   [[nodiscard]] Strings capture_files() const override {
     return {plan_file_ + ".stdout", plan_file_ + ".stderr", events_file_};
@@ -62,21 +64,21 @@ class Pytest : public Runner {
     plan.events = events_file_;
     COORD_TRY(plan.save(plan_file_));
     // The targets come before `args`, whose last option might take one for its value.
-    launch.argv = {site_.python(),
+    launch.argv = {context_.python(),
                    "-m",
                    "pytest",
                    "-p",
                    "coord_pytest",
                    "--coord-plan=" + plan_file_,
-                   "--rootdir=" + site_.folders.root};
+                   "--rootdir=" + context_.folders.root};
     launch.argv.insert(launch.argv.end(), targets.begin(), targets.end());
-    for (std::string& argument : site_.resolve(site_.spec().args))
+    for (std::string& argument : context_.resolve(context_.spec().args))
       launch.argv.push_back(std::move(argument));
     prepend_path(launch.env, "PYTHONPATH", script_folder("pytest"));
     // Or what a test printed just before it crashed would be lost in a buffer.
     launch.env.emplace("PYTHONUNBUFFERED", "1");
     // Or parameters from a set would get other ids in each part of a split, and some be lost.
-    if (site_.spec().split != 1) launch.env.emplace("PYTHONHASHSEED", "1");
+    if (context_.spec().split != 1) launch.env.emplace("PYTHONHASHSEED", "1");
     return launch;
   }
 
@@ -90,10 +92,10 @@ class Pytest : public Runner {
     return read_file(events_file_ + ".collected", 128).value_or("");
   }
 
-  [[nodiscard]] const Site& site() const { return site_; }
+  [[nodiscard]] const AttemptContext& context() const { return context_; }
 
  private:
-  const Site& site_;
+  const AttemptContext& context_;
   std::string plan_file_;
   std::string events_file_;
   PytestEvents followed_;
@@ -105,33 +107,33 @@ class PytestRunner final : public Pytest {
   using Pytest::Pytest;
 
   Result<Launch> prepare(Launch launch) override {
-    const fs::path path = site().in_root(site().spec().item);
+    const fs::path path = context().in_root(context().spec().item);
     const std::string target = reachable_part(path, launch.cwd);
-    const PytestOrigin origin = PytestOrigin::from_detail(site().spec().detail);
+    const PytestOrigin origin = PytestOrigin::from_detail(context().spec().detail);
     Strings arguments{target};
     if (is_census()) arguments.emplace_back("--collect-only");
     if (!origin.ini.empty()) {
       arguments.insert(arguments.end(),
-                       {"-c", site().in_root(origin.ini),
-                        "--confcutdir=" + site().in_root(origin.confcutdir).native()});
+                       {"-c", context().in_root(origin.ini),
+                        "--confcutdir=" + context().in_root(origin.confcutdir).native()});
     }
     const PytestPlan plan{.path = path,
                           .target = target,
-                          .label = site().spec().item,
-                          .only = site().assignment.only_cases,
+                          .label = context().spec().item,
+                          .only = context().assignment.only_cases,
                           .kinds = origin.kinds,
-                          .share = site().assignment.share};
+                          .share = context().assignment.share};
     return launch_pytest(std::move(launch), plan, arguments);
   }
 
   Account conclude(const ProcessEnd& end) override { return read_events().close(end, is_census()); }
 
   Findings findings() override {
-    return {.listing = site().assignment.share ? digest_of_collection() : ""};
+    return {.listing = context().assignment.share ? digest_of_collection() : ""};
   }
 
  private:
-  [[nodiscard]] bool is_census() const { return site().spec().role == Role::Census; }
+  [[nodiscard]] bool is_census() const { return context().spec().role == Role::Census; }
 };
 
 class PytestDiscovery final : public Pytest {
@@ -140,14 +142,14 @@ class PytestDiscovery final : public Pytest {
 
   Result<Launch> prepare(Launch launch) override {
     Strings arguments{"--collect-only"};
-    for (const std::string& target : site().spec().targets) {
+    for (const std::string& target : context().spec().targets) {
       const auto glob = PathGlob::compile(target);
       COORD_TRY(glob);
-      for (const std::string& path : find_paths(site().folders.root, *glob)) {
-        paths_[target].push_back(site().in_root(path));
+      for (const std::string& path : find_paths(context().folders.root, *glob)) {
+        paths_[target].push_back(context().in_root(path));
         const fs::path reached = reachable_part(paths_[target].back(), launch.cwd);
         arguments.push_back(reached);
-        const fs::path whole = site().in_root(launch.cwd / reached);
+        const fs::path whole = context().in_root(launch.cwd / reached);
         if (whole != paths_[target].back()) widened_.push_back(whole);
       }
       if (!paths_.contains(target)) findings_.missing.push_back(target);
@@ -156,7 +158,7 @@ class PytestDiscovery final : public Pytest {
     if (paths_.empty()) launch.argv = {"true"};
     if (paths_.empty()) return launch;
     return launch_pytest(std::move(launch),
-                         {.discover = true, .markers = site().spec().find_markers}, arguments);
+                         {.discover = true, .markers = context().spec().find_markers}, arguments);
   }
 
   Account conclude(const ProcessEnd& end) override {
@@ -167,14 +169,14 @@ class PytestDiscovery final : public Pytest {
     // Its exit code says nothing here: it has been kept from collecting any case.
     if (events.collected()) return {Outcome::Passed};
     return {Outcome::Failed,
-            fmt::format("{} -m pytest {}", site().spec().python, end.exit.describe())};
+            fmt::format("{} -m pytest {}", context().spec().python, end.exit.describe())};
   }
 
   Findings findings() override { return std::move(findings_); }
 
  private:
   void take_items(const PytestEvents& events) {
-    const fs::path root = site().folders.root;
+    const fs::path root = context().folders.root;
     std::set<std::string> fruitful;
     for (FoundItem item : events.items()) {
       const auto holds = [&](const fs::path& path) { return lies_under(item.name, path); };
@@ -206,12 +208,12 @@ class PytestDiscovery final : public Pytest {
 
 }  // namespace
 
-std::unique_ptr<Runner> pytest_runner(const Site& site, const std::string& prefix) {
-  return std::make_unique<PytestRunner>(site, prefix);
+std::unique_ptr<Runner> pytest_runner(const AttemptContext& context, const std::string& prefix) {
+  return std::make_unique<PytestRunner>(context, prefix);
 }
 
-std::unique_ptr<Runner> pytest_discovery(const Site& site, const std::string& prefix) {
-  return std::make_unique<PytestDiscovery>(site, prefix);
+std::unique_ptr<Runner> pytest_discovery(const AttemptContext& context, const std::string& prefix) {
+  return std::make_unique<PytestDiscovery>(context, prefix);
 }
 
 }  // namespace coord

@@ -2,16 +2,16 @@
 
 namespace coord {
 
-std::unique_ptr<Runner> make_runner(const Site& site, const std::string& prefix) {
-  if (site.is_worker()) return command_runner(site, prefix);
-  const bool discovers = site.spec().role == Role::Discovery;
-  switch (site.spec().framework) {
-    case Framework::Pytest: return (discovers ? pytest_discovery : pytest_runner)(site, prefix);
-    case Framework::Ctest: return (discovers ? ctest_discovery : ctest_runner)(site, prefix);
-    case Framework::Gtest: return gtest_runner(site, prefix);
+std::unique_ptr<Runner> make_runner(const AttemptContext& context, const std::string& prefix) {
+  if (context.is_worker()) return command_runner(context, prefix);
+  const bool discovers = context.spec().role == Role::Discovery;
+  switch (context.spec().framework) {
+    case Framework::Pytest: return (discovers ? pytest_discovery : pytest_runner)(context, prefix);
+    case Framework::Ctest: return (discovers ? ctest_discovery : ctest_runner)(context, prefix);
+    case Framework::Gtest: return gtest_runner(context, prefix);
     case Framework::Command: break;
   }
-  return command_runner(site, prefix);
+  return command_runner(context, prefix);
 }
 
 // From every attempt, since a command or a CTest test may be a GoogleTest binary too.

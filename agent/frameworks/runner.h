@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "agent/process/site.h"
+#include "agent/process/attempt_context.h"
 
 namespace coord {
 
@@ -37,8 +37,8 @@ class Runner {
   virtual Findings findings() { return {}; }
 };
 
-// `site` must outlive it. Its own files get names that start with `prefix`.
-std::unique_ptr<Runner> make_runner(const Site& site, const std::string& prefix);
+// `context` must outlive it. Its own files get names that start with `prefix`.
+std::unique_ptr<Runner> make_runner(const AttemptContext& context, const std::string& prefix);
 
 // Removes the inherited variables with which a framework would leave cases out in silence.
 void drop_hidden_filters(Environment& env);
@@ -46,11 +46,11 @@ void drop_hidden_filters(Environment& env);
 // For a process whose exit is all that there is to judge.
 Account account_of_exit(const ProcessEnd& end);
 
-std::unique_ptr<Runner> command_runner(const Site& site, const std::string& prefix);
-std::unique_ptr<Runner> pytest_runner(const Site& site, const std::string& prefix);
-std::unique_ptr<Runner> pytest_discovery(const Site& site, const std::string& prefix);
-std::unique_ptr<Runner> gtest_runner(const Site& site, const std::string& prefix);
-std::unique_ptr<Runner> ctest_runner(const Site& site, const std::string& prefix);
-std::unique_ptr<Runner> ctest_discovery(const Site& site, const std::string& prefix);
+std::unique_ptr<Runner> command_runner(const AttemptContext& context, const std::string& prefix);
+std::unique_ptr<Runner> pytest_runner(const AttemptContext& context, const std::string& prefix);
+std::unique_ptr<Runner> pytest_discovery(const AttemptContext& context, const std::string& prefix);
+std::unique_ptr<Runner> gtest_runner(const AttemptContext& context, const std::string& prefix);
+std::unique_ptr<Runner> ctest_runner(const AttemptContext& context, const std::string& prefix);
+std::unique_ptr<Runner> ctest_discovery(const AttemptContext& context, const std::string& prefix);
 
 }  // namespace coord

@@ -4,32 +4,32 @@
 
 namespace coord {
 
-void prepare_for_inspection(const Site& site, Environment& env) {
+void prepare_for_inspection(const AttemptContext& context, Environment& env) {
   // Libraries take real-time signals from the low end, and Valgrind takes the last.
   env["COORD_STACKS_SIGNAL"] = std::to_string(SIGRTMAX - 3);
-  env["COORD_STACKS_FOLDER"] = site.scratch;
+  env["COORD_STACKS_FOLDER"] = context.scratch;
   prepend_path(env, "PYTHONPATH", script_folder("startup"));
-  if (site.spec().launcher != Launcher::None || !site.assignment.gpus.empty())
+  if (context.spec().launcher != Launcher::None || !context.assignment.gpus.empty())
     env.emplace("NCCL_DEBUG", "WARN");
 }
 
 fs::path rank_stacks_file(const fs::path& report) { return report.native() + ".json"; }
 
-Launch inspection(const Site& site, const fs::path& report) {
+Launch inspection(const AttemptContext& context, const fs::path& report) {
   // The test's variables may preload a library, or mislead the Python that gdb embeds.
   Environment env = current_environment();
   std::erase_if(env, [](const auto& variable) {
     return variable.first.starts_with("PYTHON") || variable.first == "LD_PRELOAD";
   });
   // A suite may bring its own debugger.
-  if (const auto path = site.base.env.find("PATH"); path != site.base.env.end()) {
+  if (const auto path = context.base.env.find("PATH"); path != context.base.env.end()) {
     std::string& own = env["PATH"];
     if (own != path->second) own += (own.empty() ? "" : ":") + path->second;
   }
-  return {.argv = {program_folder() / "coord-inspect", report, site.folders.root},
+  return {.argv = {program_folder() / "coord-inspect", report, context.folders.root},
           .env = std::move(env),
           .cwd = "/",  // The test may have removed its own.
-          .output = site.base.output};
+          .output = context.base.output};
 }
 
 }  // namespace coord

@@ -7,7 +7,7 @@
 
 #include "agent/containers/helpers.h"
 #include "agent/launchers/mpi_files.h"
-#include "agent/launchers/starter.h"
+#include "agent/launchers/rank_launcher.h"
 #include "common/model/batch_variables.h"
 
 namespace coord {
@@ -24,16 +24,17 @@ void export_arguments(const Strings& arguments, Environment& env) {
   }
 }
 
-class MpiStarter final : public Starter {
+class MpiStarter final : public RankLauncher {
  public:
-  explicit MpiStarter(const Site& site) : site_(site), folder_(site.scratch / "mpi") {}
+  explicit MpiStarter(const AttemptContext& context)
+      : context_(context), folder_(context.scratch / "mpi") {}
 
   Result<> prepare(std::map<int, Launch> ranks) override {
     COORD_TRY(make_folders(folder_));
     COORD_TRY(place_helpers());
     // Two daemons on one host would give their shared memory the same names.
     fs::path backing = "/dev/shm";
-    if (!site_.spec().container) {
+    if (!context_.spec().container) {
       if (auto own = TempFolder::create(backing)) shared_memory_ = std::move(*own);
       backing = shared_memory_.path().empty() ? folder_ : shared_memory_.path();
     }
@@ -43,7 +44,7 @@ class MpiStarter final : public Starter {
       // Pretend nodes share their cores, which mpirun can't know.
       if (launch.env.contains("COORD_SIMULATED"))
         launch.env.emplace("OMPI_MCA_mpi_yield_when_idle", "1");
-      export_arguments(site_.resolve(site_.spec().launcher_args), launch.env);
+      export_arguments(context_.resolve(context_.spec().launcher_args), launch.env);
       COORD_TRY(save_launch(mpi::launch_file(folder_, std::to_string(rank)), launch));
     }
     requests_ = Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -55,8 +56,8 @@ class MpiStarter final : public Starter {
   }
 
   [[nodiscard]] std::vector<Process> main() const override {
-    const std::size_t nodes = site_.assignment.peers.size();
-    const int ranks_per_node = site_.spec().ranks_per_node;
+    const std::size_t nodes = context_.assignment.peers.size();
+    const int ranks_per_node = context_.spec().ranks_per_node;
     Strings hosts;
     for (std::size_t seat = 0; seat < nodes; ++seat) {
       hosts.push_back(fmt::format("{}{}:{}", mpi::kHostPrefix, seat, ranks_per_node));
@@ -72,7 +73,7 @@ class MpiStarter final : public Starter {
                  join(hosts, ","),
                  "-np",
                  std::to_string(nodes * ranks_per_node)};
-    const Strings more = site_.resolve(site_.spec().launcher_args);
+    const Strings more = context_.resolve(context_.spec().launcher_args);
     // Unbound, or the ranks of attempts side by side would pile onto the same cores.
     if (!contains(more, "--bind-to") && !contains(more, "-bind-to"))
       argv.insert(argv.end(), {"--bind-to", "none"});
@@ -98,7 +99,8 @@ class MpiStarter final : public Starter {
     Launch launch = own_process({"/bin/sh", "-c", script});
     if (contains(script, "prted") && shares_its_host()) {
       launch.env["LD_PRELOAD"] = folder_ / kHostnameLibrary;
-      launch.env["COORD_MPI_HOST"] = fmt::format("{}{}", mpi::kHostPrefix, site_.assignment.seat);
+      launch.env["COORD_MPI_HOST"] =
+          fmt::format("{}{}", mpi::kHostPrefix, context_.assignment.seat);
     }
     return launch;
   }
@@ -133,7 +135,7 @@ class MpiStarter final : public Starter {
       const std::size_t newline = request.find('\n');
       if (const auto seat = parse_number<int>(request.substr(0, newline))) {
         listener.wants_daemon(
-            {site_.assignment.attempt, *seat, std::string(request.substr(newline + 1))});
+            {context_.assignment.attempt, *seat, std::string(request.substr(newline + 1))});
       }
     }
   }
@@ -144,7 +146,7 @@ class MpiStarter final : public Starter {
   [[nodiscard]] Result<> place_helpers() const {
     std::error_code error;
     fs::create_symlink(program_folder() / kHostnameLibrary, folder_ / kHostnameLibrary, error);
-    if (site_.spec().container) {
+    if (context_.spec().container) {
       Strings words = in_container({program_folder() / "coord-mpi"});
       for (std::string& word : words) word = shell_word(word);
       COORD_TRY(write_file(helper(), fmt::format("#!/bin/sh\nunset LD_PRELOAD\nexec {} \"$@\"\n",
@@ -158,14 +160,14 @@ class MpiStarter final : public Starter {
   }
 
   [[nodiscard]] bool shares_its_host() const {
-    const std::vector<Peer>& peers = site_.assignment.peers;
-    const std::string& own = peers.at(site_.assignment.seat).host;
+    const std::vector<Peer>& peers = context_.assignment.peers;
+    const std::string& own = peers.at(context_.assignment.seat).host;
     return std::count_if(peers.begin(), peers.end(),
                          [&](const Peer& peer) { return peer.host == own; }) > 1;
   }
 
   [[nodiscard]] Launch own_process(Strings argv) const {
-    Launch launch = site_.base;
+    Launch launch = context_.base;
     launch.argv = std::move(argv);
     // Where `pass_env` has brought them back, mpirun would take its nodes from the batch system.
     drop_batch_variables(launch.env);
@@ -176,7 +178,7 @@ class MpiStarter final : public Starter {
     launch.env["OMPI_MCA_plm"] = "rsh";
     launch.env["PRTE_MCA_plm"] = "ssh";
     // Open MPI refuses a list of interfaces to leave out beside one of those to use.
-    if (site_.is_on_one_host()) {
+    if (context_.is_on_one_host()) {
       launch.env["OMPI_MCA_oob_tcp_if_include"] = "lo";
       launch.env["OMPI_MCA_btl_tcp_if_include"] = "lo";
       launch.env.erase("OMPI_MCA_oob_tcp_if_exclude");
@@ -185,7 +187,7 @@ class MpiStarter final : public Starter {
     return launch;
   }
 
-  const Site& site_;
+  const AttemptContext& context_;
   fs::path folder_;
   TempFolder shared_memory_;
   Fd requests_;
@@ -193,8 +195,8 @@ class MpiStarter final : public Starter {
 
 }  // namespace
 
-std::unique_ptr<Starter> mpi_starter(const Site& site) {
-  return std::make_unique<MpiStarter>(site);
+std::unique_ptr<RankLauncher> mpi_starter(const AttemptContext& context) {
+  return std::make_unique<MpiStarter>(context);
 }
 
 }  // namespace coord

@@ -16,8 +16,8 @@ Reading reading_of(std::string_view text) {
 
 }  // namespace
 
-Gauges::Gauges(const Site& site) : site_(site) {
-  for (const auto& [name, metric] : site.spec().metrics) {
+Gauges::Gauges(const AttemptContext& context) : context_(context) {
+  for (const auto& [name, metric] : context.spec().metrics) {
     if (metric.regex.empty()) continue;
     if (auto pattern = Pattern::compile(metric.regex)) gauges_.push_back({name, *pattern});
   }
@@ -38,15 +38,15 @@ Readings Gauges::conclude() {
       }
     }
   }
-  if (gauges_.size() < site_.spec().metrics.size()) read_input_file(readings);
+  if (gauges_.size() < context_.spec().metrics.size()) read_input_file(readings);
   return readings;
 }
 
 void Gauges::read_input_file(Readings& readings) const {
-  const fs::path file = fs::path(site_.folders.out) / kMetricsInput;
+  const fs::path file = fs::path(context_.folders.out) / kMetricsInput;
   if (!is_file(file)) return;
   const auto members = read_file(file, kMaxInputBytes).and_then(parse_metrics_input);
-  for (const auto& [name, metric] : site_.spec().metrics) {
+  for (const auto& [name, metric] : context_.spec().metrics) {
     if (!metric.regex.empty()) continue;
     if (!members) {
       readings[name].fault = members.error().message;

@@ -4,13 +4,13 @@
 #include <map>
 
 #include "agent/metrics/last_match.h"
-#include "agent/process/site.h"
+#include "agent/process/attempt_context.h"
 
 namespace coord {
 
 class Gauges {
  public:
-  explicit Gauges(const Site& site);
+  explicit Gauges(const AttemptContext& context);
   void on_output(int rank, std::string_view bytes);
   // May block.
   Readings conclude();
@@ -24,7 +24,7 @@ class Gauges {
 
   void read_input_file(Readings& readings) const;
 
-  const Site& site_;
+  const AttemptContext& context_;
   std::vector<Gauge> gauges_;
 };
 

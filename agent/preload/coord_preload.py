@@ -6,7 +6,7 @@ fork_server.cpp starts it as `python -m coord_preload FOLDER`. That folder holds
     news       a FIFO to the agent: "ready PID", or a line that says why it can't serve
     socket     each call becomes the channel of a new keeper
 
-A new keeper's only child is an understudy, which waits until the keeper hands it the test.
+A new keeper's only child is a preforked child, which waits until the keeper hands it the test.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ PR_SET_CHILD_SUBREAPER = 36
 PR_SET_PTRACER = 0x59616D61
 # As in keeper_channel.h.
 CHANNEL_FD = 3
-UNDERSTUDY_FD = 4
+PREFORKED_FD = 4
 
 
 def native(text: str) -> str:
@@ -135,7 +135,7 @@ class Server:
         gc.freeze()
 
     def serve(self) -> socket.socket:
-        """Returns only in an understudy, with its line to the keeper."""
+        """Returns only in a preforked child, with its line to the keeper."""
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(os.path.join(self.folder, "socket"))
             listener.listen(socket.SOMAXCONN)
@@ -156,18 +156,18 @@ class Server:
     def start_keeper(self, call: socket.socket) -> socket.socket:
         os.setsid()
         ours, theirs = socket.socketpair()
-        understudy = os.fork()
-        if understudy == 0:
+        preforked = os.fork()
+        if preforked == 0:
             ours.close()
             return theirs
-        copies = [fcntl.fcntl(one, fcntl.F_DUPFD, UNDERSTUDY_FD + 1) for one in (call, ours)]
+        copies = [fcntl.fcntl(one, fcntl.F_DUPFD, PREFORKED_FD + 1) for one in (call, ours)]
         os.dup2(copies[0], CHANNEL_FD)
-        os.dup2(copies[1], UNDERSTUDY_FD)
+        os.dup2(copies[1], PREFORKED_FD)
         for name in os.listdir("/proc/self/fd"):
-            if int(name) > UNDERSTUDY_FD:
+            if int(name) > PREFORKED_FD:
                 os.closerange(int(name), int(name) + 1)
         keeper = native(self.plan["keeper"])
-        argv = [keeper, "--understudy", str(understudy)]
+        argv = [keeper, "--preforked", str(preforked)]
         os.execve(keeper, argv, self.keeper_env)
 
     def take_over(self, keeper: socket.socket) -> None:

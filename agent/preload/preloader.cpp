@@ -8,25 +8,26 @@ namespace {
 // Each holds its modules in memory.
 constexpr std::size_t kMostServers = 8;
 
-bool is_attempts_own(const Site& site, const std::string& name, const std::string& value) {
+bool is_attempts_own(const AttemptContext& context, const std::string& name,
+                     const std::string& value) {
   // Python and the loader read these only as a process starts.
   if (name.starts_with("PYTHON") || name.starts_with("LD_")) return false;
   return contains(
              Strings{"CUDA_VISIBLE_DEVICES", "COORD_GPU_UUIDS", "COORD_SHARD", "COORD_ATTEMPT"},
              name) ||
-         contains(site.spec().ports, name) || contains(value, site.scratch.native()) ||
-         contains(value, site.folders.out);
+         contains(context.spec().ports, name) || contains(value, context.scratch.native()) ||
+         contains(value, context.folders.out);
 }
 
 // Tests with the same key may share a server.
-Strings key_of(const Site& site, const Launch& test) {
+Strings key_of(const AttemptContext& context, const Launch& test) {
   Strings models;
-  for (const Gpu& gpu : site.assignment.gpus) models.push_back(gpu.model);
+  for (const Gpu& gpu : context.assignment.gpus) models.push_back(gpu.model);
   // A suite that it needs may build the modules.
-  Strings key{test.argv.front(), test.cwd, join(site.spec().preload, " "), join(models, "\n"),
-              join(site.spec().needs, "\n")};
+  Strings key{test.argv.front(), test.cwd, join(context.spec().preload, " "), join(models, "\n"),
+              join(context.spec().needs, "\n")};
   for (const auto& [name, value] : test.env)
-    key.push_back(is_attempts_own(site, name, value) ? name : fmt::format("{}={}", name, value));
+    key.push_back(is_attempts_own(context, name, value) ? name : fmt::format("{}={}", name, value));
   return key;
 }
 
@@ -74,23 +75,23 @@ std::unique_ptr<Keeper> Fork::meet_keeper() {
   return std::make_unique<Keeper>(Keeper{hello->pid, std::move(*call_), true});
 }
 
-bool Preloader::suits(const Site& site) {
-  const ShardSpec& spec = site.spec();
+bool Preloader::suits(const AttemptContext& context) {
+  const ShardSpec& spec = context.spec();
   return !spec.preload.empty() && spec.framework == Framework::Pytest &&
          (spec.role == Role::Test || spec.role == Role::Discovery) &&
-         spec.launcher == Launcher::None && !spec.container && site.assignment.peers.size() == 1;
+         spec.launcher == Launcher::None && !spec.container && context.assignment.peers.size() == 1;
 }
 
-std::optional<Fork> Preloader::ask(const Site& site, const Launch& test) {
+std::optional<Fork> Preloader::ask(const AttemptContext& context, const Launch& test) {
   // An instrumented library settles where its counters go when it is loaded.
   if (test.env.contains("LLVM_PROFILE_FILE")) return std::nullopt;
-  const Strings key = key_of(site, test);
+  const Strings key = key_of(context, test);
   if (refused_.contains(key) || (!servers_.contains(key) && !make_room())) return std::nullopt;
   Entry& entry = servers_[key];
   if (!entry.server)
-    entry.server = std::make_shared<ForkServer>(keepers_, scratch_, site.spec().preload, test);
-  entry.last_use = site.assignment.attempt;
-  return Fork(keepers_, entry.server, site.spec().timeout);
+    entry.server = std::make_shared<ForkServer>(keepers_, scratch_, context.spec().preload, test);
+  entry.last_use = context.assignment.attempt;
+  return Fork(keepers_, entry.server, context.spec().timeout);
 }
 
 bool Preloader::make_room() {

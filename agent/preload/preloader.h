@@ -7,11 +7,11 @@
 #include <set>
 
 #include "agent/preload/fork_server.h"
-#include "agent/process/site.h"
+#include "agent/process/attempt_context.h"
 
 namespace coord {
 
-// An attempt's wait for a keeper that has an understudy.
+// An attempt's wait for a keeper that has a preforked child.
 class Fork {
  public:
   Fork(Keepers& keepers, std::shared_ptr<ForkServer> server, Duration limit);
@@ -34,9 +34,9 @@ class Preloader {
   Preloader(Keepers& keepers, fs::path scratch) : keepers_(keepers), scratch_(std::move(scratch)) {}
 
   // Whether such an attempt could be forked at all.
-  static bool suits(const Site& site);
+  static bool suits(const AttemptContext& context);
   // `test` is what the attempt's keeper will be told to run.
-  std::optional<Fork> ask(const Site& site, const Launch& test);
+  std::optional<Fork> ask(const AttemptContext& context, const Launch& test);
   // Why shards start afresh. Each reason is given once.
   Strings take_warnings();
 

@@ -11,7 +11,7 @@
 namespace coord::keeping {
 
 inline constexpr int kChannelFd = 3;
-inline constexpr int kUnderstudyFd = 4;
+inline constexpr int kPreforkedFd = 4;
 
 sockaddr_un address_of(const fs::path& socket);
 
@@ -83,15 +83,15 @@ struct Lapsed {
   COORD_FIELDS()
 };
 
-// The first words of a keeper that a fork server has started. Its only child is an understudy: a
-// process that has done the imports, and waits to become the test.
+// The first words of a keeper that a fork server has started. Its only child is a preforked child:
+// a process that has done the imports, and waits to become the test.
 struct InPlace {
   static constexpr std::string_view kType = "in_place";
   pid_t pid = 0;
   COORD_FIELDS(pid)
 };
 
-// The Run with this tag goes to the understudy, if that can still take it.
+// The Run with this tag goes to the preforked child, if that can still take it.
 struct Cast {
   static constexpr std::string_view kType = "cast";
   int tag = 0;

@@ -1,6 +1,6 @@
 // coord-keeper: owns the process tree of one attempt at a time. It ends the tree when the agent
 // says so, dies, or stops renewing its deadline. In a container, it is given a socket to call.
-// A fork server starts it with `--understudy PID`.
+// A fork server starts it with `--preforked PID`.
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -10,7 +10,7 @@
 #include <csignal>
 
 #include "agent/process/keeper_channel.h"
-#include "agent/process/keeper_understudy.h"
+#include "agent/process/preforked_child.h"
 #include "agent/process/tree.h"
 #include "common/model/messages.h"
 #include "common/os/poller.h"
@@ -27,9 +27,9 @@ constexpr Duration kSweepInterval = 100ms;
 
 class Keeping {
  public:
-  Keeping(Channel channel, std::optional<Understudy> understudy)
-      : channel_(std::move(channel)), understudy_(std::move(understudy)) {
-    if (understudy_) channel_.send(InPlace{getpid()});
+  Keeping(Channel channel, std::optional<PreforkedChild> preforked)
+      : channel_(std::move(channel)), preforked_(std::move(preforked)) {
+    if (preforked_) channel_.send(InPlace{getpid()});
   }
 
   void serve() {
@@ -64,7 +64,7 @@ class Keeping {
       if (const auto* renew = std::get_if<Renew>(&note); renew && in_use_)
         deadline_ = renew->deadline;
       if (const auto* order = std::get_if<Clear>(&note)) clear(order->grace);
-      if (const auto* cast = std::get_if<Cast>(&note)) understudy_tag_ = cast->tag;
+      if (const auto* cast = std::get_if<Cast>(&note)) preforked_tag_ = cast->tag;
       if (std::holds_alternative<Release>(note)) _exit(0);
     }
   }
@@ -75,9 +75,9 @@ class Keeping {
     deadline_ = order.deadline;
     const int tag = order.tag;
     std::move(order).replace(latest_);
-    if (understudy_ && understudy_->is_waiting() && tag == understudy_tag_) {
-      tags_[understudy_->pid()] = tag;
-      return understudy_->take_on(latest_);
+    if (preforked_ && preforked_->is_waiting() && tag == preforked_tag_) {
+      tags_[preforked_->pid()] = tag;
+      return preforked_->take_on(latest_);
     }
     begin(latest_, tag);
   }
@@ -94,7 +94,7 @@ class Keeping {
   }
 
   void clear(Duration grace) {
-    if (understudy_ && understudy_->is_waiting()) std::exchange(understudy_, {})->send_away();
+    if (preforked_ && preforked_->is_waiting()) std::exchange(preforked_, {})->send_away();
     // This one crossed our answer to the last, and must not end what is run next.
     if (!in_use_ || last_runs_) return;
     const Duration at = monotonic_now() + grace;
@@ -113,8 +113,8 @@ class Keeping {
     std::vector<Exited> exits;
     while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
       const auto tag = tags_.extract(child);
-      if (understudy_ && understudy_->pid() == child) {
-        const std::optional<Launch> declined = std::exchange(understudy_, {})->declined();
+      if (preforked_ && preforked_->pid() == child) {
+        const std::optional<Launch> declined = std::exchange(preforked_, {})->declined();
         if (tag && declined && !kill_at_) {
           begin(*declined, tag.mapped());
           continue;
@@ -168,8 +168,8 @@ class Keeping {
 
   Signals signals_{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
   Channel channel_;
-  std::optional<Understudy> understudy_;
-  std::optional<int> understudy_tag_;
+  std::optional<PreforkedChild> preforked_;
+  std::optional<int> preforked_tag_;
   Launch latest_;
   std::optional<Launch> last_;
   std::map<pid_t, int> tags_;
@@ -184,12 +184,12 @@ class Keeping {
   bool leaving_ = false;
 };
 
-std::optional<Understudy> take_understudy(Strings& arguments) {
-  if (arguments.size() != 2 || arguments[0] != "--understudy") return std::nullopt;
+std::optional<PreforkedChild> take_preforked(Strings& arguments) {
+  if (arguments.size() != 2 || arguments[0] != "--preforked") return std::nullopt;
   const pid_t pid = parse_number<pid_t>(arguments[1]).value_or(0);
-  if (pid <= 1 || fcntl(kUnderstudyFd, F_SETFD, FD_CLOEXEC) != 0) return std::nullopt;
+  if (pid <= 1 || fcntl(kPreforkedFd, F_SETFD, FD_CLOEXEC) != 0) return std::nullopt;
   arguments.clear();
-  return Understudy(pid, Fd(kUnderstudyFd));
+  return PreforkedChild(pid, Fd(kPreforkedFd));
 }
 
 Result<Channel> open_channel(const Strings& arguments) {
@@ -212,7 +212,7 @@ Result<Channel> open_channel(const Strings& arguments) {
 
 int main(int argc, char** argv) {
   coord::Strings arguments(argv + 1, argv + argc);
-  auto understudy = coord::keeping::take_understudy(arguments);
+  auto preforked = coord::keeping::take_preforked(arguments);
   auto channel = coord::keeping::open_channel(arguments);
   if (!channel) {
     fmt::print(stderr, "coord-keeper: {}\n", channel.error().message);
@@ -221,5 +221,5 @@ int main(int argc, char** argv) {
   coord::become_subreaper();
   // A keeper that is stopped when its agent dies must still end its tree.
   prctl(PR_SET_PDEATHSIG, SIGCONT);
-  coord::keeping::Keeping(std::move(*channel), std::move(understudy)).serve();
+  coord::keeping::Keeping(std::move(*channel), std::move(preforked)).serve();
 }

@@ -22,7 +22,7 @@ Result<> Output::open(const fs::path& fifo, std::optional<int> rank, Tap tap) {
   auto fd = open_file(fifo, O_RDWR | O_NONBLOCK);
   COORD_TRY(fd);
   Stream& stream =
-      streams_.emplace_back(Stream{std::move(*fd), std::move(tap), Scanner(patterns_)});
+      streams_.emplace_back(Stream{std::move(*fd), std::move(tap), PatternScanner(patterns_)});
   if (rank) {
     stream.prefix = fmt::format("[rank {}] ", *rank);
     stream.own_log.emplace(sink_for(rank_log_name(*rank)));

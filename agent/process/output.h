@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "agent/process/capped_log.h"
-#include "agent/process/scanner.h"
+#include "agent/process/pattern_scanner.h"
 #include "common/base/lines.h"
 #include "common/base/masking.h"
 #include "common/os/files.h"
@@ -37,7 +37,7 @@ class Output {
   struct Stream {
     Fd fifo;
     Tap tap;
-    Scanner scanner;
+    PatternScanner scanner;
     std::string prefix;
     std::optional<CappedLog> own_log;
     LineSplitter lines{16 << 10};

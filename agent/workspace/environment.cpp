@@ -32,12 +32,13 @@ std::size_t ports_needed(const ShardSpec& spec) {
   return spec.ports.size() + (spec.launcher == Launcher::None ? 0 : 1);
 }
 
-Environment attempt_environment(Environment inherited, const Site& site, const NodeInfo& node,
-                                const std::vector<int>& ports, const fs::path& tmp) {
-  const Assignment& assignment = site.assignment;
-  const ShardSpec& spec = site.spec();
+Environment attempt_environment(Environment inherited, const AttemptContext& context,
+                                const NodeInfo& node, const std::vector<int>& ports,
+                                const fs::path& tmp) {
+  const Assignment& assignment = context.assignment;
+  const ShardSpec& spec = context.spec();
   Environment env = std::move(inherited);
-  for (const auto& [name, value] : spec.env) env[name] = value.resolve(site.folders);
+  for (const auto& [name, value] : spec.env) env[name] = value.resolve(context.folders);
   for (std::size_t i = 0; i < spec.ports.size(); ++i) env[spec.ports[i]] = std::to_string(ports[i]);
 
   Strings ids;
@@ -54,16 +55,16 @@ Environment attempt_environment(Environment inherited, const Site& site, const N
   env["COORD_NODE"] = node.name;
   env["COORD_SHARD"] = spec.id;
   env["COORD_ATTEMPT"] = std::to_string(assignment.number);
-  env["COORD_OUT"] = site.folders.out;
+  env["COORD_OUT"] = context.folders.out;
   env["TMPDIR"] = tmp;
-  env["PWD"] = site.base.cwd;
+  env["PWD"] = context.base.cwd;
   if (spec.launcher != Launcher::None) {
     env["NNODES"] = std::to_string(assignment.peers.size());
     env["NODE_RANK"] = std::to_string(assignment.seat);
-    env["MASTER_ADDR"] = site.is_on_one_host() ? "127.0.0.1" : assignment.peers.front().address;
+    env["MASTER_ADDR"] = context.is_on_one_host() ? "127.0.0.1" : assignment.peers.front().address;
     env["MASTER_PORT"] = std::to_string(ports.back());
     // Gloo would take the address of the host's name, which is often one of loopback.
-    const std::string device = site.is_on_one_host() ? "lo" : interface_with(node.address);
+    const std::string device = context.is_on_one_host() ? "lo" : interface_with(node.address);
     if (!device.empty()) env.emplace("GLOO_SOCKET_IFNAME", device);
   }
   return env;

@@ -1,13 +1,14 @@
 // The variables that an attempt sees.
 #pragma once
 
-#include "agent/process/site.h"
+#include "agent/process/attempt_context.h"
 
 namespace coord {
 
 // `ports` has one for each of the shard's, and one more for a launcher.
-Environment attempt_environment(Environment inherited, const Site& site, const NodeInfo& node,
-                                const std::vector<int>& ports, const fs::path& tmp);
+Environment attempt_environment(Environment inherited, const AttemptContext& context,
+                                const NodeInfo& node, const std::vector<int>& ports,
+                                const fs::path& tmp);
 
 std::size_t ports_needed(const ShardSpec& spec);
 

@@ -20,7 +20,7 @@ struct AgentOptions {
   std::optional<int> simulate_gpus;
   std::string simulate_file;  // An inventory that has a node of this name.
   int lifeline = -1;
-  std::optional<int> attach;  // See agent/cli/attachment.h.
+  std::optional<int> attach;  // See agent/session/attachment.h.
 };
 
 struct GpusOptions {

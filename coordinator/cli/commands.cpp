@@ -12,11 +12,11 @@
 #include "coordinator/cli/foreign_files.h"
 #include "coordinator/cli/listing.h"
 #include "coordinator/cli/load_plan.h"
-#include "coordinator/cli/run_loop.h"
+#include "coordinator/console/plan_text.h"
 #include "coordinator/core/dry_run.h"
-#include "coordinator/core/tally.h"
-#include "coordinator/report/plan_text.h"
 #include "coordinator/report/result_files.h"
+#include "coordinator/run/run_loop.h"
+#include "coordinator/state/tally.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/workspace/git.h"
 
@@ -36,25 +36,25 @@ bool has_mistakes(const Batch& batch, const RunRules& rules) {
   return any;
 }
 
-struct Plan {
+struct StartedPlan {
   std::shared_ptr<Planner> planner;
   Batch first;
 };
 
-std::optional<Plan> start_plan(WhatOptions& what) {
+std::optional<StartedPlan> start_plan(WhatOptions& what) {
   auto planner = load_plan(what);
   if (!planner) {
     fmt::print(stderr, "{}\n", trim(planner.error().message));
     return std::nullopt;
   }
-  Plan plan{std::make_shared<Planner>(std::move(*planner))};
+  StartedPlan plan{std::make_shared<Planner>(std::move(*planner))};
   plan.first = plan.planner->start();
   if (has_mistakes(plan.first, plan.planner->rules())) return std::nullopt;
   return plan;
 }
 
 // A run leaves this check to an agent, whose files may differ from this machine's.
-std::set<std::string> stale_targets(const Plan& plan) {
+std::set<std::string> stale_targets(const StartedPlan& plan) {
   std::set<std::string> stale;
   for (const ShardSpec& task : plan.first.shards) {
     for (const PathGlob& target : compile_globs(task.targets)) {
@@ -100,7 +100,7 @@ RunStarted describe_run(const RunCommand& command, const Planner& planner) {
 }
 
 Result<RunLoop::Parts> prepare(const RunCommand& command, const std::shared_ptr<Planner>& planner) {
-  return RunLoop::prepare(command, planner, [&] {
+  return RunLoop::prepare(command.settings(), planner, [&] {
     return command.out ? RunDirectory::create_at(*command.out)
                        : RunDirectory::create_default(planner->rules().root);
   });
@@ -124,7 +124,7 @@ Discovered discover(RunCommand& command, RunLoop::Purpose purpose) {
   auto parts = prepare(command, plan->planner);
   if (!parts) return {refuse(parts.error())};
   if (purpose == RunLoop::Purpose::Plan) plan->first.shards.push_back(RunLoop::roll_call());
-  RunLoop loop(command, purpose, Coordinator(describe_run(command, *plan->planner)),
+  RunLoop loop(command.settings(), purpose, Coordinator(describe_run(command, *plan->planner)),
                std::move(*parts));
   const int code = loop.run(std::move(plan->first));
   if (code > 128) return {code};
@@ -158,8 +158,8 @@ int execute(RunCommand command) {
   parts->directory.mark_as_last(plan->planner->rules().root);
   if (auto removed = remove_old_outputs(plan->planner->rules()); !removed)
     return refuse(removed.error());
-  return RunLoop(command, RunLoop::Purpose::Run, Coordinator(describe_run(command, *plan->planner)),
-                 std::move(*parts))
+  return RunLoop(command.settings(), RunLoop::Purpose::Run,
+                 Coordinator(describe_run(command, *plan->planner)), std::move(*parts))
       .run(std::move(plan->first));
 }
 

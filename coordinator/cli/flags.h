@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "coordinator/cli/options.h"
-#include "coordinator/starter/usage.h"
+#include "coordinator/cli/usage.h"
 
 namespace coord {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "coordinator/coverage/merge_files.h"
-#include "coordinator/manifest/planner.h"
+#include "coordinator/plan/planner.h"
 
 namespace coord {
 

@@ -1,7 +1,7 @@
 // The output of `coord list`. With an `explainer`, it also says which rule set what.
 #pragma once
 
-#include "coordinator/manifest/planner.h"
+#include "coordinator/plan/planner.h"
 
 namespace coord {
 

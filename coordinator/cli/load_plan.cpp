@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "coordinator/core/tally.h"
-#include "coordinator/manifest/edits.h"
+#include "coordinator/plan/edits.h"
+#include "coordinator/state/tally.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/workspace/git.h"
 #include "coordinator/workspace/secrets.h"

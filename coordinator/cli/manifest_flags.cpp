@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "coordinator/cli/flags.h"
-#include "coordinator/starter/first_manifest.h"
-#include "coordinator/starter/yaml_text.h"
+#include "coordinator/init/first_manifest.h"
+#include "coordinator/init/yaml_text.h"
 
 namespace coord {
 namespace {

@@ -3,10 +3,10 @@
 #include <variant>
 
 #include "coordinator/cli/past_run.h"
-#include "coordinator/cluster/node_source.h"
 #include "coordinator/coverage/merge_files.h"
-#include "coordinator/manifest/planner.h"
-#include "coordinator/starter/implied_manifest.h"
+#include "coordinator/init/implied_manifest.h"
+#include "coordinator/plan/planner.h"
+#include "coordinator/run/settings.h"
 
 namespace coord {
 
@@ -27,6 +27,8 @@ struct RunCommand {
   std::optional<std::string> out;
   std::optional<std::string> history;
   Strings where_flags;  // As given, for `resume`.
+
+  [[nodiscard]] RunSettings settings() const { return {nodes, wait, what.plan.vars}; }
 };
 
 struct ListCommand {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "coordinator/core/tally.h"
-#include "coordinator/core/verdict.h"
 #include "coordinator/report/evidence.h"
+#include "coordinator/state/tally.h"
+#include "coordinator/state/verdict.h"
 #include "coordinator/store/run_directory.h"
 
 namespace coord {

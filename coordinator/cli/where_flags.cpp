@@ -3,7 +3,7 @@
 #include "common/model/inventory_file.h"
 #include "common/os/host.h"
 #include "coordinator/cli/flags.h"
-#include "coordinator/cluster/host_list.h"
+#include "coordinator/nodes/host_list.h"
 
 namespace coord {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "coordinator/core/coordinator.h"
-#include "coordinator/core/measures.h"
-#include "coordinator/core/verdict.h"
+#include "coordinator/metrics/measures.h"
+#include "coordinator/state/verdict.h"
 
 namespace coord {
 namespace {
@@ -30,7 +30,7 @@ std::optional<std::size_t> awaited_seat(const Attempt* attempt, NodeIndex node) 
 
 }  // namespace
 
-void Coordinator::start_attempt(const Turn& turn, std::vector<Seat> seats) {
+void Coordinator::start_attempt(const WorkItem& turn, std::vector<Seat> seats) {
   const AttemptId id = state_.last_attempt + 1;
   record(AttemptStarted{id, lowest_free_number(state_.shards[turn.shard]), turn, std::move(seats)});
   musters_[id] = {};
@@ -210,7 +210,7 @@ void Coordinator::close_attempt(AttemptId id) {
 // Without a fault, its GPUs turned out to be busy, or it was asked to give up its place.
 void Coordinator::withdraw_attempt(const Attempt& attempt, const std::string& fault,
                                    const std::string& given_up) {
-  const Turn turn = attempt.turn;
+  const WorkItem turn = attempt.turn;
   const std::string reason = fault.empty() ? "" : "no node could start it: " + fault;
   const ShardSpec& spec = state_.shards[turn.shard].spec;
   record(AttemptWithdrawn{attempt.id});

@@ -5,9 +5,9 @@
 
 #include "common/base/check.h"
 
-#include "coordinator/core/measures.h"
-#include "coordinator/core/tally.h"
-#include "coordinator/core/verdict.h"
+#include "coordinator/metrics/measures.h"
+#include "coordinator/state/tally.h"
+#include "coordinator/state/verdict.h"
 
 namespace coord {
 
@@ -88,14 +88,14 @@ void Coordinator::admit(ShardIndex shard) {
 void Coordinator::queue_parts(ShardIndex index) {
   const Shard& shard = state_.shards[index];
   if (state_.stopping && is_stopped(shard.spec)) return end_unrun(index, state_.stopping->reason);
-  std::vector<Turn> turns = turns_left(shard, index, parts_of(state_, shard));
+  std::vector<WorkItem> turns = work_left(shard, index, parts_of(state_, shard));
   open_.at(index).parts_left = static_cast<int>(turns.size());
   if (turns.empty()) return conclude_shard(index);
-  for (Turn& turn : turns)
+  for (WorkItem& turn : turns)
     enqueue(std::move(turn), shard.has_unheard_attempt() ? resumed_hold_ : Duration{});
 }
 
-void Coordinator::enqueue(Turn turn, Duration not_before) {
+void Coordinator::enqueue(WorkItem turn, Duration not_before) {
   const Standing standing = estimates_.standing_of(state_, turn);
   Demand demand = demand_of(state_.shards[turn.shard].spec, turn);
   queue_.push(std::move(demand), std::move(turn), standing, not_before);
@@ -122,12 +122,13 @@ void Coordinator::conclude_shard(ShardIndex index) {
   Open& open = open_.at(index);
   const Shard& shard = state_.shards[index];
   if (state_.stopping && open.unfinished.empty()) open.unfinished = state_.stopping->reason;
-  const std::vector<Turn> owed = open.unfinished.empty() ? owed_turns(shard) : std::vector<Turn>{};
+  const std::vector<WorkItem> owed =
+      open.unfinished.empty() ? owed_work(shard) : std::vector<WorkItem>{};
   if (!owed.empty()) {
     in_doubt_.erase(index);
     failures_.erase(index);
     open.parts_left = static_cast<int>(owed.size());
-    for (const Turn& turn : owed) enqueue(turn);
+    for (const WorkItem& turn : owed) enqueue(turn);
     return;
   }
   Judgement verdict =
@@ -179,8 +180,10 @@ void Coordinator::end_shard(ShardIndex shard, Judgement verdict) {
 void Coordinator::stop(StopCause cause, const std::string& reason) {
   if (state_.stopping && state_.stopping->cause >= cause) return;
   record(RunStopping{cause, reason});
-  const auto stopped = [&](const Turn& turn) { return is_stopped(state_.shards[turn.shard].spec); };
-  for (const Turn& turn : queue_.remove_if(stopped)) drop_part(turn.shard, reason);
+  const auto stopped = [&](const WorkItem& turn) {
+    return is_stopped(state_.shards[turn.shard].spec);
+  };
+  for (const WorkItem& turn : queue_.remove_if(stopped)) drop_part(turn.shard, reason);
   for (const ShardIndex shard : dependencies_.release_all()) to_admit_.push_back(shard);
   for (const auto& [attempt, shard] : std::map(state_.running)) {
     if (!is_stopped(state_.shards[shard].spec)) continue;

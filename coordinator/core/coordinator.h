@@ -4,10 +4,10 @@
 
 #include "common/model/messages.h"
 #include "coordinator/core/dependencies.h"
-#include "coordinator/core/estimates.h"
-#include "coordinator/core/queue.h"
-#include "coordinator/core/reservations.h"
 #include "coordinator/core/suspicion.h"
+#include "coordinator/schedule/estimates.h"
+#include "coordinator/schedule/queue.h"
+#include "coordinator/schedule/reservations.h"
 
 namespace coord {
 
@@ -120,7 +120,7 @@ class Coordinator {
 
   void admit(ShardIndex shard);
   void queue_parts(ShardIndex index);
-  void enqueue(Turn turn, Duration not_before = {});
+  void enqueue(WorkItem turn, Duration not_before = {});
   void end_unrun(ShardIndex index, const std::string& reason);
   void drop_part(ShardIndex shard, const std::string& reason);
   void finish_part(ShardIndex shard);
@@ -135,9 +135,9 @@ class Coordinator {
   void schedule();
   void review_nodes();
   void replan();
-  bool start_if_room(const Turn& turn, Reach reach, const std::set<Hardware>& barred,
+  bool start_if_room(const WorkItem& turn, Reach reach, const std::set<Hardware>& barred,
                      bool is_reserved);
-  bool leave_out_if_unfit(const Turn& turn);
+  bool leave_out_if_unfit(const WorkItem& turn);
   void move_waiting_attempts(const std::set<Hardware>& barred);
 
   // In splitting.cpp.
@@ -145,14 +145,14 @@ class Coordinator {
   [[nodiscard]] std::size_t portions_wanted(const ShardSpec& spec, Duration time,
                                             Duration start_up) const;
   void split_shards();
-  [[nodiscard]] std::optional<CaseShare> share_of(const Turn& turn) const;
+  [[nodiscard]] std::optional<CaseShare> share_of(const WorkItem& turn) const;
 
   // In resumption.cpp.
   void close_broken_attempt(AttemptId id);
   void recall_suspicion();
 
   // In inquiries.cpp.
-  [[nodiscard]] std::string reason_to_wait(const Turn& turn) const;
+  [[nodiscard]] std::string reason_to_wait(const WorkItem& turn) const;
 
   // In trials.cpp.
   void weigh_evidence();
@@ -166,7 +166,7 @@ class Coordinator {
   void count_refusal(NodeIndex node, const NodeReport& report);
 
   // In attempts.cpp.
-  void start_attempt(const Turn& turn, std::vector<Seat> seats);
+  void start_attempt(const WorkItem& turn, std::vector<Seat> seats);
   void assign(const Attempt& attempt, std::size_t seat, const std::vector<int>& ports);
   void on_reserved(const Attempt& attempt, std::size_t seat, const std::vector<int>& ports);
   void on_status(NodeIndex node, NodeStatus status);

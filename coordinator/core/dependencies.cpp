@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "coordinator/core/tally.h"
+#include "coordinator/state/tally.h"
 
 namespace coord {
 

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "coordinator/core/state.h"
+#include "coordinator/state/state.h"
 
 namespace coord {
 

@@ -37,7 +37,7 @@ State dry_run(RunStarted run, const std::vector<NodeInfo>& nodes, std::vector<Sh
   const auto on_assign = [&](NodeIndex node, const Assignment& assignment) {
     core.receive(node, Reserved{assignment.attempt});
     if (assignment.seat > 0) return;
-    const Turn& turn = state.running_attempt(assignment.attempt)->turn;
+    const WorkItem& turn = state.running_attempt(assignment.attempt)->turn;
     const std::size_t portions = std::max<std::size_t>(state.shards[turn.shard].portions.size(), 1);
     const Duration time =
         core.estimates()

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "coordinator/core/coordinator.h"
-#include "coordinator/core/misfit.h"
+#include "coordinator/schedule/misfit.h"
 
 namespace coord {
 
@@ -10,7 +10,7 @@ std::optional<std::string> Coordinator::obstacle() const {
   for (const auto& [id, reason] : state_.waiting) {
     return fmt::format("{}: {}", state_.shards[state_.running.at(id)].spec.id, reason);
   }
-  for (const Turn* turn : queue_.fronts()) {
+  for (const WorkItem* turn : queue_.fronts()) {
     const ShardSpec& spec = state_.shards[turn->shard].spec;
     if (const auto unfit = misfit(state_, spec.demand)) return spec.id + " " + unfit->reason;
     if (const auto busy = busy_obstacle(state_, spec.demand))
@@ -22,7 +22,7 @@ std::optional<std::string> Coordinator::obstacle() const {
   return std::nullopt;
 }
 
-std::string Coordinator::reason_to_wait(const Turn& turn) const {
+std::string Coordinator::reason_to_wait(const WorkItem& turn) const {
   const Demand demand = demand_of(state_.shards[turn.shard].spec, turn);
   if (roster_ == Roster::Gathering) return "for the nodes to join";
   if (const auto unfit = misfit(state_, demand)) return "for more nodes: it " + unfit->reason;

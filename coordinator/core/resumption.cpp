@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "coordinator/core/coordinator.h"
-#include "coordinator/core/measures.h"
-#include "coordinator/core/tally.h"
-#include "coordinator/core/verdict.h"
+#include "coordinator/metrics/measures.h"
+#include "coordinator/state/tally.h"
+#include "coordinator/state/verdict.h"
 
 namespace coord {
 

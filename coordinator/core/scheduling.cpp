@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "coordinator/core/coordinator.h"
-#include "coordinator/core/misfit.h"
+#include "coordinator/schedule/misfit.h"
 
 namespace coord {
 
@@ -14,12 +14,12 @@ void Coordinator::schedule() {
   replan();
   Reservations reserved(suspicion_.paused());
   const auto taker = [&](Reach reach) {
-    return [&, reach](const Turn& turn, std::optional<Duration> time) {
+    return [&, reach](const WorkItem& turn, std::optional<Duration> time) {
       return start_if_room(turn, reach, reserved.barred_to(time), !reserved.empty()) ||
              (reach == Reach::Free && leave_out_if_unfit(turn));
     };
   };
-  const auto reserve = [&](const Turn& turn) {
+  const auto reserve = [&](const WorkItem& turn) {
     const Demand demand = demand_of(state_.shards[turn.shard].spec, turn);
     const bool can_starve = demand.exclusive || demand.all_gpus || demand.gpus > 1 ||
                             demand.nodes > 1 || demand.cpus > 1 ||
@@ -53,7 +53,7 @@ void Coordinator::replan() {
   planned_for_ = size;
   queue_.set_scale(estimates_.scale());
   if (estimates_.take_revised())
-    queue_.revise([&](const Turn& turn) { return estimates_.standing_of(state_, turn); });
+    queue_.revise([&](const WorkItem& turn) { return estimates_.standing_of(state_, turn); });
   if (queue_.group_count() < 2) return;
   Sketch sketch{.groups = queue_.sketch()};
   for (NodeIndex index = 0; index < state_.nodes.size(); ++index) {
@@ -69,7 +69,7 @@ void Coordinator::replan() {
   queue_.set_order(best_order(sketch));
 }
 
-bool Coordinator::start_if_room(const Turn& turn, Reach reach, const std::set<Hardware>& barred,
+bool Coordinator::start_if_room(const WorkItem& turn, Reach reach, const std::set<Hardware>& barred,
                                 bool is_reserved) {
   const ShardSpec& spec = state_.shards[turn.shard].spec;
   if (spec.role == Role::Expansion) {
@@ -99,7 +99,7 @@ bool Coordinator::start_if_room(const Turn& turn, Reach reach, const std::set<Ha
   return true;
 }
 
-bool Coordinator::leave_out_if_unfit(const Turn& turn) {
+bool Coordinator::leave_out_if_unfit(const WorkItem& turn) {
   const Shard& shard = state_.shards[turn.shard];
   const auto pretends = [](const Node& node) {
     return node.info.inventory.simulated || (node.lost && node.taken.empty());
@@ -131,8 +131,8 @@ void Coordinator::move_waiting_attempts(const std::set<Hardware>& barred) {
     const Leeway without_it{Reach::Free, &barred, &attempt};
     const std::vector<Seat> free =
         place(state_, demand_of(state_.shards[attempt.turn.shard].spec, attempt.turn), without_it);
-    const std::vector<const Turn*> queued = queue_.fronts();
-    const bool is_in_the_way = std::any_of(queued.begin(), queued.end(), [&](const Turn* turn) {
+    const std::vector<const WorkItem*> queued = queue_.fronts();
+    const bool is_in_the_way = std::any_of(queued.begin(), queued.end(), [&](const WorkItem* turn) {
       return fits(state_, demand_of(state_.shards[turn->shard].spec, *turn), without_it);
     });
     if (!is_in_the_way && (free.empty() || free == attempt.seats)) continue;
@@ -144,7 +144,7 @@ void Coordinator::move_waiting_attempts(const std::set<Hardware>& barred) {
 void Coordinator::give_up_waiting(Duration wait) {
   const std::string waited = fmt::format("the --wait of {} passed: ", format_duration(wait));
   const std::string other_run = state_.waiting.empty() ? "" : state_.waiting.begin()->second;
-  const auto give_up = [&](const Turn& turn, std::optional<Duration> /*time*/) {
+  const auto give_up = [&](const WorkItem& turn, std::optional<Duration> /*time*/) {
     const Demand& demand = state_.shards[turn.shard].spec.demand;
     const std::string reason = busy_obstacle(state_, demand).value_or(other_run);
     if (reason.empty() || misfit(state_, demand)) return false;

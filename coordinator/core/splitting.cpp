@@ -109,7 +109,7 @@ void Coordinator::split_shards() {
   }
 }
 
-std::optional<CaseShare> Coordinator::share_of(const Turn& turn) const {
+std::optional<CaseShare> Coordinator::share_of(const WorkItem& turn) const {
   const std::vector<Portion>& portions = state_.shards[turn.shard].portions;
   if (portions.empty()) return std::nullopt;
   const Portion& own = portions[turn.part % portions.size()];

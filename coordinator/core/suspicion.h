@@ -2,7 +2,7 @@
 // elsewhere. Only a control decides: one of those tests, run on the suspect.
 #pragma once
 
-#include "coordinator/core/placement.h"
+#include "coordinator/schedule/placement.h"
 
 namespace coord {
 

@@ -1,8 +1,8 @@
 // The coordinator's side of "test or hardware?": controls, quarantines, and the verdicts that wait
 // for them.
 #include "coordinator/core/coordinator.h"
-#include "coordinator/core/misfit.h"
-#include "coordinator/core/tally.h"
+#include "coordinator/schedule/misfit.h"
+#include "coordinator/state/tally.h"
 
 namespace coord {
 

@@ -8,7 +8,7 @@
 
 namespace coord {
 
-// A part as Intake has stored it. Its gaps are masked, and all else is restored.
+// A part as LogReceiver has stored it. Its gaps are masked, and all else is restored.
 Result<CoveragePart> read_part(const fs::path& file, const SecretValues& secrets);
 
 SourceCoverage with_aliases(SourceCoverage sources, const SecretValues& secrets);

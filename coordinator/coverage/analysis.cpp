@@ -2,8 +2,8 @@
 
 #include "common/base/hash.h"
 #include "common/base/json_fields.h"
-#include "coordinator/core/tally.h"
 #include "coordinator/coverage/aliased_coverage.h"
+#include "coordinator/state/tally.h"
 #include "coordinator/store/layout.h"
 
 namespace coord {

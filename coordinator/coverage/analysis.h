@@ -3,7 +3,7 @@
 
 #include "common/coverage/part.h"
 #include "common/os/files.h"
-#include "coordinator/core/state.h"
+#include "coordinator/state/state.h"
 #include "coordinator/workspace/secret_values.h"
 
 namespace coord {

@@ -1,8 +1,8 @@
 // What a run was meant to measure, and has no record of.
 #pragma once
 
-#include "coordinator/core/state.h"
 #include "coordinator/coverage/changed_lines.h"
+#include "coordinator/state/state.h"
 
 namespace coord {
 

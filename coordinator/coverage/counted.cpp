@@ -1,6 +1,6 @@
 #include "coordinator/coverage/counted.h"
 
-#include "coordinator/core/tally.h"
+#include "coordinator/state/tally.h"
 
 namespace coord {
 namespace {

@@ -1,7 +1,7 @@
 // Which of a shard's attempts its coverage is made of.
 #pragma once
 
-#include "coordinator/core/state.h"
+#include "coordinator/state/state.h"
 
 namespace coord {
 

@@ -4,7 +4,6 @@
 
 #include "common/coverage/lcov.h"
 #include "common/coverage/python_data.h"
-#include "coordinator/core/tally.h"
 #include "coordinator/coverage/aliased_coverage.h"
 #include "coordinator/coverage/analysis.h"
 #include "coordinator/coverage/blind_spots.h"
@@ -12,6 +11,7 @@
 #include "coordinator/coverage/counted.h"
 #include "coordinator/coverage/gate.h"
 #include "coordinator/coverage/html_report.h"
+#include "coordinator/state/tally.h"
 
 namespace coord {
 namespace {

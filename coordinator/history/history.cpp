@@ -12,8 +12,8 @@
 #include "common/os/process.h"
 #include "common/os/signals.h"
 #include "common/os/stale_files.h"
-#include "coordinator/core/tally.h"
-#include "coordinator/history/lessons.h"
+#include "coordinator/history/history_record.h"
+#include "coordinator/state/tally.h"
 
 namespace coord {
 namespace {
@@ -249,17 +249,17 @@ Result<> History::record(const State& state) const {
     // In batches, so that a million cases are never in memory twice.
     constexpr std::size_t kBatch = 1000;
     for (std::size_t first = 0; first < state.shards.size(); first += kBatch) {
-      std::deque<Lesson> lessons;
+      std::deque<HistoryRecord> records;
       std::vector<std::vector<Database::Value>> verdicts;
       std::vector<std::vector<Database::Value>> timings;
       for (std::size_t i = first; i < std::min(first + kBatch, state.shards.size()); ++i) {
-        auto learnt = lesson_of(state, state.shards[i]);
+        auto learnt = record_of(state, state.shards[i]);
         if (!learnt) continue;
-        const Lesson& lesson = lessons.emplace_back(std::move(*learnt));
+        const HistoryRecord& record = records.emplace_back(std::move(*learnt));
         const Database::Blob id{state.shards[i].spec.id};
         verdicts.push_back(
-            {id, std::string_view(&lesson.verdict, 1), Database::Blob{lesson.failed_cases}, run});
-        if (const auto& timing = lesson.timing) {
+            {id, std::string_view(&record.verdict, 1), Database::Blob{record.failed_cases}, run});
+        if (const auto& timing = record.timing) {
           timings.push_back({id, timing->model, timing->time.count(), timing->peak_mib,
                              Database::Blob{timing->cases}, run,
                              std::int64_t{timing->is_exact ? 1 : 0}});

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "common/os/sqlite.h"
-#include "coordinator/core/state.h"
+#include "coordinator/state/state.h"
 
 namespace coord {
 

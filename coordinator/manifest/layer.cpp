@@ -27,12 +27,13 @@ void assign_metric(Layer& layer, const Key& key, const Member& metric, Context& 
 }
 
 void assign(Layer& layer, const Key& key, const Member& member, Context& context) {
-  const bool for_some_shards = layer.origin == Origin::Line || layer.origin == Origin::Override;
+  const bool for_some_shards =
+      layer.origin == Precedence::Line || layer.origin == Precedence::Override;
   if (for_some_shards && key.level != Level::Shard) {
     context.errors.add(
         member.key->at,
         fmt::format("{} holds for a whole suite, so {} can't set it", quote(key.name),
-                    layer.origin == Origin::Line ? "a listed item" : "an override"),
+                    layer.origin == Precedence::Line ? "a listed item" : "an override"),
         "move it to the suite, or make a second suite");
     return;
   }
@@ -66,13 +67,13 @@ std::string kinds_of(const Key& key) {
 
 }  // namespace
 
-const Assignment* Layer::find(std::string_view key) const {
+const KeyValue* Layer::find(std::string_view key) const {
   const auto found = std::find_if(assignments.begin(), assignments.end(),
-                                  [&](const Assignment& each) { return each.key->name == key; });
+                                  [&](const KeyValue& each) { return each.key->name == key; });
   return found == assignments.end() ? nullptr : &*found;
 }
 
-Layer read_layer(const Value& map, Origin origin, Context& context, std::string_view own_key) {
+Layer read_layer(const Value& map, Precedence origin, Context& context, std::string_view own_key) {
   Layer layer{origin, map.at};
   Names names = key_names({});
   if (!own_key.empty()) names.push_back(own_key);
@@ -83,7 +84,7 @@ Layer read_layer(const Value& map, Origin origin, Context& context, std::string_
 }
 
 void check_kind(const Layer& layer, Kind kind, Context& context) {
-  for (const Assignment& assignment : layer.assignments) {
+  for (const KeyValue& assignment : layer.assignments) {
     const Key& key = *assignment.key;
     if (key.kinds.has(kind)) continue;
     std::string hint = fmt::format("it goes with {}", kinds_of(key));
@@ -100,7 +101,7 @@ Winners::Winners(const std::vector<BoundLayer>& layers, std::optional<Kind> kind
   std::unordered_set<std::string_view> variables;
   std::set<std::pair<const Key*, std::string_view>> paths;
   for (const BoundLayer& from : layers) {
-    for (const Assignment& assignment : from.layer->assignments) {
+    for (const KeyValue& assignment : from.layer->assignments) {
       const Key& key = *assignment.key;
       const auto index = static_cast<std::size_t>(&key - suite_keys().data());
       if (kind && !key.kinds.has(*kind)) continue;
@@ -128,7 +129,7 @@ Reader Winners::reader(const Winner& winner, Scope scope, Context& context) cons
   scope.groups = winner.from.groups;
   scope.captures = winner.from.captures;
   scope.leaves_root = sets_cwd_;
-  scope.takes_verbatim = winner.from.layer->origin == Origin::Line;
+  scope.takes_verbatim = winner.from.layer->origin == Precedence::Line;
   if (!winner.assignment->path.empty()) return {context, scope, winner.assignment->path};
   return {
       context, scope,

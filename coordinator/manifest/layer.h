@@ -5,10 +5,10 @@
 
 namespace coord::manifest {
 
-enum class Origin { Defaults, Suite, Line, Override };
+enum class Precedence { Defaults, Suite, Line, Override };
 
 // One value that is inherited as a whole: a key, a part of a group, or a variable.
-struct Assignment {
+struct KeyValue {
   const Key* key = nullptr;
   const Value* name = nullptr;
   const Value* value = nullptr;
@@ -16,16 +16,17 @@ struct Assignment {
 };
 
 struct Layer {
-  Origin origin = Origin::Suite;
+  Precedence origin = Precedence::Suite;
   Position at;
-  std::vector<Assignment> assignments;
+  std::vector<KeyValue> assignments;
 
-  [[nodiscard]] const Assignment* find(std::string_view key) const;
+  [[nodiscard]] const KeyValue* find(std::string_view key) const;
 };
 
 // Checks the names of the keys. Their values are checked when they are applied. `own_key` is one
 // that the caller reads itself.
-Layer read_layer(const Value& map, Origin origin, Context& context, std::string_view own_key = {});
+Layer read_layer(const Value& map, Precedence origin, Context& context,
+                 std::string_view own_key = {});
 
 // Reports the keys that make no sense in a suite of this kind.
 void check_kind(const Layer& layer, Kind kind, Context& context);
@@ -38,7 +39,7 @@ struct BoundLayer {
 };
 
 struct Winner {
-  const Assignment* assignment = nullptr;
+  const KeyValue* assignment = nullptr;
   BoundLayer from;
 };
 

@@ -161,7 +161,7 @@ std::span<const Key> metric_keys() { return kMetricKeys; }
 
 void settle_metrics(const Winners& winners, const Scope& scope, Context& context, Draft& draft) {
   for (const Winner& winner : winners.all()) {
-    const Assignment& assignment = *winner.assignment;
+    const KeyValue& assignment = *winner.assignment;
     const std::string_view key = assignment.key->name;
     if (!key.starts_with(kMetricsPrefix) || context.exhausted()) continue;
     const std::string name = metric_name_in(assignment.path);
@@ -175,7 +175,7 @@ void settle_metrics(const Winners& winners, const Scope& scope, Context& context
                                      quote(name), quote(scope.id), *metric.max),
                          "no value could pass; change one of them");
     } else if (key == "metrics.max_lag" && metric.max_lag && winners.find("each") == nullptr &&
-               winner.from.layer->origin != Origin::Defaults) {
+               winner.from.layer->origin != Precedence::Defaults) {
       context.errors.add(assignment.name->at, "\"max_lag\" needs \"each\"",
                          "add each: node, so that there are other nodes to compare with");
     }

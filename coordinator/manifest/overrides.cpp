@@ -44,7 +44,7 @@ Overrides::Overrides(const Value& list, Context& context) {
 
 void Overrides::add(const Value& written, Context& context) {
   const std::size_t reports = context.errors.reports();
-  Override rule{&written, read_layer(written, Origin::Override, context, "match")};
+  Override rule{&written, read_layer(written, Precedence::Override, context, "match")};
   const bool keys_known = context.errors.reports() == reports;
   if (const Value* match = written.find("match")) {
     read_match(*match, rule, context);
@@ -90,14 +90,14 @@ void Overrides::read_match(const Value& match, Override& rule, Context& context)
 }
 
 void Overrides::note_keys(const Layer& layer) {
-  for (const Assignment& assignment : layer.assignments) keys_.insert(assignment.key->name);
-  if (const Assignment* tags = layer.find("tags")) {
+  for (const KeyValue& assignment : layer.assignments) keys_.insert(assignment.key->name);
+  if (const KeyValue* tags = layer.find("tags")) {
     for (const Value* tag : elements_of(*tags->value)) {
       tags_.insert(tag->text);
       computes_tags_ = computes_tags_ || contains(tag->text, "${{");
     }
   }
-  if (const Assignment* skip = layer.find("skip")) {
+  if (const KeyValue* skip = layer.find("skip")) {
     const std::string& text = skip->value->text;
     may_unskip_ = may_unskip_ || trim(text).empty() || !parse_flag(text).value_or(true) ||
                   contains(text, "${{");

@@ -18,9 +18,9 @@ bool is_one_of(char c, std::string_view characters) {
   return characters.find(c) != std::string::npos;
 }
 
-class Scanner {
+class ScriptLexer {
  public:
-  explicit Scanner(std::string_view script) : rest_(script) {}
+  explicit ScriptLexer(std::string_view script) : rest_(script) {}
 
   std::vector<Spot> scan() {
     while (!rest_.empty()) step();
@@ -234,7 +234,7 @@ class Scanner {
 }  // namespace
 
 std::vector<Spot> find_spots(std::string_view script) {
-  return is_one_of(kHole, script) ? Scanner(script).scan() : std::vector<Spot>();
+  return is_one_of(kHole, script) ? ScriptLexer(script).scan() : std::vector<Spot>();
 }
 
 std::string_view refusal(Spot spot) {

@@ -32,7 +32,7 @@ std::vector<Setting> apply_found(const FoundItem& item, const Winners& winners, 
   std::vector<Setting> applied;
   const auto holds = [&](const char* key, std::string value) {
     const Winner* winner = winners.find(key);
-    if (winner != nullptr && winner->from.layer->origin == Origin::Override) return false;
+    if (winner != nullptr && winner->from.layer->origin == Precedence::Override) return false;
     applied.push_back({key, std::move(value), "the test's own properties"});
     return true;
   };
@@ -76,10 +76,10 @@ std::vector<Setting> apply_found(const FoundItem& item, const Winners& winners, 
 std::string source_of(const Winner& winner) {
   const Layer& layer = *winner.from.layer;
   switch (layer.origin) {
-    case Origin::Defaults: return "defaults at " + file_and_line(winner.assignment->name->at);
-    case Origin::Suite: return "suite at " + file_and_line(winner.assignment->name->at);
-    case Origin::Override: return "override at " + file_and_line(layer.at);
-    case Origin::Line: break;
+    case Precedence::Defaults: return "defaults at " + file_and_line(winner.assignment->name->at);
+    case Precedence::Suite: return "suite at " + file_and_line(winner.assignment->name->at);
+    case Precedence::Override: return "override at " + file_and_line(layer.at);
+    case Precedence::Line: break;
   }
   return fmt::format("line {} of the list", layer.at.source->line_at(layer.at.offset));
 }
@@ -119,7 +119,7 @@ void check_launcher_keys(const Winners& winners, const std::string& id, Context&
   const auto refuse = [&](const char* key, const char* hint) {
     const Winner* winner = winners.find(key);
     if (winner == nullptr || winner->from.layer->origin < chosen->from.layer->origin ||
-        winner->from.layer->origin == Origin::Defaults ||
+        winner->from.layer->origin == Precedence::Defaults ||
         contains(chosen->assignment->value->text, "${{")) {
       return;
     }
@@ -136,7 +136,7 @@ void check_launcher_keys(const Winners& winners, const std::string& id, Context&
 
 }  // namespace
 
-void refuse_nodes_without_launcher(const Assignment& nodes, std::string_view id, Context& context) {
+void refuse_nodes_without_launcher(const KeyValue& nodes, std::string_view id, Context& context) {
   context.errors.add(nodes.value->at,
                      fmt::format("{} has several \"nodes\" but no \"launcher\"", quote(id)),
                      "add launcher: mpi, per_rank or per_node, to start it on each of them");
@@ -162,8 +162,8 @@ std::string ShardMaker::pinned_prefix() const {
   return fmt::format("{}{}=", prefix, name_of(each_));
 }
 
-std::string ShardMaker::id_of(const std::string& item, const Station* station) const {
-  const std::string head = station == nullptr ? entry_id_ : pinned_prefix() + station->name + "]";
+std::string ShardMaker::id_of(const std::string& item, const SweepTarget* target) const {
+  const std::string head = target == nullptr ? entry_id_ : pinned_prefix() + target->name + "]";
   return item.empty() ? head : head + "/" + item;
 }
 
@@ -206,8 +206,8 @@ void ShardMaker::fit_to_each(const Winners& winners, const FoundItem& item, cons
                                          std::string_view fix) {
     const Winner* winner = winners.find(key);
     const bool by_test = winner == nullptr || is_found;
-    if (!by_test && winner->from.layer->origin == Origin::Defaults &&
-        each.from.layer->origin != Origin::Defaults) {
+    if (!by_test && winner->from.layer->origin == Precedence::Defaults &&
+        each.from.layer->origin != Precedence::Defaults) {
       return;
     }
     context_.errors.add(
@@ -260,9 +260,10 @@ Draft ShardMaker::settle_entry(std::vector<Setting>* settings) {
 }
 
 ShardMaker::Shard ShardMaker::settle_item(const FoundItem& item, const Layer* line,
-                                          const Station* station, std::vector<Setting>* settings) {
+                                          const SweepTarget* target,
+                                          std::vector<Setting>* settings) {
   const std::size_t reports = context_.errors.reports();
-  const std::string id = id_of(item.name, station);
+  const std::string id = id_of(item.name, target);
   Shard shard;
   std::vector<Match> matches;
   if (suite_.overrides != nullptr) {
@@ -287,8 +288,8 @@ ShardMaker::Shard ShardMaker::settle_item(const FoundItem& item, const Layer* li
   ShardSpec& spec = shard.draft.spec;
   spec.item = item.name;
   spec.item_is_file = kWithFiles.has(suite_.kind);
-  if (!item.affinity.empty()) spec.demand.affinity = id_of(item.affinity, station);
-  if (station != nullptr) station->pin(spec.demand);
+  if (!item.affinity.empty()) spec.demand.affinity = id_of(item.affinity, target);
+  if (target != nullptr) target->pin(spec.demand);
   if (context_.errors.reports() == reports && !context_.exhausted())
     check_item(winners, line, spec);
   shard.is_valid = context_.errors.reports() == reports && !context_.exhausted();

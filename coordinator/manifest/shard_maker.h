@@ -3,8 +3,8 @@
 
 #include "common/model/findings.h"
 #include "coordinator/manifest/setting.h"
-#include "coordinator/manifest/stations.h"
 #include "coordinator/manifest/suite.h"
+#include "coordinator/manifest/sweep_targets.h"
 
 namespace coord::manifest {
 
@@ -16,7 +16,8 @@ class ShardMaker {
   [[nodiscard]] Each each() const { return each_; }
   // With `each`, how the ids of pinned shards start: "suite[node=". Otherwise empty.
   [[nodiscard]] std::string pinned_prefix() const;
-  [[nodiscard]] std::string id_of(const std::string& item, const Station* station = nullptr) const;
+  [[nodiscard]] std::string id_of(const std::string& item,
+                                  const SweepTarget* target = nullptr) const;
 
   // What holds for the matrix entry, without the values that need an item.
   Draft settle_entry(std::vector<Setting>* settings = nullptr);
@@ -27,7 +28,7 @@ class ShardMaker {
     bool is_valid = false;  // Otherwise the context has the reason.
   };
   // A `run` suite has one item, without a name. `line` is what a `list` command said of the item.
-  Shard settle_item(const FoundItem& item, const Layer* line, const Station* station = nullptr,
+  Shard settle_item(const FoundItem& item, const Layer* line, const SweepTarget* target = nullptr,
                     std::vector<Setting>* settings = nullptr);
 
   // The Discovery or Expansion that finds the entry's items.
@@ -50,6 +51,6 @@ class ShardMaker {
   Each each_ = Each::None;
 };
 
-void refuse_nodes_without_launcher(const Assignment& nodes, std::string_view id, Context& context);
+void refuse_nodes_without_launcher(const KeyValue& nodes, std::string_view id, Context& context);
 
 }  // namespace coord::manifest

@@ -64,13 +64,13 @@ class SuiteReader {
     const Layer*& layer = defaults_[&map];
     if (layer != nullptr) return layer;
     Reader(context_, {}, "defaults").expect(map, Value::Type::Map);
-    layer = &suites_.layers.emplace_back(read_layer(map, Origin::Defaults, context_));
+    layer = &suites_.layers.emplace_back(read_layer(map, Precedence::Defaults, context_));
     const Winners winners({{layer}}, std::nullopt);
     Draft draft;
     for (const Level level : {Level::Suite, Level::Entry, Level::Shard}) {
       winners.apply(level, {}, context_, draft);
     }
-    if (const Assignment* overrides = layer->find("overrides")) read_overrides(*overrides->value);
+    if (const KeyValue* overrides = layer->find("overrides")) read_overrides(*overrides->value);
     return layer;
   }
 
@@ -129,7 +129,7 @@ class SuiteReader {
     }
     const std::size_t reports = context_.errors.reports();
     Suite suite{name.text, name.at};
-    const Layer& own = suites_.layers.emplace_back(read_layer(body, Origin::Suite, context_));
+    const Layer& own = suites_.layers.emplace_back(read_layer(body, Precedence::Suite, context_));
     const bool keys_known = context_.errors.reports() == reports;
     suite.layers.push_back({&own});
     suite.layers.insert(suite.layers.end(), defaults.begin(), defaults.end());
@@ -178,7 +178,7 @@ class SuiteReader {
     const Winner* winner = winners.find("overrides");
     if (winner == nullptr) return;
     suite.overrides = read_overrides(*winner->assignment->value);
-    const bool inherited = winner->from.layer->origin == Origin::Defaults;
+    const bool inherited = winner->from.layer->origin == Precedence::Defaults;
     Scope scope{.kind = suite.kind, .id = suite.name};
     if (!suite.matrix.entries.empty()) scope.matrix = &suite.matrix;
     // What holds in one plain suite holds in all of its kind.
@@ -203,7 +203,7 @@ class SuiteReader {
 
   // Keys that would do nothing, or can't work, without another one.
   void check_partners(const Suite& suite, const Winners& winners) {
-    const auto refuse = [&](const Assignment* assignment, std::string_view partner,
+    const auto refuse = [&](const KeyValue* assignment, std::string_view partner,
                             std::string hint) {
       if (assignment == nullptr || may_have(suite, winners, partner)) return;
       context_.errors.add(assignment->name->at,

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "coordinator/core/misfit.h"
-#include "coordinator/core/tally.h"
 #include "coordinator/report/evidence.h"
+#include "coordinator/schedule/misfit.h"
+#include "coordinator/state/tally.h"
 
 namespace coord {
 namespace {

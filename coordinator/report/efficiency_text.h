@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/core/efficiency.h"
+#include "coordinator/schedule/efficiency.h"
 
 namespace coord {
 

@@ -12,7 +12,7 @@
 #include "common/os/find.h"
 #include "common/os/interruption.h"
 #include "common/os/process.h"
-#include "coordinator/core/tally.h"
+#include "coordinator/state/tally.h"
 
 namespace coord {
 namespace {

@@ -6,9 +6,9 @@
 #include <unordered_set>
 
 #include "common/os/buffered_file.h"
-#include "coordinator/core/tally.h"
-#include "coordinator/core/verdict.h"
 #include "coordinator/report/evidence.h"
+#include "coordinator/state/tally.h"
+#include "coordinator/state/verdict.h"
 
 namespace coord {
 namespace {

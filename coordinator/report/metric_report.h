@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/os/files.h"
-#include "coordinator/core/state.h"
 #include "coordinator/report/style.h"
+#include "coordinator/state/state.h"
 
 namespace coord {
 

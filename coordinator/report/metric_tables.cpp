@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "coordinator/core/scaling.h"
-#include "coordinator/core/sweeps.h"
-#include "coordinator/core/tally.h"
+#include "coordinator/metrics/scaling.h"
+#include "coordinator/metrics/sweeps.h"
 #include "coordinator/report/metric_report.h"
+#include "coordinator/state/tally.h"
 
 namespace coord {
 namespace {

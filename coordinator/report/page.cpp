@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <span>
 
-#include "coordinator/core/efficiency.h"
 #include "coordinator/page/frame.h"
 #include "coordinator/report/causes.h"
 #include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/page_parts.h"
 #include "coordinator/report/summary.h"
+#include "coordinator/schedule/efficiency.h"
 
 namespace coord {
 namespace page {

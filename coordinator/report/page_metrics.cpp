@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <span>
 
-#include "coordinator/core/scaling.h"
-#include "coordinator/core/sweeps.h"
+#include "coordinator/metrics/scaling.h"
+#include "coordinator/metrics/sweeps.h"
 #include "coordinator/report/page_parts.h"
 
 namespace coord::page {

@@ -2,11 +2,11 @@
 
 #include "common/os/find.h"
 #include "common/os/process.h"
-#include "coordinator/core/tally.h"
-#include "coordinator/core/verdict.h"
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/page_parts.h"
 #include "coordinator/report/track_record.h"
+#include "coordinator/state/tally.h"
+#include "coordinator/state/verdict.h"
 
 namespace coord::page {
 namespace {

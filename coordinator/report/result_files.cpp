@@ -6,13 +6,13 @@
 #include "common/base/hash.h"
 #include "common/os/host.h"
 #include "common/os/stale_files.h"
-#include "coordinator/core/tally.h"
 #include "coordinator/report/diagnosis.h"
 #include "coordinator/report/failure_logs.h"
 #include "coordinator/report/junit.h"
 #include "coordinator/report/metric_report.h"
 #include "coordinator/report/page.h"
 #include "coordinator/report/results_json.h"
+#include "coordinator/state/tally.h"
 
 namespace coord {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "common/model/gpu_json.h"
 #include "common/os/buffered_file.h"
-#include "coordinator/core/tally.h"
 #include "coordinator/report/coverage_text.h"
 #include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/shard_json.h"
+#include "coordinator/state/tally.h"
 
 namespace coord {
 namespace {

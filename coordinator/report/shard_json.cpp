@@ -1,11 +1,11 @@
 #include "coordinator/report/shard_json.h"
 
 #include "common/base/json_writer.h"
-#include "coordinator/core/tally.h"
-#include "coordinator/core/verdict.h"
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/metric_report.h"
 #include "coordinator/report/track_record.h"
+#include "coordinator/state/tally.h"
+#include "coordinator/state/verdict.h"
 
 namespace coord {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "coordinator/core/misfit.h"
-#include "coordinator/core/tally.h"
-#include "coordinator/core/verdict.h"
 #include "coordinator/report/coverage_text.h"
 #include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/metric_report.h"
 #include "coordinator/report/track_record.h"
+#include "coordinator/schedule/misfit.h"
+#include "coordinator/state/tally.h"
+#include "coordinator/state/verdict.h"
 
 namespace coord {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "coordinator/core/tally.h"
-#include "coordinator/core/verdict.h"
+#include "coordinator/state/tally.h"
+#include "coordinator/state/verdict.h"
 
 namespace coord {
 

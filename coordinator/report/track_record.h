@@ -1,7 +1,7 @@
 // A shard's result beside those of earlier runs.
 #pragma once
 
-#include "coordinator/core/state.h"
+#include "coordinator/state/state.h"
 
 namespace coord {
 

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "common/os/files.h"
-#include "coordinator/core/state.h"
+#include "coordinator/state/state.h"
 
 namespace coord {
 

@@ -3,7 +3,7 @@
 
 #include "common/model/joining.h"
 #include "common/os/files.h"
-#include "coordinator/core/state.h"
+#include "coordinator/state/state.h"
 
 namespace coord {
 

@@ -7,7 +7,7 @@
 
 #include "common/model/messages.h"
 #include "common/os/process.h"
-#include "coordinator/core/state.h"
+#include "coordinator/state/state.h"
 #include "coordinator/workspace/secret_values.h"
 
 namespace coord {

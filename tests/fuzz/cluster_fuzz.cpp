@@ -3,8 +3,8 @@
 
 #include "common/base/check.h"
 #include "common/wire/tunnel.h"
-#include "coordinator/cluster/host_list.h"
-#include "coordinator/cluster/slurm_output.h"
+#include "coordinator/nodes/host_list.h"
+#include "coordinator/nodes/slurm_output.h"
 
 namespace coord {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "common/base/check.h"
-#include "coordinator/report/ci_log.h"
+#include "coordinator/console/ci_log.h"
 #include "coordinator/report/nccl_warnings.h"
 #include "coordinator/report/rank_groups.h"
 #include "coordinator/report/style.h"

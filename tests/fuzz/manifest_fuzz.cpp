@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "common/base/check.h"
-#include "coordinator/manifest/planner.h"
+#include "coordinator/plan/planner.h"
 #include "tests/unit/manifest/memory_disk.h"
 
 namespace coord {

@@ -4,9 +4,9 @@
 
 #include "common/base/check.h"
 #include "common/wire/codec.h"
-#include "coordinator/cluster/hub.h"
 #include "coordinator/core/coordinator.h"
-#include "coordinator/core/verdict.h"
+#include "coordinator/nodes/hub.h"
+#include "coordinator/state/verdict.h"
 #include "coordinator/store/layout.h"
 #include "coordinator/workspace/secrets.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/core/state.h"
+#include "coordinator/state/state.h"
 #include "tests/sim/world.h"
 
 namespace coord::sim {

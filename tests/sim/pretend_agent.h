@@ -6,7 +6,7 @@ namespace coord::sim {
 
 class PretendJob;
 
-// An agent process, which does with the real Link what agent/cli/session.cpp does.
+// An agent process, which does with the real Link what agent/session/session.cpp does.
 class PretendAgent {
  public:
   PretendAgent(World& world, int node, NodeInfo info);

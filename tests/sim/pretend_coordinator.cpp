@@ -64,7 +64,7 @@ void PretendCoordinator::carry_out(Step step) {
     if (const auto* assign = std::get_if<Assign>(&send.message)) {
       const Assignment& given = assign->assignment;
       const Attempt* attempt = core_.state().running_attempt(given.attempt);
-      const Turn turn = attempt != nullptr ? attempt->turn : Turn{};
+      const WorkItem turn = attempt != nullptr ? attempt->turn : WorkItem{};
       const std::string& shard =
           given.spec.task_name.empty() ? given.spec.id : given.spec.task_name;
       label =

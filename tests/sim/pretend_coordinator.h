@@ -1,7 +1,7 @@
 #pragma once
 
-#include "coordinator/cluster/hub.h"
 #include "coordinator/core/coordinator.h"
+#include "coordinator/nodes/hub.h"
 #include "tests/sim/disk.h"
 
 namespace coord::sim {

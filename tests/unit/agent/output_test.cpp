@@ -2,8 +2,8 @@
 
 #include "agent/frameworks/ctest_listing.h"
 #include "agent/process/capped_log.h"
+#include "agent/process/pattern_scanner.h"
 #include "agent/process/ports.h"
-#include "agent/process/scanner.h"
 
 namespace coord {
 namespace {
@@ -31,8 +31,8 @@ TEST(CappedLog, KeepsAllUpToTheCapAndThenTheStartAndTheEnd) {
   EXPECT_TRUE(kept.ends_with("]\n" + text.substr(text.size() - CappedLog::kTailBytes)));
 }
 
-TEST(Scanner, FindsAMatchAcrossWindowsAndInventsNoAnchorAtTheirEdges) {
-  Scanner scanner({"needle\\nthread", "^x", "x$", "\\Aa", "z\\z", "ne$"});
+TEST(PatternScanner, FindsAMatchAcrossWindowsAndInventsNoAnchorAtTheirEdges) {
+  PatternScanner scanner({"needle\\nthread", "^x", "x$", "\\Aa", "z\\z", "ne$"});
   scanner.feed("a" + std::string(1 << 20, 'x') + "nee");
   scanner.feed("dle\nthread" + std::string(1 << 20, 'x'));
   scanner.feed("z");

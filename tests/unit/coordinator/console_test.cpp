@@ -1,9 +1,9 @@
-#include "coordinator/report/console.h"
+#include "coordinator/console/console.h"
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "coordinator/report/live_view.h"
+#include "coordinator/console/live_view.h"
 #include "tests/unit/coordinator/fake_cluster.h"
 
 namespace coord {

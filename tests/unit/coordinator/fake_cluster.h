@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "coordinator/core/coordinator.h"
-#include "coordinator/core/tally.h"
+#include "coordinator/state/tally.h"
 #include "coordinator/store/journal.h"
 
 namespace coord {

@@ -1,8 +1,8 @@
-#include "coordinator/cluster/host_list.h"
+#include "coordinator/nodes/host_list.h"
 
 #include <gmock/gmock.h>
 
-#include "coordinator/cluster/slurm_output.h"
+#include "coordinator/nodes/slurm_output.h"
 
 namespace coord {
 namespace {

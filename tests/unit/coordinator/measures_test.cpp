@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "coordinator/core/scaling.h"
-#include "coordinator/core/sweeps.h"
+#include "coordinator/metrics/scaling.h"
+#include "coordinator/metrics/sweeps.h"
 #include "coordinator/report/metric_report.h"
 #include "coordinator/store/baseline_file.h"
 #include "tests/unit/coordinator/fake_cluster.h"

@@ -2,7 +2,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "coordinator/core/dry_run.h"
-#include "coordinator/core/efficiency.h"
+#include "coordinator/schedule/efficiency.h"
 #include "tests/unit/coordinator/fake_cluster.h"
 
 namespace coord {
@@ -54,13 +54,13 @@ TEST(Reservations, AShardThatWaitsForALockReservesNothing) {
   EXPECT_THAT(cluster.running(), UnorderedElementsAre("holder", "a", "b"));
 }
 
-TEST(Order, ALongNarrowShardDoesNotWaitForTheWideOnes) {
+TEST(QueueOrder, ALongNarrowShardDoesNotWaitForTheWideOnes) {
   std::vector<ShardSpec> shards{lasting(100s, "long")};
   for (int i = 0; i < 10; ++i) shards.push_back(lasting(10s, fmt::format("wide/{}", i), 2));
   EXPECT_EQ(predicted({4}, shards).now, 100s);
 }
 
-TEST(Order, WhatOthersNeedGoesFirst) {
+TEST(QueueOrder, WhatOthersNeedGoesFirst) {
   ShardSpec later = lasting(10s, "later");
   later.needs = {"build"};
   const State state =
@@ -71,7 +71,7 @@ TEST(Order, WhatOthersNeedGoesFirst) {
             std::tuple(Efficiency::Limit::Chain, Duration(11s)));
 }
 
-TEST(Order, ShardsThatMustRunInTurnStartFirst) {
+TEST(QueueOrder, ShardsThatMustRunInTurnStartFirst) {
   std::vector<ShardSpec> shards;
   for (int i = 0; i < 4; ++i) {
     shards.push_back(lasting(20s, fmt::format("free/{}", i)));
@@ -81,7 +81,7 @@ TEST(Order, ShardsThatMustRunInTurnStartFirst) {
   EXPECT_EQ(predicted({2}, shards).now, 80s);
 }
 
-TEST(Order, WithMaxFailuresWhatFailedLastGoesFirst) {
+TEST(QueueOrder, WithMaxFailuresWhatFailedLastGoesFirst) {
   for (const int most : {0, 1}) {
     FakeCluster cluster({1}, {.max_failures = most});
     ShardSpec red = lasting(1s, "red");
@@ -91,7 +91,7 @@ TEST(Order, WithMaxFailuresWhatFailedLastGoesFirst) {
   }
 }
 
-TEST(Order, TheTimeOnThisClustersModelCounts) {
+TEST(QueueOrder, TheTimeOnThisClustersModelCounts) {
   ShardSpec spec = lasting(1s, "s");
   spec.forecast.times = {{"", 5s}, {"another model", 50s}};
   EXPECT_EQ(predicted({1}, {spec}).now, 5s);
@@ -121,7 +121,7 @@ TEST(Split, AClassIsOneUnit) {
   EXPECT_EQ(unit_of(Framework::Gtest, "I/Suite.Case/0"), "I/Suite");
 }
 
-RC_GTEST_PROP(Order, EveryShardRunsOnceAndNoRunBeatsItsBound, ()) {
+RC_GTEST_PROP(QueueOrder, EveryShardRunsOnceAndNoRunBeatsItsBound, ()) {
   std::vector<ShardSpec> shards;
   for (int i = *rc::gen::inRange(1, 12); i > 0; --i) {
     shards.push_back(lasting(std::chrono::seconds(*rc::gen::inRange(1, 50)), std::to_string(i),

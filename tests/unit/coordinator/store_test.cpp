@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "coordinator/core/verdict.h"
+#include "coordinator/state/verdict.h"
 #include "coordinator/store/artifact_budget.h"
 #include "coordinator/store/layout.h"
 #include "tests/unit/coordinator/fake_cluster.h"

@@ -1,4 +1,4 @@
-#include "coordinator/core/verdict.h"
+#include "coordinator/state/verdict.h"
 
 #include <gmock/gmock.h>
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "coordinator/manifest/planner.h"
+#include "coordinator/plan/planner.h"
 #include "tests/unit/manifest/memory_disk.h"
 
 namespace coord::manifest {

@@ -1,0 +1,54 @@
+#include "agent/attempt/failure_witness.h"
+
+#include <algorithm>
+
+namespace coord {
+
+void FailureWitness::see(Case first, Outcome outcome) {
+  if (std::exchange(has_seen_, true)) return;
+  if (outcome != Outcome::TimedOut) excuse_ = supplies_.check();
+  // A worker may only have stumbled over the end of its head.
+  const bool is_worker = assignment_.seat > 0 && !assignment_.spec.workers.empty();
+  if (excuse_.empty() && assignment_.spec.role == Role::Test && !is_worker)
+    tell_({assignment_.attempt, std::move(first), outcome});
+}
+
+void FailureWitness::review(const NodeReport& report) {
+  if (has_seen_ || report.ending > Ending::TimedOut) return;
+  if (report.ending == Ending::TimedOut || !report.fault.empty()) {
+    see(judge(assignment_.spec, {&report, 1}));
+  } else if (!report.late_fault.empty()) {
+    see(Judgement{Outcome::Failed, report.late_fault});
+  }
+}
+
+void FailureWitness::review_output(const Strings& matched) {
+  const NodeReport report{.matched = matched};
+  if (std::string why = forbidden_output(assignment_.spec, {&report, 1}); !why.empty())
+    see(Judgement{Outcome::Failed, std::move(why)});
+}
+
+void FailureWitness::confirm(const Failing& failing) {
+  if (excuse_.empty()) tell_(failing);
+}
+
+void FailureWitness::conclude(NodeReport& report) {
+  review(report);
+  if (report.ending != Ending::Finished) return;
+  const auto failed = std::find_if(report.ranks.begin(), report.ranks.end(), [](const auto& rank) {
+    return is_failure(rank.account.outcome);
+  });
+  if (assignment_.peers.size() == 1) {
+    const Judgement judgement = judge(assignment_.spec, {&report, 1});
+    if (!is_failure(judgement.outcome)) return;
+    see(judgement);
+  } else if (failed != report.ranks.end()) {
+    see(Judgement{failed->account.outcome,
+                  fmt::format("rank {}: {}", failed->rank, failed->account.reason)});
+  }
+  if (excuse_.empty()) return;
+  report.ending = Ending::Lost;
+  report.fault = excuse_;
+}
+
+}  // namespace coord

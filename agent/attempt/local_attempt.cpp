@@ -1,0 +1,270 @@
+#include "agent/attempt/local_attempt.h"
+
+#include "agent/containers/helpers.h"
+#include "agent/hangs/inspection.h"
+#include "agent/workspace/environment.h"
+#include "common/model/judge.h"
+#include "common/model/rank_stacks.h"
+#include "common/os/disk_space.h"
+
+namespace coord {
+namespace {
+
+Environment with_given(const AgentNode& agent_node, const Environment& inherited) {
+  Environment env = agent_node.given;
+  env.insert(inherited.begin(), inherited.end());
+  return env;
+}
+
+}  // namespace
+
+LocalAttempt::LocalAttempt(Assignment assignment, std::string input)
+    : context_{.assignment = std::move(assignment), .input = std::move(input)} {}
+
+Result<> LocalAttempt::reserve(const AgentNode& agent_node, const Welcome& run) {
+  ScratchFolder& scratch = *agent_node.scratch;
+  COORD_TRY(scratch.restore());
+  // Folders can still be made on a full disk, and the attempt would then be lost there.
+  for (const fs::path& folder : {scratch.path(), scratch.work()}) {
+    if (DiskSpace::of(folder).is_full()) return system_failure(one_line(folder.native()), ENOSPC);
+  }
+  const Assignment& assignment = context_.assignment;
+  const std::string owner = fmt::format("{}-{}", run.run, assignment.attempt);
+  const std::size_t port_count = ports_needed(context_.spec());
+  auto ports = assignment.seat == 0 ? PortLease::pick(port_count, owner)
+                                    : PortLease::claim(assignment.ports, owner);
+  COORD_TRY(ports);
+  ports_ = std::move(*ports);
+  if (ports_.ports().size() != port_count) return fail("the first node picked too few ports");
+
+  std::optional<AttemptFolders> spare =
+      is_plain() ? agent_node.spare_folders->take() : std::nullopt;
+  auto folders = spare ? std::move(*spare) : AttemptFolders::create(scratch.path(), scratch.work());
+  COORD_TRY(folders);
+  move_in(std::move(*folders), run);
+  return {};
+}
+
+bool LocalAttempt::is_plain() const {
+  const ShardSpec& spec = context_.spec();
+  return spec.role == Role::Test && spec.framework == Framework::Command && !has_launcher() &&
+         !spec.container && !spec.coverage && spec.ports.empty() && spec.metrics.empty() &&
+         spec.logs.collect.empty() && !spec.logs.keep_always && spec.expect.required.empty() &&
+         spec.expect.forbidden.empty();
+}
+
+bool LocalAttempt::reserve_at_once(const AgentNode& agent_node, const Welcome& run) {
+  auto folders = is_plain() ? agent_node.spare_folders->take_fresh() : std::nullopt;
+  if (folders) move_in(std::move(*folders), run);
+  return folders.has_value();
+}
+
+void LocalAttempt::move_in(AttemptFolders folders, const Welcome& run) {
+  context_.scratch = folders.scratch();
+  context_.folders = {run.root, folders.out()};
+  context_.origin_root = run.origin;
+  context_.base.cwd = context_.in_root(context_.spec().cwd.resolve(context_.folders));
+  context_.base.output = folders.output();
+  folders_ = std::move(folders);
+}
+
+Result<ContainerPlan> LocalAttempt::plan_container(const AgentNode& agent_node) const {
+  return coord::plan_container(context_, agent_node.node, with_given(agent_node, agent_node.env));
+}
+
+Result<> LocalAttempt::prepare(const AgentNode& agent_node, const Environment& inherited) {
+  const ShardSpec& spec = context_.spec();
+  if (spec.container) number_gpus_inside(context_);
+  context_.base.env = attempt_environment(with_given(agent_node, inherited), context_,
+                                          agent_node.node, ports_.ports(), folders_->tmp());
+  prepare_for_inspection(context_, context_.base.env);
+  meter_ = make_meter(context_);
+  std::map<int, Launch> launches;
+  for (int local = 0; local < (has_launcher() ? spec.ranks_per_node : 1); ++local) {
+    const int rank = global_rank(context_.assignment, local);
+    Launch launch = context_.base;
+    if (has_launcher()) {
+      add_rank_variables(launch.env, context_.assignment, local);
+      launch.output = rank_fifo(rank);
+    }
+    auto runner = spec.role == Role::Analysis
+                      ? make_analysis(context_)
+                      : make_runner(context_, context_.scratch / fmt::format("{}-", rank));
+    auto prepared = runner->prepare(std::move(launch));
+    ranks_.try_emplace(rank, rank, std::move(runner), has_launcher());
+    COORD_TRY(prepared);
+    if (meter_) COORD_TRY(meter_->prepare(*prepared, rank));
+    launches[rank] = std::move(*prepared);
+  }
+  if (ranks_.empty()) return fail("it has no rank to run");
+  survey_ = ranks_.begin()->second.runner().survey();
+  launcher_ = make_launcher(context_);
+  COORD_TRY(launcher_->prepare(std::move(launches)));
+  snapshot_ = take_snapshot(context_.base.cwd, spec.logs);
+  prepared_ = true;
+  return {};
+}
+
+fs::path LocalAttempt::rank_fifo(int rank) const {
+  return context_.scratch / fmt::format("{}-output", rank);
+}
+
+std::vector<LocalAttempt::Stream> LocalAttempt::streams() {
+  if (!has_launcher()) {
+    // The stream also carries `before` and `after`, which are nothing to the framework.
+    return {{context_.base.output, std::nullopt, [this](std::string_view bytes) {
+               if (stage_ != Stage::Main) return;
+               ranks_.begin()->second.on_output(bytes);
+               gauges_.on_output(0, bytes);
+             }}};
+  }
+  std::vector<Stream> streams{{context_.base.output}};
+  for (auto& [rank, one] : ranks_) {
+    streams.push_back(
+        {rank_fifo(rank), rank, [this, number = rank, own = &one](std::string_view bytes) {
+           own->on_output(bytes);
+           gauges_.on_output(number, bytes);
+         }});
+  }
+  return streams;
+}
+
+std::vector<RankLauncher::Process> LocalAttempt::begin_stage(const RunStage& order) {
+  stage_ = order.stage;
+  was_inspected_ |= stage_ == Stage::Inspect;
+  std::optional<Launch> launch;
+  switch (order.stage) {
+    case Stage::Before: launch = context_.launch_of(context_.spec().before, context_.base); break;
+    case Stage::Survey: launch = survey_; break;
+    case Stage::Daemon: launch = launcher_->daemon(order.script); break;
+    case Stage::Inspect: launch = inspector(); break;
+    case Stage::Harvest: launch = harvest_; break;
+    case Stage::After: launch = context_.launch_of(context_.spec().after, context_.base); break;
+    case Stage::Main:
+      for (auto& [number, rank] : ranks_) rank.runner().begin();
+      return launcher_->main();
+  }
+  if (!launch) return {};
+  return {{std::move(*launch)}};
+}
+
+Launch LocalAttempt::inspector() const {
+  Launch launch = inspection(context_, stacks_file());
+  if (!context_.spec().container) return launch;
+  launch.argv = in_container(std::move(launch.argv));
+  // None of the agent's own variables may enter the container.
+  launch.env = context_.base.env;
+  std::erase_if(launch.env, [](const auto& variable) { return variable.first != "PATH"; });
+  return launch;
+}
+
+Rank* LocalAttempt::find_rank(int number) {
+  const auto found = ranks_.find(number);
+  return found == ranks_.end() ? nullptr : &found->second;
+}
+
+LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::string& gpu_state) {
+  Results results{order.report};
+  NodeReport& report = results.report;
+  // After a fault, a process may have outlived its keeper.
+  left_no_process_ =
+      !context_.spec().container && report.fault.empty() && report.late_fault.empty();
+  if (!prepared_ || report.ending == Ending::Refused) return results;
+
+  for (auto& [rank, one] : ranks_) {
+    const RankEnd known =
+        has_launcher() ? RankEnd{one.exit(), true} : RankEnd{report.exit, order.test_was_cut};
+    report.ranks.push_back(
+        one.conclude(launcher_->end_of(rank, known), report.ending == Ending::TimedOut));
+    // Open MPI 5 ends a rank whose peer has gone with MPI_ERR_UNKNOWN, and says so only through
+    // mpirun.
+    constexpr int kMpiUnknownError = 14;
+    RankReport& ended = report.ranks.back();
+    ended.lost_peer |= context_.spec().launcher == Launcher::Mpi && ended.exit &&
+                       ended.exit->code == kMpiUnknownError;
+    report.findings = one.runner().findings();
+    const std::string unprinted = one.runner().unprinted_output();
+    if (unprinted.empty()) continue;
+    const fs::path file = context_.scratch / fmt::format("{}-unprinted", rank);
+    if (!write_file(file, unprinted)) continue;
+    results.files.push_back({file, std::string(kOutputLog)});
+    if (has_launcher()) results.files.push_back({file, rank_log_name(rank)});
+  }
+  const bool has_launcher_process = context_.spec().launcher == Launcher::Mpi;
+  if (has_launcher() && !has_launcher_process && report.ranks.front().ended_at)
+    report.exit = report.ranks.front().exit;
+
+  if (report.ending == Ending::TimedOut || (was_inspected_ && path_exists(stacks_file())))
+    add_hang_report(results, gpu_state);
+
+  const ShardSpec& spec = context_.spec();
+  const Assignment& assignment = context_.assignment;
+  report.metrics = gauges_.conclude();
+  if (meter_) {
+    const Measurement measurement = meter_->gather();
+    if (!measurement.file.empty())
+      results.files.push_back({measurement.file, coverage_part_name(assignment.seat)});
+    if (report.late_fault.empty()) report.late_fault = measurement.failure;
+  }
+  if (keeps_files(report)) {
+    const std::string folder = artifact_folder_name(assignment.seat, assignment.peers.size());
+    for (const Artifact& artifact :
+         find_artifacts(context_.base.cwd, context_.folders.out, spec.logs, snapshot_)) {
+      const std::string name = folder + "/" + artifact.name;
+      if (spec.role == Role::Analysis) {
+        results.files.push_back({artifact.file, name});
+      } else {
+        results.artifacts.push_back({artifact.file, name, artifact.size});
+      }
+    }
+  }
+  return results;
+}
+
+bool LocalAttempt::concludes_at_once(const NodeReport& report) const {
+  return is_plain() && !was_inspected_ && report.ending == Ending::Finished && report.exit &&
+         report.exit->code == 0 && report.fault.empty() && report.late_fault.empty();
+}
+
+void LocalAttempt::leave_folders(SpareFolders& spares) {
+  if (folders_ && left_no_process_ && is_plain()) spares.offer(std::move(*folders_));
+  folders_.reset();
+}
+
+void LocalAttempt::add_hang_report(Results& results, const std::string& gpu_state) const {
+  constexpr std::size_t kMaxStacksBytes = 16 << 20;
+  std::string text;
+  for (const RankReport& rank : results.report.ranks) {
+    if (rank.account.outcome != Outcome::TimedOut || rank.account.reason.empty()) continue;
+    text += fmt::format("{} was {}\n", has_launcher() ? fmt::format("Rank {}", rank.rank) : "It",
+                        rank.account.reason);
+  }
+  text += gpu_state + "\n" +
+          read_file(stacks_file(), kMaxStacksBytes).value_or("No stacks could be taken.\n");
+  const fs::path file = context_.scratch / "hang-report";
+  if (write_file(file, text))
+    results.files.push_back({file, hang_report_name(context_.assignment.seat)});
+  if (const fs::path ranks = rank_stacks_file(stacks_file()); path_exists(ranks))
+    results.files.push_back({ranks, rank_stacks_name(context_.assignment.seat)});
+}
+
+fs::file_time_type LocalAttempt::last_capture() const {
+  fs::file_time_type last = fs::file_time_type::min();
+  for (const auto& [number, rank] : ranks_) {
+    std::error_code error;
+    for (const std::string& file : rank.runner().capture_files())
+      last = std::max(last, fs::last_write_time(file, error));
+  }
+  return last;
+}
+
+bool LocalAttempt::keeps_files(const NodeReport& report) const {
+  // One node of several can't tell how the attempt went.
+  if (context_.spec().logs.keep_always || context_.assignment.peers.size() > 1) return true;
+  // Nor can a node judge metrics.
+  if (!context_.spec().metrics.empty()) return true;
+  return is_failure(judge(context_.spec(), {&report, 1}).outcome) ||
+         count_cases(cases_of({&report, 1}), CaseOutcome::Failed) > 0;
+}
+
+}  // namespace coord

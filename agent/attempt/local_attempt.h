@@ -1,0 +1,100 @@
+#pragma once
+
+#include "agent/attempt/rank.h"
+#include "agent/containers/engine.h"
+#include "agent/core/lifecycle.h"
+#include "agent/coverage/meter.h"
+#include "agent/frameworks/runner.h"
+#include "agent/launchers/rank_launcher.h"
+#include "agent/metrics/gauges.h"
+#include "agent/process/ports.h"
+#include "agent/workspace/artifacts.h"
+#include "agent/workspace/attempt_folders.h"
+#include "agent/workspace/scratch_folder.h"
+
+namespace coord {
+
+// This node, as all of its attempts find it.
+struct AgentNode {
+  NodeInfo node;
+  Environment env;    // The agent's own.
+  Environment given;  // Over that, for one run: setup's exports, `pass_env` and `secrets`.
+  std::shared_ptr<ScratchFolder> scratch;
+  std::shared_ptr<SpareFolders> spare_folders;  // For one run.
+};
+
+// An attempt's folders, ports, frameworks and launcher on this node, put together.
+class LocalAttempt {
+ public:
+  LocalAttempt(Assignment assignment, std::string input);
+
+  // These may block. The first fails if the node isn't ready, the last if the shard is wrong.
+  Result<> reserve(const AgentNode& agent_node, const Welcome& run);
+  [[nodiscard]] Result<ContainerPlan> plan_container(const AgentNode& agent_node) const;
+  // `inherited` is the agent's environment, or the image's.
+  Result<> prepare(const AgentNode& agent_node, const Environment& inherited);
+  // In place of `reserve`, where neither that nor `prepare` needs the disk. False if they do.
+  bool reserve_at_once(const AgentNode& agent_node, const Welcome& run);
+
+  struct Stream {
+    fs::path fifo;
+    std::optional<int> rank;
+    std::function<void(std::string_view)> tap;
+  };
+  std::vector<Stream> streams();
+  // Empty if the stage has nothing to do.
+  std::vector<RankLauncher::Process> begin_stage(const RunStage& order);
+  // Before Stage::Harvest. May block, and needs nothing that the other methods change.
+  void plan_harvest() { harvest_ = meter_->harvest(); }
+  // Null for a number that isn't on this node.
+  Rank* find_rank(int number);
+
+  struct Results {
+    NodeReport report;
+    // Both are named as in the attempt's log folder.
+    std::vector<Artifact> files;
+    std::vector<Artifact> artifacts;  // What the test has left.
+  };
+  // May block, unless it `concludes_at_once`.
+  Results conclude(const Collect& order, const std::string& gpu_state);
+  [[nodiscard]] bool concludes_at_once(const NodeReport& report) const;
+  // Its last use: removes its folders, or passes them on. May block.
+  void leave_folders(SpareFolders& spares);
+  // The last write to the output that its frameworks keep back.
+  [[nodiscard]] fs::file_time_type last_capture() const;
+
+  [[nodiscard]] const AttemptContext& context() const { return context_; }
+  [[nodiscard]] const PortLease& ports() const { return ports_; }
+  [[nodiscard]] Prepared prepared() const {
+    return {ports_.ports(), survey_.has_value(), meter_ != nullptr};
+  }
+  RankLauncher& launcher() { return *launcher_; }
+
+ private:
+  [[nodiscard]] bool has_launcher() const { return context_.spec().launcher != Launcher::None; }
+  // A command whose exit code is all that there is to know.
+  [[nodiscard]] bool is_plain() const;
+  void move_in(AttemptFolders folders, const Welcome& run);
+  [[nodiscard]] fs::path rank_fifo(int rank) const;
+  [[nodiscard]] fs::path stacks_file() const { return context_.scratch / "stacks.txt"; }
+  [[nodiscard]] Launch inspector() const;
+  void add_hang_report(Results& results, const std::string& gpu_state) const;
+  [[nodiscard]] bool keeps_files(const NodeReport& report) const;
+
+  std::optional<AttemptFolders> folders_;
+  AttemptContext context_;
+  PortLease ports_;
+  std::map<int, Rank> ranks_;
+  std::unique_ptr<RankLauncher> launcher_;
+  std::unique_ptr<Meter> meter_;
+  Gauges gauges_{context_};
+  std::optional<Launch> survey_;
+  std::optional<Launch> harvest_;
+  Snapshot snapshot_;
+  bool prepared_ = false;
+  bool was_inspected_ = false;
+  bool left_no_process_ = false;
+  Stage stage_ = Stage::Before;
+};
+
+}  // namespace coord

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "agent/frameworks/runner.h"
+#include "agent/launchers/rank_launcher.h"
+#include "agent/process/pattern_scanner.h"
+
+namespace coord {
+
+// One of an attempt's ranks on this node: its framework, and how it ended.
+class Rank {
+ public:
+  Rank(int number, std::unique_ptr<Runner> runner, bool has_peers);
+
+  void on_output(std::string_view bytes);
+  // Judges it at once, since other ranks may be waiting for it. Returns whether it was green.
+  bool ended_itself(ExitStatus exit, bool after_alarm);
+  void was_ended(ExitStatus exit) { report_.exit = exit; }
+  // `end` counts unless it has been judged. May block.
+  RankReport conclude(const RankEnd& end, bool timed_out);
+
+  [[nodiscard]] const std::optional<ExitStatus>& exit() const { return report_.exit; }
+  [[nodiscard]] Runner& runner() const { return *runner_; }
+  // These two are for one that has ended itself, and failed. The case has no id if none is to
+  // blame.
+  [[nodiscard]] Outcome outcome() const {
+    return std::max(report_.account.outcome, Outcome::Failed);
+  }
+  [[nodiscard]] Case first_failure() const;
+
+ private:
+  std::unique_ptr<Runner> runner_;
+  PatternScanner lost_peer_;
+  RankReport report_;
+};
+
+}  // namespace coord

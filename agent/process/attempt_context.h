@@ -1,0 +1,32 @@
+#pragma once
+
+#include "agent/process/launch.h"
+#include "common/model/attempt.h"
+
+namespace coord {
+
+// An attempt as it is set up on this node.
+struct AttemptContext {
+  Assignment assignment;
+  std::string input;
+  NodeFolders folders;
+  std::string origin_root;  // The coordinator's, which build outputs may name.
+  fs::path scratch;         // For coord's own files; short enough for a socket.
+  Launch base;              // The folder, variables and output that all of its processes share.
+
+  [[nodiscard]] const ShardSpec& spec() const { return assignment.spec; }
+  [[nodiscard]] Launch launch_of(const Command& command, Launch launch) const;
+  [[nodiscard]] Strings resolve(const std::vector<NodeText>& texts) const;
+  // A path that the manifest gave relative to the root.
+  [[nodiscard]] fs::path in_root(const std::string& path) const;
+  [[nodiscard]] std::string python() const;
+  // True if this node runs `workers` in place of the test.
+  [[nodiscard]] bool is_worker() const { return assignment.seat > 0 && !spec().workers.empty(); }
+  // True if all of its nodes share a loopback interface.
+  [[nodiscard]] bool is_on_one_host() const;
+};
+
+// The folder of one of the Python scripts that the agent carries.
+fs::path script_folder(std::string_view name);
+
+}  // namespace coord

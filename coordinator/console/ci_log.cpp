@@ -1,0 +1,198 @@
+#include "coordinator/console/ci_log.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <random>
+
+#include "common/base/pattern.h"
+#include "coordinator/report/evidence.h"
+#include "coordinator/report/style.h"
+#include "coordinator/report/summary.h"
+#include "coordinator/state/verdict.h"
+
+namespace coord {
+namespace {
+
+constexpr std::size_t kAnnotations = 10;  // GitHub shows no more for a step.
+constexpr std::size_t kCausesInTable = 50;
+constexpr std::size_t kStepSummaryBytes = 200 << 10;  // With the table, well below GitHub's 1 MiB.
+
+std::string ci_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string unguessable_word() {
+  std::random_device source;
+  return fmt::format("{:08x}{:08x}{:08x}", source(), source(), source());
+}
+
+std::string command_text(std::string_view text, std::string_view special = "%\n") {
+  std::string out;
+  for (const char c : disarm(printable(text)))
+    out += special.find(c) != std::string_view::npos ? fmt::format("%{:02X}", int{c})
+                                                     : std::string(1, c);
+  return out;
+}
+
+std::string command_property(std::string_view text) { return command_text(text, "%\n:,"); }
+
+// No punctuation is left to be read as Markdown or HTML.
+std::string markdown_code(std::string_view text) {
+  std::string out = "<code>";
+  for (const unsigned char c : one_line(text))
+    out +=
+        std::ispunct(c) != 0 ? fmt::format("&#{};", int{c}) : std::string(1, static_cast<char>(c));
+  return out + "</code>";
+}
+
+// Relative to the root, if it is a file there. A node's copy of the root may lie elsewhere, and a
+// compiler names a source from its build folder, so the start of a path may have to go.
+std::optional<fs::path> find_in_root(const fs::path& root, std::string_view file) {
+  if (contains(file, "-packages/") || contains(file, "/lib/python") ||
+      file.starts_with("/usr/include"))
+    return std::nullopt;
+  const std::string normal = fs::path(file).lexically_normal();
+  for (std::string_view rest = normal;; rest.remove_prefix(rest.find('/') + 1)) {
+    if (is_contained(rest) && is_file(root / rest)) return rest;
+    if (!contains(rest, "/")) return std::nullopt;
+  }
+}
+
+// A line of the test's own file, rather than of the code that it calls.
+std::optional<Mention> locate(const fs::path& root, const ShardSpec& spec, std::string_view text) {
+  std::optional<Mention> best;
+  for (const Mention& mention : mentions_in(text)) {
+    const auto file = find_in_root(root, mention.file);
+    if (file && *file == spec.item) return Mention{*file, mention.line};
+    if (file && !best) best = Mention{*file, mention.line};
+  }
+  if (!best && spec.item_is_file && spec.framework != Framework::Gtest) best = Mention{spec.item};
+  return best;
+}
+
+struct Annotation {
+  bool is_soft = false;
+  std::optional<Mention> place;
+  std::string title;
+  std::string text;
+};
+
+// One for each of the first failed cases of the cause's first shard.
+std::vector<Annotation> annotations_of(const State& state, const Cause& cause,
+                                       const fs::path& run_folder) {
+  const Shard& shard = state.shards[cause.shards.front()];
+  std::string log;
+  if (const Attempt* attempt = telling_attempt(shard)) {
+    const fs::path folder = run_folder / attempt_folder(shard.spec, attempt->number);
+    log = read_tail(folder / kOutputLog, 100, 32 << 10).value_or("");
+  }
+  std::vector<Annotation> all;
+  for (const Case& one : final_cases(shard)) {
+    if (one.outcome != CaseOutcome::Failed || all.size() == kAnnotations) continue;
+    const bool is_first = all.empty();
+    const std::string text = is_first ? cause.text + "\n" + victims_of(state, cause) : one.message;
+    all.push_back({cause.is_soft,
+                   locate(state.run.rules.root, shard.spec,
+                          one.details.empty() && is_first ? log : one.details),
+                   is_first && cause.shards.size() > 1
+                       ? fmt::format("{} shards failed alike", cause.shards.size())
+                       : one.id,
+                   text});
+  }
+  return all;
+}
+
+std::string annotation_line(const Annotation& annotation, const fs::path& root,
+                            const fs::path& workspace) {
+  std::string properties;
+  if (const auto& place = annotation.place) {
+    const std::string file =
+        workspace.empty() ? place->file : relative_if_under(root / place->file, workspace);
+    properties = fmt::format("file={},", command_property(file));
+    if (place->line > 0) properties += fmt::format("line={},", place->line);
+  }
+  return fmt::format("::{} {}title={}::{}\n", annotation.is_soft ? "warning" : "error", properties,
+                     command_property(shorten(annotation.title, 250)),
+                     command_text(shorten(annotation.text, 2000)));
+}
+
+}  // namespace
+
+CiLog CiLog::from_environment() {
+  if (ci_variable("GITHUB_ACTIONS") == "true")
+    return {Kind::GitHub, ci_variable("GITHUB_WORKSPACE"), ci_variable("GITHUB_STEP_SUMMARY")};
+  return {ci_variable("GITLAB_CI") == "true" ? Kind::GitLab : Kind::Plain};
+}
+
+std::string CiLog::fold(std::string_view title, const std::string& body) const {
+  if (kind == Kind::Plain || body.empty()) return body;
+  const std::string word = unguessable_word();
+  if (kind == Kind::GitHub) {
+    return fmt::format("::group::{0}\n::stop-commands::{1}\n{2}::{1}::\n::endgroup::\n",
+                       command_text(one_line(title)), word, body);
+  }
+  const auto now = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
+  return fmt::format(
+      "\x1b[0Ksection_start:{0}:coord_{1}[collapsed=true]\r\x1b[0K{2}\n{3}"
+      "\x1b[0Ksection_end:{0}:coord_{1}\r\x1b[0K\n",
+      now, word, disarm(one_line(title)), body);
+}
+
+std::string CiLog::annotations(const State& state, const std::vector<Cause>& causes,
+                               const fs::path& run_folder) const {
+  if (kind != Kind::GitHub) return {};
+  std::vector<Annotation> chosen;
+  std::vector<Annotation> further;
+  for (std::size_t i = 0; i < std::min(causes.size(), kAnnotations); ++i) {
+    std::size_t count = 0;
+    for (Annotation& one : annotations_of(state, causes[i], run_folder))
+      (count++ == 0 ? chosen : further).push_back(std::move(one));
+  }
+  for (const Problem& problem : state.problems) {
+    if (problem.kind != Problem::Kind::Warning)
+      chosen.push_back({.title = "coord", .text = problem.text});
+  }
+  chosen.insert(chosen.end(), further.begin(), further.end());
+  std::string text;
+  for (std::size_t i = 0; i < std::min(chosen.size(), kAnnotations); ++i)
+    text += annotation_line(chosen[i], state.run.rules.root, workspace);
+  return text;
+}
+
+std::string step_summary_text(const State& state, const std::vector<Cause>& causes,
+                              std::string_view summary) {
+  const std::string plain = printable(shorten(trim(summary), kStepSummaryBytes));
+  const std::vector<std::string_view> lines = split(plain, '\n');
+  std::string text = fmt::format("### coord: {}\n\n", lines.back());
+  if (!causes.empty()) text += "| failed | cause | where |\n|--:|---|---|\n";
+  for (std::size_t i = 0; i < std::min(causes.size(), kCausesInTable); ++i) {
+    const Cause& cause = causes[i];
+    text += fmt::format("| {}{} | {} | {} |\n", cause.shards.size(), cause.is_soft ? " (soft)" : "",
+                        markdown_code(cause.text),
+                        markdown_code(shorten(victims_of(state, cause), 400)));
+  }
+  // Nothing inside an indented block can end it.
+  text += "\n";
+  for (const std::string_view line : lines) text += fmt::format("    {}\n", line);
+  return text + "\n";
+}
+
+std::vector<Mention> mentions_in(std::string_view text) {
+  constexpr std::size_t kMentions = 50;
+  static const Pattern kPlace =
+      *Pattern::compile(R"re(File "([^"\n]+)", line (\d+)|([^\s:"'()]+\.\w+):(\d+)(: Failure)?)re");
+  std::vector<Mention> checks;  // GoogleTest goes on after a failure, so its first counts.
+  std::vector<Mention> frames;  // A traceback ends with the innermost.
+  for (const Strings& match : kPlace.all_matches(printable(text))) {
+    const std::size_t group = match[1].empty() ? 3 : 1;
+    if (const auto line = parse_number<int>(match[group + 1]))
+      (match[5].empty() ? frames : checks).push_back({match[group], *line});
+  }
+  checks.insert(checks.end(), frames.rbegin(), frames.rend());
+  checks.resize(std::min(checks.size(), kMentions));
+  return checks;
+}
+
+}  // namespace coord

@@ -1,0 +1,31 @@
+#include "coordinator/nodes/node_source.h"
+
+namespace coord {
+
+std::map<std::string_view, bool> losses_by_name(const State& state) {
+  std::map<std::string_view, bool> lost;
+  for (const Node& node : state.nodes) {
+    if (!node.from_earlier) lost[node.info.name] = node.lost.has_value();
+  }
+  return lost;
+}
+
+Roster roster_of_live_agents(const State& state, const Strings& names) {
+  Roster roster = Roster::Final;
+  for (const std::string& name : names) {
+    const auto joined = state.node_names.find(name);
+    if (joined == state.node_names.end() || state.nodes[joined->second].from_earlier)
+      return Roster::Gathering;
+    // Its agent dials again for as long as its lifeline holds.
+    if (state.nodes[joined->second].lost) roster = Roster::Open;
+  }
+  return roster;
+}
+
+std::unique_ptr<NodeSource> make_node_source(const NodeOptions& options) {
+  if (!options.ssh_hosts.empty()) return ssh_nodes(options);
+  if (options.slurm) return slurm_nodes(options);
+  return options.listen.empty() ? local_nodes(options) : dialling_nodes(options);
+}
+
+}  // namespace coord

@@ -1,0 +1,153 @@
+#include "coordinator/schedule/efficiency.h"
+
+#include <algorithm>
+
+namespace coord {
+namespace {
+
+struct Stretch {
+  Duration time{};
+  const ShardSpec* spec = nullptr;
+  bool is_chain = false;
+
+  bool operator<(const Stretch& other) const { return time < other.time; }
+};
+
+struct Work {
+  double gpu_seconds = 0;
+  double held_gpu_seconds = 0;  // With the GPUs that `exclusive` keeps idle.
+  double cpu_seconds = 0;
+  std::map<std::string, Duration> locks;
+  // By suite: its longest part, and its longest one of a shard that can't be split.
+  std::map<std::string_view, Stretch> longest;
+  std::map<std::string_view, Stretch> longest_whole;
+};
+
+bool can_be_split(const Shard& shard) {
+  return !is_one_case(shard.spec) && shard.spec.expect.required.empty() &&
+         shard.spec.metrics.empty();
+}
+
+// The longest that a split would leave: its start-up, and its longest class or case.
+Duration longest_unit(const Shard& shard) {
+  Duration start_up{};
+  std::map<std::string_view, Duration> units(shard.spec.forecast.units.begin(),
+                                             shard.spec.forecast.units.end());
+  for (const Attempt& attempt : shard.attempts) {
+    if (attempt.reports.front().ranks.empty()) continue;
+    std::map<std::string_view, Duration> seen;
+    for (const Case& one : attempt.reports.front().ranks.front().account.cases)
+      seen[unit_of(shard.spec.framework, one.id)] += one.time;
+    Duration rest = attempt.end - attempt.start;
+    for (const auto& [name, time] : seen) rest -= units[name] = time;
+    if (!seen.empty()) start_up = std::max(rest, Duration{});
+  }
+  Duration longest{};
+  for (const auto& [name, time] : units) longest = std::max(longest, time);
+  return start_up + longest;
+}
+
+void add_work(const State& state, const Shard& shard, Work& work) {
+  std::map<int, Duration> parts;
+  for (const Attempt& attempt : shard.attempts) {
+    if (!attempt.judgement) continue;
+    const Duration time = attempt.end - attempt.start;
+    parts[attempt.turn.part] += time;
+    for (const std::string& lock : shard.spec.demand.locks) work.locks[lock] += time;
+    for (const Seat& seat : attempt.seats) {
+      const double gpus = static_cast<double>(seat.gpus.size()) * seat.share / kWholeGpu;
+      work.gpu_seconds += gpus * to_seconds(time);
+      work.held_gpu_seconds +=
+          (shard.spec.demand.exclusive ? static_cast<double>(state.nodes[seat.node].taken.size())
+                                       : gpus) *
+          to_seconds(time);
+      work.cpu_seconds += seat.cpus * to_seconds(time);
+    }
+  }
+  for (const auto& [part, time] : parts) {
+    Stretch& longest = work.longest[shard.spec.suite];
+    if (longest.spec == nullptr || time > longest.time) longest = {time, &shard.spec};
+    if (can_be_split(shard)) continue;
+    Stretch& whole = work.longest_whole[shard.spec.suite];
+    if (whole.spec == nullptr || time > whole.time) whole = {time, &shard.spec};
+  }
+}
+
+// The longest shard of each suite, one after the other along `needs`.
+class Chains {
+ public:
+  explicit Chains(const std::map<std::string_view, Stretch>& longest) : longest_(longest) {}
+
+  Stretch longest() {
+    Stretch best;
+    for (const auto& [suite, stretch] : longest_) best = std::max(best, ending_in(suite));
+    return best;
+  }
+
+ private:
+  Stretch ending_in(std::string_view suite) {
+    const auto own = longest_.find(suite);
+    if (own == longest_.end()) return {};
+    const auto [known, is_new] = chains_.try_emplace(suite, own->second);
+    if (!is_new) return known->second;
+    Duration before{};
+    for (const std::string& needed : own->second.spec->needs)
+      before = std::max(before, ending_in(needed).time);
+    return known->second = {own->second.time + before, own->second.spec, before > Duration{}};
+  }
+
+  const std::map<std::string_view, Stretch>& longest_;
+  std::map<std::string_view, Stretch> chains_;
+};
+
+}  // namespace
+
+std::optional<Efficiency> efficiency_of(const State& state) {
+  Work work;
+  for (const Shard& shard : state.shards) {
+    if (shard.spec.role == Role::Test) add_work(state, shard, work);
+  }
+  const Stretch chain = Chains(work.longest).longest();
+  if (chain.spec == nullptr) return std::nullopt;
+  double gpus = 0;
+  double cpus = 0;
+  for (const auto& [name, index] : state.node_names) {
+    gpus += static_cast<double>(state.nodes[index].taken.size());
+    cpus += state.nodes[index].info.cpus;
+  }
+  const Duration by_gpus = from_seconds(work.held_gpu_seconds / std::max(gpus, 1.0));
+  const Duration by_cpus = from_seconds(work.cpu_seconds / std::max(cpus, 1.0));
+
+  using enum Efficiency::Limit;
+  Efficiency result{.time = state.now,
+                    .lower_bound = chain.time,
+                    .limit = chain.is_chain ? Chain : Shard,
+                    .limited_by = chain.spec->id};
+  const auto consider = [&](Duration bound, Efficiency::Limit limit, const std::string& name) {
+    if (bound > result.lower_bound)
+      std::tie(result.lower_bound, result.limit, result.limited_by) =
+          std::tuple(bound, limit, name);
+  };
+  Duration by_locks{};
+  for (const auto& [lock, time] : work.locks) {
+    consider(time, Lock, lock);
+    by_locks = std::max(by_locks, time);
+  }
+  consider(by_gpus, Gpus, {});
+  consider(by_cpus, Cpus, {});
+  if (gpus > 0)
+    result.gpu_use =
+        std::min(1.0, work.gpu_seconds / gpus / to_seconds(std::max(state.now, Duration(1))));
+  result.bound_with_twice_the_nodes = std::max({chain.time, by_locks, by_gpus / 2, by_cpus / 2});
+  if (result.limit != Shard && result.limit != Chain) return result;
+
+  const auto limiting = std::find_if(state.shards.begin(), state.shards.end(),
+                                     [&](const auto& shard) { return &shard.spec == chain.spec; });
+  const Duration with_split = std::max({Chains(work.longest_whole).longest().time,
+                                        longest_unit(*limiting), by_locks, by_gpus, by_cpus});
+  if (can_be_split(*limiting) && with_split < result.lower_bound * 9 / 10)
+    result.bound_with_split = with_split;
+  return result;
+}
+
+}  // namespace coord

@@ -1,0 +1,25 @@
+// How well a run, real or predicted, used its GPUs.
+#pragma once
+
+#include "coordinator/state/state.h"
+
+namespace coord {
+
+struct Efficiency {
+  enum class Limit { Gpus, Cpus, Shard, Chain, Lock };
+
+  Duration time{};
+  // No schedule of these attempts on these nodes is shorter.
+  Duration lower_bound{};
+  Limit limit = Limit::Gpus;
+  std::string limited_by;         // The shard, the last shard of the chain, or the lock.
+  std::optional<double> gpu_use;  // From 0 to 1. None without GPUs.
+  Duration bound_with_twice_the_nodes{};
+  std::optional<Duration> bound_with_split;  // If that shard can be split, and it would help.
+};
+COORD_ENUM_NAMES(Efficiency::Limit, "gpus", "cpus", "shard", "chain", "lock")
+
+// None if no test ran.
+std::optional<Efficiency> efficiency_of(const State& state);
+
+}  // namespace coord

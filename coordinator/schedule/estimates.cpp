@@ -1,0 +1,145 @@
+#include "coordinator/schedule/estimates.h"
+
+#include <algorithm>
+
+#include "coordinator/state/tally.h"
+
+namespace coord {
+
+void Estimates::Load::add(const Demand& demand, std::optional<Duration> time) {
+  const double gpus = static_cast<double>(demand.gpus) * demand.nodes * demand.share / kWholeGpu;
+  const double cpus = static_cast<double>(demand.cpus) * demand.nodes;
+  if (time) {
+    longest = std::max(longest, *time);
+    gpu_seconds += gpus * to_seconds(*time);
+    cpu_seconds += cpus * to_seconds(*time);
+  } else {
+    unknown_gpus += gpus;
+    unknown_cpus += cpus;
+    has_unknown = true;
+  }
+}
+
+void Estimates::add(const ShardSpec& spec) {
+  if (!spec.skip.empty() || (spec.role != Role::Test && !finds_shards(spec))) return;
+  const std::optional<Duration> time = time_of(spec);
+  // A task stands for one of the shards that it will find.
+  suites_[spec.suite].load.add(spec.role == Role::Test ? spec.demand : Demand{}, time);
+  for (const std::string& name : spec.needs) suites_[name].needed_by.insert(spec.suite);
+  has_chains_ |= !spec.needs.empty();
+  depends_on_models_ |= spec.forecast.times.size() > 1;
+  if (!spec.needs.empty()) forget_tails();
+  if (spec.role != Role::Test) return;
+  all_.add(spec.demand, time);
+  for (const std::string& lock : spec.demand.locks) {
+    auto& [known, unknown] = locks_[lock];
+    known = std::min(known + time.value_or(Duration{}), kLongestDuration);
+    unknown += time ? 0 : 1;
+  }
+  known_ += time ? 1 : 0;
+  known_seconds_ += to_seconds(time.value_or(Duration{}));
+}
+
+void Estimates::forget_tails() {
+  is_revised_ = true;
+  if (!std::exchange(has_tails_, false)) return;
+  for (auto& [name, suite] : suites_) suite.tail.reset();
+}
+
+bool Estimates::see_nodes(const State& state) {
+  const std::pair before(gpus_, cpus_);
+  std::set<std::string> models;
+  gpus_ = cpus_ = node_gpus_ = 0;
+  for (const Node& node : state.nodes) {
+    if (!node.is_usable()) continue;
+    for (const Gpu& gpu : node.info.inventory.gpus) models.insert(gpu.model);
+    gpus_ += static_cast<int>(node.taken.size());
+    cpus_ += std::clamp(node.info.cpus, 0, 1 << 16);
+    node_gpus_ = std::max(node_gpus_, static_cast<int>(node.taken.size()));
+  }
+  const bool has_changed = before != std::pair(gpus_, cpus_) || models != models_;
+  if (has_changed && (has_chains_ || depends_on_models_)) forget_tails();
+  models_ = std::move(models);
+  return has_changed;
+}
+
+std::optional<Duration> Estimates::time_of(const ShardSpec& spec) const {
+  // The mean over this cluster's models, or else over any.
+  for (const bool takes_any : {false, true}) {
+    Duration sum{};
+    int count = 0;
+    for (const auto& [model, time] : spec.forecast.times) {
+      if (!takes_any && !models_.contains(model)) continue;
+      sum += time;
+      ++count;
+    }
+    if (count > 0) return sum / count;
+  }
+  return spec.estimate;
+}
+
+std::optional<Duration> Estimates::time_of(const State& state, const WorkItem& turn) const {
+  const Shard& shard = state.shards[turn.shard];
+  if (shard.spec.role != Role::Test) return std::nullopt;
+  return shard.portions.empty() ? time_of(shard.spec)
+                                : shard.portions[turn.part % shard.portions.size()].time;
+}
+
+Duration Estimates::assumed_time() const {
+  return known_ > 0 ? from_seconds(known_seconds_ / static_cast<double>(known_))
+                    : Queue::Scale{}.assumed_time;
+}
+
+Duration Estimates::spread(const Load& load) const {
+  const double assumed = to_seconds(assumed_time());
+  return from_seconds(
+      std::max((load.gpu_seconds + load.unknown_gpus * assumed) / std::max(gpus_, 1),
+               (load.cpu_seconds + load.unknown_cpus * assumed) / std::max(cpus_, 1)));
+}
+
+Duration Estimates::even_time() const { return spread(all_); }
+
+int Estimates::room_for(const Demand& demand) const {
+  const std::int64_t gpus = demand.exclusive || demand.all_gpus
+                                ? std::int64_t{node_gpus_} * kWholeGpu
+                                : std::int64_t{demand.gpus} * demand.share;
+  const std::int64_t on_one_node =
+      gpus > 0 ? std::int64_t{gpus_} * kWholeGpu / gpus : cpus_ / std::max(demand.cpus, 1);
+  return demand.locks.empty() ? static_cast<int>(on_one_node / demand.nodes) : 1;
+}
+
+Duration Estimates::tail_of(Suite& suite) {
+  if (suite.tail) return *suite.tail;
+  has_tails_ = true;
+  suite.tail = Duration{};
+  Duration tail{};
+  for (const std::string& name : suite.needed_by) {
+    Suite& next = suites_[name];
+    const Duration own = std::max({next.load.longest, spread(next.load),
+                                   next.load.has_unknown ? assumed_time() : Duration{}});
+    tail = std::max(tail, std::min(own + tail_of(next), kLongestDuration));
+  }
+  suite.tail = tail;
+  return tail;
+}
+
+Standing Estimates::standing_of(const State& state, const WorkItem& turn) {
+  using enum Standing::Tier;
+  const ShardSpec& spec = state.shards[turn.shard].spec;
+  const bool failed_last =
+      state.run.options.max_failures > 0 && spec.forecast.verdicts.ends_with('f');
+  const std::optional<Duration> time = time_of(state, turn);
+  Duration in_turn{};
+  for (const std::string& lock : spec.demand.locks) {
+    const auto [known, unknown] = locks_[lock];
+    const Duration all = from_seconds(to_seconds(known) + unknown * to_seconds(assumed_time()));
+    in_turn = std::max(in_turn, all - time.value_or(assumed_time()));
+  }
+  return {turn.goes_last            ? Last
+          : spec.role != Role::Test ? Task
+          : failed_last             ? FailedLast
+                                    : Usual,
+          time, in_turn + (has_chains_ ? tail_of(suites_[spec.suite]) : Duration{})};
+}
+
+}  // namespace coord

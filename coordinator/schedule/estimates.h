@@ -1,0 +1,68 @@
+#pragma once
+
+#include "coordinator/schedule/queue.h"
+
+namespace coord {
+
+// How long shards should take on this cluster, and so where they stand in the queue.
+class Estimates {
+ public:
+  void add(const ShardSpec& spec);
+  // Call it when the nodes may have changed. True if their size has.
+  bool see_nodes(const State& state);
+  // True once, if what has been added or seen changes the standing of turns that wait already.
+  bool take_revised() { return std::exchange(is_revised_, false); }
+
+  // Of the whole shard, unsplit. History counts before `estimate`.
+  [[nodiscard]] std::optional<Duration> time_of(const ShardSpec& spec) const;
+  [[nodiscard]] std::optional<Duration> time_of(const State& state, const WorkItem& turn) const;
+  // For a shard of which nothing is known: the mean of the others.
+  [[nodiscard]] Duration assumed_time() const;
+  Standing standing_of(const State& state, const WorkItem& turn);
+
+  [[nodiscard]] Queue::Scale scale() const { return {assumed_time(), std::max(node_gpus_, 1)}; }
+  // The time that all known tests would take, if they could be spread evenly.
+  [[nodiscard]] Duration even_time() const;
+  // So many attempts with this demand could run side by side.
+  [[nodiscard]] int room_for(const Demand& demand) const;
+
+ private:
+  // The work of some shards.
+  struct Load {
+    Duration longest{};
+    double gpu_seconds = 0;
+    double cpu_seconds = 0;
+    // Of those whose times are unknown.
+    double unknown_gpus = 0;
+    double unknown_cpus = 0;
+    bool has_unknown = false;
+
+    void add(const Demand& demand, std::optional<Duration> time);
+  };
+  struct Suite {
+    Load load;
+    std::set<std::string> needed_by;
+    std::optional<Duration> tail;
+  };
+
+  [[nodiscard]] Duration spread(const Load& load) const;
+  Duration tail_of(Suite& suite);
+  void forget_tails();
+
+  std::map<std::string, Suite> suites_;
+  Load all_;
+  // The shards under each lock run in turn: their known time, and how many have none.
+  std::map<std::string, std::pair<Duration, int>> locks_;
+  double known_seconds_ = 0;
+  std::size_t known_ = 0;
+  std::set<std::string> models_;
+  int gpus_ = 0;
+  int cpus_ = 0;
+  int node_gpus_ = 0;
+  bool has_chains_ = false;
+  bool has_tails_ = false;
+  bool depends_on_models_ = false;
+  bool is_revised_ = false;
+};
+
+}  // namespace coord

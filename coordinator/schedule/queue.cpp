@@ -1,0 +1,170 @@
+#include "coordinator/schedule/queue.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace coord {
+
+bool Queue::Key::operator<(const Key& other) const {
+  if (tier != other.tier || knows_times != other.knows_times)
+    return std::tie(tier, knows_times) < std::tie(other.tier, other.knows_times);
+  return demand.fields() < other.demand.fields();
+}
+
+int Queue::gpus_on_each(const Demand& demand) const {
+  return demand.exclusive || demand.all_gpus ? scale_.node_gpus
+                                             : std::min(demand.gpus, scale_.node_gpus);
+}
+
+Queue::Rank Queue::rank_of(const Groups::value_type& group) const {
+  // Work without GPUs competes only with its like, by its CPU slots.
+  constexpr double kCpuSlot = 1e-9;
+  const auto& [key, items] = group;
+  const Demand& demand = key.demand;
+  const double share = demand.exclusive ? 1 : static_cast<double>(demand.share) / kWholeGpu;
+  const double width = demand.nodes * (gpus_on_each(demand) > 0 ? gpus_on_each(demand) * share
+                                                                : demand.cpus * kCpuSlot);
+  return {-static_cast<int>(key.tier),
+          order_.priority(items.begin()->length + unknown_part(key), width),
+          demand.exclusive,
+          demand.nodes,
+          demand.cpus,
+          !demand.locks.empty(),
+          -items.begin()->number};
+}
+
+void Queue::push(Demand demand, WorkItem turn, Standing standing, Duration not_before) {
+  Key key{standing.tier, standing.time.has_value(), std::move(demand)};
+  const Duration time = standing.time.value_or(Duration{});
+  // Among equals, a shard that has begun goes first, so that its verdict isn't left for the end.
+  ++pushed_;
+  Item item{time + standing.tail, not_before > Duration{} ? -pushed_ : pushed_, time,
+            std::move(turn)};
+  if (not_before > Duration{}) {
+    delayed_.emplace(not_before, std::pair(std::move(key), std::move(item)));
+  } else {
+    std::set<Item>& items = groups_[std::move(key)];
+    items.insert(items.end(), std::move(item));
+  }
+}
+
+void Queue::offer(Duration now, const Taker& taker) {
+  for (; !delayed_.empty() && delayed_.begin()->first <= now; delayed_.erase(delayed_.begin())) {
+    auto& [key, item] = delayed_.begin()->second;
+    groups_[key].insert(std::move(item));
+  }
+  using Contender = std::pair<Rank, Groups::iterator>;
+  const auto is_behind = [](const Contender& a, const Contender& b) { return a.first < b.first; };
+  std::vector<Contender> heap;
+  for (auto group = groups_.begin(); group != groups_.end(); ++group)
+    heap.emplace_back(rank_of(*group), group);
+  std::make_heap(heap.begin(), heap.end(), is_behind);
+  while (!heap.empty()) {
+    std::pop_heap(heap.begin(), heap.end(), is_behind);
+    const Groups::iterator group = heap.back().second;
+    heap.pop_back();
+    std::set<Item>& items = group->second;
+    const bool knows_times = group->first.knows_times;
+    const auto take = [&](std::set<Item>::iterator item) {
+      if (item == items.end() ||
+          !taker.take(item->turn, knows_times ? std::optional(item->time) : std::nullopt))
+        return false;
+      items.erase(item);
+      return true;
+    };
+    const auto fill_gap = [&] {
+      const std::optional<Duration> gap = knows_times && taker.gap ? taker.gap() : std::nullopt;
+      const auto shorter =
+          gap ? items.lower_bound({*gap, std::numeric_limits<std::int64_t>::min()}) : items.begin();
+      return shorter != items.begin() && take(shorter);
+    };
+    if (!take(items.begin()) && !fill_gap()) {
+      if (taker.blocked && !heap.empty()) taker.blocked(items.begin()->turn);
+    } else if (items.empty()) {
+      groups_.erase(group);
+    } else {
+      heap.emplace_back(rank_of(*group), group);
+      std::push_heap(heap.begin(), heap.end(), is_behind);
+    }
+  }
+}
+
+std::vector<WorkItem> Queue::remove_if(const std::function<bool(const WorkItem&)>& unwanted) {
+  std::vector<WorkItem> removed;
+  const auto remove = [&](const Item& item) {
+    if (!unwanted(item.turn)) return false;
+    removed.push_back(item.turn);
+    return true;
+  };
+  for (auto& [key, items] : groups_) std::erase_if(items, remove);
+  std::erase_if(groups_, [](const auto& group) { return group.second.empty(); });
+  std::erase_if(delayed_, [&](const auto& entry) { return remove(entry.second.second); });
+  return removed;
+}
+
+void Queue::revise(const std::function<Standing(const WorkItem&)>& standing_of) {
+  for (auto& [key, items] : std::exchange(groups_, {})) {
+    while (!items.empty()) {
+      auto entry = items.extract(items.begin());
+      Item& item = entry.value();
+      const Standing standing = standing_of(item.turn);
+      item.time = standing.time.value_or(Duration{});
+      item.length = item.time + standing.tail;
+      groups_[{standing.tier, standing.time.has_value(), key.demand}].insert(std::move(entry));
+    }
+  }
+}
+
+std::vector<Sketch::Group> Queue::sketch() const {
+  std::map<std::pair<int, int>, std::vector<Sketch::Job>> by_shape;
+  for (const auto& [key, items] : groups_) {
+    const Demand& demand = key.demand;
+    if (key.tier == Standing::Tier::Task || gpus_on_each(demand) == 0) continue;
+    std::vector<Sketch::Job>& jobs = by_shape[{gpus_on_each(demand), demand.nodes}];
+    for (const Item& item : items) {
+      // A share counts as a whole GPU for as much shorter a time.
+      jobs.push_back({(item.time + unknown_part(key)) * demand.share / kWholeGpu,
+                      item.length + unknown_part(key)});
+    }
+  }
+  std::vector<Sketch::Group> groups;
+  for (auto& [shape, jobs] : by_shape) {
+    std::stable_sort(jobs.begin(), jobs.end(), [](const Sketch::Job& a, const Sketch::Job& b) {
+      return a.length > b.length;
+    });
+    groups.push_back({shape.first, shape.second, std::move(jobs)});
+  }
+  return groups;
+}
+
+std::size_t Queue::size() const {
+  std::size_t count = delayed_.size();
+  for (const auto& [key, items] : groups_) count += items.size();
+  return count;
+}
+
+bool Queue::has_shares() const {
+  return std::any_of(groups_.begin(), groups_.end(),
+                     [](const auto& group) { return group.first.demand.share < kWholeGpu; });
+}
+
+std::optional<Duration> Queue::next_due() const {
+  return delayed_.empty() ? std::nullopt : std::optional(delayed_.begin()->first);
+}
+
+std::vector<Queue::Line> Queue::lines() const {
+  std::vector<Line> all;
+  all.reserve(groups_.size() + delayed_.size());
+  for (const auto& [key, items] : groups_) all.push_back({&items.begin()->turn, items.size()});
+  for (const auto& [time, delayed] : delayed_) all.push_back({&delayed.second.turn, 1, time});
+  return all;
+}
+
+std::vector<const WorkItem*> Queue::fronts() const {
+  std::vector<const WorkItem*> turns;
+  turns.reserve(groups_.size());
+  for (const auto& [key, items] : groups_) turns.push_back(&items.begin()->turn);
+  return turns;
+}
+
+}  // namespace coord

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "coordinator/schedule/order.h"
+#include "coordinator/state/state.h"
+
+namespace coord {
+
+// What decides a turn's place in the queue.
+struct Standing {
+  // The first goes first. Shards wait for tasks.
+  enum class Tier { Task, FailedLast, Usual, Last };
+
+  Tier tier = Tier::Usual;
+  std::optional<Duration> time;
+  Duration tail{};  // What must follow it, through `needs`.
+};
+
+// The turns that wait for a seat, grouped by what they need and sorted by their length, so that a
+// decision costs one look at each group and not a pass over the queue.
+class Queue {
+ public:
+  struct Taker {
+    std::function<bool(const WorkItem&, std::optional<Duration> time)> take;
+    // The longest gap that a shorter turn of the group could fill, if there is one.
+    std::function<std::optional<Duration>()> gap;
+    // Neither this turn nor another of its group was taken.
+    std::function<void(const WorkItem&)> blocked;
+  };
+
+  // What stands in for unknown times, and for a node's GPUs in `all` and `exclusive`.
+  struct Scale {
+    Duration assumed_time = std::chrono::minutes(1);
+    int node_gpus = 1;
+  };
+
+  void push(Demand demand, WorkItem turn, Standing standing, Duration not_before = {});
+  // Offers the turns in their order. A group is passed over once it is blocked.
+  void offer(Duration now, const Taker& taker);
+  // Removes the turns that `unwanted` picks, delayed ones too, and returns them.
+  std::vector<WorkItem> remove_if(const std::function<bool(const WorkItem&)>& unwanted);
+  void revise(const std::function<Standing(const WorkItem&)>& standing_of);
+
+  void set_scale(Scale scale) { scale_ = scale; }
+  void set_order(QueueOrder order) { order_ = order; }
+  // Of the turns that need GPUs.
+  [[nodiscard]] std::vector<Sketch::Group> sketch() const;
+
+  [[nodiscard]] bool empty() const { return groups_.empty() && delayed_.empty(); }
+  [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] std::size_t group_count() const { return groups_.size(); }
+  [[nodiscard]] bool has_shares() const;
+  [[nodiscard]] std::optional<Duration> next_due() const;
+  // The first turn of each group.
+  [[nodiscard]] std::vector<const WorkItem*> fronts() const;
+  // The same, each with the length of its group, and then the delayed turns.
+  struct Line {
+    const WorkItem* first = nullptr;
+    std::size_t length = 1;
+    std::optional<Duration> not_before;
+  };
+  [[nodiscard]] std::vector<Line> lines() const;
+
+ private:
+  struct Key {
+    Standing::Tier tier = Standing::Tier::Usual;
+    bool knows_times = false;
+    Demand demand;
+    bool operator<(const Key& other) const;
+  };
+  struct Item {
+    Duration length{};  // Its time, if that is known, and its tail.
+    std::int64_t number = 0;
+    Duration time{};
+    WorkItem turn;
+    bool operator<(const Item& other) const {
+      return length != other.length ? length > other.length : number < other.number;
+    }
+  };
+  using Groups = std::map<Key, std::set<Item>>;
+  using Rank = std::tuple<int, std::pair<double, double>, bool, int, int, bool, std::int64_t>;
+
+  [[nodiscard]] int gpus_on_each(const Demand& demand) const;
+  [[nodiscard]] Duration unknown_part(const Key& key) const {
+    return key.knows_times ? Duration{} : scale_.assumed_time;
+  }
+  [[nodiscard]] Rank rank_of(const Groups::value_type& group) const;
+
+  Groups groups_;
+  std::multimap<Duration, std::pair<Key, Item>> delayed_;
+  QueueOrder order_;
+  Scale scale_;
+  std::int64_t pushed_ = 0;
+};
+
+}  // namespace coord

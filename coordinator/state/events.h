@@ -1,0 +1,279 @@
+// The journal's events. The state of a run changes by these alone.
+#pragma once
+
+#include <variant>
+
+#include "common/model/coverage.h"
+#include "common/model/judge.h"
+#include "common/model/run_rules.h"
+
+namespace coord {
+
+// Both count from 0, in the order of joining.
+using NodeIndex = std::uint32_t;
+using ShardIndex = std::uint32_t;
+
+// What an attempt holds on one node.
+struct Seat {
+  NodeIndex node = 0;
+  std::vector<int> gpus;  // Places in the node's inventory.
+  int cpus = 0;
+  int share = kWholeGpu;
+
+  bool operator==(const Seat&) const = default;
+  COORD_FIELDS(node, gpus, cpus, share)
+};
+
+// What an attempt is for. A shard's parts, such as its repeats, may run side by side. Each retry of
+// a part is a new round; a round goes on after a crash or a lost node.
+struct WorkItem {
+  ShardIndex shard = 0;
+  int part = 0;
+  int round = 0;
+  Strings only_cases;
+
+  bool goes_last = false;   // It may be what takes nodes down, so other work comes first.
+  bool goes_alone = false;  // And so that it shows, it has its nodes to itself.
+
+  COORD_FIELDS(shard, part, round, only_cases, goes_last, goes_alone)
+};
+
+struct RunOptions {
+  int repeat = 1;
+  int max_failures = 0;  // 0: no limit.
+  std::optional<Duration> deadline;
+  bool allow_unfit = false;
+  MetricOptions metrics;
+  CoverageOptions coverage;
+
+  COORD_FIELDS(repeat, max_failures, deadline, allow_unfit, metrics, coverage)
+};
+
+enum class StopCause { MaxFailures, Deadline, Trouble, Signal };
+COORD_ENUM_NAMES(StopCause, "max_failures", "deadline", "trouble", "signal")
+
+// How the run was asked for, so that `resume` can ask again.
+struct Request {
+  std::string name;    // Unique.
+  std::string folder;  // In which the command was given.
+  std::string commit;
+  Strings where_flags;
+  std::string default_nodes;  // $COORD_NODES.
+  Duration wait{};
+  Duration node_timeout{};
+  std::map<std::string, std::string> vars;
+  Strings suites;
+  Strings tags;
+  Strings only;
+  std::optional<Strings> failed;
+  std::optional<Strings> changed;
+  Strings edited;
+  std::optional<std::string> history;
+
+  COORD_FIELDS(name, history, folder, commit, where_flags, default_nodes, wait, node_timeout, vars,
+               suites, tags, only, failed, changed, edited)
+};
+
+struct RunStarted {
+  static constexpr std::string_view kType = "run_started";
+  int version = 0;  // Of the journal's format.
+  std::string coord_version;
+  std::string manifest;
+  std::string started_at;  // UTC, in ISO 8601.
+  RunRules rules;
+  RunOptions options;
+  Request request;
+  COORD_FIELDS(version, coord_version, manifest, started_at, rules, options, request)
+};
+
+// Its nodes are gone, and what was left `not_run` is open again. Of its problems only the warnings
+// stay: the others are found anew.
+struct RunResumed {
+  static constexpr std::string_view kType = "run_resumed";
+  Duration node_timeout{};
+  COORD_FIELDS(node_timeout)
+};
+
+struct NodeJoined {
+  static constexpr std::string_view kType = "node_joined";
+  NodeInfo node;
+  bool has_copy = false;  // Of the workspace.
+  int local_pid = 0;      // Of an agent that is a child of coord.
+  COORD_FIELDS(node, has_copy, local_pid)
+};
+
+struct NodeLost {
+  static constexpr std::string_view kType = "node_lost";
+  NodeIndex node = 0;
+  std::string reason;
+  COORD_FIELDS(node, reason)
+};
+
+struct NodeChanged {
+  static constexpr std::string_view kType = "node_changed";
+  NodeIndex node = 0;
+  NodeStatus status;
+  COORD_FIELDS(node, status)
+};
+
+// By the coordinator's own evidence. What a node finds out itself is in its status.
+struct Quarantined {
+  static constexpr std::string_view kType = "quarantined";
+  NodeIndex node = 0;
+  std::optional<int> gpu;  // None: the whole node.
+  std::string evidence;
+  // No control has failed there, so it excuses no failure, and ends when the node joins again.
+  bool only_refuses = false;
+  COORD_FIELDS(node, gpu, evidence, only_refuses)
+};
+
+// It gets no more work, also if its node joins again. What runs there goes on.
+struct Drained {
+  static constexpr std::string_view kType = "drained";
+  std::string node;
+  std::string gpu;  // Its id. Empty: the whole node.
+  COORD_FIELDS(node, gpu)
+};
+
+struct ShardAdded {
+  static constexpr std::string_view kType = "shard_added";
+  ShardSpec spec;
+  COORD_FIELDS(spec)
+};
+
+// A part of a split shard.
+struct Portion {
+  Strings units;  // The last one names none: it takes all that the others don't.
+  std::optional<Duration> time;
+
+  COORD_FIELDS(units, time)
+};
+
+struct ShardSplit {
+  static constexpr std::string_view kType = "shard_split";
+  ShardIndex shard = 0;
+  std::vector<Portion> portions;
+  COORD_FIELDS(shard, portions)
+};
+
+struct AttemptStarted {
+  static constexpr std::string_view kType = "attempt_started";
+  AttemptId attempt = 0;
+  int number = 0;
+  WorkItem turn;
+  std::vector<Seat> seats;
+  COORD_FIELDS(attempt, number, turn, seats)
+};
+
+struct AttemptWaits {
+  static constexpr std::string_view kType = "attempt_waits";
+  AttemptId attempt = 0;
+  std::string reason;
+  COORD_FIELDS(attempt, reason)
+};
+
+// After waiting: this is its real start.
+struct AttemptBegan {
+  static constexpr std::string_view kType = "attempt_began";
+  AttemptId attempt = 0;
+  COORD_FIELDS(attempt)
+};
+
+struct AttemptFailing {
+  static constexpr std::string_view kType = "attempt_failing";
+  AttemptId attempt = 0;
+  Case first;
+  Outcome outcome = Outcome::Failed;
+  COORD_FIELDS(attempt, first, outcome)
+};
+
+// The root's uncommitted edits, as they were when the run began or was resumed.
+struct EditsSeen {
+  static constexpr std::string_view kType = "edits_seen";
+  std::string hash;  // Empty: there were none.
+  COORD_FIELDS(hash)
+};
+
+struct NodeReported {
+  static constexpr std::string_view kType = "node_reported";
+  AttemptId attempt = 0;
+  std::size_t seat = 0;
+  NodeReport report;
+  COORD_FIELDS(attempt, seat, report)
+};
+
+// A node refused it, so it never was an attempt.
+struct AttemptWithdrawn {
+  static constexpr std::string_view kType = "attempt_withdrawn";
+  AttemptId attempt = 0;
+  COORD_FIELDS(attempt)
+};
+
+struct AttemptEnded {
+  static constexpr std::string_view kType = "attempt_ended";
+  AttemptId attempt = 0;
+  WorkItem turn;  // Without its cases.
+  Judgement judgement;
+  bool excused = false;  // It was lost with the coordinator, so it can't be to blame.
+  COORD_FIELDS(attempt, turn, judgement, excused)
+};
+
+// Its failure was the hardware's, so it counts as lost.
+struct AttemptDiscounted {
+  static constexpr std::string_view kType = "attempt_discounted";
+  ShardIndex shard = 0;
+  AttemptId attempt = 0;
+  std::string reason;
+  COORD_FIELDS(shard, attempt, reason)
+};
+
+// The verdict that the shard will get, unless its hardware is quarantined.
+struct VerdictPending {
+  static constexpr std::string_view kType = "verdict_pending";
+  ShardIndex shard = 0;
+  Judgement verdict;
+  COORD_FIELDS(shard, verdict)
+};
+
+struct ShardEnded {
+  static constexpr std::string_view kType = "shard_ended";
+  ShardIndex shard = 0;
+  Judgement verdict;
+  COORD_FIELDS(shard, verdict)
+};
+
+struct ProblemFound {
+  static constexpr std::string_view kType = "problem_found";
+  Problem problem;
+  bool is_conclusion = false;  // About the run as it stood at its end.
+  COORD_FIELDS(problem, is_conclusion)
+};
+
+struct RunStopping {
+  static constexpr std::string_view kType = "run_stopping";
+  StopCause cause = StopCause::Signal;
+  std::string reason;
+  COORD_FIELDS(cause, reason)
+};
+
+struct RunEnded {
+  static constexpr std::string_view kType = "run_ended";
+  RunOutcome outcome = RunOutcome::Incomplete;
+  std::optional<CoverageSummary> coverage;
+  COORD_FIELDS(outcome, coverage)
+};
+
+using Event =
+    std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted, NodeReported,
+                 AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound, RunStopping, RunEnded,
+                 NodeChanged, Quarantined, AttemptWaits, AttemptBegan, AttemptDiscounted,
+                 VerdictPending, RunResumed, Drained, ShardSplit, AttemptFailing, EditsSeen>;
+
+struct Entry {
+  Duration at{};  // Since the run began.
+  Event event;
+
+  COORD_FIELDS(at, event)
+};
+
+}  // namespace coord

@@ -1,0 +1,379 @@
+#include "coordinator/state/state.h"
+
+#include <algorithm>
+
+namespace coord {
+namespace {
+
+class Applier {
+ public:
+  explicit Applier(State& state) : state_(state) {}
+
+  Result<> operator()(const RunStarted& event) {
+    state_.run = event;
+    return {};
+  }
+
+  Result<> operator()(const RunResumed& event) {
+    state_.ended.reset();
+    state_.stopping.reset();
+    state_.resumed_at = state_.now;
+    state_.run.request.node_timeout = std::max(state_.run.request.node_timeout, event.node_timeout);
+    state_.problems.resize(state_.problems.size() - std::exchange(state_.conclusions, 0));
+    std::erase_if(state_.problems,
+                  [](const Problem& one) { return one.kind != Problem::Kind::Warning; });
+    for (Node& node : state_.nodes) {
+      node.from_earlier = true;
+      if (!node.lost) node.lost = kBrokeOff;
+    }
+    for (Shard& shard : state_.shards) {
+      shard.superseded = shard.spec.role == Role::Analysis || shard.spec.role == Role::Control ||
+                         shard.spec.role == Role::Census;
+      shard.pending_verdict.reset();
+      if (!shard.superseded && shard.verdict && shard.verdict->outcome == Outcome::NotRun)
+        shard.verdict.reset();
+    }
+    return {};
+  }
+
+  Result<> operator()(const Drained& event) {
+    state_.drained.push_back(event);
+    for (Node& node : state_.nodes) drain(node, event);
+    return {};
+  }
+
+  Result<> operator()(const NodeJoined& event) {
+    const std::size_t gpus = event.node.inventory.gpus.size();
+    NodeStatus status;
+    for (const Gpu& gpu : event.node.inventory.gpus) {
+      status.gpus.push_back({gpu.fault.empty() ? GpuState::Ok : GpuState::Quarantined, gpu.fault});
+    }
+    const auto [named, is_new] =
+        state_.node_names.try_emplace(event.node.name, state_.nodes.size());
+    if (!is_new) state_.nodes[std::exchange(named->second, state_.nodes.size())].replaced = true;
+    state_.nodes.push_back({.info = event.node,
+                            .status = std::move(status),
+                            .taken = std::vector<int>(gpus),
+                            .free_gpus = static_cast<int>(gpus),
+                            .free_cpus = event.node.cpus,
+                            .has_copy = event.has_copy,
+                            .local_pid = event.local_pid});
+    for (std::size_t earlier = 0; !is_new && earlier + 1 < state_.nodes.size(); ++earlier)
+      inherit_quarantines(state_.nodes.back(), state_.nodes[earlier]);
+    for (const Drained& drained : state_.drained) drain(state_.nodes.back(), drained);
+    state_.rooms.add(event.node);
+    return {};
+  }
+
+  Result<> operator()(const NodeLost& event) {
+    if (event.node >= state_.nodes.size()) return fail("an unknown node");
+    state_.nodes[event.node].lost = event.reason;
+    return {};
+  }
+
+  Result<> operator()(const NodeChanged& event) {
+    if (event.node >= state_.nodes.size() ||
+        event.status.gpus.size() != state_.nodes[event.node].taken.size()) {
+      return fail("a status of no known node");
+    }
+    state_.nodes[event.node].status = event.status;
+    return {};
+  }
+
+  Result<> operator()(const Quarantined& event) {
+    if (event.node >= state_.nodes.size()) return fail("an unknown node");
+    for (NodeIndex index = 0; index <= event.node; ++index) {
+      if (index != event.node && state_.latest_of(index) != event.node) continue;
+      Node& node = state_.nodes[index];
+      if (event.gpu) {
+        node.convicted[*event.gpu] = {GpuState::Quarantined, event.evidence};
+      } else if (!node.failed_control) {
+        node.quarantined = event.evidence;
+        node.failed_control = !event.only_refuses;
+      }
+    }
+    return {};
+  }
+
+  Result<> operator()(const AttemptWaits& event) {
+    if (running(event.attempt) == nullptr) return fail("an unknown attempt waits");
+    state_.waiting[event.attempt] = event.reason;
+    return {};
+  }
+
+  Result<> operator()(const AttemptFailing& event) {
+    if (running(event.attempt) == nullptr) return fail("an unknown attempt fails");
+    running(event.attempt)->first_failure = event.first;
+    running(event.attempt)->failed_as = std::max(event.outcome, Outcome::Failed);
+    return {};
+  }
+
+  Result<> operator()(const EditsSeen& event) {
+    state_.edits = event.hash;
+    state_.was_ever_edited |= !event.hash.empty();
+    return {};
+  }
+
+  Result<> operator()(const AttemptBegan& event) {
+    if (state_.waiting.erase(event.attempt) == 0) return fail("an attempt begins twice");
+    running(event.attempt)->start = state_.now;
+    return {};
+  }
+
+  Result<> operator()(const AttemptDiscounted& event) {
+    const Shard* shard = open_shard(event.shard);
+    auto* attempt =
+        const_cast<Attempt*>(shard != nullptr ? shard->find_attempt(event.attempt) : nullptr);
+    if (attempt == nullptr || !attempt->judgement) return fail("no such attempt to discount");
+    attempt->judgement = {Outcome::Lost,
+                          fmt::format("{}, after: {}", event.reason, attempt->judgement->reason)};
+    attempt->discounted = true;
+    state_.shards[event.shard].pending_verdict.reset();
+    return {};
+  }
+
+  Result<> operator()(const VerdictPending& event) {
+    if (open_shard(event.shard) == nullptr) return fail("a verdict on no open shard");
+    state_.shards[event.shard].pending_verdict = event.verdict;
+    return {};
+  }
+
+  Result<> operator()(const ShardAdded& event) {
+    state_.shards.push_back({.spec = event.spec});
+    return {};
+  }
+
+  Result<> operator()(const ShardSplit& event) {
+    Shard* shard = open_shard(event.shard);
+    if (shard == nullptr || !shard->attempts.empty())
+      return fail("a split of a shard that has begun");
+    shard->portions = event.portions;
+    return {};
+  }
+
+  Result<> operator()(const AttemptStarted& event) {
+    Shard* shard = open_shard(event.turn.shard);
+    if (shard == nullptr || event.seats.empty()) return fail("an attempt of no open shard");
+    if (event.attempt <= state_.last_attempt) return fail("an attempt that started twice");
+    const Demand& demand = shard->spec.demand;
+    Attempt attempt{event.attempt, event.number, event.turn, event.seats, state_.now};
+    for (const Seat& seat : event.seats) {
+      COORD_TRY(occupy(seat, demand.exclusive || event.turn.goes_alone));
+      attempt.awaited.insert(attempt.reports.size());
+      attempt.reports.emplace_back();
+    }
+    state_.held_locks.insert(demand.locks.begin(), demand.locks.end());
+    if (!demand.affinity.empty()) state_.affinities.emplace(demand.affinity, event.seats[0].node);
+    state_.last_attempt = event.attempt;
+    state_.running[event.attempt] = event.turn.shard;
+    shard->pending_verdict.reset();
+    shard->attempts.push_back(std::move(attempt));
+    return {};
+  }
+
+  Result<> operator()(const NodeReported& event) {
+    Attempt* attempt = running(event.attempt);
+    if (attempt == nullptr || attempt->awaited.erase(event.seat) == 0) {
+      return fail("a report that nobody waits for");
+    }
+    attempt->reports[event.seat] = event.report;
+    return {};
+  }
+
+  Result<> operator()(const AttemptWithdrawn& event) {
+    const auto attempt = close(event.attempt);
+    COORD_TRY(attempt);
+    std::erase_if(state_.shards[(*attempt)->turn.shard].attempts,
+                  [&](const Attempt& one) { return one.id == event.attempt; });
+    return {};
+  }
+
+  Result<> operator()(const AttemptEnded& event) {
+    const auto attempt = close(event.attempt);
+    COORD_TRY(attempt);
+    (*attempt)->judgement = event.judgement;
+    (*attempt)->excused = event.excused;
+    (*attempt)->end = state_.now;
+    return {};
+  }
+
+  Result<> operator()(const ShardEnded& event) {
+    Shard* shard = open_shard(event.shard);
+    if (shard == nullptr) return fail("a verdict on no open shard");
+    for (const Attempt& attempt : shard->attempts) {
+      if (!attempt.judgement) return fail("a verdict on a shard that still runs");
+    }
+    shard->verdict = event.verdict;
+    shard->nodes_at_end = state_.nodes.size();
+    return {};
+  }
+
+  Result<> operator()(const ProblemFound& event) {
+    state_.problems.push_back(event.problem);
+    state_.conclusions += event.is_conclusion || state_.conclusions > 0 ? 1 : 0;
+    return {};
+  }
+
+  Result<> operator()(const RunStopping& event) {
+    state_.stopping = event;
+    return {};
+  }
+
+  Result<> operator()(const RunEnded& event) {
+    state_.ended = event;
+    return {};
+  }
+
+ private:
+  // A new agent knows nothing of a control, or of an Xid before its start. What it found at its
+  // start, it finds again unless that has been mended.
+  static void inherit_quarantines(Node& node, const Node& earlier) {
+    if (earlier.info.name != node.info.name) return;
+    if (earlier.failed_control) {
+      node.quarantined = earlier.quarantined;
+      node.failed_control = true;
+    }
+    for (int old = 0; old < static_cast<int>(earlier.taken.size()); ++old) {
+      const Gpu& card = earlier.info.inventory.gpus[old];
+      if (earlier.gpu_status(old).state != GpuState::Quarantined || !card.fault.empty()) continue;
+      for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
+        if (node.info.inventory.gpus[gpu].uuid == card.uuid)
+          node.convicted.emplace(gpu, earlier.gpu_status(old));
+      }
+    }
+  }
+
+  static void drain(Node& node, const Drained& drained) {
+    if (node.info.name != drained.node) return;
+    if (drained.gpu.empty() && !node.quarantined) node.quarantined = kDrainedReason;
+    for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
+      if (!drained.gpu.empty() && node.info.inventory.gpus[gpu].id == drained.gpu)
+        node.convicted.emplace(gpu, GpuStatus{GpuState::Quarantined, std::string(kDrainedReason)});
+    }
+  }
+
+  Shard* open_shard(ShardIndex index) {
+    return index < state_.shards.size() && !state_.shards[index].verdict ? &state_.shards[index]
+                                                                         : nullptr;
+  }
+
+  Attempt* running(AttemptId id) { return const_cast<Attempt*>(state_.running_attempt(id)); }
+
+  Result<> occupy(const Seat& seat, bool alone) {
+    if (seat.node >= state_.nodes.size()) return fail("an unknown node");
+    Node& node = state_.nodes[seat.node];
+    if (node.held_alone || (alone && node.attempts > 0)) return fail("an exclusive node is shared");
+    if (seat.cpus < 0 || seat.cpus > node.free_cpus) return fail("too many CPU slots are given");
+    for (const int gpu : seat.gpus) {
+      if (static_cast<std::size_t>(gpu) >= node.taken.size()) return fail("an unknown GPU");
+      if (seat.share < 1 || seat.share > kWholeGpu - node.taken[gpu])
+        return fail("a GPU is given twice");
+      node.free_gpus -= node.taken[gpu] == 0 ? 1 : 0;
+      node.taken[gpu] += seat.share;
+    }
+    node.free_cpus -= seat.cpus;
+    node.held_alone = alone;
+    ++node.attempts;
+    state_.rooms.change(seat, -1);
+    return {};
+  }
+
+  void vacate(const Seat& seat) {
+    Node& node = state_.nodes[seat.node];
+    for (const int gpu : seat.gpus) {
+      node.taken[gpu] -= seat.share;
+      node.free_gpus += node.taken[gpu] == 0 ? 1 : 0;
+    }
+    node.free_cpus += seat.cpus;
+    node.held_alone = false;
+    --node.attempts;
+    state_.rooms.change(seat, +1);
+  }
+
+  Result<Attempt*> close(AttemptId id) {
+    Attempt* attempt = running(id);
+    if (attempt == nullptr || !attempt->awaited.empty()) return fail("an attempt ends out of turn");
+    for (const std::string& lock : state_.shards[attempt->turn.shard].spec.demand.locks) {
+      state_.held_locks.erase(lock);
+    }
+    // All at once, so that no GPU shows a second attempt between this one's start and end.
+    for (const Seat& seat : attempt->seats) vacate(seat);
+    state_.running.erase(id);
+    state_.waiting.erase(id);
+    return attempt;
+  }
+
+  State& state_;
+};
+
+}  // namespace
+
+const GpuStatus& Node::gpu_status(int gpu) const {
+  const auto found = convicted.find(gpu);
+  return found != convicted.end() ? found->second : status.gpus[gpu];
+}
+
+const Attempt* Shard::find_attempt(AttemptId id) const {
+  const auto found = std::find_if(attempts.rbegin(), attempts.rend(),
+                                  [&](const Attempt& attempt) { return attempt.id == id; });
+  return found == attempts.rend() ? nullptr : &*found;
+}
+
+bool Shard::has_unheard_attempt() const {
+  const auto is_unheard = [](const NodeReport& report) {
+    return report.ending == Ending::Lost ||
+           (report.ending == Ending::Cancelled && report.ranks.empty());
+  };
+  return std::any_of(attempts.begin(), attempts.end(), [&](const Attempt& one) {
+    return std::any_of(one.reports.begin(), one.reports.end(), is_unheard);
+  });
+}
+
+const Attempt* State::running_attempt(AttemptId id) const {
+  const auto found = running.find(id);
+  return found == running.end() ? nullptr : shards[found->second].find_attempt(id);
+}
+
+bool State::simulates_gpus() const {
+  return std::any_of(nodes.begin(), nodes.end(),
+                     [](const Node& node) { return node.info.inventory.simulated; });
+}
+
+NodeIndex State::latest_of(NodeIndex node) const {
+  if (!nodes[node].replaced) return node;
+  const NodeIndex latest = node_names.at(nodes[node].info.name);
+  const std::vector<Gpu>& before = nodes[node].info.inventory.gpus;
+  const std::vector<Gpu>& after = nodes[latest].info.inventory.gpus;
+  const auto is_same = [](const Gpu& a, const Gpu& b) { return a.uuid == b.uuid; };
+  return std::equal(before.begin(), before.end(), after.begin(), after.end(), is_same) ? latest
+                                                                                       : node;
+}
+
+std::vector<const Attempt*> State::attempts_since(Duration time) const {
+  std::vector<const Attempt*> attempts;
+  for (const Shard& shard : shards) {
+    for (const Attempt& attempt : shard.attempts) {
+      if (!attempt.judgement || attempt.end >= time) attempts.push_back(&attempt);
+    }
+  }
+  return attempts;
+}
+
+int parts_of(const State& state, const Shard& shard) {
+  return shard.spec.role != Role::Test
+             ? 1
+             : state.run.options.repeat * std::max<int>(1, static_cast<int>(shard.portions.size()));
+}
+
+Demand demand_of(const ShardSpec& spec, const WorkItem& turn) {
+  Demand demand = spec.demand;
+  demand.exclusive |= turn.goes_alone;
+  return demand;
+}
+
+Result<> apply(State& state, const Entry& entry) {
+  state.now = entry.at;
+  return std::visit(Applier(state), entry.event);
+}
+
+}  // namespace coord

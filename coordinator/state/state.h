@@ -1,0 +1,113 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "coordinator/state/events.h"
+#include "coordinator/state/room_index.h"
+
+namespace coord {
+
+inline constexpr std::string_view kDrainedReason = "taken out by `coord drain`";
+inline constexpr std::string_view kBrokeOff = "the run broke off";
+
+struct Node {
+  NodeInfo info;
+  NodeStatus status;
+  // Each with its reason.
+  std::optional<std::string> lost;
+  std::optional<std::string> quarantined;
+  bool failed_control = false;  // That is why it is quarantined.
+  // GPUs that are out for the rest of the run, whatever their agent says.
+  std::map<int, GpuStatus> convicted;
+
+  std::vector<int> taken;  // Of each GPU, up to kWholeGpu.
+  int free_gpus = 0;
+  int free_cpus = 0;
+  int attempts = 0;
+  bool held_alone = false;
+  bool from_earlier = false;  // It joined before the run was resumed.
+  bool replaced = false;      // A node of its name has joined since.
+  bool has_copy = false;
+  int local_pid = 0;
+
+  [[nodiscard]] bool is_usable() const { return !lost && !quarantined; }
+  [[nodiscard]] const GpuStatus& gpu_status(int gpu) const;
+};
+
+struct Attempt {
+  AttemptId id = 0;
+  int number = 0;
+  WorkItem turn;
+  std::vector<Seat> seats;
+  Duration start{};
+  Duration end{};
+  std::vector<NodeReport> reports;  // For each seat.
+  std::set<std::size_t> awaited;    // The seats that have not reported.
+  std::optional<Judgement> judgement;
+  bool discounted = false;
+  bool excused = false;
+  // As its nodes told while it ran.
+  std::optional<Case> first_failure;
+  Outcome failed_as = Outcome::Failed;
+};
+
+struct Shard {
+  ShardSpec spec;
+  std::vector<Attempt> attempts;
+  std::optional<Judgement> verdict;
+  std::optional<Judgement> pending_verdict;  // While its hardware is in doubt.
+  bool superseded = false;                   // One of coord's own tasks, from before a `resume`.
+  std::size_t nodes_at_end = 0;              // So many had joined when it ended.
+  std::vector<Portion>
+      portions;  // Empty unless it is split. Part N takes portion N modulo their count.
+
+  [[nodiscard]] const Attempt* find_attempt(AttemptId id) const;
+  // An attempt was closed without the word of one of its nodes, so it may have lived on there.
+  [[nodiscard]] bool has_unheard_attempt() const;
+};
+
+struct State {
+  RunStarted run;
+  std::vector<Node> nodes;
+  std::map<std::string, NodeIndex> node_names;  // The last to join of each.
+  RoomIndex rooms;
+  std::deque<Shard> shards;
+  std::vector<Problem> problems;
+  std::size_t conclusions = 0;  // So many at the end of `problems` are conclusions.
+  std::vector<Drained> drained;
+  Duration resumed_at{};
+  std::optional<std::string> edits;  // The latest EditsSeen.
+  bool was_ever_edited = false;
+  std::optional<RunStopping> stopping;
+  std::optional<RunEnded> ended;
+  Duration now{};
+
+  AttemptId last_attempt = 0;
+  std::map<AttemptId, ShardIndex> running;
+  std::map<AttemptId, std::string> waiting;  // Those of `running` that queue on a node, and why.
+  std::set<std::string> held_locks;
+  std::map<std::string, NodeIndex> affinities;
+
+  // Null once it has ended.
+  [[nodiscard]] const Attempt* running_attempt(AttemptId id) const;
+  [[nodiscard]] bool simulates_gpus() const;
+  // From the latest event until --deadline. Negative once that has passed.
+  [[nodiscard]] Duration time_left() const {
+    return resumed_at + run.options.deadline.value_or(kLongestDuration) - now;
+  }
+  // The same hardware, as it last joined.
+  [[nodiscard]] NodeIndex latest_of(NodeIndex node) const;
+  // Those that run, or have ended since.
+  [[nodiscard]] std::vector<const Attempt*> attempts_since(Duration time) const;
+};
+
+int parts_of(const State& state, const Shard& shard);
+// What a turn asks of its nodes.
+Demand demand_of(const ShardSpec& spec, const WorkItem& turn);
+
+// The one way in which a state changes, live and in replay. Refuses an event that doesn't fit.
+Result<> apply(State& state, const Entry& entry);
+
+}  // namespace coord

@@ -1,0 +1,146 @@
+#include "coordinator/state/tally.h"
+
+#include <algorithm>
+
+#include "coordinator/state/verdict.h"
+
+namespace coord {
+namespace {
+
+RunOutcome weight_of(Problem::Kind kind) {
+  switch (kind) {
+    case Problem::Kind::Warning: return RunOutcome::Passed;
+    case Problem::Kind::Empty: return RunOutcome::Empty;
+    case Problem::Kind::Incomplete: return RunOutcome::Incomplete;
+    case Problem::Kind::Failed:
+    case Problem::Kind::Invalid: break;
+  }
+  return RunOutcome::Failed;
+}
+
+bool was_left_out(const Shard& shard) { return shard.attempts.empty() && !shard.spec.skips_itself; }
+
+// The id without its item.
+std::string_view entry_of(const ShardSpec& spec) {
+  const std::string_view id = spec.id;
+  return spec.item.empty() ? id : id.substr(0, id.size() - spec.item.size() - 1);
+}
+
+bool only_the_manifest_is_wrong(const State& state) {
+  return std::any_of(state.problems.begin(), state.problems.end(),
+                     [](const Problem& one) { return one.kind == Problem::Kind::Invalid; }) &&
+         std::none_of(state.shards.begin(), state.shards.end(), [](const Shard& shard) {
+           return shard.spec.role == Role::Test && !shard.attempts.empty();
+         });
+}
+
+}  // namespace
+
+bool finds_shards(const ShardSpec& spec) {
+  return spec.role == Role::Discovery || spec.role == Role::Expansion;
+}
+
+bool is_reported(const Shard& shard) {
+  return shard.spec.role == Role::Test ||
+         (finds_shards(shard.spec) && !is_green(outcome_of(shard)));
+}
+
+Outcome outcome_of(const Shard& shard) {
+  return shard.verdict ? shard.verdict->outcome : Outcome::NotRun;
+}
+
+bool fails_run(const Shard& shard) {
+  return is_reported(shard) && is_failure(outcome_of(shard)) && !shard.spec.soft_fail;
+}
+
+void CaseCounts::add(const std::vector<Case>& cases) {
+  for (const Case& one : cases) ++counts_.at(static_cast<std::size_t>(one.outcome));
+}
+
+std::size_t CaseCounts::add(const Shard& shard) {
+  const auto count = [this](const std::vector<Case>& cases) {
+    add(cases);
+    return cases.size();
+  };
+  const std::vector<Case>* plain = cases_of_plain_pass(shard);
+  return plain != nullptr ? count(*plain) : count(final_cases(shard));
+}
+
+std::optional<Problem> check_suite(const State& state, const std::string& name, SuiteRules rules,
+                                   const std::vector<ShardIndex>& shards) {
+  for (const Problem& problem : state.problems) {
+    if (problem.suite != name || problem.kind == Problem::Kind::Warning) continue;
+    if (problem.kind != Problem::Kind::Empty) return std::nullopt;
+    // That has been said. But `min_passed` still counts, since an empty run may exit with 0.
+    rules.allow_empty = true;
+  }
+  CaseCounts counts;
+  bool any_left_out = false;
+  bool any_taken = false;
+  bool all_soft = true;
+  std::map<std::string_view, std::size_t> cases_by_entry;  // Of the matrix.
+  for (const ShardIndex index : shards) {
+    const Shard& shard = state.shards[index];
+    if (!is_reported(shard)) continue;
+    const bool is_soft = shard.spec.soft_fail && is_failure(outcome_of(shard));
+    if (!is_green(outcome_of(shard)) && !is_soft) return std::nullopt;
+    all_soft &= shard.spec.soft_fail;
+    if (was_left_out(shard)) {
+      any_left_out = true;
+      // What --allow-unfit leaves out can't be held against the count.
+      if (shard.spec.skip.empty()) rules.min_passed = 0;
+    } else {
+      any_taken = true;
+      cases_by_entry[entry_of(shard.spec)] += counts.add(shard);
+    }
+  }
+  if (any_left_out && !any_taken) return std::nullopt;
+  const std::size_t passed = counts[CaseOutcome::Passed];
+  const std::size_t skipped = counts[CaseOutcome::Skipped];
+  if (passed < static_cast<std::size_t>(rules.min_passed)) {
+    return Problem{all_soft && any_taken ? Problem::Kind::Warning : Problem::Kind::Failed, name,
+                   fmt::format("suite {} passed {}, but its `min_passed` is {}", quote(name),
+                               count_of(passed, "case"), rules.min_passed)};
+  }
+  const auto bare = std::find_if(cases_by_entry.begin(), cases_by_entry.end(),
+                                 [](const auto& entry) { return entry.second == 0; });
+  const bool tested = passed + counts[CaseOutcome::Failed] > 0;
+  if (rules.allow_empty || (tested && bare == cases_by_entry.end())) return std::nullopt;
+  const std::string what =
+      tested         ? "found no cases in " + quote(bare->first)
+      : skipped == 0 ? "found no cases"
+                     : fmt::format("tested nothing: every case skipped itself ({})", skipped);
+  return Problem{Problem::Kind::Empty, name,
+                 fmt::format("suite {} {}\n  hint: if that is right, give it "
+                             "`expect: {{allow_empty: true}}`",
+                             quote(name), what)};
+}
+
+RunOutcome run_outcome(const State& state) {
+  if (state.stopping && state.stopping->cause == StopCause::Signal) return RunOutcome::Cancelled;
+  RunOutcome outcome = RunOutcome::Passed;
+  for (const Problem& problem : state.problems)
+    outcome = std::max(outcome, weight_of(problem.kind));
+  for (const Shard& shard : state.shards) {
+    if (fails_run(shard)) return RunOutcome::Failed;
+    if (is_reported(shard) && outcome_of(shard) == Outcome::NotRun) {
+      outcome = std::max(outcome, RunOutcome::Incomplete);
+    }
+  }
+  return outcome;
+}
+
+int exit_code(const State& state, RunOutcome outcome, int signal) {
+  const ExitCodes& codes = state.run.rules.exit_codes;
+  switch (outcome) {
+    case RunOutcome::Passed: return 0;
+    case RunOutcome::Empty: return codes.empty;
+    case RunOutcome::Incomplete: return codes.incomplete;
+    case RunOutcome::Failed:
+      return only_the_manifest_is_wrong(state) ? kUsageExitCode : codes.failed;
+    case RunOutcome::Cancelled: break;
+  }
+  return 128 + signal;
+}
+
+}  // namespace coord

@@ -1,0 +1,42 @@
+// From the shards' verdicts to the run's.
+#pragma once
+
+#include <array>
+
+#include "coordinator/state/state.h"
+
+namespace coord {
+
+bool finds_shards(const ShardSpec& spec);
+
+// Tests, and the discoveries that failed or never ran: those stand for the shards they hid.
+bool is_reported(const Shard& shard);
+
+Outcome outcome_of(const Shard& shard);
+
+// True for a failure that counts against the run.
+bool fails_run(const Shard& shard);
+
+class CaseCounts {
+ public:
+  void add(const std::vector<Case>& cases);
+  // Its final cases. Returns how many these are.
+  std::size_t add(const Shard& shard);
+  std::size_t operator[](CaseOutcome outcome) const {
+    return counts_.at(static_cast<std::size_t>(outcome));
+  }
+
+ private:
+  std::array<std::size_t, enum_names(CaseOutcome{}).size()> counts_{};
+};
+
+// A suite whose shards are all green may still have tested nothing, or less than it promises.
+std::optional<Problem> check_suite(const State& state, const std::string& name, SuiteRules rules,
+                                   const std::vector<ShardIndex>& shards);
+
+RunOutcome run_outcome(const State& state);
+
+// `signal` is the one that cancelled the run, if any did.
+int exit_code(const State& state, RunOutcome outcome, int signal);
+
+}  // namespace coord
