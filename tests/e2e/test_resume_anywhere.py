@@ -15,7 +15,7 @@ MANIFEST = """
       listed:
         list: 'for n in 1 2 3 4 5 6; do echo "{\\"name\\": \\"n$n\\"}"; done'
         run: |
-          until [ "$(grep -c 'attempt_ended.*code 7' "$RUN/journal.jsonl")" -ge 3 ]; do
+          until [ "$(grep -c '"attempt_ended".*code 7' "$RUN/journal.jsonl")" -ge 3 ]; do
             sleep 0.1
           done
         before: |
@@ -23,7 +23,7 @@ MANIFEST = """
       retried:
         needs: listed
         retry: 1
-        run: grep -q 'attempt_ended.*code 9' "$RUN/journal.jsonl" || exit 9
+        run: grep -q '"attempt_ended".*code 9' "$RUN/journal.jsonl" || exit 9
       split: {needs: listed, gtest: binary, split: 2}
       wide: {needs: listed, launcher: per_rank, nodes: 2, run: "true"}
       measured: {needs: listed, run: python3 measured.py, coverage: python}
