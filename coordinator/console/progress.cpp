@@ -16,13 +16,13 @@ Strings waits_of(const Coordinator& core) {
   const State& state = core.state();
   if (state.stopping) return {"stopping: the attempts that still run are being ended"};
   if (core.settled()) return {"finishing: teardown, coverage and the result files"};
-  std::vector<Coordinator::Wait> waits;
+  std::vector<Wait> waits;
   for (const auto& [attempt, reason] : state.waiting)
     waits.push_back({state.running.at(attempt), 1, "on its node: " + reason});
-  for (Coordinator::Wait& wait : core.waits()) waits.push_back(std::move(wait));
+  for (Wait& wait : core.waits()) waits.push_back(std::move(wait));
 
-  std::vector<Coordinator::Wait> merged;
-  for (Coordinator::Wait& wait : waits) {
+  std::vector<Wait> merged;
+  for (Wait& wait : waits) {
     const auto same = std::find_if(merged.begin(), merged.end(),
                                    [&](const auto& one) { return one.reason == wait.reason; });
     if (same != merged.end()) {

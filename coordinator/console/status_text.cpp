@@ -47,7 +47,7 @@ std::string attempt_line(const State& state, const Attempt& attempt, Duration no
 }  // namespace
 
 std::string status_text(const State& state, Duration now,
-                        const std::optional<std::vector<Coordinator::Wait>>& waits) {
+                        const std::optional<std::vector<Wait>>& waits) {
   Strings running;
   Strings waiting;
   for (const auto& [id, shard] : state.running) {
@@ -57,7 +57,7 @@ std::string status_text(const State& state, Duration now,
       running.push_back(attempt_line(state, *state.running_attempt(id), now));
     }
   }
-  for (const Coordinator::Wait& wait : waits.value_or(std::vector<Coordinator::Wait>{})) {
+  for (const Wait& wait : waits.value_or(std::vector<Wait>{})) {
     waiting.push_back(fmt::format("{}{}  {}", state.shards[wait.first].spec.id,
                                   wait.count > 1 ? fmt::format(" and {} more", wait.count - 1) : "",
                                   wait.reason));

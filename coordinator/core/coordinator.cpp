@@ -1,258 +1,322 @@
-// The life of a shard, from its arrival to its verdict.
 #include "coordinator/core/coordinator.h"
 
 #include <algorithm>
 
-#include "common/base/check.h"
-
+#include "coordinator/core/drain.h"
 #include "coordinator/metrics/measures.h"
 #include "coordinator/state/tally.h"
-#include "coordinator/state/verdict.h"
 
 namespace coord {
+namespace {
 
-Coordinator::Coordinator(RunStarted run) { record(std::move(run)); }
+// So that a batch of a hundred thousand shards holds up no heartbeat.
+constexpr std::size_t kArrivalsInAStep = 200;
 
-void Coordinator::record(Event event) {
-  nodes_changed_ |=
-      std::holds_alternative<NodeJoined>(event) || std::holds_alternative<NodeLost>(event) ||
-      std::holds_alternative<NodeChanged>(event) || std::holds_alternative<Quarantined>(event) ||
-      std::holds_alternative<Drained>(event);
-  const Result<> applied = apply(state_, step_.entries.emplace_back(Entry{now_, std::move(event)}));
-  COORD_CHECK(applied.has_value(), applied.error().message.c_str());
+Recorder& begin_with(Recorder& run, Event first) {
+  run.record(std::move(first));
+  return run;
 }
 
-// What did run before --max-failures struck still gets its coverage report.
-bool Coordinator::is_stopped(const ShardSpec& spec) const {
-  return state_.stopping &&
-         (spec.role != Role::Analysis || state_.stopping->cause != StopCause::MaxFailures);
+// Of a resumed run: the failures of its dropped lines, and the tasks that it makes anew.
+Recorder& end_earlier_shards(Recorder& run, const std::vector<ShardEnded>& salvaged) {
+  const std::deque<Shard>& shards = run.state().shards;
+  for (const ShardEnded& failure : salvaged) {
+    if (failure.shard >= shards.size()) {
+      run.record(ProblemFound{{.kind = Problem::Kind::Failed,
+                               .text = "a shard had failed in the journal's dropped lines: " +
+                                       one_line(failure.verdict.reason)}});
+    } else if (!shards[failure.shard].verdict && shards[failure.shard].spec.role == Role::Test) {
+      run.record(failure);
+    }
+  }
+  for (ShardIndex index = 0; index < shards.size(); ++index) {
+    if (shards[index].superseded && !shards[index].verdict)
+      run.record(ShardEnded{index, {Outcome::NotRun, std::string(kBrokeOff)}});
+  }
+  return run;
 }
 
-void Coordinator::add(Batch batch, const Relief& relief) {
-  constexpr std::size_t kEntriesInOneGo = 200;
-  for (Problem& problem : batch.problems) add_problem(std::move(problem));
-  for (ShardSpec& spec : batch.shards) {
-    if (!earlier_ids_.empty() && earlier_ids_.contains({spec.role, spec.id})) continue;
-    const auto shard = static_cast<ShardIndex>(state_.shards.size());
-    open_[shard] = {};
-    record(ShardAdded{std::move(spec)});
-    dependencies_.add(state_, shard);
-    estimates_.add(state_.shards[shard].spec);
-    to_admit_.push_back(shard);
-    if (relief && step_.entries.size() >= kEntriesInOneGo) relief(std::exchange(step_.entries, {}));
+}  // namespace
+
+Coordinator::Parts::Parts(State state, Event first, Duration hold,
+                          const std::vector<ShardEnded>& salvaged)
+    : run(std::move(state)),
+      attempts(begin_with(run, std::move(first))),
+      triage(end_earlier_shards(run, salvaged)),
+      scheduler(run, attempts, triage, run.now() + hold),
+      shards(run, scheduler, triage, run.now() + hold) {}
+
+Coordinator::Coordinator(RunStarted run)
+    : Coordinator(std::make_unique<Parts>(State{}, std::move(run), Duration{},
+                                          std::vector<ShardEnded>{})) {}
+
+Coordinator::Coordinator(State earlier, Duration node_timeout, Duration hold,
+                         const std::vector<ShardEnded>& salvaged)
+    : Coordinator(
+          std::make_unique<Parts>(std::move(earlier), RunResumed{node_timeout}, hold, salvaged)) {}
+
+Coordinator::Coordinator(std::unique_ptr<Parts> parts)
+    : parts_(std::move(parts)), wait_(state().run.request.wait, state().now) {
+  for (const Shard& shard : state().shards) {
+    if (!shard.superseded) earlier_ids_.emplace(shard.spec.role, shard.spec.id);
   }
 }
 
-void Coordinator::expanded(ShardIndex task, Batch batch, const Relief& relief) {
-  add(std::move(batch), relief);
-  auto expanding = expanding_.extract(task);
-  COORD_CHECK(!expanding.empty(), "nobody asked for this expansion");
-  end_shard(task, std::move(expanding.mapped()));
+std::vector<Expand> Coordinator::ended_tasks() const {
+  std::vector<Expand> tasks;
+  for (ShardIndex index = 0; index < state().shards.size(); ++index) {
+    const Shard& task = state().shards[index];
+    if (!finds_shards(task.spec) || !task.verdict) continue;
+    Findings found =
+        task.attempts.empty() ? Findings{} : task.attempts.back().reports.front().findings;
+    tasks.push_back({index, with_nodes(state(), task.spec, std::move(found), task.nodes_at_end),
+                     is_green(task.verdict->outcome)});
+  }
+  return tasks;
+}
+
+void Coordinator::set_time(Duration now) {
+  // The shell turns every second. While it stood still, as after Ctrl-Z, nothing could progress.
+  constexpr Duration kStandstill = std::chrono::seconds(2);
+  if (settled() || now - parts_->run.now() > kStandstill) wait_.note_progress(now);
+  parts_->run.set_time(now);
+}
+
+void Coordinator::add(Batch batch) { receive_batch(std::move(batch), std::nullopt); }
+
+void Coordinator::expanded(ShardIndex task, Batch batch) { receive_batch(std::move(batch), task); }
+
+void Coordinator::receive_batch(Batch batch, std::optional<ShardIndex> task) {
+  for (Problem& problem : batch.problems) add_problem(std::move(problem));
+  arrivals_.push_back({std::move(batch.shards), task});
+  add_arrivals();
+}
+
+void Coordinator::add_arrivals() {
+  for (std::size_t budget = kArrivalsInAStep; !arrivals_.empty(); arrivals_.pop_front()) {
+    Arrival& arrival = arrivals_.front();
+    while (arrival.added < arrival.shards.size()) {
+      if (budget == 0) return;
+      ShardSpec& spec = arrival.shards[arrival.added++];
+      if (!earlier_ids_.empty() && earlier_ids_.contains({spec.role, spec.id})) continue;
+      parts_->shards.add(std::move(spec));
+      --budget;
+    }
+    if (arrival.task) parts_->shards.on_expanded(*arrival.task);
+  }
 }
 
 void Coordinator::add_problem(Problem problem) {
+  const std::vector<Problem>& known = state().problems;
   const auto is_same = [&](const Problem& one) {
     return one.fields() == std::as_const(problem).fields();
   };
-  if (!earlier_ids_.empty() && std::any_of(state_.problems.begin(), state_.problems.end(), is_same))
-    return;
-  record(ProblemFound{std::move(problem), concluding_});
+  if (!earlier_ids_.empty() && std::any_of(known.begin(), known.end(), is_same)) return;
+  parts_->run.record(ProblemFound{std::move(problem), concluding_});
 }
 
 NodeIndex Coordinator::node_joined(NodeInfo node, bool has_copy, int local_pid) {
-  const bool is_back = state_.node_names.contains(node.name);
-  record(NodeJoined{std::move(node), has_copy, local_pid});
-  if (is_back) {
-    suspicion_.follow_nodes(state_);
-    for (auto& [control, trial] : trials_)
-      trial.suspect.node = state_.latest_of(trial.suspect.node);
+  const bool is_back = state().node_names.contains(node.name);
+  parts_->run.record(NodeJoined{std::move(node), has_copy, local_pid});
+  if (is_back) parts_->triage.follow_nodes();
+  wait_.note_progress(parts_->run.now());
+  return static_cast<NodeIndex>(state().nodes.size() - 1);
+}
+
+void Coordinator::node_lost(NodeIndex node, const std::string& reason, Duration hold) {
+  if (state().nodes[node].lost) return;
+  parts_->run.record(NodeLost{node, reason});
+  const std::string fault =
+      fmt::format("node {} was lost: {}", state().nodes[node].info.name, reason);
+  for (const auto& [id, shard] : std::map(state().running)) {
+    if (const auto seat = awaited_seat(state(), id, node))
+      on_report(id, *seat, {.ending = Ending::Lost, .fault = fault}, hold);
   }
-  return static_cast<NodeIndex>(state_.nodes.size() - 1);
 }
 
-void Coordinator::admit(ShardIndex shard) {
-  const ShardSpec& spec = state_.shards[shard].spec;
-  if (!spec.skip.empty()) return end_shard(shard, {Outcome::Skipped, spec.skip});
-  if (state_.stopping && is_stopped(spec)) return end_unrun(shard, state_.stopping->reason);
-  const Dependencies::Status status = dependencies_.check(state_, shard);
-  if (std::holds_alternative<Dependencies::Held>(status)) return;
-  if (const auto* barred = std::get_if<Dependencies::Barred>(&status)) {
-    return end_unrun(shard, barred->reason);
-  }
-  if (spec.role == Role::Expansion && !spec.awaits_nodes)
-    return expand(shard, {}, {Outcome::Passed});
-  if (may_split(state_.shards[shard])) return to_split_.push_back({shard, std::nullopt});
-  queue_parts(shard);
+void Coordinator::set_roster(Roster roster) {
+  parts_->scheduler.set_roster(gave_up_on_nodes_ ? Roster::Final : roster);
 }
 
-void Coordinator::queue_parts(ShardIndex index) {
-  const Shard& shard = state_.shards[index];
-  if (state_.stopping && is_stopped(shard.spec)) return end_unrun(index, state_.stopping->reason);
-  std::vector<WorkItem> turns = work_left(shard, index, parts_of(state_, shard));
-  open_.at(index).parts_left = static_cast<int>(turns.size());
-  if (turns.empty()) return conclude_shard(index);
-  for (WorkItem& turn : turns)
-    enqueue(std::move(turn), shard.has_unheard_attempt() ? resumed_hold_ : Duration{});
+Result<std::string> Coordinator::drain(const std::string& place) {
+  return find_place_to_drain(state(), place).map([&](const Drained& drained) {
+    parts_->run.record(drained);
+    return describe_drain(state(), drained, place);
+  });
 }
 
-void Coordinator::enqueue(WorkItem turn, Duration not_before) {
-  const Standing standing = estimates_.standing_of(state_, turn);
-  Demand demand = demand_of(state_.shards[turn.shard].spec, turn);
-  queue_.push(std::move(demand), std::move(turn), standing, not_before);
-}
-
-// It may have failed already, before a `resume`.
-void Coordinator::end_unrun(ShardIndex index, const std::string& reason) {
-  const Shard& shard = state_.shards[index];
-  const Judgement verdict = verdict_of(shard, parts_of(state_, shard), reason);
-  end_shard(index, is_failure(verdict.outcome) ? verdict : Judgement{Outcome::NotRun, reason});
-}
-
-void Coordinator::drop_part(ShardIndex shard, const std::string& reason) {
-  open_.at(shard).unfinished = reason;
-  finish_part(shard);
-}
-
-void Coordinator::finish_part(ShardIndex shard) {
-  if (--open_.at(shard).parts_left == 0) conclude_shard(shard);
-}
-
-// None of its parts is queued or running.
-void Coordinator::conclude_shard(ShardIndex index) {
-  Open& open = open_.at(index);
-  const Shard& shard = state_.shards[index];
-  if (state_.stopping && open.unfinished.empty()) open.unfinished = state_.stopping->reason;
-  const std::vector<WorkItem> owed =
-      open.unfinished.empty() ? owed_work(shard) : std::vector<WorkItem>{};
-  if (!owed.empty()) {
-    in_doubt_.erase(index);
-    failures_.erase(index);
-    open.parts_left = static_cast<int>(owed.size());
-    for (const WorkItem& turn : owed) enqueue(turn);
-    return;
-  }
-  Judgement verdict =
-      weigh_measures(state_, shard, verdict_of(shard, parts_of(state_, shard), open.unfinished));
-  // A discount could only turn flaky into passed, and others need not wait for that.
-  if (suspicion_.doubts(index) &&
-      !(is_green(verdict.outcome) && dependencies_.is_awaited(state_, index))) {
-    if (is_failure(verdict.outcome) && !shard.spec.soft_fail) failures_.insert(index);
-    if (in_doubt_.insert(index).second) record(VerdictPending{index, std::move(verdict)});
-  } else if (shard.spec.role != Role::Discovery || verdict.outcome == Outcome::NotRun) {
-    end_shard(index, std::move(verdict));
+void Coordinator::receive(NodeIndex from, Message message) {
+  if (auto* status = std::get_if<Status>(&message)) {
+    on_status(from, std::move(status->status));
+  } else if (auto* report = std::get_if<Report>(&message)) {
+    if (const auto seat = awaited_seat(state(), report->attempt, from))
+      on_report(report->attempt, *seat, std::move(report->report));
   } else {
-    // Even a discovery that failed may have found files, and those still run.
-    if (!is_green(verdict.outcome)) verdict.reason = "finding its tests failed: " + verdict.reason;
-    expand(index, shard.attempts.back().reports.front().findings, std::move(verdict));
+    parts_->attempts.receive(from, std::move(message));
   }
 }
 
-Findings Coordinator::with_nodes(const ShardSpec& task, Findings findings,
-                                 std::size_t joined) const {
-  // A node that joined again stands in the list twice.
-  std::map<std::string_view, const NodeInfo*> nodes;
-  for (std::size_t i = 0; task.awaits_nodes && i < joined; ++i)
-    nodes[state_.nodes[i].info.name] = &state_.nodes[i].info;
-  for (const auto& [name, node] : nodes) findings.nodes.push_back(*node);
-  return findings;
+void Coordinator::on_status(NodeIndex node, NodeStatus status) {
+  if (status.gpus.size() != state().nodes[node].taken.size()) return;
+  if (!status.shortage.empty() && shortages_told_.insert(status.shortage).second)
+    add_problem({.text = "a node is paused while " + status.shortage});
+  parts_->run.record(NodeChanged{node, std::move(status)});
 }
 
-void Coordinator::expand(ShardIndex task, Findings findings, Judgement verdict) {
-  step_.expansions.push_back(
-      {task, with_nodes(state_.shards[task].spec, std::move(findings), state_.nodes.size()),
-       is_green(verdict.outcome)});
-  expanding_[task] = std::move(verdict);
+void Coordinator::on_report(AttemptId id, std::size_t seat, NodeReport report, Duration hold) {
+  const Attempt& attempt = *state().running_attempt(id);
+  const NodeIndex node = attempt.seats[seat].node;
+  // Another node may refuse for want of the head's ports.
+  if (seat == 0) parts_->triage.count_refusal(node, report);
+  for (const std::string& warning : report.warnings) {
+    add_problem({.text = fmt::format("{} on {}: {}", state().shards[attempt.turn.shard].spec.id,
+                                     state().nodes[node].info.name, warning)});
+  }
+  const auto closed = parts_->attempts.report(id, seat, std::move(report), hold);
+  if (!closed) return;
+  // Progress is an attempt that ends: one that was only assigned may find its GPUs taken.
+  if (const auto* judged = std::get_if<Judged>(&closed->end)) {
+    wait_.note_progress(parts_->run.now());
+    parts_->triage.observe(*judged->attempt);
+  }
+  parts_->shards.on_closed(*closed);
 }
 
-void Coordinator::end_shard(ShardIndex shard, Judgement verdict) {
-  record(ShardEnded{shard, std::move(verdict)});
-  open_.erase(shard);
-  in_doubt_.erase(shard);
-  failures_.erase(shard);
-  if (fails_run(state_.shards[shard])) failures_.insert(shard);
-  for (const ShardIndex released : dependencies_.ended(state_, shard))
-    to_admit_.push_back(released);
-  if (trials_.contains(shard)) ended_trials_.push_back(shard);
-  if (const auto counted = censuses_.extract(shard))
-    to_split_.emplace_back(counted.mapped(), shard);
+bool Coordinator::is_stalled() const { return !is_working() && wait_.is_due(parts_->run.now()); }
+
+void Coordinator::review_wait(const std::string& joined, const std::string& preparing) {
+  const Roster roster = parts_->scheduler.roster();
+  std::optional<std::string> obstacle =
+      roster == Roster::Gathering ? joined + preparing : parts_->scheduler.obstacle();
+  if (const Node* node = obstacle ? nullptr : node_awaited_for_control())
+    obstacle = fmt::format("a check of the hardware needs node {} to join again", node->info.name);
+  const std::string limit = format_duration(wait_.limit());
+  if (!obstacle || settled()) {
+    wait_.note_progress(parts_->run.now());
+  } else if (wait_.should_tell()) {
+    parts_->run.step().waiting = fmt::format("Waiting up to {}: {}\n", limit, one_line(*obstacle));
+  } else if (!preparing.empty()) {
+    parts_->run.step().preparers_out =
+        fmt::format("it was not ready after the --wait of {} without output", limit);
+  } else if (roster == Roster::Gathering) {
+    stop(StopCause::Trouble, fmt::format("only {} within the --wait of {}", *obstacle, limit));
+  } else {
+    gave_up_on_nodes_ |= roster == Roster::Open;
+    parts_->scheduler.give_up_waiting(fmt::format("the --wait of {} passed: ", limit), to_shards());
+  }
+}
+
+Scheduler::OnDeparture Coordinator::to_shards() {
+  return [&shards = parts_->shards](const Departure& one) { shards.on_departure(one); };
 }
 
 void Coordinator::stop(StopCause cause, const std::string& reason) {
-  if (state_.stopping && state_.stopping->cause >= cause) return;
-  record(RunStopping{cause, reason});
-  const auto stopped = [&](const WorkItem& turn) {
-    return is_stopped(state_.shards[turn.shard].spec);
-  };
-  for (const WorkItem& turn : queue_.remove_if(stopped)) drop_part(turn.shard, reason);
-  for (const ShardIndex shard : dependencies_.release_all()) to_admit_.push_back(shard);
-  for (const auto& [attempt, shard] : std::map(state_.running)) {
-    if (!is_stopped(state_.shards[shard].spec)) continue;
-    stop_attempt(attempt, cause == StopCause::Signal ? StopKind::Hurried : StopKind::Cancelled);
+  if (state().stopping && state().stopping->cause >= cause) return;
+  parts_->run.record(RunStopping{cause, reason});
+  parts_->shards.stop();
+  const StopKind kind = cause == StopCause::Signal ? StopKind::Hurried : StopKind::Cancelled;
+  for (const auto& [attempt, shard] : state().running) {
+    if (state().stops(state().shards[shard].spec)) parts_->attempts.stop(attempt, kind);
   }
 }
 
 void Coordinator::hurry() {
-  for (const auto& [attempt, shard] : std::map(state_.running))
-    stop_attempt(attempt, StopKind::Hurried);
+  for (const auto& [attempt, shard] : state().running)
+    parts_->attempts.stop(attempt, StopKind::Hurried);
 }
 
-// Nothing runs and nothing will, until pending verdicts are given or a circle is broken.
-void Coordinator::settle_standstill() {
-  if (!to_admit_.empty() || !queue_.empty() || !state_.running.empty() || !expanding_.empty() ||
-      !ended_trials_.empty() || !to_split_.empty())
-    return;
-  if (node_awaited_for_control() != nullptr) return;
-  if (!in_doubt_.empty()) {
-    suspicion_.close_all();
-    return weigh_evidence();
-  }
-  for (const ShardIndex shard : dependencies_.release_all()) {
-    end_unrun(shard, "it waits for tests that wait for each other");
+void Coordinator::abandon_attempts() {
+  while (!state().running.empty()) {
+    const AttemptId id = state().running.begin()->first;
+    on_report(id, *state().running_attempt(id)->awaited.begin(), {.ending = Ending::Cancelled});
   }
 }
 
 Step Coordinator::step() {
-  const RunOptions& options = state_.run.options;
-  if (options.deadline && now_ >= state_.resumed_at + *options.deadline && !settled()) {
-    stop(StopCause::Deadline,
-         fmt::format("the --deadline of {} passed", format_duration(*options.deadline)));
-  }
+  auto& [run, attempts, triage, scheduler, shards] = *parts_;
+  add_arrivals();
+  if (!arrivals_.empty()) return std::exchange(run.step(), {});
+  const std::optional<Duration> deadline = state().run.options.deadline;
+  if (deadline && run.now() >= state().resumed_at + *deadline && !settled())
+    stop(StopCause::Deadline, fmt::format("the --deadline of {} passed", format_duration(*deadline)));
   std::size_t recorded = 0;
   do {
-    recorded = step_.entries.size();
+    recorded = run.step().entries.size();
     weigh_evidence();
-    // The failures that a control may yet undo don't stop the run while it is on its way.
-    if (options.max_failures > 0 && static_cast<int>(failures_.size()) >= options.max_failures &&
-        trials_.empty() && open_.size() > in_doubt_.size()) {
-      stop(StopCause::MaxFailures,
-           fmt::format("--max-failures {} was reached", options.max_failures));
+    stop_if_due();
+    shards.admit_ready();
+    if (scheduler.roster() != Roster::Gathering || state().stopping) {
+      scheduler.review_nodes();
+      shards.split_ready();
+      scheduler.start_what_fits(to_shards());
     }
-    for (; !to_admit_.empty(); to_admit_.pop_front()) admit(to_admit_.front());
-    schedule();
     settle_standstill();
-  } while (step_.entries.size() > recorded);
-  return std::exchange(step_, {});
+  } while (run.step().entries.size() > recorded);
+  return std::exchange(run.step(), {});
+}
+
+// The failures that a control may yet undo don't stop the run while it is on its way.
+void Coordinator::stop_if_due() {
+  const int most = state().run.options.max_failures;
+  if (most > 0 && static_cast<int>(parts_->shards.failures()) >= most &&
+      !parts_->triage.has_trials() && !parts_->shards.are_all_in_doubt())
+    stop(StopCause::MaxFailures, fmt::format("--max-failures {} was reached", most));
+}
+
+void Coordinator::weigh_evidence() {
+  Triage& triage = parts_->triage;
+  Shards& shards = parts_->shards;
+  for (const ShardIndex control : shards.take_ended_controls()) {
+    Triage::Finding finding = triage.end_control(control);
+    if (finding.goes_on) shards.add(triage.begin(std::move(*finding.goes_on)));
+    for (const ShardIndex shard : finding.discounted) shards.reconsider(shard);
+  }
+  if (state().stopping) triage.close_all();
+  for (Trial& trial : triage.open_trials()) shards.add(triage.begin(std::move(trial)));
+  for (const ShardIndex shard : triage.take_cleared()) shards.reconsider(shard);
+}
+
+// Nothing runs and nothing will, until pending verdicts are given or a circle is broken.
+void Coordinator::settle_standstill() {
+  if (!parts_->scheduler.is_empty() || !state().running.empty() || !parts_->shards.are_at_rest() ||
+      node_awaited_for_control() != nullptr)
+    return;
+  if (parts_->shards.in_doubt().empty()) return parts_->shards.end_held();
+  parts_->triage.close_all();
+  weigh_evidence();
+}
+
+// A resumed run that has only pending verdicts left must not give them before its nodes are back.
+const Node* Coordinator::node_awaited_for_control() const {
+  const Node* node = parts_->triage.awaited_node();
+  const bool may_come = node != nullptr && parts_->scheduler.roster() != Roster::Final;
+  return may_come && !parts_->shards.in_doubt().empty() ? node : nullptr;
 }
 
 std::optional<Duration> Coordinator::next_timer() const {
-  const std::optional<Duration> due = queue_.next_due();
-  if (!state_.run.options.deadline) return due;
-  const Duration deadline = state_.resumed_at + *state_.run.options.deadline;
-  return deadline <= now_ ? due : std::min(deadline, due.value_or(deadline));
+  const std::optional<Duration> due = parts_->scheduler.next_due();
+  if (!state().run.options.deadline) return due;
+  const Duration deadline = state().resumed_at + *state().run.options.deadline;
+  return deadline <= parts_->run.now() ? due : std::min(deadline, due.value_or(deadline));
+}
+
+std::vector<Wait> Coordinator::waits() const {
+  std::vector<Wait> all = parts_->scheduler.waits();
+  for (Wait& wait : parts_->shards.waits()) all.push_back(std::move(wait));
+  return all;
 }
 
 void Coordinator::check_suites(const std::map<std::string, SuiteRules>& suites) {
   for (const auto& [name, rules] : suites) {
-    if (auto problem = check_suite(state_, name, rules, dependencies_.shards_of(name))) {
+    if (auto problem = check_suite(state(), name, rules, parts_->shards.of_suite(name)))
       add_problem(std::move(*problem));
-    }
   }
-  for (Problem& problem : check_measures(state_)) add_problem(std::move(problem));
+  for (Problem& problem : check_measures(state())) add_problem(std::move(problem));
 }
 
 void Coordinator::end_run(std::optional<CoverageSummary> coverage) {
-  quarantine_short_nodes();
-  record(RunEnded{run_outcome(state_), coverage});
+  parts_->triage.quarantine_short_nodes();
+  parts_->run.record(RunEnded{run_outcome(state()), coverage});
 }
 
 }  // namespace coord

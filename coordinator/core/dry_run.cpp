@@ -49,7 +49,7 @@ State dry_run(RunStarted run, const std::vector<NodeInfo>& nodes, std::vector<Sh
                  assignment.attempt);
   };
   while (true) {
-    for (Step step = core.step(); !step.sends.empty(); step = core.step()) {
+    for (Step step = core.step(); !step.empty(); step = core.step()) {
       for (const Send& send : step.sends) {
         if (const auto* assign = std::get_if<Assign>(&send.message))
           on_assign(send.node, assign->assignment);

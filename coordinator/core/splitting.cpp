@@ -1,9 +1,8 @@
-// `split`: from one long shard to parts that run side by side.
+#include "coordinator/core/splitting.h"
+
 #include <algorithm>
 #include <cmath>
 #include <queue>
-
-#include "coordinator/core/coordinator.h"
 
 namespace coord {
 namespace {
@@ -33,6 +32,36 @@ std::vector<Portion> share_out(UnitTimes units, std::size_t count, Duration star
   return portions;
 }
 
+// Without history, all cases count the same.
+UnitTimes units_in(const Shard& census, Duration time) {
+  UnitTimes units;
+  if (!census.verdict || census.verdict->outcome != Outcome::Passed) return units;
+  const std::vector<Case> cases = cases_of(census.attempts.back().reports);
+  std::map<std::string_view, std::size_t> places;
+  for (const Case& one : cases) {
+    const std::string_view name = unit_of(census.spec.framework, one.id);
+    const auto [place, is_new] = places.try_emplace(name, units.size());
+    if (is_new) units.emplace_back(name, Duration{});
+    units[place->second].second += time / static_cast<int>(cases.size());
+  }
+  return units;
+}
+
+std::size_t portions_wanted(const State& state, const Estimates& estimates, const ShardSpec& spec,
+                            Duration time, Duration start_up) {
+  if (state.stopping) return 1;
+  if (spec.split != kSplitAuto) return spec.split;
+  // Half of what the run must take anyway, so that a bad estimate can be made up for; but each part
+  // starts up anew, and that should stay a small share of it.
+  const Duration even = estimates.even_time() * state.run.options.repeat;
+  const Duration longest = std::max({even / 2, 2 * start_up, Duration(1)});
+  const double wanted = std::ceil(to_seconds(time - start_up) / to_seconds(longest));
+  return static_cast<std::size_t>(
+      std::clamp<double>(wanted, 1, std::max(estimates.room_for(spec.demand), 1)));
+}
+
+}  // namespace
+
 ShardSpec census_of(const ShardSpec& test) {
   ShardSpec task = test;
   task.role = Role::Census;
@@ -50,69 +79,32 @@ ShardSpec census_of(const ShardSpec& test) {
   return task;
 }
 
-// Without history, all cases count the same.
-UnitTimes units_in(const Shard& census, Duration time) {
-  UnitTimes units;
-  if (!census.verdict || census.verdict->outcome != Outcome::Passed) return units;
-  const std::vector<Case> cases = cases_of(census.attempts.back().reports);
-  std::map<std::string_view, std::size_t> places;
-  for (const Case& one : cases) {
-    const std::string_view name = unit_of(census.spec.framework, one.id);
-    const auto [place, is_new] = places.try_emplace(name, units.size());
-    if (is_new) units.emplace_back(name, Duration{});
-    units[place->second].second += time / static_cast<int>(cases.size());
-  }
-  return units;
-}
-
-}  // namespace
-
 // What its output must hold, or gives as metrics, is known only of the whole.
-bool Coordinator::may_split(const Shard& shard) {
+bool may_split(const Shard& shard) {
   const ShardSpec& spec = shard.spec;
   return spec.role == Role::Test && spec.split != 1 && shard.attempts.empty() &&
          shard.portions.empty() && spec.expect.required.empty() && spec.metrics.empty();
 }
 
-std::size_t Coordinator::portions_wanted(const ShardSpec& spec, Duration time,
-                                         Duration start_up) const {
-  if (spec.split != kSplitAuto) return spec.split;
-  // Half of what the run must take anyway, so that a bad estimate can be made up for; but each part
-  // starts up anew, and that should stay a small share of it.
-  const Duration even = estimates_.even_time() * state_.run.options.repeat;
-  const Duration longest = std::max({even / 2, 2 * start_up, Duration(1)});
-  const double wanted = std::ceil(to_seconds(time - start_up) / to_seconds(longest));
-  return static_cast<std::size_t>(
-      std::clamp<double>(wanted, 1, std::max(estimates_.room_for(spec.demand), 1)));
+std::optional<std::vector<Portion>> plan_split(const State& state, const Estimates& estimates,
+                                               const ShardSpec& spec, const Shard* census) {
+  const std::optional<Duration> known = estimates.time_of(spec);
+  const Duration time = known.value_or(estimates.assumed_time());
+  UnitTimes units = census != nullptr ? units_in(*census, time) : spec.forecast.units;
+  const Duration start_up = units.empty() ? Duration{} : std::max(time - sum_of(units), Duration{});
+  const std::size_t wanted = portions_wanted(state, estimates, spec, time, start_up);
+  if (wanted > 1 && units.empty() && census == nullptr) return std::nullopt;
+  const std::size_t count = std::min(wanted, units.size());
+  if (count < 2) return std::vector<Portion>{};
+  std::vector<Portion> portions = share_out(std::move(units), count, start_up);
+  for (Portion& portion : portions) portion.time = known ? portion.time : std::nullopt;
+  return portions;
 }
 
-void Coordinator::split_shards() {
-  for (const auto& [index, census] : std::exchange(to_split_, {})) {
-    const ShardSpec& spec = state_.shards[index].spec;
-    const std::optional<Duration> known = estimates_.time_of(spec);
-    const Duration time = known.value_or(estimates_.assumed_time());
-    UnitTimes units = census ? units_in(state_.shards[*census], time) : spec.forecast.units;
-    const Duration start_up =
-        units.empty() ? Duration{} : std::max(time - sum_of(units), Duration{});
-    const std::size_t wanted = state_.stopping ? 1 : portions_wanted(spec, time, start_up);
-    if (wanted > 1 && units.empty() && !census) {
-      censuses_[static_cast<ShardIndex>(state_.shards.size())] = index;
-      add({.shards = {census_of(spec)}});
-      continue;
-    }
-    if (const std::size_t count = std::min(wanted, units.size()); count > 1) {
-      std::vector<Portion> portions = share_out(std::move(units), count, start_up);
-      for (Portion& portion : portions) portion.time = known ? portion.time : std::nullopt;
-      record(ShardSplit{index, std::move(portions)});
-    }
-    queue_parts(index);
-  }
-}
-
-std::optional<CaseShare> Coordinator::share_of(const WorkItem& turn) const {
-  const std::vector<Portion>& portions = state_.shards[turn.shard].portions;
+std::optional<CaseShare> share_of(const Shard& shard, int part) {
+  const std::vector<Portion>& portions = shard.portions;
   if (portions.empty()) return std::nullopt;
-  const Portion& own = portions[turn.part % portions.size()];
+  const Portion& own = portions[part % portions.size()];
   if (&own != &portions.back()) return CaseShare{own.units};
   CaseShare rest{.is_rest = true};
   for (const Portion& other : portions)

@@ -102,7 +102,6 @@ std::string AgentRouter::preparations() const {
 }
 
 Hub::NodeNumber AgentRouter::on_join(Join join, const Hello& hello) {
-  joined_ = true;
   const std::string name = join.node.name;
   if (const auto shipped = shipped_bytes_.extract(name); shipped && join.fault.empty())
     console_.say(

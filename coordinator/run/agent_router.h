@@ -35,7 +35,6 @@ class AgentRouter final : private Hub::Listener {
   // `why` completes "`teardown` …".
   void give_up_teardown(const std::string& why);
 
-  bool take_joined() { return std::exchange(joined_, false); }
   // When a node last fetched something, or its hook printed.
   [[nodiscard]] Duration last_preparation() const { return prepared_at_; }
   // "; getting ready: gpu1", or empty.
@@ -70,7 +69,6 @@ class AgentRouter final : private Hub::Listener {
   std::vector<std::pair<Send, std::string>> held_;
   Duration now_{};
   Duration prepared_at_{};
-  bool joined_ = false;
 };
 
 }  // namespace coord

@@ -84,8 +84,9 @@ RunLoop::RunLoop(RunSettings settings, Purpose purpose, Coordinator core, Parts 
       router_(core_, writer_, console_, std::move(parts.provisions), std::move(parts.socket),
               welcome_for(settings_.nodes, *nodes_, purpose), nodes_->is_local()),
       coverage_(writer_.path(), reader_, secrets()),
-      began_(monotonic_now() - state().now),
-      progressed_(state().now) {}
+      began_(monotonic_now() - state().now) {
+  core_.set_wait(settings_.wait);
+}
 
 int RunLoop::resume(Batch first) {
   const auto open = std::count_if(state().shards.begin(), state().shards.end(),
@@ -115,7 +116,7 @@ int RunLoop::run(Batch first) {
     start_agents();
   secrets().hide_in(first);
   history_->inform(first);
-  core_.add(divert_listed(std::move(first)), relief());
+  core_.add(divert_listed(std::move(first)));
   advance();
   if (!core_.settled()) start_agents();
   if (purpose_ == Purpose::Run && !state().run.request.commit.empty()) {
@@ -127,7 +128,7 @@ int RunLoop::run(Batch first) {
   }
   while (true) {
     take_input();
-    watch_progress();
+    tell_of_nodes();
     advance();
     if (is_over()) return conclude();
     store_and_acknowledge();
@@ -141,10 +142,7 @@ void RunLoop::start_agents() {
 }
 
 void RunLoop::read_clock() {
-  const Duration before = std::exchange(now_, monotonic_now() - began_);
-  core_.set_time(now_);
-  // While this process stood still, as after Ctrl-Z, nothing could make progress.
-  if (now_ - before > 2s) note_progress();
+  core_.set_time(now_ = monotonic_now() - began_);
 }
 
 void RunLoop::take_input() {
@@ -181,24 +179,22 @@ void RunLoop::take_news_of_disk() {
                : " while these ran: " + shorten(join({ids.begin(), ids.end()}, ", "), 300))});
 }
 
+void RunLoop::tell_of_nodes() {
+  if (!agents_started_) return;
+  core_.set_roster(nodes_->roster(state()));
+  core_.note_preparation(router_.last_preparation());
+  if (core_.is_stalled()) core_.review_wait(nodes_->progress(state()), router_.preparations());
+}
+
 void RunLoop::advance() {
-  // Carrying out a step can give the core more to say, such as that the disk is full.
-  for (Step step = core_.step();
-       !step.entries.empty() || !step.sends.empty() || !step.expansions.empty();
-       step = core_.step()) {
+  for (Step step = core_.step(); !step.empty(); step = core_.step()) {
     carry_out(std::move(step));
+    // A suite may bring a hundred thousand shards, in many steps.
+    if (core_.is_adding()) beat();
   }
 }
 
-// A suite may bring a hundred thousand shards at once.
-Coordinator::Relief RunLoop::relief() {
-  return [this](std::vector<Entry> entries) {
-    carry_out({.entries = std::move(entries)});
-    beat();
-  };
-}
-
-// And a stop may end as many.
+// A stop may end a hundred thousand shards in one step.
 void RunLoop::append(std::span<const Entry> entries) {
   constexpr std::size_t kEntriesInOneGo = 2000;
   for (; entries.size() > kEntriesInOneGo; entries = entries.subspan(kEntriesInOneGo)) {
@@ -221,6 +217,8 @@ void RunLoop::carry_out(Step step) {
     if (const auto* ended = std::get_if<AttemptEnded>(&entry.event)) on_attempt_ended(*ended);
     console_.show(state(), entry.event);
   }
+  if (!step.waiting.empty()) console_.say(step.waiting);
+  if (!step.preparers_out.empty()) router_.hub().give_up_preparing(step.preparers_out);
   for (Send& send : step.sends) {
     secrets().restore_in(send.message);
     const auto* assign = std::get_if<Assign>(&send.message);
@@ -240,8 +238,7 @@ void RunLoop::carry_out(Step step) {
       secrets.hide_in(found);
       history->inform(found);
       return [this, task = expand.task, batch = std::move(found)]() mutable {
-        if (!state().ended) core_.expanded(task, divert_listed(std::move(batch)), relief());
-        beat();
+        if (!state().ended) core_.expanded(task, divert_listed(std::move(batch)));
       };
     });
   }
@@ -250,7 +247,6 @@ void RunLoop::carry_out(Step step) {
 void RunLoop::on_attempt_ended(const AttemptEnded& event) {
   const Shard& shard = state().shards[event.turn.shard];
   const Attempt& attempt = *shard.find_attempt(event.attempt);
-  note_progress();
   coverage_.absorb(shard, writer_.written());
   // Its nodes couldn't tell that the attempt passed, so they sent their files anyway.
   if ((attempt.seats.size() > 1 || !shard.spec.metrics.empty()) &&

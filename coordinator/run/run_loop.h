@@ -54,10 +54,8 @@ class RunLoop {
   void take_input();
   void take_news_of_disk();
   void hurry_if_due();
-  void watch_progress();
-  void note_progress();
+  void tell_of_nodes();
   void advance();
-  Coordinator::Relief relief();
   void append(std::span<const Entry> entries);
   void beat();
   void carry_out(Step step);
@@ -90,12 +88,9 @@ class RunLoop {
 
   Duration began_;
   Duration now_{};
-  Duration progressed_{};
   Duration next_sync_{};
   std::optional<Duration> hurried_;  // Since a signal, or since the grace after --deadline.
   int signal_ = 0;
-  bool waiting_told_ = false;
-  bool gave_up_on_nodes_ = false;
   bool in_trouble_ = false;
   bool analysing_ = false;
   bool agents_started_ = false;

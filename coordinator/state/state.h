@@ -93,6 +93,11 @@ struct State {
   // Null once it has ended.
   [[nodiscard]] const Attempt* running_attempt(AttemptId id) const;
   [[nodiscard]] bool simulates_gpus() const;
+  // The run is stopping, and so must this shard. What did run before --max-failures struck still
+  // gets its coverage report.
+  [[nodiscard]] bool stops(const ShardSpec& spec) const {
+    return stopping && (spec.role != Role::Analysis || stopping->cause != StopCause::MaxFailures);
+  }
   // From the latest event until --deadline. Negative once that has passed.
   [[nodiscard]] Duration time_left() const {
     return resumed_at + run.options.deadline.value_or(kLongestDuration) - now;

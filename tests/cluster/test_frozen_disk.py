@@ -15,7 +15,7 @@ MANIFEST = """
     suites:
       outlasts: {run: echo before; bash until.sh thawed; echo after}
       passes: {run: echo passed}
-      fails: {run: 'echo why > "$COORD_OUT/log"; exit 1'}
+      fails: {run: 'echo why | tee "$COORD_OUT/log"; exit 1'}
       floods: {run: head -c 6000000 /dev/zero, timeout: 5s}
       wide:
         launcher: per_rank

@@ -1,4 +1,4 @@
-#include "coordinator/core/suspicion.h"
+#include "coordinator/core/streaks.h"
 
 #include <algorithm>
 
@@ -9,9 +9,9 @@ constexpr std::size_t kFailuresInARow = 3;
 constexpr std::size_t kPassesKept = 200;
 
 // One test that fails again and again is no sign of bad hardware.
-bool enough_shards(const std::vector<Suspicion::Strike>& strikes, bool without_gpus_only) {
+bool enough_shards(const std::vector<Streaks::Strike>& strikes, bool without_gpus_only) {
   std::set<ShardIndex> shards;
-  for (const Suspicion::Strike& strike : strikes) {
+  for (const Streaks::Strike& strike : strikes) {
     if (!(without_gpus_only && strike.used_gpus)) shards.insert(strike.shard);
     if (shards.size() == kFailuresInARow) return true;
   }
@@ -27,7 +27,7 @@ bool can_be_control(const ShardSpec& spec) {
 
 }  // namespace
 
-void Suspicion::observe(const State& state, const Attempt& attempt) {
+void Streaks::observe(const State& state, const Attempt& attempt) {
   const ShardSpec& spec = state.shards[attempt.turn.shard].spec;
   const Outcome outcome = attempt.judgement.value_or(Judgement{}).outcome;
   if (!attempt.turn.only_cases.empty()) return;
@@ -58,7 +58,7 @@ void Suspicion::observe(const State& state, const Attempt& attempt) {
   has_news_ = true;
 }
 
-void Suspicion::follow_nodes(const State& state) {
+void Streaks::follow_nodes(const State& state) {
   const auto latest = [&](Hardware old) { return Hardware{state.latest_of(old.node), old.gpu}; };
   strikes_.clear();
   for (auto& [hardware, streak] : std::exchange(streaks_, {})) {
@@ -71,16 +71,16 @@ void Suspicion::follow_nodes(const State& state) {
   has_news_ = true;
 }
 
-bool Suspicion::has_suspect() const {
+bool Streaks::has_suspect() const {
   return std::any_of(streaks_.begin(), streaks_.end(),
                      [](const auto& one) { return enough_shards(one.second.strikes, false); });
 }
 
-int Suspicion::strikes_on(Hardware hardware) const {
+int Streaks::strikes_on(Hardware hardware) const {
   return strikes_.contains(hardware) ? strikes_.at(hardware) : 0;
 }
 
-bool Suspicion::is_suspect(const State& state, Hardware hardware, const Streak& streak) const {
+bool Streaks::is_suspect(const State& state, Hardware hardware, const Streak& streak) const {
   const Node& node = state.nodes[hardware.node];
   if (!node.is_usable() || paused_.contains(hardware) || paused_.contains({hardware.node}) ||
       !enough_shards(streak.strikes, false)) {
@@ -98,7 +98,7 @@ bool Suspicion::is_suspect(const State& state, Hardware hardware, const Streak& 
 }
 
 // A node is tried on its best GPU, if it has one.
-int Suspicion::gpu_to_try(const State& state, Hardware suspect) const {
+int Streaks::gpu_to_try(const State& state, Hardware suspect) const {
   const Node& node = state.nodes[suspect.node];
   if (suspect.gpu != Hardware::kWholeNode) return suspect.gpu;
   int best = Hardware::kWholeNode;
@@ -111,7 +111,7 @@ int Suspicion::gpu_to_try(const State& state, Hardware suspect) const {
   return best;
 }
 
-ShardSpec Suspicion::as_control(const State& state, ShardSpec spec, Hardware place) const {
+ShardSpec Streaks::as_control(const State& state, ShardSpec spec, Hardware place) const {
   const NodeInfo& node = state.nodes[place.node].info;
   spec.role = Role::Control;
   spec.suite.clear();
@@ -123,7 +123,7 @@ ShardSpec Suspicion::as_control(const State& state, ShardSpec spec, Hardware pla
   return spec;
 }
 
-std::optional<Suspicion::Trial> Suspicion::choose_control(const State& state, Hardware suspect,
+std::optional<Trial> Streaks::choose_control(const State& state, Hardware suspect,
                                                           const Streak& streak) const {
   const Hardware tried{suspect.node, gpu_to_try(state, suspect)};
   const auto model_of = [&](NodeIndex node, int gpu) {
@@ -160,7 +160,7 @@ std::optional<Suspicion::Trial> Suspicion::choose_control(const State& state, Ha
   return std::nullopt;
 }
 
-std::vector<Suspicion::Trial> Suspicion::open_trials(const State& state) {
+std::vector<Trial> Streaks::open_trials(const State& state) {
   std::vector<Trial> trials;
   if (!std::exchange(has_news_, false)) return trials;
   for (const auto& [hardware, streak] : streaks_) {
@@ -173,7 +173,7 @@ std::vector<Suspicion::Trial> Suspicion::open_trials(const State& state) {
   return trials;
 }
 
-std::vector<Suspicion::Strike> Suspicion::close(Hardware suspect) {
+std::vector<Streaks::Strike> Streaks::close(Hardware suspect) {
   paused_.erase(suspect);
   strikes_.erase(suspect);
   auto streak = streaks_.extract(suspect);
@@ -187,7 +187,7 @@ std::vector<Suspicion::Strike> Suspicion::close(Hardware suspect) {
   return std::move(streak.mapped().strikes);
 }
 
-void Suspicion::close_all() {
+void Streaks::close_all() {
   while (!streaks_.empty()) close(streaks_.begin()->first);
 }
 

@@ -1,24 +1,25 @@
-// Test or hardware? Failures in a row on one GPU or node make it a suspect, once tests pass
-// elsewhere. Only a control decides: one of those tests, run on the suspect.
+// The failures in a row on each GPU and node. They make it a suspect, once tests pass elsewhere. Only
+// a control decides: one of those tests, run on the suspect.
 #pragma once
 
 #include "coordinator/schedule/placement.h"
 
 namespace coord {
 
-class Suspicion {
- public:
-  struct Strike {
-    ShardIndex shard = 0;
-    AttemptId attempt = 0;
-    bool used_gpus = false;
-  };
   struct Trial {
     Hardware suspect;
     ShardSpec control;
     // The same, where it had passed. A test that can't run twice would fail anywhere.
     ShardSpec counter;
     std::string control_failure;  // Once it has failed.
+  };
+
+class Streaks {
+ public:
+  struct Strike {
+    ShardIndex shard = 0;
+    AttemptId attempt = 0;
+    bool used_gpus = false;
   };
 
   // Takes each attempt of a test or a control, when it has ended.

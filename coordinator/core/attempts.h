@@ -1,0 +1,71 @@
+// The attempts that run: it gets their nodes ready one after the other, relays what those say to each
+// other, and judges each attempt when all of its nodes have reported.
+#pragma once
+
+#include "coordinator/core/recorder.h"
+
+namespace coord {
+
+// A node refused it, so it never was an attempt.
+struct Withdrawn {
+  WorkItem work;
+  std::string fault;     // Empty if its GPUs were busy, or it was asked to give up its place.
+  std::string given_up;  // Why it is not to be queued again.
+};
+
+struct Judged {
+  const Attempt* attempt = nullptr;
+};
+
+struct ClosedAttempt {
+  std::variant<Withdrawn, Judged> end;
+  ShardIndex shard = 0;
+  std::optional<Duration> lives_until;  // Its processes may, on a node that was lost.
+};
+
+// The seat of that node, unless it has reported or the attempt has ended.
+std::optional<std::size_t> awaited_seat(const State& state, AttemptId attempt, NodeIndex node);
+
+class Attempts {
+ public:
+  // Attempts that the state has running are from before a `resume`, and end here.
+  explicit Attempts(Recorder& run);
+
+  const Attempt& start(const WorkItem& work, std::vector<Seat> seats);
+  // Any message about an attempt but its Report.
+  void receive(NodeIndex from, Message message);
+  // `hold` is how long its processes may still live on that node.
+  std::optional<ClosedAttempt> report(AttemptId id, std::size_t seat, NodeReport report,
+                                      Duration hold);
+  void stop(AttemptId id, StopKind kind);
+  // Takes an attempt that queues on its node out of that queue for good.
+  void give_up(AttemptId id, std::string reason);
+  [[nodiscard]] bool is_stopped(AttemptId id) const { return musters_.at(id).stopped; }
+
+ private:
+  // What the journal doesn't have of a running attempt.
+  struct Muster {
+    std::size_t assigned = 1;
+    std::size_t reserved = 0;
+    std::vector<int> ports;
+    bool stopped = false;
+    std::string given_up;
+    std::optional<Duration> lives_until;
+    std::optional<Failing> failing;
+    std::set<std::size_t> witnesses;  // The seats that were well when they knew of that failure.
+  };
+
+  void assign(const Attempt& attempt, std::size_t seat, const std::vector<int>& ports);
+  void on_reserved(const Attempt& attempt, std::size_t seat, const std::vector<int>& ports);
+  void on_failing(const Attempt& attempt, std::size_t seat, Failing failing);
+  void tell_others(const Attempt& attempt, std::size_t seat, const Message& message);
+  void record_failure_if_witnessed(const Attempt& attempt);
+  ClosedAttempt close(const Attempt& attempt);
+  void end(const Attempt& attempt);
+
+  Recorder& run_;
+  const State& state_;
+  std::map<AttemptId, Muster> musters_;
+};
+
+}  // namespace coord

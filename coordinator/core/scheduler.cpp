@@ -1,0 +1,216 @@
+#include "coordinator/core/scheduler.h"
+
+#include <algorithm>
+
+#include "coordinator/schedule/misfit.h"
+
+namespace coord {
+
+Scheduler::Scheduler(Recorder& run, Attempts& attempts, const Triage& triage,
+                     Duration earlier_tests_end)
+    : run_(run), state_(run.state()), attempts_(attempts), triage_(triage) {
+  for (const Shard& shard : state_.shards) {
+    if (shard.has_unheard_attempt()) hold_locks(shard.spec, earlier_tests_end);
+    if (!shard.verdict) expect(shard.spec);
+  }
+}
+
+Demand Scheduler::demand_for(const WorkItem& work) const {
+  return demand_of(state_.shards[work.shard].spec, work);
+}
+
+void Scheduler::enqueue(WorkItem work, Duration not_before) {
+  const Standing standing = estimates_.standing_of(state_, work);
+  Demand demand = demand_for(work);
+  queue_.push(std::move(demand), std::move(work), standing, not_before);
+}
+
+void Scheduler::hold_locks(const ShardSpec& spec, Duration until) {
+  for (const std::string& lock : spec.demand.locks) locks_held_until_[lock] = until;
+}
+
+void Scheduler::review_nodes() {
+  if (std::exchange(node_changes_seen_, run_.node_changes()) == run_.node_changes()) return;
+  has_shared_node_ = std::any_of(state_.nodes.begin(), state_.nodes.end(), [](const Node& node) {
+    return node.is_usable() && !node.status.shared_with.empty();
+  });
+  if (estimates_.see_nodes(state_)) planned_for_.reset();
+}
+
+void Scheduler::start_what_fits(const OnDeparture& on_departure) {
+  if (roster_ == Roster::Gathering) return;
+  replan();
+  Reservations reserved(triage_.paused());
+  const auto reserve = [&](const WorkItem& work) {
+    const Demand demand = demand_for(work);
+    const bool can_starve = demand.exclusive || demand.all_gpus || demand.gpus > 1 ||
+                            demand.nodes > 1 || demand.cpus > 1 ||
+                            (demand.gpus == 1 && (demand.cpus == 1 || queue_.has_shares()));
+    if (can_starve && !work.goes_last) reserved.add(state_, timetable_, demand, run_.now());
+  };
+  const auto offer = [&](Reach reach) {
+    const auto take = [&](const WorkItem& work, std::optional<Duration> time) {
+      std::optional<Departure> departure;
+      if (state_.shards[work.shard].spec.role == Role::Expansion) {
+        departure = {Departure::Kind::Expands, work.shard};
+      } else if (start_if_room(work, reach, reserved.barred_to(time), !reserved.empty())) {
+        return true;
+      } else if (reach == Reach::Free) {
+        departure = departure_if_unfit(work);
+      }
+      if (departure) on_departure(*departure);
+      return departure.has_value();
+    };
+    queue_.offer(run_.now(), {take, [&] { return reserved.longest_gap(); }, reserve});
+  };
+  offer(Reach::Free);
+  // Only now, so that nothing queues behind another run on GPUs that could work meanwhile.
+  if (has_shared_node_) {
+    reserved.clear();
+    offer(Reach::Contested);
+  }
+  move_waiting_attempts(reserved.barred_to(std::nullopt));
+}
+
+// Whenever the cluster has changed, or the queue has grown or shrunk by an eighth. That starts from
+// what really runs, and so makes up for estimates that have proved wrong.
+void Scheduler::replan() {
+  const std::size_t size = queue_.size();
+  if (planned_for_ &&
+      8 * (std::max(size, *planned_for_) - std::min(size, *planned_for_)) <= *planned_for_)
+    return;
+  planned_for_ = size;
+  queue_.set_scale(estimates_.scale());
+  if (estimates_.take_revised())
+    queue_.revise([&](const WorkItem& work) { return estimates_.standing_of(state_, work); });
+  if (queue_.group_count() < 2) return;
+
+  Sketch sketch{.groups = queue_.sketch()};
+  for (NodeIndex index = 0; index < state_.nodes.size(); ++index) {
+    const Node& node = state_.nodes[index];
+    if (!node.is_usable()) continue;
+    std::vector<Duration>& gpus = sketch.free_at.emplace_back();
+    for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
+      if (node.gpu_status(gpu).state >= GpuState::Busy) continue;
+      const std::optional<Duration> busy = timetable_.busy_for(state_, {index, gpu}, run_.now());
+      gpus.push_back(busy ? std::max(*busy, Duration(1)) : Duration{});
+    }
+  }
+  queue_.set_order(best_order(sketch));
+}
+
+bool Scheduler::start_if_room(const WorkItem& work, Reach reach, const std::set<Hardware>& barred,
+                              bool is_reserved) {
+  for (const std::string& lock : state_.shards[work.shard].spec.demand.locks) {
+    const auto held = locks_held_until_.find(lock);
+    if (held != locks_held_until_.end() && run_.now() < held->second) return false;
+  }
+  const auto barred_to_control = triage_.barred_to_control(work.shard);
+  auto seats = place(state_, demand_for(work),
+                     {.reach = reach,
+                      .paused = barred_to_control ? &*barred_to_control : &barred,
+                      .strikes = &triage_.strikes(),
+                      .keeps_clear = is_reserved && !barred_to_control});
+  if (seats.empty()) return false;
+  const Attempt& attempt = attempts_.start(work, std::move(seats));
+  timetable_.note(state_, attempt.seats, state_.nodes[attempt.seats.front().node].held_alone,
+                  run_.now() + estimates_.time_of(state_, work).value_or(Duration{}));
+  return true;
+}
+
+std::optional<Departure> Scheduler::departure_if_unfit(const WorkItem& work) const {
+  const Shard& shard = state_.shards[work.shard];
+  const auto pretends = [](const Node& node) {
+    return node.info.inventory.simulated || (node.lost && node.taken.empty());
+  };
+  if (shard.spec.demand.needs.real_gpu && state_.simulates_gpus() &&
+      std::all_of(state_.nodes.begin(), state_.nodes.end(), pretends))
+    return Departure{Departure::Kind::Excused, work.shard, "it requires a real GPU"};
+  const auto unfit = roster_ == Roster::Final ? misfit(state_, shard.spec.demand) : std::nullopt;
+  if (!unfit) return std::nullopt;
+  const bool is_excused = state_.run.options.allow_unfit && unfit->cluster_too_small &&
+                          shard.attempts.empty() && shard.spec.role == Role::Test;
+  return Departure{is_excused ? Departure::Kind::Excused : Departure::Kind::Dropped, work.shard,
+                   unfit->reason};
+}
+
+// An attempt that queues behind another run gives its place up when it can have free GPUs instead,
+// or when it keeps a shard of this run from free ones.
+void Scheduler::move_waiting_attempts(const std::set<Hardware>& barred) {
+  for (const auto& [id, reason] : state_.waiting) {
+    if (attempts_.is_stopped(id)) continue;
+    const Attempt& attempt = *state_.running_attempt(id);
+    const Leeway without_it{Reach::Free, &barred, &attempt};
+    const std::vector<Seat> free = place(state_, demand_for(attempt.turn), without_it);
+    const std::vector<const WorkItem*> queued = queue_.fronts();
+    const bool is_in_the_way = std::any_of(queued.begin(), queued.end(), [&](const WorkItem* work) {
+      return fits(state_, demand_for(*work), without_it);
+    });
+    if (!is_in_the_way && (free.empty() || free == attempt.seats)) continue;
+    // One at a time, or all would give up their places for one free GPU.
+    return attempts_.stop(id, StopKind::Withdrawn);
+  }
+}
+
+std::vector<WorkItem> Scheduler::remove_stopped() {
+  return queue_.remove_if(
+      [&](const WorkItem& work) { return state_.stops(state_.shards[work.shard].spec); });
+}
+
+void Scheduler::give_up_waiting(const std::string& waited, const OnDeparture& on_departure) {
+  const std::string other_run = state_.waiting.empty() ? "" : state_.waiting.begin()->second;
+  const auto give_up = [&](const WorkItem& work, std::optional<Duration> /*time*/) {
+    const Demand& demand = state_.shards[work.shard].spec.demand;
+    const std::string reason = busy_obstacle(state_, demand).value_or(other_run);
+    if (reason.empty() || misfit(state_, demand)) return false;
+    on_departure({Departure::Kind::Dropped, work.shard, waited + reason});
+    return true;
+  };
+  queue_.offer(run_.now(), {give_up});
+  for (const auto& [id, reason] : state_.waiting) attempts_.give_up(id, waited + reason);
+}
+
+std::optional<std::string> Scheduler::obstacle() const {
+  for (const auto& [id, reason] : state_.waiting)
+    return fmt::format("{}: {}", state_.shards[state_.running.at(id)].spec.id, reason);
+  for (const WorkItem* work : queue_.fronts()) {
+    const ShardSpec& spec = state_.shards[work->shard].spec;
+    if (const auto unfit = misfit(state_, spec.demand)) return spec.id + " " + unfit->reason;
+    if (const auto busy = busy_obstacle(state_, spec.demand)) {
+      return fmt::format("{}{}: {}", spec.role == Role::Control ? "the control " : "", spec.id,
+                         *busy);
+    }
+  }
+  return std::nullopt;
+}
+
+std::string Scheduler::reason_to_wait(const WorkItem& work) const {
+  const Demand demand = demand_for(work);
+  if (roster_ == Roster::Gathering) return "for the nodes to join";
+  if (const auto unfit = misfit(state_, demand)) return "for more nodes: it " + unfit->reason;
+  if (const auto busy = busy_obstacle(state_, demand)) return "while " + *busy;
+  for (const std::string& lock : demand.locks) {
+    if (state_.held_locks.contains(lock)) return "for the lock " + quote(lock);
+  }
+  if (fits(state_, demand, {Reach::Free, &triage_.paused()}))
+    return "while the room that it could use is kept for another shard";
+  const std::string what = demand.exclusive  ? "a node to itself"
+                           : demand.all_gpus ? "all GPUs of a node"
+                           : demand.gpus > 0 ? count_of(demand.gpus, "free GPU")
+                                             : count_of(demand.cpus, "free CPU slot");
+  return demand.nodes > 1 ? fmt::format("for {} times {}", demand.nodes, what) : "for " + what;
+}
+
+std::vector<Wait> Scheduler::waits() const {
+  std::vector<Wait> all;
+  for (const Queue::Line& line : queue_.lines()) {
+    const Duration delay = std::max(line.not_before.value_or(run_.now()) - run_.now(), Duration{});
+    all.push_back({line.first->shard, line.length,
+                   line.not_before
+                       ? fmt::format("for {}, before it runs again", format_duration(delay))
+                       : reason_to_wait(*line.first)});
+  }
+  return all;
+}
+
+}  // namespace coord

@@ -1,0 +1,249 @@
+#include "coordinator/core/shards.h"
+
+#include <algorithm>
+
+#include "coordinator/core/splitting.h"
+#include "coordinator/metrics/measures.h"
+#include "coordinator/state/tally.h"
+#include "coordinator/state/verdict.h"
+
+namespace coord {
+
+Findings with_nodes(const State& state, const ShardSpec& task, Findings findings,
+                    std::size_t joined) {
+  // A node that joined again stands in the list twice.
+  std::map<std::string_view, const NodeInfo*> nodes;
+  for (std::size_t i = 0; task.awaits_nodes && i < joined; ++i)
+    nodes[state.nodes[i].info.name] = &state.nodes[i].info;
+  for (const auto& [name, node] : nodes) findings.nodes.push_back(*node);
+  return findings;
+}
+
+Shards::Shards(Recorder& run, Scheduler& scheduler, const Triage& triage,
+               Duration earlier_tests_end)
+    : run_(run),
+      state_(run.state()),
+      scheduler_(scheduler),
+      triage_(triage),
+      earlier_tests_end_(earlier_tests_end) {
+  const auto count = static_cast<ShardIndex>(state_.shards.size());
+  for (ShardIndex index = 0; index < count; ++index) dependencies_.add(state_, index);
+  for (ShardIndex index = 0; index < count; ++index) {
+    if (state_.shards[index].verdict) {
+      dependencies_.ended(state_, index);
+      if (fails_run(state_.shards[index])) failures_.insert(index);
+    } else {
+      open(index);
+    }
+  }
+}
+
+void Shards::add(ShardSpec spec) {
+  const auto shard = static_cast<ShardIndex>(state_.shards.size());
+  run_.record(ShardAdded{std::move(spec)});
+  dependencies_.add(state_, shard);
+  scheduler_.expect(state_.shards[shard].spec);
+  open(shard);
+}
+
+void Shards::open(ShardIndex shard) {
+  open_.emplace(shard, Admitting{});
+  to_admit_.push_back(shard);
+}
+
+void Shards::admit_ready() {
+  for (; !to_admit_.empty(); to_admit_.pop_front()) admit(to_admit_.front());
+}
+
+void Shards::admit(ShardIndex shard) {
+  const ShardSpec& spec = state_.shards[shard].spec;
+  if (!spec.skip.empty()) return end(shard, {Outcome::Skipped, spec.skip});
+  if (state_.stops(spec)) return end_unrun(shard, state_.stopping->reason);
+  const Dependencies::Status status = dependencies_.check(state_, shard);
+  if (std::holds_alternative<Dependencies::Held>(status)) return;
+  if (const auto* barred = std::get_if<Dependencies::Barred>(&status))
+    return end_unrun(shard, barred->reason);
+  if (spec.role == Role::Expansion && !spec.awaits_nodes)
+    return expand(shard, {}, {Outcome::Passed});
+  if (!may_split(state_.shards[shard])) return queue_parts(shard);
+  open_.at(shard) = Splitting{};
+  to_split_.push_back(shard);
+}
+
+void Shards::split_ready() {
+  for (const ShardIndex index : std::exchange(to_split_, {})) {
+    const ShardSpec& spec = state_.shards[index].spec;
+    std::optional<ShardIndex>& census = std::get<Splitting>(open_.at(index)).census;
+    auto portions = plan_split(state_, scheduler_.estimates(), spec,
+                               census ? &state_.shards[*census] : nullptr);
+    if (portions) {
+      if (!portions->empty()) run_.record(ShardSplit{index, std::move(*portions)});
+      queue_parts(index);
+    } else {
+      census = static_cast<ShardIndex>(state_.shards.size());
+      counted_[*census] = index;
+      add(census_of(spec));
+    }
+  }
+}
+
+void Shards::queue_parts(ShardIndex index) {
+  const Shard& shard = state_.shards[index];
+  if (state_.stops(shard.spec)) return end_unrun(index, state_.stopping->reason);
+  std::vector<WorkItem> parts = work_left(shard, index, parts_of(state_, shard));
+  if (parts.empty()) return conclude(index, {});
+  open_.at(index) = Working{static_cast<int>(parts.size())};
+  const Duration not_before = shard.has_unheard_attempt() ? earlier_tests_end_ : Duration{};
+  for (WorkItem& work : parts) scheduler_.enqueue(std::move(work), not_before);
+}
+
+void Shards::on_closed(const ClosedAttempt& closed) {
+  const ShardSpec& spec = state_.shards[closed.shard].spec;
+  if (closed.lives_until) scheduler_.hold_locks(spec, *closed.lives_until);
+  if (state_.stops(spec)) {
+    drop_part(closed.shard, state_.stopping->reason);
+  } else if (const auto* withdrawn = std::get_if<Withdrawn>(&closed.end)) {
+    queue_again(*withdrawn);
+  } else {
+    queue_follow_up(*std::get<Judged>(closed.end).attempt, closed.lives_until);
+  }
+}
+
+void Shards::queue_again(const Withdrawn& withdrawn) {
+  constexpr int kMaxRefusals = 10;
+  constexpr Duration kWaitAfterRefusal = std::chrono::milliseconds(200);
+  const ShardIndex shard = withdrawn.work.shard;
+  const bool has_fault = !withdrawn.fault.empty();
+  if (!withdrawn.given_up.empty()) return drop_part(shard, withdrawn.given_up);
+  if (has_fault && ++working(shard).refusals >= kMaxRefusals)
+    return drop_part(shard, "no node could start it: " + withdrawn.fault);
+  scheduler_.enqueue(withdrawn.work, run_.now() + (has_fault ? kWaitAfterRefusal : Duration{}));
+}
+
+void Shards::queue_follow_up(const Attempt& ended, std::optional<Duration> lives_until) {
+  std::optional<FollowUp> next = follow_up(state_.shards[ended.turn.shard], ended);
+  if (!next) return finish_part(ended.turn.shard);
+  // It must not take the last node down while other shards still need that.
+  const auto usable = [](const Node& node) { return node.is_usable(); };
+  next->turn.goes_last |=
+      lives_until && std::count_if(state_.nodes.begin(), state_.nodes.end(), usable) <= 1;
+  scheduler_.enqueue(std::move(next->turn),
+                     std::max(run_.now() + next->delay, lives_until.value_or(Duration{})));
+}
+
+void Shards::on_departure(const Departure& departure) {
+  switch (departure.kind) {
+    case Departure::Kind::Expands: return expand(departure.shard, {}, {Outcome::Passed});
+    case Departure::Kind::Dropped: return drop_part(departure.shard, departure.reason);
+    case Departure::Kind::Excused:
+      if (--working(departure.shard).parts_left == 0)
+        end(departure.shard, {Outcome::Skipped, departure.reason});
+  }
+}
+
+void Shards::drop_part(ShardIndex shard, const std::string& reason) {
+  working(shard).unfinished = reason;
+  finish_part(shard);
+}
+
+void Shards::finish_part(ShardIndex shard) {
+  if (--working(shard).parts_left == 0) conclude(shard, working(shard));
+}
+
+void Shards::reconsider(ShardIndex shard) {
+  const auto open = open_.find(shard);
+  if (open != open_.end() && std::holds_alternative<InDoubt>(open->second))
+    conclude(shard, std::get<InDoubt>(open->second).work);
+}
+
+// None of its parts is queued or running.
+void Shards::conclude(ShardIndex index, Working work) {
+  const Shard& shard = state_.shards[index];
+  Phase& phase = open_.at(index);
+  if (state_.stopping && work.unfinished.empty()) work.unfinished = state_.stopping->reason;
+  if (const auto owed = work.unfinished.empty() ? owed_work(shard) : std::vector<WorkItem>{};
+      !owed.empty()) {
+    failures_.erase(index);
+    phase = Working{static_cast<int>(owed.size()), work.refusals};
+    for (const WorkItem& one : owed) scheduler_.enqueue(one);
+    return;
+  }
+  Judgement verdict =
+      weigh_measures(state_, shard, verdict_of(shard, parts_of(state_, shard), work.unfinished));
+  // A discount could only turn flaky into passed, and others need not wait for that.
+  if (triage_.doubts(index) &&
+      !(is_green(verdict.outcome) && dependencies_.is_awaited(state_, index))) {
+    if (is_failure(verdict.outcome) && !shard.spec.soft_fail) failures_.insert(index);
+    if (!std::holds_alternative<InDoubt>(std::exchange(phase, InDoubt{std::move(work)})))
+      run_.record(VerdictPending{index, std::move(verdict)});
+  } else if (shard.spec.role != Role::Discovery || verdict.outcome == Outcome::NotRun) {
+    end(index, std::move(verdict));
+  } else {
+    // Even a discovery that failed may have found files, and those still run.
+    if (!is_green(verdict.outcome)) verdict.reason = "finding its tests failed: " + verdict.reason;
+    expand(index, shard.attempts.back().reports.front().findings, std::move(verdict));
+  }
+}
+
+void Shards::expand(ShardIndex task, Findings findings, Judgement verdict) {
+  run_.step().expansions.push_back(
+      {task, with_nodes(state_, state_.shards[task].spec, std::move(findings), state_.nodes.size()),
+       is_green(verdict.outcome)});
+  open_.at(task) = Expanding{std::move(verdict)};
+}
+
+void Shards::on_expanded(ShardIndex task) { end(task, std::get<Expanding>(open_.at(task)).verdict); }
+
+// It may have failed already, before a `resume`.
+void Shards::end_unrun(ShardIndex index, const std::string& reason) {
+  const Shard& shard = state_.shards[index];
+  const Judgement verdict = verdict_of(shard, parts_of(state_, shard), reason);
+  end(index, is_failure(verdict.outcome) ? verdict : Judgement{Outcome::NotRun, reason});
+}
+
+void Shards::end(ShardIndex shard, Judgement verdict) {
+  run_.record(ShardEnded{shard, std::move(verdict)});
+  open_.erase(shard);
+  failures_.erase(shard);
+  if (fails_run(state_.shards[shard])) failures_.insert(shard);
+  for (const ShardIndex released : dependencies_.ended(state_, shard))
+    to_admit_.push_back(released);
+  if (state_.shards[shard].spec.role == Role::Control) ended_controls_.push_back(shard);
+  if (const auto counted = counted_.extract(shard)) to_split_.push_back(counted.mapped());
+}
+
+void Shards::stop() {
+  for (const WorkItem& work : scheduler_.remove_stopped())
+    drop_part(work.shard, state_.stopping->reason);
+  for (const ShardIndex shard : dependencies_.release_all()) to_admit_.push_back(shard);
+}
+
+void Shards::end_held() {
+  for (const ShardIndex shard : dependencies_.release_all())
+    end_unrun(shard, "it waits for tests that wait for each other");
+}
+
+std::vector<ShardIndex> Shards::in_doubt() const {
+  std::vector<ShardIndex> shards;
+  for (const auto& [shard, phase] : open_) {
+    if (std::holds_alternative<InDoubt>(phase)) shards.push_back(shard);
+  }
+  return shards;
+}
+
+bool Shards::are_at_rest() const {
+  const auto expands = [](const auto& one) { return std::holds_alternative<Expanding>(one.second); };
+  return to_admit_.empty() && to_split_.empty() && ended_controls_.empty() &&
+         std::none_of(open_.begin(), open_.end(), expands);
+}
+
+std::vector<Wait> Shards::waits() const {
+  std::vector<Wait> all;
+  for (const auto& [what, held] : dependencies_.held(state_))
+    all.push_back({held.front(), held.size(), "for " + what});
+  if (const std::vector<ShardIndex> doubted = in_doubt(); !doubted.empty())
+    all.push_back({doubted.front(), doubted.size(), "for a check of the hardware"});
+  return all;
+}
+
+}  // namespace coord

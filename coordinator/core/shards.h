@@ -1,0 +1,100 @@
+// The life of each shard, from its arrival to its verdict:
+//
+//   Admitting ▶ (Splitting) ▶ Working ◀▶ (InDoubt) ▶ (Expanding) ▶ its verdict
+#pragma once
+
+#include "coordinator/core/dependencies.h"
+#include "coordinator/core/scheduler.h"
+
+namespace coord {
+
+// The findings of a task, with the first `joined` nodes if the task awaited them.
+Findings with_nodes(const State& state, const ShardSpec& task, Findings findings,
+                    std::size_t joined);
+
+class Shards {
+ public:
+  // The state's shards that have no verdict are admitted again. Those with an attempt that was never
+  // heard out wait until `earlier_tests_end`.
+  Shards(Recorder& run, Scheduler& scheduler, const Triage& triage, Duration earlier_tests_end);
+
+  // Add all shards of a batch before `admit_ready`.
+  void add(ShardSpec spec);
+  void admit_ready();
+  // Needs the scheduler's estimates to be up to date.
+  void split_ready();
+  void on_closed(const ClosedAttempt& closed);
+  void on_departure(const Departure& departure);
+  // The shards that this task stood for have been added.
+  void on_expanded(ShardIndex task);
+  // The doubt about its hardware may have ended.
+  void reconsider(ShardIndex shard);
+  // Call it when the run has begun to stop.
+  void stop();
+  // Where nothing else is left, the shards that are held wait for each other.
+  void end_held();
+  std::vector<ShardIndex> take_ended_controls() { return std::exchange(ended_controls_, {}); }
+
+  [[nodiscard]] bool all_ended() const { return open_.empty(); }
+  // Those that count against --max-failures, even while they are in doubt.
+  [[nodiscard]] std::size_t failures() const { return failures_.size(); }
+  [[nodiscard]] std::vector<ShardIndex> in_doubt() const;
+  [[nodiscard]] bool are_all_in_doubt() const { return in_doubt().size() == open_.size(); }
+  // No shard moves on without an attempt or a verdict from elsewhere.
+  [[nodiscard]] bool are_at_rest() const;
+  [[nodiscard]] std::vector<Wait> waits() const;
+  [[nodiscard]] const std::vector<ShardIndex>& of_suite(const std::string& name) {
+    return dependencies_.shards_of(name);
+  }
+
+ private:
+  // It is about to be checked, or `dependencies_` holds it.
+  struct Admitting {};
+  struct Splitting {
+    std::optional<ShardIndex> census;
+  };
+  // Its parts are queued or run.
+  struct Working {
+    int parts_left = 0;
+    int refusals = 0;
+    std::string unfinished;  // Why a part was dropped.
+  };
+  // Its verdict is pending, until its hardware is cleared or convicted.
+  struct InDoubt {
+    Working work;
+  };
+  // A task whose findings the planner turns into shards.
+  struct Expanding {
+    Judgement verdict;
+  };
+  using Phase = std::variant<Admitting, Splitting, Working, InDoubt, Expanding>;
+
+  Working& working(ShardIndex shard) { return std::get<Working>(open_.at(shard)); }
+  void open(ShardIndex shard);
+  void admit(ShardIndex shard);
+  void queue_parts(ShardIndex index);
+  void queue_again(const Withdrawn& withdrawn);
+  void queue_follow_up(const Attempt& ended, std::optional<Duration> lives_until);
+  void drop_part(ShardIndex shard, const std::string& reason);
+  void finish_part(ShardIndex shard);
+  void conclude(ShardIndex index, Working work);
+  void expand(ShardIndex task, Findings findings, Judgement verdict);
+  void end_unrun(ShardIndex index, const std::string& reason);
+  void end(ShardIndex shard, Judgement verdict);
+
+  Recorder& run_;
+  const State& state_;
+  Scheduler& scheduler_;
+  const Triage& triage_;
+  Duration earlier_tests_end_;
+  std::map<ShardIndex, Phase> open_;  // Those without a verdict.
+  Dependencies dependencies_;
+  std::map<ShardIndex, ShardIndex> counted_;  // The test of each census that is open.
+  std::set<ShardIndex> failures_;
+  // The shards whose turn it is to move on, in order.
+  std::deque<ShardIndex> to_admit_;
+  std::vector<ShardIndex> to_split_;
+  std::vector<ShardIndex> ended_controls_;
+};
+
+}  // namespace coord
