@@ -4,13 +4,44 @@
 
 namespace coord {
 
+namespace {
+
+// A shortage is looked for only now and then, so a case must also say that it has met one.
+bool names_shortage(const Case& failed) {
+  constexpr std::array kWords{"No space left on device", "disk is full", "Cannot fork",
+                              "Resource temporarily unavailable", "can't start new thread"};
+  return std::any_of(kWords.begin(), kWords.end(), [&](std::string_view words) {
+    return contains(failed.message, words) || contains(failed.details, words);
+  });
+}
+
+}  // namespace
+
 void FailureWitness::see(Case first, Outcome outcome) {
   if (std::exchange(has_seen_, true)) return;
-  if (outcome != Outcome::TimedOut) excuse_ = supplies_.check();
+  excuses_crash_ = outcome == Outcome::Crashed;
+  if (outcome != Outcome::TimedOut && (first.id.empty() || excuses_crash_ || names_shortage(first)))
+    excuse_ = supplies_.check();
+  if (excuse_.empty()) tell(std::move(first), outcome);
+}
+
+void FailureWitness::tell(Case first, Outcome outcome) {
   // A worker may only have stumbled over the end of its head.
   const bool is_worker = assignment_.seat > 0 && !assignment_.spec.workers.empty();
-  if (excuse_.empty() && assignment_.spec.role == Role::Test && !is_worker)
+  if (assignment_.spec.role == Role::Test && !is_worker)
     tell_({assignment_.attempt, std::move(first), outcome});
+}
+
+const Case* FailureWitness::unexcused_case(const NodeReport& report) const {
+  for (const RankReport& rank : report.ranks) {
+    bool may_be_silent = excuses_crash_ && rank.account.outcome == Outcome::Crashed;
+    for (const Case& one : rank.account.cases) {
+      if (one.outcome == CaseOutcome::Failed && !names_shortage(one) &&
+          !std::exchange(may_be_silent, false))
+        return &one;
+    }
+  }
+  return nullptr;
 }
 
 void FailureWitness::review(const NodeReport& report) {
@@ -47,6 +78,7 @@ void FailureWitness::conclude(NodeReport& report) {
                   fmt::format("rank {}: {}", failed->rank, failed->account.reason)});
   }
   if (excuse_.empty()) return;
+  if (const Case* own = unexcused_case(report)) return tell(*own, Outcome::Failed);
   report.ending = Ending::Lost;
   report.fault = excuse_;
 }

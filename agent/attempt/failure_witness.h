@@ -33,10 +33,15 @@ class FailureWitness {
   void see(const Judgement& judgement) { see({.message = judgement.reason}, judgement.outcome); }
 
   const Assignment& assignment_;
+  void tell(Case first, Outcome outcome);
+  [[nodiscard]] const Case* unexcused_case(const NodeReport& report) const;
+
   Supplies& supplies_;
   std::function<void(const Failing&)> tell_;
   bool has_seen_ = false;
   std::string excuse_;
+  bool excuses_crash_ =
+      false;  // Then the case that was running had no chance to name the shortage.
 };
 
 }  // namespace coord

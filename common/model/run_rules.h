@@ -80,7 +80,8 @@ struct Problem {
   std::string suite;  // May be empty.
   std::string text;   // May have several lines.
 
-  COORD_FIELDS(kind, suite, text)
+  bool lasts = false;  // A resumed run could not find it again.
+  COORD_FIELDS(kind, suite, text, lasts)
 };
 COORD_ENUM_NAMES(Problem::Kind, "warning", "empty", "incomplete", "failed", "invalid")
 

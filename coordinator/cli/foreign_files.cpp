@@ -12,6 +12,7 @@
 #include "common/coverage/python_data.h"
 #include "common/os/contents.h"
 #include "coordinator/report/result_files.h"
+#include "coordinator/workspace/git.h"
 
 namespace coord {
 namespace {
@@ -56,12 +57,18 @@ bool is_own_failure_logs(const fs::path& file) {
   return name != nullptr && std::string_view(name) == "failures.txt";
 }
 
+bool is_tracked(const fs::path& file) {
+  return is_in_work_tree(file.parent_path()) &&
+         run_git(file.parent_path(),
+                 {"--literal-pathspecs", "ls-files", "--error-unmatch", "--", file.filename()});
+}
+
 // Where coord has no note of writing it, each line must be one that it could have written.
 bool is_own_failed_files(const fs::path& file, const Planner& planner) {
   constexpr std::size_t kMaxListBytes = 256 << 20;
   const std::string text = read_file(file, kMaxListBytes).value_or("");
   if (wrote_failed_files(file, text)) return true;
-  if (!text.ends_with('\n')) return false;
+  if (!text.ends_with('\n') || is_tracked(file)) return false;
   const auto lines = split(std::string_view(text).substr(0, text.size() - 1), '\n');
   return std::all_of(lines.begin(), lines.end(), [&](std::string_view line) {
     const std::string suite(line.substr(0, line.find_first_of("/[")));
@@ -106,7 +113,8 @@ Result<> refuse_foreign_outputs(const Planner& planner) {
     const fs::path file = fs::path(planner.rules().root) / name;
     if (name.empty() || has_nothing_to_lose(file)) continue;
     const bool has_usual_name =
-        PathGlob::compile(kind.usual_names)->matches(file.filename().native());
+        PathGlob::compile(kind.usual_names)->matches(file.filename().native()) &&
+        (file.stem() == kind.key || !is_tracked(file));
     if (is_file(file) && (has_usual_name || kind.is_own(file, planner))) continue;
     return fail(
         "`outputs.{}` names {}, which is not such an output of coord, and would be lost\n  hint: "

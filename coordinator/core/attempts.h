@@ -1,5 +1,5 @@
-// The attempts that run: it gets their nodes ready one after the other, relays what those say to each
-// other, and judges each attempt when all of its nodes have reported.
+// The attempts that run: it gets their nodes ready one after the other, relays what those say to
+// each other, and judges each attempt when all of its nodes have reported.
 #pragma once
 
 #include "coordinator/core/recorder.h"

@@ -23,8 +23,10 @@ Recorder& end_earlier_shards(Recorder& run, const std::vector<ShardEnded>& salva
   for (const ShardEnded& failure : salvaged) {
     if (failure.shard >= shards.size()) {
       run.record(ProblemFound{{.kind = Problem::Kind::Failed,
-                               .text = "a shard had failed in the journal's dropped lines: " +
-                                       one_line(failure.verdict.reason)}});
+                               .text = "the journal's dropped lines hold a failure of a shard that "
+                                       "they can't name: " +
+                                       one_line(failure.verdict.reason),
+                               .lasts = true}});
     } else if (!shards[failure.shard].verdict && shards[failure.shard].spec.role == Role::Test) {
       run.record(failure);
     }
@@ -238,7 +240,8 @@ Step Coordinator::step() {
   if (!arrivals_.empty()) return std::exchange(run.step(), {});
   const std::optional<Duration> deadline = state().run.options.deadline;
   if (deadline && run.now() >= state().resumed_at + *deadline && !settled())
-    stop(StopCause::Deadline, fmt::format("the --deadline of {} passed", format_duration(*deadline)));
+    stop(StopCause::Deadline,
+         fmt::format("the --deadline of {} passed", format_duration(*deadline)));
   std::size_t recorded = 0;
   do {
     recorded = run.step().entries.size();

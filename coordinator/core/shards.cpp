@@ -192,7 +192,9 @@ void Shards::expand(ShardIndex task, Findings findings, Judgement verdict) {
   open_.at(task) = Expanding{std::move(verdict)};
 }
 
-void Shards::on_expanded(ShardIndex task) { end(task, std::get<Expanding>(open_.at(task)).verdict); }
+void Shards::on_expanded(ShardIndex task) {
+  end(task, std::get<Expanding>(open_.at(task)).verdict);
+}
 
 // It may have failed already, before a `resume`.
 void Shards::end_unrun(ShardIndex index, const std::string& reason) {
@@ -232,7 +234,9 @@ std::vector<ShardIndex> Shards::in_doubt() const {
 }
 
 bool Shards::are_at_rest() const {
-  const auto expands = [](const auto& one) { return std::holds_alternative<Expanding>(one.second); };
+  const auto expands = [](const auto& one) {
+    return std::holds_alternative<Expanding>(one.second);
+  };
   return to_admit_.empty() && to_split_.empty() && ended_controls_.empty() &&
          std::none_of(open_.begin(), open_.end(), expands);
 }

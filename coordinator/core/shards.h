@@ -14,8 +14,8 @@ Findings with_nodes(const State& state, const ShardSpec& task, Findings findings
 
 class Shards {
  public:
-  // The state's shards that have no verdict are admitted again. Those with an attempt that was never
-  // heard out wait until `earlier_tests_end`.
+  // The state's shards that have no verdict are admitted again. Those with an attempt that was
+  // never heard out wait until `earlier_tests_end`.
   Shards(Recorder& run, Scheduler& scheduler, const Triage& triage, Duration earlier_tests_end);
 
   // Add all shards of a batch before `admit_ready`.

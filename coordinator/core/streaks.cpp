@@ -124,7 +124,7 @@ ShardSpec Streaks::as_control(const State& state, ShardSpec spec, Hardware place
 }
 
 std::optional<Trial> Streaks::choose_control(const State& state, Hardware suspect,
-                                                          const Streak& streak) const {
+                                             const Streak& streak) const {
   const Hardware tried{suspect.node, gpu_to_try(state, suspect)};
   const auto model_of = [&](NodeIndex node, int gpu) {
     return state.nodes[node].info.inventory.gpus[gpu].model;

@@ -1,18 +1,18 @@
-// The failures in a row on each GPU and node. They make it a suspect, once tests pass elsewhere. Only
-// a control decides: one of those tests, run on the suspect.
+// The failures in a row on each GPU and node. They make it a suspect, once tests pass elsewhere.
+// Only a control decides: one of those tests, run on the suspect.
 #pragma once
 
 #include "coordinator/schedule/placement.h"
 
 namespace coord {
 
-  struct Trial {
-    Hardware suspect;
-    ShardSpec control;
-    // The same, where it had passed. A test that can't run twice would fail anywhere.
-    ShardSpec counter;
-    std::string control_failure;  // Once it has failed.
-  };
+struct Trial {
+  Hardware suspect;
+  ShardSpec control;
+  // The same, where it had passed. A test that can't run twice would fail anywhere.
+  ShardSpec counter;
+  std::string control_failure;  // Once it has failed.
+};
 
 class Streaks {
  public:

@@ -160,7 +160,7 @@ void Triage::quarantine_short_nodes() {
 const Node* Triage::awaited_node() const {
   if (!streaks_.has_suspect()) return nullptr;
   const auto awaited = std::find_if(state_.nodes.begin(), state_.nodes.end(), [](const Node& node) {
-    return !node.replaced && node.lost == kBrokeOff;
+    return !node.replaced && node.broke_off;
   });
   return awaited == state_.nodes.end() ? nullptr : &*awaited;
 }

@@ -1,5 +1,5 @@
-// Decides whether hardware is to blame for failures: it runs controls on suspects, quarantines them,
-// and discounts the attempts that failed there.
+// Decides whether hardware is to blame for failures: it runs controls on suspects, quarantines
+// them, and discounts the attempts that failed there.
 #pragma once
 
 #include "coordinator/core/recorder.h"

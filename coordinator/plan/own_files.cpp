@@ -111,6 +111,11 @@ void add_path_words(std::string_view script, Strings& words) {
       // As in "$PWD/a.sh" and "$(pwd)/a.sh".
       if (parts[i].starts_with('$') || (i == 0 && parts[i].starts_with('/')))
         words.emplace_back(parts[i].substr(parts[i].find('/') + 1));
+      // A variable may stand for any folder.
+      if (const std::size_t slash = parts[i].find('/');
+          parts[i].starts_with('$') && slash != std::string_view::npos &&
+          !contains(parts[i].substr(0, slash), "PWD") && !parts[i].starts_with("$COORD_"))
+        words.push_back(fmt::format("**{}", parts[i].substr(slash)));
     }
     // A name with spaces or commas is in quotes, or an element of a list.
     if (parts.size() == 1) continue;
@@ -118,9 +123,11 @@ void add_path_words(std::string_view script, Strings& words) {
   }
 }
 
-// What `make`, `python -m` and `pytest -p` load.
+// What `make`, `python -m`, `pytest -p` and unittest's discovery load.
 void add_implied_paths(Strings& words) {
   if (contains(words, "make")) words.emplace_back("Makefile");
+  if (contains(words, "unittest") && (words.back() == "unittest" || contains(words, "discover")))
+    words.emplace_back("**/test*.py");
   for (std::size_t i = 1, count = words.size(); i < count; ++i) {
     if (!is_one_of(words[i - 1], {"-m", "-p", "unittest"})) continue;
     std::string path = words[i];
@@ -172,6 +179,18 @@ bool OwnFiles::is_target(Kind kind, const Draft& entry) {
         if (belongs_to_target(kind, glob, file) && (!is_item || excluded.matches(file).empty()))
           return known->second = true;
       }
+      if (kind == Kind::Pytest && links_to_a_change(glob)) return known->second = true;
+    }
+  }
+  return false;
+}
+
+bool OwnFiles::links_to_a_change(const PathGlob& target) const {
+  for (const PathGlob& modules : compile_globs({target.source(), target.source() + "/**/*.py"})) {
+    for (const std::string& file : context_.disk.find(context_.root, modules)) {
+      const std::string real =
+          relative_if_under(context_.disk.resolve(context_.root / file), context_.root);
+      if (real != file && contains(changed_, real)) return true;
     }
   }
   return false;

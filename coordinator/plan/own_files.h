@@ -20,6 +20,7 @@ class OwnFiles {
 
   // Each of these says so of any changed file.
   bool is_target(Kind kind, const Draft& entry);
+  [[nodiscard]] bool links_to_a_change(const PathGlob& target) const;
   bool is_collected_by_pytest(const Strings& words, const fs::path& cwd);
   bool is_named_in(const KeyValue& assignment, const Scope& scope, const fs::path& cwd);
   bool is_named_by(const Strings& words, const fs::path& cwd, Reach reach);

@@ -141,9 +141,7 @@ void RunLoop::start_agents() {
   if (auto started = nodes_->start_agents(); !started) trouble(started.error());
 }
 
-void RunLoop::read_clock() {
-  core_.set_time(now_ = monotonic_now() - began_);
-}
+void RunLoop::read_clock() { core_.set_time(now_ = monotonic_now() - began_); }
 
 void RunLoop::take_input() {
   read_clock();
@@ -164,6 +162,11 @@ void RunLoop::take_input() {
 void RunLoop::take_news_of_disk() {
   writer_.deliver();
   if (const auto& failure = writer_.failure()) trouble(*failure);
+  if (writer_.has_lost_journal() && !std::exchange(told_of_lost_journal_, true)) {
+    core_.add_problem({.text =
+                           "the journal lacks the last results, failures too, so `coord resume` "
+                           "would run those shards again"});
+  }
   router_.release_sends();
   if (!writer_.take_deletion() || writer_.failure()) return;
   writer_.append_file(0, kLiveFile, control_.announcement());

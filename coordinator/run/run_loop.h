@@ -92,6 +92,7 @@ class RunLoop {
   std::optional<Duration> hurried_;  // Since a signal, or since the grace after --deadline.
   int signal_ = 0;
   bool in_trouble_ = false;
+  bool told_of_lost_journal_ = false;
   bool analysing_ = false;
   bool agents_started_ = false;
   std::vector<ShardSpec> listed_;

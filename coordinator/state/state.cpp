@@ -20,10 +20,12 @@ class Applier {
     state_.resumed_at = state_.now;
     state_.run.request.node_timeout = std::max(state_.run.request.node_timeout, event.node_timeout);
     state_.problems.resize(state_.problems.size() - std::exchange(state_.conclusions, 0));
-    std::erase_if(state_.problems,
-                  [](const Problem& one) { return one.kind != Problem::Kind::Warning; });
+    std::erase_if(state_.problems, [](const Problem& one) {
+      return one.kind != Problem::Kind::Warning && !one.lasts;
+    });
     for (Node& node : state_.nodes) {
       node.from_earlier = true;
+      node.broke_off |= !node.lost;
       if (!node.lost) node.lost = kBrokeOff;
     }
     for (Shard& shard : state_.shards) {

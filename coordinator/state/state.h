@@ -28,6 +28,7 @@ struct Node {
   int attempts = 0;
   bool held_alone = false;
   bool from_earlier = false;  // It joined before the run was resumed.
+  bool broke_off = false;     // It was lost only with the run.
   bool replaced = false;      // A node of its name has joined since.
   bool has_copy = false;
   int local_pid = 0;

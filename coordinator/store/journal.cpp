@@ -50,6 +50,45 @@ Result<> replay_line(State& state, std::string_view line, bool is_first) {
   return apply(state, *entry);
 }
 
+// Gathers from the lines behind the damage the failures that no later line takes back.
+class Salvage {
+ public:
+  void read(const State& sound, const Event& event) {
+    if (const auto* started = std::get_if<AttemptStarted>(&event)) {
+      shards_[started->attempt] = started->turn.shard;
+    } else if (const auto* failing = std::get_if<AttemptFailing>(&event)) {
+      const auto& known = shards_.contains(failing->attempt) ? shards_ : sound.running;
+      const auto shard = known.find(failing->attempt);
+      attempts_[failing->attempt] = {shard != known.end() ? shard->second : kUnknownShard,
+                                     {failing->outcome, failing->first.message}};
+    } else if (const auto* ended = std::get_if<AttemptEnded>(&event)) {
+      attempts_[ended->attempt] = {ended->turn.shard, ended->judgement};
+    } else if (const auto* discounted = std::get_if<AttemptDiscounted>(&event)) {
+      attempts_.erase(discounted->attempt);
+    } else if (const auto* verdict = std::get_if<ShardEnded>(&event)) {
+      verdicts_[verdict->shard] = *verdict;
+    }
+  }
+
+  std::vector<ShardEnded> failures() && {
+    for (const auto& [attempt, ended] : attempts_) {
+      if (is_failure(ended.verdict.outcome)) verdicts_.emplace(ended.shard, ended);
+    }
+    std::vector<ShardEnded> failed;
+    for (const auto& [shard, ended] : verdicts_) {
+      if (is_failure(ended.verdict.outcome)) failed.push_back(ended);
+    }
+    return failed;
+  }
+
+ private:
+  static constexpr ShardIndex kUnknownShard = ~ShardIndex{};
+
+  std::map<AttemptId, ShardIndex> shards_;
+  std::map<AttemptId, ShardEnded> attempts_;
+  std::map<ShardIndex, ShardEnded> verdicts_;
+};
+
 }  // namespace
 
 std::string journal_lines(std::span<const Entry> entries) {
@@ -67,6 +106,7 @@ std::string journal_lines(std::span<const Entry> entries) {
 std::optional<JournalDamage> find_damage(const fs::path& file) {
   State state;
   JournalDamage damage{.line = 1};
+  Salvage salvage;
   (void)read_journal_lines(file, [&](std::string_view line) {
     if (damage.lines_lost == 0 && replay_line(state, line, damage.line == 1)) {
       ++damage.line;
@@ -74,10 +114,9 @@ std::optional<JournalDamage> find_damage(const fs::path& file) {
       return;
     }
     ++damage.lines_lost;
-    const auto entry = entry_in(line);
-    const auto* ended = entry ? std::get_if<ShardEnded>(&entry->event) : nullptr;
-    if (ended != nullptr && is_failure(ended->verdict.outcome)) damage.failures.push_back(*ended);
+    if (const auto entry = entry_in(line)) salvage.read(state, entry->event);
   });
+  damage.failures = std::move(salvage).failures();
   return damage.lines_lost > 0 && damage.line > 1 ? std::optional(damage) : std::nullopt;
 }
 

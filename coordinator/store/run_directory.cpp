@@ -8,6 +8,8 @@
 #include <array>
 #include <ctime>
 
+#include "common/os/disk_space.h"
+
 namespace coord {
 namespace {
 
@@ -139,6 +141,7 @@ Result<> RunDirectory::restore() {
   for (int tries = 1; !copy && tries < kTries; ++tries) copy = copy_journal(journal);
   if (!copy) return fail("the run directory was deleted, and {}", copy.error().message);
   journal_ = std::move(*copy);
+  reserved_ = 0;
   if (const fs::path home = path_.parent_path().parent_path(); home.filename() == ".coord" &&
                                                                state_folder(home.parent_path()) &&
                                                                !path_exists(home / "last"))
@@ -199,6 +202,22 @@ Result<> RunDirectory::append(std::string_view journal_lines) {
   is_torn_ = true;
   return fail("can't write {}: {}", one_line((path_ / kJournalFile).native()),
               written.error().message);
+}
+
+Result<> RunDirectory::reserve_room() {
+  constexpr off_t kRoom = 64 << 10;
+  const auto end = static_cast<off_t>(size_on_disk(lseek(journal_.get(), 0, SEEK_END)));
+  if (end + kRoom <= reserved_) return {};
+  // Other errors mean a file system that can't do this.
+  if (fallocate(journal_.get(), FALLOC_FL_KEEP_SIZE, end, kRoom) != 0 &&
+      (errno == ENOSPC || errno == EDQUOT))
+    return system_failure("can't write " + one_line((path_ / kJournalFile).native()), errno);
+  reserved_ = end + kRoom;
+  return {};
+}
+
+void RunDirectory::release_room() {
+  if (ftruncate(journal_.get(), lseek(journal_.get(), 0, SEEK_END)) == 0) reserved_ = 0;
 }
 
 Result<> RunDirectory::append_file(AttemptId attempt, const fs::path& file,

@@ -25,6 +25,10 @@ class RunDirectory {
   [[nodiscard]] const fs::path& path() const { return path_; }
 
   Result<> append(std::string_view journal_lines);
+  // Keeps room on the disk for the journal's next lines. Once that fails the run must stop, and the
+  // room takes the failures that it has yet to record.
+  Result<> reserve_room();
+  void release_room();
   // `file` is relative to the run directory.
   Result<> append_file(AttemptId attempt, const fs::path& file, std::string_view bytes);
 
@@ -44,6 +48,7 @@ class RunDirectory {
   fs::path path_;
   Fd journal_;
   bool is_torn_ = false;
+  off_t reserved_ = 0;
   std::map<AttemptId, std::set<fs::path>> written_;
   std::set<fs::path> unsynced_;
 };

@@ -15,6 +15,7 @@ struct JournalWrite {
   std::vector<fs::path> new_folders;
   std::vector<AttemptId> to_sync;
   std::vector<AttemptId> closed;
+  bool is_last = false;
 
   JournalWrite(const State& state, std::span<const Entry> entries) : lines(journal_lines(entries)) {
     for (const Entry& entry : entries) {
@@ -30,6 +31,7 @@ struct JournalWrite {
         closed.push_back(ended->attempt);
       } else if (std::holds_alternative<RunEnded>(entry.event)) {
         to_sync.push_back(0);
+        is_last = true;
       }
     }
   }
@@ -64,6 +66,11 @@ struct RunWriter::Disk {
     const Result<> written = directory.append(step.lines);
     note(written);
     if (!failure) restore_if_deleted();
+    if (step.is_last) {
+      directory.release_room();
+    } else if (!failure) {
+      note(directory.reserve_room());
+    }
     for (const AttemptId attempt : step.to_sync) directory.settle(attempt);
     for (const AttemptId attempt : step.closed) budget.close(attempt);
     return written.has_value();

@@ -56,6 +56,33 @@ std::string in_ascii(std::string_view value, std::string (*escape)(unsigned)) {
   return text;
 }
 
+using Escapes = std::map<char, std::string_view>;
+
+std::string with_escapes(std::string_view value, const Escapes& escapes) {
+  std::string text;
+  for (const char c : value) {
+    const auto escape = escapes.find(c);
+    text += escape != escapes.end() ? escape->second : std::string_view(&c, 1);
+  }
+  return text;
+}
+
+// As in a shell's trace, and in the text and the attributes of XML and HTML.
+Strings quoted_for_shell_and_xml(std::string_view value) {
+  Strings all{with_escapes(value, {{'\'', R"('\'')"}}), with_escapes(value, {{'\'', R"('"'"')"}})};
+  Escapes xml{{'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}};
+  all.push_back(with_escapes(value, xml));
+  xml['"'] = "&quot;";
+  for (const std::string_view apostrophe : {"'", "&apos;", "&#x27;", "&#39;"}) {
+    for (const std::string_view tab : {"\t", "&#09;", "&#9;", "&#x09;"}) {
+      xml['\''] = apostrophe;
+      xml['\t'] = tab;
+      all.push_back(with_escapes(value, xml));
+    }
+  }
+  return all;
+}
+
 std::string in_own_json(const std::string& value) {
   const std::string quoted = to_json_text(value);
   return quoted.substr(1, quoted.size() - 2);
@@ -70,6 +97,7 @@ Strings spellings_of(std::string_view value) {
     all.insert(all.end(), {quoted, with_hex_escapes(quoted), in_ascii(quoted, json_escape),
                            in_ascii(quoted, python_escape)});
   }
+  for (std::string& quoted : quoted_for_shell_and_xml(value)) all.push_back(std::move(quoted));
   return all;
 }
 

@@ -139,3 +139,52 @@ def test_a_run_that_began_on_a_full_disk_does_not_block_its_folder(project, disk
     assert not project.has("ran")
     (disk / "filler").unlink()
     assert project.run(manifest, out=disk / "run").exit_code == 0
+
+
+CASES = {
+    "real": "def test_real(): assert not FIRST",
+    "victim": "def test_victim(): fill_for_a_while(raises=True)",
+    "filler": "def test_filler(): fill_for_a_while(raises=False)",
+    "freer": "def test_freer(): time.sleep(1.5 * FIRST); BIG.unlink(missing_ok=True)",
+}
+FILLING = """
+import os, pathlib, time
+FIRST = os.environ["COORD_ATTEMPT"] == "1"
+BIG = pathlib.Path(os.environ["COORD_OUT"], "big")
+def fill_for_a_while(raises):
+    try:
+        BIG.write_bytes(bytes(2 << 20) * FIRST)
+    except OSError:
+        if raises:
+            raise
+"""
+
+
+@pytest.mark.parametrize(
+    ("cases", "exit_code"),
+    [("victim freer", 0), ("victim freer real", 1), ("real filler freer", 1)],
+)
+def test_a_full_disk_excuses_only_the_cases_that_met_it(project, disk, cases, exit_code):
+    project.write({"test_a.py": FILLING + "\n".join(CASES[name] for name in cases.split())})
+    project.call(COORD, "keygen", "keys")
+    listen = ["--listen", "tcp://127.0.0.1:0", "--key", "keys/coordinator.key"]
+    process = project.start_run("suites: {s: {pytest: test_a.py, gpus: 0}}", *listen, simulate=None)
+    connect = ["--connect", listening_address(process), "--key", "keys/agent.key", "--once"]
+    project.start(COORD, "agent", *connect, "--work-dir", disk)
+    assert project.finish(process).exit_code == exit_code
+
+
+def test_a_failure_that_fills_the_run_s_disk_is_still_journalled(project, disk):
+    # Its message is longer than what the journal's last block has left.
+    test = f"""
+        import os
+        def test_a():
+            if os.environ["COORD_ATTEMPT"] == "1":
+                os.system("cat /dev/zero > {disk}/filler")
+                assert False, "x" * 6000
+        """
+    project.write({"test_a.py": test})
+    process = project.start_run("suites: {s: {pytest: test_a.py}}", "--out", disk / "run")
+    assert process.wait().exit_code == 1
+    (disk / "filler").unlink()
+    assert project.finish(project.start(COORD, "resume", disk / "run"), disk / "run").exit_code == 1

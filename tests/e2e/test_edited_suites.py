@@ -178,3 +178,21 @@ def test_a_resumed_run_takes_the_same_suites(project):
     run = project.finish(project.start(COORD, "resume"))
     expected = {"slow": "passed", "edited/tests/test_a.py": "passed", "untouched": "skipped"}
     assert (run.exit_code, run.outcomes) == (0, expected)
+
+
+@pytest.mark.parametrize(
+    ("suite", "file"),
+    [
+        ("pytest: linked", "common/test_real.py"),
+        ("run: python3 -m unittest discover", "test_top.py"),
+        ("run: sh $FOLDER/t.sh, env: {FOLDER: ci}", "ci/t.sh"),
+    ],
+)
+def test_a_test_that_is_reached_indirectly_counts(project, suite, file):
+    (project.root / "linked").mkdir()
+    (project.root / "linked/test_link.py").symlink_to("../common/test_real.py")
+    manifest = f"suites: {{s: {{{suite}, if_changed: src}}}}"
+    commit(project, {"coord.yaml": manifest, "src/a": "", "common/test_real.py": TEST, file: TEST})
+    assert selected(project) == set()
+    project.write({file: TEST + "# edited\n"})
+    assert selected(project) == {"s"}

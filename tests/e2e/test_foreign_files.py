@@ -122,3 +122,16 @@ def test_the_folder_of_leases_keeps_what_is_no_ticket(project):
     project.write({"../locks/ticket-1234.txt": "mine"})
     assert project.run(TOUCH, simulate=None).exit_code == 0
     assert project.has("../locks/ticket-1234.txt")
+
+
+@pytest.mark.parametrize("output", ["failed_files: shard1.txt", "junit: junit_sample.xml"])
+def test_a_tracked_file_that_only_looks_like_an_output_is_refused(project, output):
+    manifest = f"{{outputs: {{{output}}}, suites: {{s: {{run: 'true'}}}}}}"
+    project.write(
+        {"coord.yaml": manifest, "shard1.txt": "coord.yaml\n", "junit_sample.xml": "<a/>"}
+    )
+    project.call("git", "init", "-q")
+    project.call("git", "add", ".")
+    refused = project.coord("run", "--simulate", "1x1")
+    assert (refused.exit_code, output.split()[1] in refused.stderr) == (2, True)
+    assert project.lines("shard1.txt") + project.lines("junit_sample.xml") == ["coord.yaml", "<a/>"]

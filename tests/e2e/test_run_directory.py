@@ -29,46 +29,52 @@ def offset_of(journal, event, count):
     return at
 
 
-def test_no_test_starts_that_the_journal_does_not_have(project):
-    whole = project.run(MARKING, simulate="1x1", out="whole")
-    limit = offset_of((whole.folder / "journal.jsonl").read_bytes(), "attempt_started", 3)
-    (project.root / "ran").unlink()
-
-    flags = ["--simulate", "1x1", "--out", "limited", "--history", "new.db"]
-    process = project.start("prlimit", f"--fsize={limit}", COORD, "run", *flags).wait()
-
-    lines = (project.root / "limited/journal.jsonl").read_text().split("\n")[:-1]
-    assert process.exit_code == 3
-    assert len(project.lines("ran")) == sum("attempt_started" in line for line in lines) > 0
+@pytest.fixture
+def context():
+    context = zmq.Context()
+    yield context
+    context.destroy(linger=0)
 
 
-def test_a_result_that_could_not_be_synced_is_not_acknowledged(project):
-    project.write({"sync.c": FAILING_SYNC, "coord.yaml": "suites: {s: {run: 'true', gpus: 0}}"})
-    project.call("cc", "-shared", "-fPIC", "sync.c", "-o", "sync.so")
+def start_with_stand_in(project, context, *env):
+    """A coordinator with one shard, and an agent that it has welcomed."""
+    project.write({"coord.yaml": "suites: {s: {run: 'true', gpus: 0}}"})
     project.call(COORD, "keygen", "keys")
     listen = ["--listen", "tcp://127.0.0.1:0", "--key", "keys/coordinator.key"]
-    process = project.start("env", f"LD_PRELOAD={project.root}/sync.so", COORD, "run", *listen)
+    process = project.start("env", *env, COORD, "run", *listen)
+    agent = StandInAgent(context, listening_address(process), project.root / "keys/agent.key")
+    agent.hello("n", project.call(COORD, "--version").stdout.split()[-1])
+    agent.receive("welcome")
+    return process, agent
 
-    with zmq.Context() as context:
-        agent = StandInAgent(context, listening_address(process), project.root / "keys/agent.key")
-        agent.hello("n", project.call(COORD, "--version").stdout.split()[-1])
-        agent.receive("welcome")
-        agent.send({"type": "join", "node": {"cpus": 1}})
-        attempt = agent.receive("assign")["assignment"]["attempt"]
-        passed = {"ranks": [{"exit": {"code": 0}, "account": {"outcome": "passed"}}]}
-        agent.send({"type": "report", "attempt": attempt, "report": passed})
-        process.wait()
-        stored = [0]
-        while agent.socket.poll(0):
-            stored.append(json.loads(agent.socket.recv_multipart()[0]).get("stored", 0))
-        context.destroy(linger=0)
 
-    assert len(stored) > 1
+def test_no_attempt_is_assigned_that_the_journal_does_not_have(project, context):
+    process, agent = start_with_stand_in(project, context)
+    journal = project.root / ".coord/last/journal.jsonl"
+    process.wait_until(lambda: "shard_added" in journal.read_text(), "the plan is written")
+    project.call("prlimit", "--pid", *process.family(), f"--fsize={journal.stat().st_size}")
+    agent.send({"type": "join", "node": {"cpus": 1}})
+    agent.receive("farewell")
+    assert process.wait().exit_code == 3
+
+
+def test_a_result_that_could_not_be_synced_is_not_acknowledged(project, context):
+    project.write({"sync.c": FAILING_SYNC})
+    project.call("cc", "-shared", "-fPIC", "sync.c", "-o", "sync.so")
+    process, agent = start_with_stand_in(project, context, f"LD_PRELOAD={project.root}/sync.so")
+    agent.send({"type": "join", "node": {"cpus": 1}})
+    attempt = agent.receive("assign")["assignment"]["attempt"]
+    passed = {"ranks": [{"exit": {"code": 0}, "account": {"outcome": "passed"}}]}
+    agent.send({"type": "report", "attempt": attempt, "report": passed})
+    process.wait()
+
+    stored = []
+    while agent.socket.poll(0):
+        stored.append(json.loads(agent.socket.recv_multipart()[0]).get("stored", 0))
     assert max(stored) < agent.header["number"]
     assert (process.exit_code, "can't sync" in process.stdout) == (3, True)
-    assert (
-        json.loads((project.root / ".coord/last/results.json").read_text())["outcome"] != "passed"
-    )
+    results = json.loads((project.root / ".coord/last/results.json").read_text())
+    assert results["outcome"] == "incomplete"
 
 
 def test_a_damaged_journal_goes_on_from_its_last_sound_line_and_keeps_its_failures(project):
@@ -88,6 +94,24 @@ def test_a_damaged_journal_goes_on_from_its_last_sound_line_and_keeps_its_failur
     assert (run.exit_code, run.outcomes) == (1, whole.outcomes)
     assert "damaged" in run.problems
     assert (run.folder / "journal.jsonl.damaged").read_bytes() == damaged
+
+
+@pytest.mark.parametrize(
+    ("damaged", "last"),
+    [
+        ("attempt_started", "attempt_failing"),
+        ("attempt_started", "attempt_ended"),
+        ("shard_added", "attempt_failing"),
+        ("shard_added", "run_ended"),
+    ],
+)
+def test_a_failure_behind_the_damage_stands_through_every_resume(project, damaged, last):
+    whole = project.run("suites: {s: {run: 'if mkdir once; then exit 1; fi'}}")
+    journal = whole.folder / "journal.jsonl"
+    text = journal.read_text()
+    journal.write_text(text[: text.index("\n", text.index(last)) + 1].replace(damaged, "?"))
+    for flags in (["--drop-damaged"], []):
+        assert project.finish(project.start(COORD, "resume", *flags)).exit_code == 1
 
 
 @pytest.mark.parametrize("start", [b"", b'{"su', b'{"sum":"12345678","at', bytes(500) + b"\n"])

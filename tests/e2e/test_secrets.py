@@ -305,3 +305,18 @@ def test_a_baseline_from_before_the_secret_still_judges_its_shard(project):
     project.run(manifest, "--save-baseline", "base.json")
     project.write({f"in/{WORD}": "v=50"})
     assert run_clean(project, manifest, "--baseline", "base.json").exit_code == 1
+
+
+def test_a_secret_that_a_shell_or_xml_has_quoted_is_masked(project):
+    project.env["QUOTED"] = "it's<a>&\"Pw9x"
+    project.write({"test_a.py": "import os\ndef test_a(): assert False, os.environ['QUOTED']"})
+    run = project.run(
+        """
+        secrets: [QUOTED]
+        suites:
+          traced: {run: 'set -x; : "$QUOTED"'}
+          xml: {pytest: test_a.py, args: ["--junitxml=${{ out }}/j.xml"]}
+        """
+    )
+    assert run["traced"].attempt.output == "+ : '***'\n"
+    assert "Pw9x" not in (run["xml/test_a.py"].attempt.out / "j.xml").read_text()
