@@ -15,6 +15,7 @@ SOURCE_FOLDERS = (*PRODUCT, "tests", "examples", "bench")
 COMMON_MAY_INCLUDE: dict[str, set[str]] = {
     "common/base": set(),
     "common/model": {"common/base"},
+    "common/launch": {"common/base", "common/model"},
     "common/os": {"common/base"},
     "common/coverage": {"common/base", "common/os"},
     "common/wire": {"common/base", "common/model", "common/os"},
@@ -22,6 +23,7 @@ COMMON_MAY_INCLUDE: dict[str, set[str]] = {
 CORE_MAY_INCLUDE = {"common/base", "common/model"}
 # The folders that see no socket, file or clock.
 PURE = {"agent/core", *(f"coordinator/{name}" for name in ("core", "metrics", "schedule", "state"))}
+PURE |= {"common/launch"}
 # Besides the standard library, whose headers have no extension.
 CORE_LIBRARIES = ("fmt/", "nlohmann/", "re2/", "tl/")
 

@@ -7,6 +7,7 @@
 
 #include "agent/containers/helpers.h"
 #include "common/base/hash.h"
+#include "common/launch/engine_flags.h"
 
 namespace coord {
 namespace {
@@ -60,19 +61,6 @@ void start_podmans_namespace(const Client& client, const Environment& env) {
   });
 }
 
-// Both engines read --mount, and Docker --gpus, as a line of CSV.
-std::string csv_field(const std::string& text) {
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string field = "\"";
-  for (const char c : text) field.append(c == '"' ? 2 : 1, c);
-  return field + '"';
-}
-
-bool has_option(const Strings& args, std::string_view name) {
-  return std::any_of(args.begin(), args.end(),
-                     [&](std::string_view arg) { return arg.substr(0, arg.find('=')) == name; });
-}
-
 Result<Strings> mount_flags(const AttemptContext& context, const ContainerSpec& spec) {
   std::map<fs::path, std::pair<fs::path, bool>> mounts;  // By target; true for read-only.
   const auto helpers = helper_files();
@@ -93,45 +81,20 @@ Result<Strings> mount_flags(const AttemptContext& context, const ContainerSpec& 
   Strings flags;
   for (const auto& [target, mount] : mounts) {
     flags.push_back(
-        fmt::format("--mount=type=bind,{},{}{}", csv_field("source=" + mount.first.native()),
-                    csv_field("target=" + target.native()), mount.second ? ",ro=true" : ""));
+        fmt::format("--mount=type=bind,{},{}{}", engine_csv_field("source=" + mount.first.native()),
+                    engine_csv_field("target=" + target.native()), mount.second ? ",ro=true" : ""));
   }
   return flags;
 }
 
-// By UUID, since the engine's numbers need not be CUDA's.
-Strings gpu_flags(Engine engine, const std::vector<Gpu>& gpus) {
-  Strings uuids;
-  for (const Gpu& gpu : gpus) uuids.push_back(gpu.uuid);
-  if (engine == Engine::Docker && !uuids.empty())
-    return {"--gpus=" + csv_field("device=" + join(uuids, ","))};
-  // CUDA's images set this to `all`, and NVIDIA's runtime would obey.
-  Strings flags{"--env=NVIDIA_VISIBLE_DEVICES=void"};
-  for (const std::string& uuid : uuids) flags.push_back("--device=nvidia.com/gpu=" + uuid);
-  return flags;
-}
-
-// What `args` may replace.
-Strings default_flags(Engine engine, const Strings& args) {
-  Strings flags;
-  const auto add = [&](const std::string& name, const std::string& value,
-                       std::string_view rival = "-") {
-    if (!has_option(args, name) && !has_option(args, rival)) flags.push_back(name + "=" + value);
-  };
-  add("--network", "host", "--net");
+EngineHost engine_host(const AttemptContext& context, const NodeInfo& node) {
   // As on a node, half of the memory. It is a limit, and reserves nothing.
   const auto half_mib = (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) >> 21;
-  add("--shm-size", fmt::format("{}m", std::max<long>(half_mib, 1024)), "--ipc");
-  // What it writes must belong to the agent's user, who is root inside Podman.
-  add("--user", engine == Engine::Podman ? "0:0" : fmt::format("{}:{}", geteuid(), getegid()),
-      "--userns");
-  add("--pids-limit", "-1");
-  if (engine == Engine::Podman) add("--http-proxy", "false");
-  // NCCL and RDMA pin memory. Podman hands on the agent's limit, and would drop the site's others.
-  const auto sets_memlock = [](const std::string& arg) { return contains(arg, "memlock="); };
-  if (engine == Engine::Docker && std::none_of(args.begin(), args.end(), sets_memlock))
-    flags.emplace_back("--ulimit=memlock=-1:-1");
-  return flags;
+  EngineHost host{.user = fmt::format("{}:{}", geteuid(), getegid()),
+                  .shm_size = fmt::format("{}m", std::max<long>(half_mib, 1024))};
+  if (node.inventory.simulated) return host;
+  for (const Gpu& gpu : context.assignment.gpus) host.gpu_uuids.push_back(gpu.uuid);
+  return host;
 }
 
 }  // namespace
@@ -152,17 +115,12 @@ Result<ContainerPlan> plan_container(const AttemptContext& context, const NodeIn
   const Strings args = context.resolve(spec.args);
   Strings argv{client->program,
                "run",
-               "--rm",
                "--name=" + plan.name,
                "--label=coord.node=" + node.name,
                "--entrypoint=" + keeper.front(),
-               "--workdir=/",
-               "--no-healthcheck",
-               "--security-opt=label=disable"};
-  const std::vector<Gpu> gpus =
-      node.inventory.simulated ? std::vector<Gpu>() : context.assignment.gpus;
+               "--workdir=/"};
   for (const Strings& more :
-       {default_flags(client->engine, args), gpu_flags(client->engine, gpus), *mounts, args,
+       {engine_flags(client->engine, args, engine_host(context, node)), *mounts, args,
         Strings{spec.image}, Strings(keeper.begin() + 1, keeper.end())}) {
     argv.insert(argv.end(), more.begin(), more.end());
   }
@@ -180,9 +138,8 @@ Result<ContainerPlan> plan_container(const AttemptContext& context, const NodeIn
 }
 
 void number_gpus_inside(AttemptContext& context) {
-  // A privileged container sees every GPU of the node.
-  const bool sees_all = has_option(
-      context.resolve(context.spec().container.value_or(ContainerSpec{}).args), "--privileged");
+  const bool sees_all =
+      sees_all_gpus(context.resolve(context.spec().container.value_or(ContainerSpec{}).args));
   int next = 0;
   for (Gpu& gpu : context.assignment.gpus)
     gpu.id = sees_all || gpu.id == gpu.uuid ? gpu.uuid : std::to_string(next++);

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "common/base/json_fields.h"
+#include "common/launch/gpu_vendors.h"
 #include "common/model/attempt.h"
 #include "common/os/files.h"
 #include "common/os/process.h"
@@ -148,7 +149,7 @@ Diagnoses check_gpus(const GpuInventory& inventory) {
   if (inventory.faulty) {
     findings.push_back(Checkup::problem(note, driver_fix(note)));
   } else if (inventory.gpus.empty()) {
-    const bool has_driver = !inventory.driver.empty() || contains(note, "CUDA_VISIBLE_DEVICES");
+    const bool has_driver = !inventory.driver.empty() || contains(note, kNvidia.visible_variable);
     findings.push_back(
         Checkup::warning(note.empty() ? "none" : fmt::format("none ({})", note),
                          has_driver && !note.empty() ? driver_fix(note) : kInstallDriver));

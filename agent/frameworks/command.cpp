@@ -14,8 +14,7 @@ class CommandRunner final : public Runner {
 
   Result<Launch> prepare(Launch launch) override {
     launch.capture = listing_file_;
-    return context_.launch_of(context_.is_worker() ? context_.spec().workers : context_.spec().run,
-                              std::move(launch));
+    return context_.launch_of_test(std::move(launch));
   }
 
   Account conclude(const ProcessEnd& end) override {

@@ -5,79 +5,18 @@
 #include "agent/frameworks/ctest_shares.h"
 #include "agent/frameworks/runner.h"
 #include "agent/process/pattern_scanner.h"
-#include "agent/workspace/relocation.h"
 
 namespace coord {
 namespace {
 
 constexpr std::size_t kMaxTestListBytes = 256 << 20;
 
-std::pair<std::string, std::string> cut_at(std::string_view text, char separator) {
-  const std::size_t at = std::min(text.find(separator), text.size());
-  return {std::string(text.substr(0, at)), std::string(text.substr(std::min(at + 1, text.size())))};
-}
-
-// "NAME=operation:value"
-Result<> modify(Environment& env, const Environment& unmodified, const std::string& modification) {
-  const auto [name, rest] = cut_at(modification, '=');
-  const auto [operation, value] = cut_at(rest, ':');
-  const std::string_view kind = std::string_view(operation).substr(0, operation.rfind('_'));
-  const bool appends = operation.ends_with("_append");
-  if (operation == "set") {
-    env[name] = value;
-  } else if (operation == "reset" && unmodified.contains(name)) {
-    env[name] = unmodified.at(name);
-  } else if (operation == "unset" || operation == "reset") {
-    env.erase(name);
-  } else if ((appends || operation.ends_with("_prepend")) &&
-             (kind == "string" || kind == "path_list" || kind == "cmake_list")) {
-    std::string& old = env[name];
-    const char* separator = kind == "string" || old.empty() ? "" : kind == "path_list" ? ":" : ";";
-    old = appends ? join({old, value}, separator) : join({value, old}, separator);
-  } else {
-    return fail("its ENVIRONMENT_MODIFICATION {} has an unknown operation", quote(modification));
-  }
-  return {};
-}
-
-// A test that sets CUDA_VISIBLE_DEVICES chooses among the GPUs that it was given.
-std::string within_own_gpus(std::string_view wanted, const std::vector<Gpu>& given) {
-  Strings ids;
-  for (const std::string_view entry : split(wanted, ',')) {
-    const auto index = parse_number<std::size_t>(entry);
-    if (!index || *index >= given.size()) break;
-    ids.push_back(given[*index].id);
-  }
-  return join(ids, ",");
-}
-
-// The ids are CUDA's numbers for the GPUs, within CUDA_VISIBLE_DEVICES.
-void describe_groups(Environment& env, const CtestTest& test, std::size_t gpus) {
-  if (test.gpu_groups.empty() || gpus == 0) return;
-  env["CTEST_RESOURCE_GROUP_COUNT"] = std::to_string(test.gpu_groups.size());
-  std::size_t next = 0;
-  for (std::size_t group = 0; group < test.gpu_groups.size(); ++group) {
-    Strings shares;
-    for (const int slots : test.gpu_groups[group])
-      shares.push_back(fmt::format("id:{},slots:{}", next++ % gpus, slots));
-    env[fmt::format("CTEST_RESOURCE_GROUP_{}", group)] = shares.empty() ? "" : test.gpu_type;
-    if (!shares.empty()) {
-      env[fmt::format("CTEST_RESOURCE_GROUP_{}_{}", group,
-                      test.gpu_type == "gpu" ? "GPU" : "GPUS")] = join(shares, ";");
-    }
-  }
-}
-
 std::string moved_detail(const std::string& detail, const std::string& from,
                          const std::string& to) {
   if (from == to) return detail;
   auto test = CtestTest::from_detail(detail);
   if (!test) return detail;
-  test->folder = with_root_replaced(test->folder, from, to);
-  for (Strings* texts :
-       {&test->command, &test->environment, &test->modifications, &test->required_files}) {
-    for (std::string& text : *texts) text = with_root_replaced(text, from, to);
-  }
+  test->move_root(from, to);
   return test->to_detail();
 }
 
@@ -123,19 +62,18 @@ class CtestRunner final : public Runner {
   CtestRunner(const AttemptContext& context, const std::string& prefix)
       : context_(context), running_file_(prefix + "running") {}
 
-  Result<Launch> prepare(Launch launch) override {
-    auto test = CtestTest::from_detail(
-        moved_detail(context_.spec().detail, context_.origin_root, context_.folders.root));
+  Result<Launch> prepare(Launch base) override {
+    auto test = CtestTest::from_detail(context_.spec().detail);
     COORD_TRY(test);
     test_ = std::move(*test);
-    if (test_.command.empty()) return fail("CTest can't find its program; has it been built?");
-    launch.argv = test_.command;
-    if (!test_.folder.empty()) launch.env["PWD"] = launch.cwd = test_.folder;
+    test_.move_root(context_.origin_root, context_.folders.root);
+    auto prepared = context_.launch_of_test(std::move(base));
+    COORD_TRY(prepared);
+    Launch launch = std::move(*prepared);
     for (const std::string& file : test_.required_files) {
       if (!path_exists(fs::path(launch.cwd) / file))
         return fail("its required file {} is missing", quote(file));
     }
-    COORD_TRY(apply_environment(launch.env));
     // Should it be a GoogleTest binary, this catches an exit(0) in a case, which ctest passes.
     launch.env["TEST_PREMATURE_EXIT_FILE"] = running_file_;
 
@@ -195,24 +133,6 @@ class CtestRunner final : public Runner {
   }
 
  private:
-  Result<> apply_environment(Environment& env) const {
-    constexpr const char* kVisible = "CUDA_VISIBLE_DEVICES";
-    const auto given = env.extract(kVisible);
-    for (const std::string& setting : test_.environment) {
-      auto [name, value] = cut_at(setting, '=');
-      env[name] = std::move(value);
-    }
-    const Environment unmodified = env;
-    for (const std::string& modification : test_.modifications)
-      COORD_TRY(modify(env, unmodified, modification));
-    const std::vector<Gpu>& gpus = context_.assignment.gpus;
-    const std::string visible =
-        env.contains(kVisible) ? within_own_gpus(env[kVisible], gpus) : given.mapped();
-    env[kVisible] = visible;
-    describe_groups(env, test_, gpus.size());
-    return {};
-  }
-
   const AttemptContext& context_;
   std::string running_file_;
   CtestTest test_;

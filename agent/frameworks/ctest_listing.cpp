@@ -139,12 +139,6 @@ void set_affinities(const std::map<std::string, Fixture>& fixtures, std::vector<
 
 }  // namespace
 
-std::string CtestTest::to_detail() const { return to_json_text(*this); }
-
-Result<CtestTest> CtestTest::from_detail(std::string_view detail) {
-  return from_json_text<CtestTest>(detail);
-}
-
 Result<std::vector<FoundItem>> read_ctest_listing(std::string_view json) try {
   const auto listing = parse_json(json);
   if (!listing) return fail("CTest's list of tests is not JSON: {}", listing.error().message);

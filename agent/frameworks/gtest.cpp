@@ -12,19 +12,13 @@ class GtestRunner final : public Runner {
   GtestRunner(const AttemptContext& context, std::string prefix)
       : context_(context), prefix_(std::move(prefix)) {}
 
-  Result<Launch> prepare(Launch launch) override {
-    // Of two flags the last counts: `args` may ask for a report of its own, but not hide the
-    // output.
-    launch.argv = {context_.in_root(context_.spec().item),
-                   "--gtest_output=xml:" + file("report.xml")};
-    for (std::string& argument : context_.resolve(context_.spec().args))
-      launch.argv.push_back(std::move(argument));
+  Result<Launch> prepare(Launch base) override {
+    // Of two flags the last counts: `args` may ask for a report of its own, but not for colours.
+    auto test = context_.launch_of_test(std::move(base),
+                                        {.flags = {"--gtest_output=xml:" + file("report.xml")}});
+    COORD_TRY(test);
+    Launch launch = std::move(*test);
     launch.argv.emplace_back("--gtest_color=no");
-    // Through the environment, since an older GoogleTest would refuse the flag.
-    launch.env["GTEST_BRIEF"] = "0";
-    std::erase_if(launch.argv, [](const std::string& argument) {
-      return argument.starts_with("--gtest_brief");
-    });
     launch_ = launch;
 
     if (is_census()) return listing();

@@ -9,15 +9,15 @@
 namespace coord {
 namespace {
 
-// pytest reads `[` and `::` in an argument as the start of a case's id. Such a file is reached
-// through a folder above it, and the plugin leaves out the rest.
+// A file whose path looks like a case's id is reached through a folder above it, and the plugin
+// leaves out the rest.
 fs::path reachable_part(const fs::path& path, const fs::path& cwd) {
   // Relative only below the real folder, since pytest starts from that and not from a link to it.
   std::error_code error;
   const bool is_below = fs::canonical(cwd, error) == cwd && lies_under(path, cwd);
   fs::path argument = is_below ? "." : "";
   for (const fs::path& name : is_below ? path.lexically_relative(cwd) : path) {
-    if (contains(name.native(), "[") || contains(name.native(), "::")) break;
+    if (looks_like_pytest_case(name.native())) break;
     argument /= name;
   }
   return argument;
@@ -60,26 +60,13 @@ class Pytest : public Runner {
   }
 
  protected:
-  Result<Launch> launch_pytest(Launch launch, PytestPlan plan, const Strings& targets) const {
+  Result<Launch> launch_pytest(Launch launch, PytestPlan plan, Strings targets) const {
     plan.events = events_file_;
     COORD_TRY(plan.save(plan_file_));
-    // The targets come before `args`, whose last option might take one for its value.
-    launch.argv = {context_.python(),
-                   "-m",
-                   "pytest",
-                   "-p",
-                   "coord_pytest",
-                   "--coord-plan=" + plan_file_,
-                   "--rootdir=" + context_.folders.root};
-    launch.argv.insert(launch.argv.end(), targets.begin(), targets.end());
-    for (std::string& argument : context_.resolve(context_.spec().args))
-      launch.argv.push_back(std::move(argument));
     prepend_path(launch.env, "PYTHONPATH", script_folder("pytest"));
-    // Or what a test printed just before it crashed would be lost in a buffer.
-    launch.env.emplace("PYTHONUNBUFFERED", "1");
-    // Or parameters from a set would get other ids in each part of a split, and some be lost.
-    if (context_.spec().split != 1) launch.env.emplace("PYTHONHASHSEED", "1");
-    return launch;
+    Strings flags{"-p", "coord_pytest", "--coord-plan=" + plan_file_};
+    if (plan.discover || is_census()) flags.emplace_back("--collect-only");
+    return context_.launch_of_test(std::move(launch), {std::move(flags), std::move(targets)});
   }
 
   [[nodiscard]] PytestEvents read_events() const {
@@ -93,6 +80,7 @@ class Pytest : public Runner {
   }
 
   [[nodiscard]] const AttemptContext& context() const { return context_; }
+  [[nodiscard]] bool is_census() const { return context_.spec().role == Role::Census; }
 
  private:
   const AttemptContext& context_;
@@ -110,20 +98,13 @@ class PytestRunner final : public Pytest {
     const fs::path path = context().in_root(context().spec().item);
     const std::string target = reachable_part(path, launch.cwd);
     const PytestOrigin origin = PytestOrigin::from_detail(context().spec().detail);
-    Strings arguments{target};
-    if (is_census()) arguments.emplace_back("--collect-only");
-    if (!origin.ini.empty()) {
-      arguments.insert(arguments.end(),
-                       {"-c", context().in_root(origin.ini),
-                        "--confcutdir=" + context().in_root(origin.confcutdir).native()});
-    }
     const PytestPlan plan{.path = path,
                           .target = target,
                           .label = context().spec().item,
                           .only = context().assignment.only_cases,
                           .kinds = origin.kinds,
                           .share = context().assignment.share};
-    return launch_pytest(std::move(launch), plan, arguments);
+    return launch_pytest(std::move(launch), plan, {target});
   }
 
   Account conclude(const ProcessEnd& end) override { return read_events().close(end, is_census()); }
@@ -131,9 +112,6 @@ class PytestRunner final : public Pytest {
   Findings findings() override {
     return {.listing = context().assignment.share ? digest_of_collection() : ""};
   }
-
- private:
-  [[nodiscard]] bool is_census() const { return context().spec().role == Role::Census; }
 };
 
 class PytestDiscovery final : public Pytest {
@@ -141,7 +119,7 @@ class PytestDiscovery final : public Pytest {
   using Pytest::Pytest;
 
   Result<Launch> prepare(Launch launch) override {
-    Strings arguments{"--collect-only"};
+    Strings arguments;
     for (const std::string& target : context().spec().targets) {
       const auto glob = PathGlob::compile(target);
       COORD_TRY(glob);

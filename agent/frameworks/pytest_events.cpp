@@ -84,12 +84,6 @@ PytestOrigin PytestEvents::origin_of(const FoundItem& item) const {
   return origin;
 }
 
-std::string PytestOrigin::to_detail() const { return to_json_text(*this); }
-
-PytestOrigin PytestOrigin::from_detail(std::string_view detail) {
-  return from_json_text<PytestOrigin>(detail).value_or(PytestOrigin{});
-}
-
 Account PytestEvents::close(const ProcessEnd& end, bool only_lists) {
   Account account = ledger_.close(
       end, {"pytest", finished_ && collected_, kNoTestsCollected, complaint_, only_lists});

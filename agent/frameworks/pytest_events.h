@@ -2,19 +2,9 @@
 
 #include "agent/frameworks/ledger.h"
 #include "common/base/lines.h"
+#include "common/launch/pytest_launch.h"
 
 namespace coord {
-
-// How the discovery came to a file. It travels as the item's `detail`.
-struct PytestOrigin {
-  std::string ini;
-  std::string confcutdir;
-  Strings kinds;  // The classes that collected it.
-
-  [[nodiscard]] std::string to_detail() const;
-  static PytestOrigin from_detail(std::string_view detail);
-  COORD_FIELDS(ini, confcutdir, kinds)
-};
 
 // Reads what coord_pytest.py writes: a JSON line for each thing that happens.
 class PytestEvents {

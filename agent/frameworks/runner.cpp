@@ -1,6 +1,13 @@
 #include "agent/frameworks/runner.h"
 
+#include "common/launch/frameworks.h"
+
 namespace coord {
+
+// Each is in the file of its framework.
+using MakeRunner = std::unique_ptr<Runner>(const AttemptContext&, const std::string& prefix);
+MakeRunner command_runner, pytest_runner, pytest_discovery, gtest_runner, ctest_runner,
+    ctest_discovery;
 
 std::unique_ptr<Runner> make_runner(const AttemptContext& context, const std::string& prefix) {
   if (context.is_worker()) return command_runner(context, prefix);
@@ -14,14 +21,8 @@ std::unique_ptr<Runner> make_runner(const AttemptContext& context, const std::st
   return command_runner(context, prefix);
 }
 
-// From every attempt, since a command or a CTest test may be a GoogleTest binary too.
 void drop_hidden_filters(Environment& env) {
-  for (const char* name :
-       {"GTEST_FILTER", "GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE",
-        "GTEST_FLAGFILE", "GTEST_REPEAT", "GTEST_FAIL_FAST", "TESTBRIDGE_TEST_ONLY",
-        "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "TEST_PREMATURE_EXIT_FILE"}) {
-    env.erase(name);
-  }
+  for (const std::string& name : hidden_filter_variables()) env.erase(name);
 }
 
 Account account_of_exit(const ProcessEnd& end) {

@@ -1,4 +1,5 @@
-// A framework: how to start one of its processes, and what to make of it. A new one is a file here.
+// How an agent follows one process of a framework, and what it makes of it. A new one is a file
+// here, and a case in make_runner. common/launch says how the process starts.
 #pragma once
 
 #include <memory>
@@ -45,12 +46,5 @@ void drop_hidden_filters(Environment& env);
 
 // For a process whose exit is all that there is to judge.
 Account account_of_exit(const ProcessEnd& end);
-
-std::unique_ptr<Runner> command_runner(const AttemptContext& context, const std::string& prefix);
-std::unique_ptr<Runner> pytest_runner(const AttemptContext& context, const std::string& prefix);
-std::unique_ptr<Runner> pytest_discovery(const AttemptContext& context, const std::string& prefix);
-std::unique_ptr<Runner> gtest_runner(const AttemptContext& context, const std::string& prefix);
-std::unique_ptr<Runner> ctest_runner(const AttemptContext& context, const std::string& prefix);
-std::unique_ptr<Runner> ctest_discovery(const AttemptContext& context, const std::string& prefix);
 
 }  // namespace coord

@@ -2,6 +2,7 @@
 
 #include "agent/gpu/nvml_child.h"
 #include "agent/gpu/visible.h"
+#include "common/launch/gpu_vendors.h"
 #include "common/model/inventory_file.h"
 #include "common/os/files.h"
 
@@ -72,7 +73,7 @@ GpuInventory find_gpus() {
   std::vector<Device> devices;
   for (unsigned index = 0; index < driver.count; ++index)
     devices.push_back(ask_for_device(child, index));
-  const char* inherited = std::getenv("CUDA_VISIBLE_DEVICES");
+  const char* inherited = std::getenv(kNvidia.visible_variable);
   VisibleGpus visible = visible_gpus(
       devices, inherited != nullptr ? std::optional<std::string>(inherited) : std::nullopt);
   add_links(child, visible);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/launch/gpu_vendors.h"
+
 namespace coord {
 namespace {
 
@@ -46,18 +48,18 @@ std::vector<Choice> chosen_devices(const std::vector<Device>& devices, std::stri
                                    Strings& notes) {
   std::vector<Choice> chosen;
   if (trim(list).empty()) {
-    notes.emplace_back("CUDA_VISIBLE_DEVICES is empty");
+    notes.push_back(fmt::format("{} is empty", kNvidia.visible_variable));
     return chosen;
   }
   for (const std::string_view entry : split(list, ',')) {
     const auto choice = find_choice(devices, trim(entry), trim(list));
     if (!choice) {
       notes.push_back(
-          fmt::format("CUDA_VISIBLE_DEVICES ends at {}, which names no GPU", quote(entry)));
+          fmt::format("{} ends at {}, which names no GPU", kNvidia.visible_variable, quote(entry)));
       break;
     }
     if (std::find(chosen.begin(), chosen.end(), *choice) != chosen.end()) {
-      notes.push_back(fmt::format("CUDA_VISIBLE_DEVICES names {} twice", quote(entry)));
+      notes.push_back(fmt::format("{} names {} twice", kNvidia.visible_variable, quote(entry)));
       return {};
     }
     chosen.push_back(*choice);

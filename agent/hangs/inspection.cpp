@@ -9,8 +9,6 @@ void prepare_for_inspection(const AttemptContext& context, Environment& env) {
   env["COORD_STACKS_SIGNAL"] = std::to_string(SIGRTMAX - 3);
   env["COORD_STACKS_FOLDER"] = context.scratch;
   prepend_path(env, "PYTHONPATH", script_folder("startup"));
-  if (context.spec().launcher != Launcher::None || !context.assignment.gpus.empty())
-    env.emplace("NCCL_DEBUG", "WARN");
 }
 
 fs::path rank_stacks_file(const fs::path& report) { return report.native() + ".json"; }

@@ -1,11 +1,11 @@
+// An attempt as it is set up on this node.
 #pragma once
 
 #include "agent/process/launch.h"
-#include "common/model/attempt.h"
+#include "common/launch/test_launch.h"
 
 namespace coord {
 
-// An attempt as it is set up on this node.
 struct AttemptContext {
   Assignment assignment;
   std::string input;
@@ -16,12 +16,14 @@ struct AttemptContext {
 
   [[nodiscard]] const ShardSpec& spec() const { return assignment.spec; }
   [[nodiscard]] Launch launch_of(const Command& command, Launch launch) const;
+  // Completes `launch` as the shard's framework starts its test.
+  [[nodiscard]] Result<Launch> launch_of_test(Launch launch, Following following = {}) const;
   [[nodiscard]] Strings resolve(const std::vector<NodeText>& texts) const;
   // A path that the manifest gave relative to the root.
   [[nodiscard]] fs::path in_root(const std::string& path) const;
   [[nodiscard]] std::string python() const;
   // True if this node runs `workers` in place of the test.
-  [[nodiscard]] bool is_worker() const { return assignment.seat > 0 && !spec().workers.empty(); }
+  [[nodiscard]] bool is_worker() const { return runs_workers(assignment); }
   // True if all of its nodes share a loopback interface.
   [[nodiscard]] bool is_on_one_host() const;
 };

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "common/base/json_fields.h"
+#include "common/launch/attempt_variables.h"
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/flags.h"
 #include "coordinator/report/summary.h"
@@ -100,18 +101,13 @@ Result<int> repeat_shard(const ReproCommand& command) {
   if (!repro->simulated) {
     held = take_local_gpus(repro->spec.demand, repro->gpus, repro->gpu_model);
     COORD_TRY(held);
-    Strings ids;
-    Strings uuids;
     for (const Gpu& gpu : held->gpus) {
-      ids.push_back(repro->spec.gpus_by_uuid ? gpu.uuid : gpu.id);
-      uuids.push_back(gpu.uuid);
       if (!repro->gpu_model.empty() && gpu.model != repro->gpu_model) {
         fmt::print(stderr, "note: it ran on {}, but GPU {} here is {}\n",
                    one_line(repro->gpu_model), one_line(gpu.id), one_line(gpu.model));
       }
     }
-    env["CUDA_VISIBLE_DEVICES"] = join(ids, ",");
-    env["COORD_GPU_UUIDS"] = join(uuids, ",");
+    gpu_variables(repro->spec, held->gpus, false).apply_to(env);
   }
   fmt::print(stderr, "Repeating {} in {}\n", one_line((*shard)->spec.id), one_line(repro->root));
   return run_on_terminal(*script, std::move(env));

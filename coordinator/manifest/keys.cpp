@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "common/base/size.h"
+#include "common/launch/gpu_vendors.h"
 #include "coordinator/manifest/gpu_keys.h"
 #include "coordinator/manifest/key_rows.h"
 
@@ -242,6 +243,11 @@ constexpr auto kKeys = std::to_array<Key>({
 });
 // clang-format on
 
+bool lists_visible_gpus(std::string_view name) {
+  return std::any_of(kGpuVendors.begin(), kGpuVendors.end(),
+                     [&](const GpuVendor& vendor) { return name == vendor.visible_variable; });
+}
+
 bool is_set_by_coord(std::string_view name) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"COORD_GPU_UUIDS", "COORD_NODE", "COORD_SHARD", "COORD_ATTEMPT", "COORD_OUT", "TMPDIR"});
@@ -306,8 +312,8 @@ bool check_variable_name(Reader& in, const Value& where, const std::string& name
     in.refuse(where, fmt::format("{} can't name a variable", quote(name)),
               in.key() == "ports" ? "list names like SERVER_PORT; coord picks a free port for each"
                                   : "use letters, digits and _, and start with a letter or _");
-  } else if (name == "CUDA_VISIBLE_DEVICES") {
-    in.refuse(where, "coord sets CUDA_VISIBLE_DEVICES to the GPUs that it gives a shard",
+  } else if (lists_visible_gpus(name)) {
+    in.refuse(where, fmt::format("coord sets {} to the GPUs that it gives a shard", name),
               "say how many it needs with \"gpus\"; gpus: 0 hides them all");
   } else if (is_set_by_coord(name)) {
     in.refuse(where, fmt::format("coord sets {} for each attempt", name),

@@ -1,6 +1,7 @@
 // The keys that say how a shard's processes are started.
 #include <algorithm>
 
+#include "common/launch/gpu_vendors.h"
 #include "coordinator/manifest/key_rows.h"
 
 namespace coord::manifest {
@@ -49,13 +50,18 @@ void read_mounts(Reader& in, const Value& value, Draft& draft) {
   }
 }
 
+bool names_gpu_device(std::string_view arg) {
+  return std::any_of(kGpuVendors.begin(), kGpuVendors.end(),
+                     [&](const GpuVendor& vendor) { return contains(arg, vendor.cdi_kind); });
+}
+
 void read_engine_args(Reader& in, const Value& value, Draft& draft) {
   const Strings own{"--name",       "--rm",  "--detach", "-d", "--restart",
                     "--entrypoint", "--tty", "-t",       "-it"};
   for (const Value* element : elements_of(value)) {
     NodeText arg = in.argument(*element).value_or(NodeText());
     const std::string flag = arg.encoded().substr(0, arg.encoded().find('='));
-    if (flag == "--gpus" || contains(arg.encoded(), "nvidia.com/gpu")) {
+    if (flag == "--gpus" || names_gpu_device(arg.encoded())) {
       in.refuse(*element, "coord gives a container the GPUs of its shard",
                 "remove this, and say how many it needs with \"gpus\"");
     } else if (contains(own, flag)) {

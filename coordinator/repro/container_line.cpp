@@ -1,8 +1,8 @@
 #include "coordinator/repro/container_line.h"
 
-#include <algorithm>
-
 #include "common/base/result.h"
+#include "common/launch/engine_flags.h"
+#include "common/launch/gpu_vendors.h"
 #include "coordinator/repro/shell_text.h"
 
 namespace coord {
@@ -36,61 +36,51 @@ done
       join(patterns, "|"));
 }
 
-constexpr std::string_view kGpuFlagLines = R"sh(coord_gpus=${COORD_GPU_UUIDS:-$CUDA_VISIBLE_DEVICES}
-if [ $coord_engine = docker ]; then coord_flags="$coord_flags --gpus=\"device=$coord_gpus\""
-else coord_flags="$coord_flags --env=NVIDIA_VISIBLE_DEVICES=void $(echo ",$coord_gpus" | sed 's|,| --device=nvidia.com/gpu=|g')"; fi
-)sh";
+// Defines `coord_run`, which starts the engine with the flags that an agent gives it.
+std::string run_function_lines(const Repro& repro, const Strings& args) {
+  EngineHost host{
+      .user = stand_in("$(id -u):$(id -g)"),
+      .shm_size = stand_in("$(awk '/^MemTotal/ { print int($2 / 2) }' /proc/meminfo)k")};
+  std::string text;
+  if (repro.gpus > 0 && !repro.simulated) {
+    text = fmt::format("coord_gpus=${{COORD_GPU_UUIDS:-${}}}\n", gpu_vendor().visible_variable);
+    for (int gpu = 0; gpu < repro.gpus; ++gpu) {
+      text += fmt::format("coord_gpu{}={}\n", gpu, list_element("coord_gpus", gpu));
+      host.gpu_uuids.push_back(stand_in(fmt::format("$coord_gpu{}", gpu)));
+    }
+  }
+  text += "coord_run() {\n  case $coord_engine in\n";
+  for (const Engine engine : {Engine::Docker, Engine::Podman}) {
+    text += fmt::format("  ({0}) {0} run {1} \"$@\" ;;\n", name_of(engine),
+                        script_words(engine_flags(engine, args, host)));
+  }
+  return text + "  esac\n}\n";
+}
 
 }  // namespace
 
 std::string container_line(const Repro& repro, const std::string& script) {
   const ContainerSpec spec = repro.spec.container.value_or(ContainerSpec{});
-  const auto has = [&](std::string_view name) {
-    return std::any_of(spec.args.begin(), spec.args.end(), [&](const NodeText& word) {
-      return word.encoded().substr(0, word.encoded().find('=')) == name;
-    });
-  };
-  std::string text = engine_lines(spec.engine) + "coord_flags=\n";
-  text += "[ -t 0 ] && [ -t 1 ] && coord_flags=--tty\n";
-  if (!has("--user") && !has("--userns")) {
-    text +=
-        R"sh(if [ $coord_engine = docker ]; then coord_flags="$coord_flags --user=$(id -u):$(id -g)"
-else coord_flags="$coord_flags --user=0:0"; fi
-)sh";
-  }
-  const auto sets_memlock = [](const NodeText& word) {
-    return contains(word.encoded(), "memlock=");
-  };
-  if (std::none_of(spec.args.begin(), spec.args.end(), sets_memlock))
-    text += "[ $coord_engine = docker ] && coord_flags=\"$coord_flags --ulimit=memlock=-1:-1\"\n";
-  if (!has("--http-proxy"))
-    text += "[ $coord_engine = podman ] && coord_flags=\"$coord_flags --http-proxy=false\"\n";
+  const Strings args = resolve_all(spec.args, script_folders());
+  std::string text = engine_lines(spec.engine) + run_function_lines(repro, args);
+  text += "coord_flags=\n[ -t 0 ] && [ -t 1 ] && coord_flags=--tty\n";
   text += variable_flag_lines(repro.rules);
-  text += repro.gpus > 0 && !repro.simulated
-              ? kGpuFlagLines
-              : "coord_flags=\"$coord_flags --env=NVIDIA_VISIBLE_DEVICES=void\"\n";
   text += "[ -d \"$COORD_BIN\" ] || COORD_BIN=$COORD_SCRATCH/tmp\n";
 
   Strings inside;
   for (int gpu = 0; gpu < repro.gpus; ++gpu) inside.push_back(std::to_string(gpu));
-  // A privileged container sees every GPU of the machine, under its own number.
-  const bool keeps_ids = has("--privileged") || repro.spec.gpus_by_uuid;
-  Strings words{
-      "$coord_engine run --rm --interactive --no-healthcheck --security-opt=label=disable",
-      "$coord_flags", "--env=CUDA_VISIBLE_DEVICES" + (keeps_ids ? "" : "=" + join(inside, ",")),
-      R"(--volume="$COORD_ROOT:$COORD_ROOT" --volume="$COORD_SCRATCH:$COORD_SCRATCH")",
-      R"(--volume="$COORD_BIN:$COORD_BIN:ro")"};
-  if (!has("--pids-limit")) words.emplace_back("--pids-limit=-1");
-  if (!has("--network") && !has("--net")) words.emplace_back("--network=host");
-  if (!has("--shm-size") && !has("--ipc"))
-    words.emplace_back(
-        R"sh(--shm-size="$(awk '/^MemTotal/ { print int($2 / 2) }' /proc/meminfo)k")sh");
+  const bool keeps_ids = sees_all_gpus(args) || repro.spec.gpus_by_uuid;
+  Strings words{"coord_run --interactive $coord_flags",
+                fmt::format("--env={}{}", gpu_vendor().visible_variable,
+                            keeps_ids ? "" : "=" + join(inside, ",")),
+                R"(--volume="$COORD_ROOT:$COORD_ROOT" --volume="$COORD_SCRATCH:$COORD_SCRATCH")",
+                R"(--volume="$COORD_BIN:$COORD_BIN:ro")"};
   for (const Mount& mount : spec.mounts) {
     words.push_back(fmt::format("--volume={}:{}{}", script_path(mount.source),
                                 script_path(mount.target.empty() ? mount.source : mount.target),
                                 mount.read_only ? ":ro" : ""));
   }
-  for (const NodeText& word : spec.args) words.push_back(script_word(word));
+  for (const std::string& word : args) words.push_back(script_word(word));
   // The shell stays as process 1, which would otherwise be a test that no signal can end.
   words.push_back(fmt::format("--entrypoint=sh {} -c {} sh \"$@\"", shell_word(spec.image),
                               shell_word("\n" + script + "exit $?\n")));

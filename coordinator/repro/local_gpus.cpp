@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 #include "common/os/files.h"
 #include "common/os/host.h"
 #include "common/os/process.h"

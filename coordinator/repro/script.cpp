@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "common/launch/attempt_variables.h"
+#include "common/launch/frameworks.h"
+#include "common/launch/gpu_vendors.h"
 #include "common/model/batch_variables.h"
 #include "common/os/files.h"
 #include "coordinator/repro/container_line.h"
 #include "coordinator/repro/shell_text.h"
-#include "coordinator/repro/test_command.h"
 
 namespace coord {
 namespace {
@@ -37,9 +39,7 @@ done <"$COORD_ENV"
 
 // Rank 0 has the terminal. The first rank that fails ends the others, and gives the exit code.
 constexpr std::string_view kRankFunction = R"(rank() {
-  export RANK=$1 LOCAL_RANK=$1 ROLE_RANK=$1
-  shift
-  if [ "$RANK" = 0 ]; then "$@" <&3 3<&- & else "$@" 3<&- & fi
+  if [ "$coord_rank" = 0 ]; then coord_test "$@" <&3 3<&- & else coord_test "$@" 3<&- & fi
   trap 'kill $!; exit' TERM
   wait $! && return
   echo $? >>"$COORD_SCRATCH/failed"
@@ -64,10 +64,23 @@ int ranks_of(const Repro& repro) {
   return repro.spec.ranks_per_node > 0 ? repro.spec.ranks_per_node : std::max(1, repro.gpus);
 }
 
-Strings differences(const Repro& repro, const TestCommand& command) {
+// What an agent would be told, were this machine the attempt's only node.
+Assignment assignment_of(const Repro& repro) {
+  Assignment assignment{.number = repro.attempt, .spec = repro.spec, .peers = {Peer{}}};
+  assignment.spec.ranks_per_node = ranks_of(repro);
+  for (int gpu = 0; gpu < repro.gpus; ++gpu) {
+    const std::string id = repro.simulated
+                               ? std::to_string(gpu)
+                               : stand_in(list_element(gpu_vendor().visible_variable, gpu));
+    assignment.gpus.push_back({id, gpu < std::ssize(repro.gpu_uuids) ? repro.gpu_uuids[gpu] : id});
+  }
+  return assignment;
+}
+
+Strings differences(const Repro& repro, const TestLaunch& test) {
   const ShardSpec& spec = repro.spec;
   Strings notes = repro.notes;
-  notes.insert(notes.end(), command.notes.begin(), command.notes.end());
+  notes.insert(notes.end(), test.unjudged.begin(), test.unjudged.end());
   if (repro.simulated && repro.gpus > 0)
     notes.emplace_back("its GPUs are simulated, as in the run");
   if (spec.demand.nodes > 1)
@@ -80,23 +93,17 @@ Strings differences(const Repro& repro, const TestCommand& command) {
   return notes;
 }
 
-std::string gpu_lines(const Repro& repro) {
-  const std::string ids = first_numbers(repro.gpus, ",");
-  if (repro.simulated) {
-    const std::string uuids = shell_word(join(repro.gpu_uuids, ","));
-    return fmt::format("export COORD_SIMULATED=1 COORD_GPU_UUIDS={} CUDA_VISIBLE_DEVICES={}\n",
-                       uuids, repro.spec.gpus_by_uuid && !repro.gpu_uuids.empty() ? uuids : ids);
-  }
-  if (repro.gpus == 0)
-    return "unset COORD_SIMULATED\nexport COORD_GPU_UUIDS= CUDA_VISIBLE_DEVICES=\n";
+std::string gpu_lines(const Repro& repro, const Assignment& assignment) {
+  if (repro.simulated || repro.gpus == 0)
+    return script_variables(gpu_variables(repro.spec, assignment.gpus, repro.simulated));
+  // Real ones are chosen by whoever runs the script.
   return fmt::format(
-      "unset COORD_SIMULATED\n"
-      "CUDA_VISIBLE_DEVICES=$(echo \"${{CUDA_VISIBLE_DEVICES:-{}}}\" | cut -d, -f1-{})\n"
-      "export CUDA_VISIBLE_DEVICES\n",
-      ids, repro.gpus);
+      "unset COORD_SIMULATED\n{0}=$(echo \"${{{0}:-{1}}}\" | cut -d, -f1-{2})\nexport {0}\n",
+      gpu_vendor().visible_variable, first_numbers(repro.gpus, ","), repro.gpus);
 }
 
-std::string batch_job_lines(const NodeRules& rules) {
+// Drops what an agent keeps of its own environment from tests.
+std::string inherited_variable_lines(const NodeRules& rules) {
   constexpr std::size_t kGlobsOnALine = 5;
   std::string cases;
   for (const Strings* globs : {&rules.pass_env, &rules.secrets}) {
@@ -104,10 +111,12 @@ std::string batch_job_lines(const NodeRules& rules) {
       if (is_shell_name_glob(glob)) cases += fmt::format("  ({}) ;;\n", glob);
     }
   }
-  const Strings& dropped = batch_variable_globs();
+  Strings dropped = hidden_filter_variables();
+  dropped.insert(dropped.end(), batch_variable_globs().begin(), batch_variable_globs().end());
   for (std::size_t i = 0; i < dropped.size(); ++i)
     cases += (i == 0 ? "  (" : i % kGlobsOnALine == 0 ? "|\\\n   " : "|") + dropped[i];
-  return fmt::format(R"sh(# In a batch job, launchers would take their nodes and ranks from these.
+  return fmt::format(
+      R"sh(# With these, frameworks would leave cases out, and launchers join a batch job.
 coord_job=${{SLURM_JOB_ID:-${{SLURM_JOBID:-${{PBS_JOBID:-${{LSB_JOBID:-${{SGE_ROOT+${{JOB_ID-}}}}}}}}}}}}
 [ -z "$coord_job" ] || export COORD_JOB_ID="$coord_job"
 for coord_name in $(env | sed -n 's/^\([A-Z][A-Z0-9_]*\)=.*/\1/p'); do
@@ -116,7 +125,7 @@ for coord_name in $(env | sed -n 's/^\([A-Z][A-Z0-9_]*\)=.*/\1/p'); do
   esac
 done
 )sh",
-                     cases);
+      cases);
 }
 
 // What a node does around all of its shards.
@@ -130,7 +139,7 @@ std::string node_lines(const Repro& repro) {
   }
   if (!rules.pass_env.empty())
     text += fmt::format("# The run also passed on: {}\n", one_line(join(rules.pass_env, " ")));
-  text += batch_job_lines(rules);
+  text += inherited_variable_lines(rules);
   text += fmt::format(R"sh(COORD_ROOT=${{COORD_ROOT:-{}}}
 COORD_SCRATCH=$(mktemp -d) || exit
 export COORD_ROOT COORD_SCRATCH COORD_OUT="$COORD_SCRATCH/out" COORD_ENV="$COORD_SCRATCH/env"
@@ -149,66 +158,55 @@ mkdir "$COORD_OUT" "$COORD_SCRATCH/tmp" && : >"$COORD_ENV" && cd "$COORD_ROOT" |
   text += kTraps;
   if (!rules.setup.empty())
     text += fmt::format("lingering {} || exit\n{}", script_command(rules.setup), kReadExports);
-  return text + gpu_lines(repro);
+  return text;
 }
 
-std::string variable_lines(const Repro& repro) {
-  const ShardSpec& spec = repro.spec;
-  std::string text;
-  const auto set = [&](const std::string& name, const std::string& word) {
-    text += is_shell_name(name) ? fmt::format("export {}={}\n", name, word)
-                                : script_note(fmt::format("a shell can't set {}", quote(name)));
-  };
-  for (const auto& [name, value] : spec.env) set(name, script_word(value));
-  for (std::size_t i = 0; i < spec.ports.size(); ++i)
-    set(spec.ports[i], std::to_string(repro.ports.at(i)));
-  set("COORD_SHARD", shell_word(spec.id));
-  text += fmt::format(
-      "export COORD_ATTEMPT={} CUDA_DEVICE_ORDER=PCI_BUS_ID TMPDIR=\"$COORD_SCRATCH/tmp\"\n",
-      repro.attempt);
-  if (spec.launcher != Launcher::None || repro.gpus > 0)
-    text += "export NCCL_DEBUG=\"${NCCL_DEBUG-WARN}\"\n";
-  if (spec.launcher == Launcher::None) return text;
-  return text + fmt::format(
-                    "export NNODES=1 NODE_RANK=0 MASTER_ADDR=127.0.0.1 MASTER_PORT={}\n"
-                    "export GLOO_SOCKET_IFNAME=\"${{GLOO_SOCKET_IFNAME-lo}}\"\n",
-                    repro.ports.back());
+// Becomes the test, so it needs a shell of its own. `rank` is the expansion that gives its number.
+std::string test_lines(const Assignment& assignment, const TestLaunch& test,
+                       std::string_view rank) {
+  const RankValues values{stand_in(rank), stand_in(rank), stand_in("$MASTER_PORT")};
+  std::string text = script_variables(rank_variables(assignment, values));
+  if (!test.cwd.empty()) text += "cd " + script_word(test.cwd) + " || exit\n";
+  return text + script_variables(test.variables) + "exec " + script_words(test.argv) +
+         (test.takes_arguments ? " \"$@\"\n" : "\n");
 }
 
-std::string launch_lines(const Repro& repro, const std::string& test) {
-  const int ranks = ranks_of(repro);
-  std::string text = fmt::format("export WORLD_SIZE={0} LOCAL_WORLD_SIZE={0}\n", ranks);
-  switch (repro.spec.launcher) {
-    case Launcher::None:
-    case Launcher::PerNode: return test + "\n";
-    case Launcher::PerRank:
-      text += fmt::format(
-          "export GROUP_RANK=0 GROUP_WORLD_SIZE=1 ROLE_NAME=default ROLE_WORLD_SIZE={} "
-          "TORCHELASTIC_RUN_ID=\"coord-$MASTER_PORT\"\n",
-          ranks);
-      if (ranks > 1) text += "export OMP_NUM_THREADS=\"${OMP_NUM_THREADS-1}\"\n";
-      return text + fmt::format(
-                        "{}for coord_rank in {}; do\n  rank $coord_rank {} &\n"
-                        "  coord_ranks=\"$coord_ranks $!\"\ndone\n{}",
-                        kRankFunction, first_numbers(ranks, " "), test, kAwaitRanks);
-    case Launcher::Mpi: break;
-  }
-  Strings words{fmt::format("mpirun --oversubscribe -np {}", ranks)};
-  for (const NodeText& word : repro.spec.launcher_args) words.push_back(script_word(word));
+std::string mpirun_lines(const ShardSpec& spec, const std::string& test) {
+  Strings words{"mpirun", "--oversubscribe", "-np", std::to_string(spec.ranks_per_node)};
+  for (const NodeText& word : spec.launcher_args) words.push_back(word.resolve(script_folders()));
   if (!contains(words, "--bind-to") && !contains(words, "-bind-to"))
-    words.emplace_back("--bind-to none");
-  return text + "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1\n" +
-         join(words, " ") +
-         " \\\n  sh -c 'export RANK=$OMPI_COMM_WORLD_RANK LOCAL_RANK=$OMPI_COMM_WORLD_RANK; "
-         "exec \"$@\"' sh \\\n  " +
-         test + "\n";
+    words.insert(words.end(), {"--bind-to", "none"});
+  return "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1\n" +
+         script_words(words) + " sh -c " + shell_word("\n" + test) + " sh \"$@\"\n";
+}
+
+std::string launch_lines(const Assignment& assignment, const TestLaunch& test) {
+  const ShardSpec& spec = assignment.spec;
+  switch (spec.launcher) {
+    case Launcher::None:
+    case Launcher::PerNode: break;
+    case Launcher::PerRank:
+      return fmt::format(
+          "coord_test() {{\n{}}}\n{}for coord_rank in {}; do\n  rank \"$@\" &\n"
+          "  coord_ranks=\"$coord_ranks $!\"\ndone\n{}",
+          test_lines(assignment, test, "$coord_rank"), kRankFunction,
+          first_numbers(spec.ranks_per_node, " "), kAwaitRanks);
+    case Launcher::Mpi:
+      return mpirun_lines(spec, test_lines(assignment, test, "$OMPI_COMM_WORLD_RANK"));
+  }
+  return "(\n" + test_lines(assignment, test, "0") + ")\n";
 }
 
 // A script of its own, so that it can run in a container.
-std::string attempt_lines(const Repro& repro, const TestCommand& command) {
+std::string attempt_lines(const Repro& repro, const Assignment& assignment,
+                          const TestLaunch& test) {
   const ShardSpec& spec = repro.spec;
+  const NodeValues node{.folders = script_folders(),
+                        .name = stand_in("$COORD_NODE"),
+                        .tmp = stand_in("$COORD_SCRATCH/tmp"),
+                        .ports = repro.ports};
   const std::string enter = "cd " + script_path(spec.cwd) + " || exit\n";
-  std::string text = variable_lines(repro) + enter;
+  std::string text = script_variables(attempt_variables(assignment, node)) + enter;
   std::string finish;
   if (spec.launcher == Launcher::PerRank) finish += "  kill $coord_ranks 2>/dev/null\n";
   if (!spec.before.empty()) finish += kEndLingering;
@@ -217,8 +215,7 @@ std::string attempt_lines(const Repro& repro, const TestCommand& command) {
   if (!spec.before.empty()) text += kLingeringFunction;
   if (!finish.empty()) text += fmt::format("finish() {{\n{}}}\n{}", finish, kTraps);
   if (!spec.before.empty()) text += "lingering " + script_command(spec.before) + " || exit\n";
-  return text + command.preamble +
-         launch_lines(repro, command.words + (command.takes_arguments ? " \"$@\"" : ""));
+  return text + launch_lines(assignment, test);
 }
 
 }  // namespace
@@ -227,9 +224,11 @@ Result<std::string> repro_script(const Repro& repro, const Strings& arguments) {
   constexpr int kMostProcesses = 4096;
   if (repro.gpus < 0 || std::max(repro.gpus, ranks_of(repro)) > kMostProcesses)
     return fail("{} has more GPUs or ranks than one machine can give", quote(repro.spec.id));
-  const auto command = test_command(repro);
-  COORD_TRY(command);
-  if (!arguments.empty() && !command->takes_arguments) {
+  const Assignment assignment = assignment_of(repro);
+  const auto test = test_launch({assignment, script_folders(), repro.old_root});
+  if (!test) return fail("{} can't be repeated: {}", quote(repro.spec.id), test.error().message);
+  if (test->argv.empty()) return fail("{} has no command", quote(repro.spec.id));
+  if (!arguments.empty() && !test->takes_arguments) {
     return fail(
         "{} is a script, so it takes no arguments\n  hint: edit what --print gives, or use a "
         "variable such as PYTEST_ADDOPTS=--pdb",
@@ -237,16 +236,16 @@ Result<std::string> repro_script(const Repro& repro, const Strings& arguments) {
   }
   std::string text = fmt::format(
       "#!/bin/sh\n# Repeats {}, with no time limit.\n"
-      "# COORD_ROOT may name another checkout, and CUDA_VISIBLE_DEVICES the GPUs to take from.\n",
-      one_line(repro.spec.id));
-  for (const std::string& note : differences(repro, *command)) text += script_note(note);
+      "# COORD_ROOT may name another checkout, and {} the GPUs to take from.\n",
+      one_line(repro.spec.id), gpu_vendor().visible_variable);
+  for (const std::string& note : differences(repro, *test)) text += script_note(note);
   if (!arguments.empty()) {
     text += "set --";
     for (const std::string& argument : arguments) text += " " + shell_word(argument);
     text += " \"$@\"\n";
   }
-  text += node_lines(repro) + "\n";
-  const std::string attempt = attempt_lines(repro, *command);
+  text += node_lines(repro) + gpu_lines(repro, assignment) + "\n";
+  const std::string attempt = attempt_lines(repro, assignment, *test);
   if (repro.spec.container) return text + container_line(repro, attempt);
   // Ranks signal their script, which a subshell's $$ would not name.
   if (repro.spec.launcher == Launcher::PerRank)

@@ -224,3 +224,41 @@ def test_it_says_when_the_exit_code_will_not_show_the_failure(project):
     project.write({"test_a.py": "import os\ndef test_it(): os._exit(0)"})
     assert project.run("suites: {s: {pytest: ., gpus: 0}}").exit_code == 1
     assert "failed though it exited with 0" in project.call(COORD, "repro", "test_a").stderr
+
+
+def test_a_split_file_gets_the_hash_seed_that_it_failed_with(project):
+    project.env.pop("PYTHONHASHSEED", None)
+    seeded = project.call("env", "PYTHONHASHSEED=1", "python3", "-c", "print(hash('a'))").stdout
+    project.write({"test_a.py": f"def test_it(): assert hash('a') != {seeded}"})
+    assert project.run("suites: {s: {pytest: ., gpus: 0, split: 2}}").exit_code == 1
+    again = project.coord("repro", "test_a")
+    assert (again.exit_code, "1 failed" in again.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("keys", ["gtest: gtest_sample1", "run: ./gtest_sample1"])
+def test_an_inherited_filter_hides_no_case_unless_it_is_passed_on(project, keys):
+    shutil.copy(BUILD / "fixtures/gtest_sample1", project.root)
+    project.env["GTEST_FILTER"] = "*.Zero"
+    for pass_env, summary in (("[]", "6 tests."), ("[GTEST_FILTER]", "1 test.")):
+        run = project.run(f"{{pass_env: {pass_env}, suites: {{only: {{{keys}}}}}}}")
+        assert f"[  PASSED  ] {summary}" in run.attempts[0].output
+        assert f"[  PASSED  ] {summary}" in project.call(COORD, "repro", "only").stdout
+
+
+@pytest.mark.parametrize("simulate", ["1x2", None])
+def test_a_ctest_test_gets_the_same_variables_as_from_an_agent(project, simulate):
+    FakeGpus(project, "ok ok")
+    project.write(
+        {
+            "build/CTestTestfile.cmake": f"""
+                add_test(one sh {project.root}/one.sh)
+                set_tests_properties(one PROPERTIES ENVIRONMENT "A=1;CUDA_VISIBLE_DEVICES=1"
+                  ENVIRONMENT_MODIFICATION "A=set:2;A=reset:;A=string_prepend:0"
+                  RESOURCE_GROUPS "2,gpus:1")
+                """,
+            "one.sh": 'echo "$A $CUDA_VISIBLE_DEVICES $CTEST_RESOURCE_GROUP_1_GPUS"',
+        }
+    )
+    run = project.run("suites: {c: {ctest: build, after: 'echo \"[$A]\"'}}", simulate=simulate)
+    assert run["c/one"].attempt.output == "01 1 id:1,slots:1\n[]\n"
+    assert project.call(COORD, "repro", "c/one").stdout == run["c/one"].attempt.output
