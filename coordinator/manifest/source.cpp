@@ -1,8 +1,10 @@
 #include "coordinator/manifest/source.h"
 
 #include <fmt/core.h>
+#include <iconv.h>
 
 #include <algorithm>
+#include <cstdint>
 
 #include "common/base/text.h"
 
@@ -11,46 +13,34 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct Encoding {
-  std::size_t unit_bytes = 1;
-  bool big_endian = false;
-};
-
-// YAML's own rule: a byte order mark, or else the zero bytes of a first character in ASCII.
-Encoding encoding_of(std::string_view bytes) {
-  if (bytes.size() < 4) return {};
-  if (bytes.starts_with("\0\0\xFE\xFF"sv) || bytes.starts_with("\0\0\0"sv)) return {4, true};
-  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.substr(1, 3) == "\0\0\0"sv) return {4, false};
-  if (bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[2] == 0)) return {2, true};
-  if (bytes.starts_with("\xFF\xFE") || (bytes[1] == 0 && bytes[3] == 0)) return {2, false};
-  return {};
+// YAML's own rule: a byte order mark, or else the zero bytes of a first character in ASCII. Null
+// for UTF-8.
+const char* wide_encoding_of(std::string_view bytes) {
+  if (bytes.size() < 4) return nullptr;
+  if (bytes.starts_with("\0\0\xFE\xFF"sv) || bytes.starts_with("\0\0\0"sv)) return "UTF-32BE";
+  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.substr(1, 3) == "\0\0\0"sv) return "UTF-32LE";
+  if (bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[2] == 0)) return "UTF-16BE";
+  if (bytes.starts_with("\xFF\xFE") || (bytes[1] == 0 && bytes[3] == 0)) return "UTF-16LE";
+  return nullptr;
 }
 
-char32_t unit_at(std::string_view bytes, Encoding encoding) {
-  char32_t unit = 0;
-  for (std::size_t i = 0; i < encoding.unit_bytes; ++i) {
-    const std::size_t index = encoding.big_endian ? i : encoding.unit_bytes - 1 - i;
-    unit = (unit << 8) | static_cast<unsigned char>(bytes[index]);
+// Not left to yaml-cpp, since the checks and their messages need the decoded text.
+std::string to_utf8(std::string bytes) {
+  const char* encoding = wide_encoding_of(bytes);
+  if (encoding == nullptr) return bytes;
+  std::string text(2 * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv_t decoder = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(decoder) != -1) {
+    iconv(decoder, &in, &unread, &out, &room);
+    iconv_close(decoder);
   }
-  return unit;
-}
-
-std::string to_utf8(std::string_view bytes) {
-  const Encoding encoding = encoding_of(bytes);
-  if (encoding.unit_bytes == 1) return std::string(bytes);
-  std::string text;
-  while (bytes.size() >= encoding.unit_bytes) {
-    char32_t code = unit_at(bytes, encoding);
-    bytes.remove_prefix(encoding.unit_bytes);
-    if (encoding.unit_bytes == 2 && (code & 0xFC00) == 0xD800 && bytes.size() >= 2) {
-      if (const char32_t low = unit_at(bytes, encoding); (low & 0xFC00) == 0xDC00) {
-        code = 0x10000 + ((code & 0x3FF) << 10) + (low & 0x3FF);
-        bytes.remove_prefix(2);
-      }
-    }
-    text += code > 0x10FFFF ? "\xFF" : utf8_of(code);
-  }
-  if (!bytes.empty()) text += '\xFF';
+  text.resize(text.size() - room);
+  // Or a manifest that is malformed halfway would pass with half of its suites.
+  if (unread > 0) text += '\xFF';
   return text;
 }
 
@@ -80,7 +70,7 @@ std::string file_and_line(Position at) {
 
 std::string decode_text(std::string_view bytes) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const std::string utf8 = to_utf8(bytes);
+  const std::string utf8 = to_utf8(std::string(bytes));
   std::string_view rest = utf8;
   while (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
   std::string text;

@@ -35,7 +35,8 @@ struct Position {
 std::string file_and_line(Position at);
 
 // Takes UTF-8, UTF-16 and UTF-32 with any line ending, and gives UTF-8 with "\n" and no byte order
-// mark. What was malformed stays malformed, so that it can be reported with its line.
+// mark. Malformed UTF-8 stays so, and the others end in a byte that is no UTF-8 where they are
+// malformed, so that either is reported with its line.
 std::string decode_text(std::string_view bytes);
 
 }  // namespace coord::manifest
