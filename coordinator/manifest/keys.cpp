@@ -116,18 +116,24 @@ void read_retry(Reader& in, const Value& value, Draft& draft) {
   read_record(in, value, draft);
 }
 
-constexpr Kinds kWithArgs{Kind::Pytest, Kind::Gtest, Kind::Ctest};
+void read_one_target(Reader& in, const Value& value, Draft& draft) {
+  if (auto target = in.word(value)) draft.targets = {{*target, value.at}};
+}
+
+// The keys that choose a kind of suite by naming its targets.
+std::vector<Key> target_keys() {
+  std::vector<Key> keys;
+  for (const KindRow& row : kKindRows) {
+    if (row.description.empty()) continue;
+    keys.push_back({name_of(row.kind), row.has_one_target ? Shape::Text : Shape::Texts,
+                    Level::Entry, Kinds(row.kind), row.description,
+                    row.has_one_target ? read_one_target : read_targets});
+  }
+  return keys;
+}
+
 // clang-format off
 constexpr auto kKeys = std::to_array<Key>({
-  {"pytest", Shape::Texts, Level::Entry, Kinds(Kind::Pytest),
-   "Paths or globs that pytest collects; each file is a shard.", read_targets},
-  {"gtest", Shape::Texts, Level::Entry, Kinds(Kind::Gtest),
-   "Globs of GoogleTest programs; each is a shard.", read_targets},
-  {"ctest", Shape::Text, Level::Entry, Kinds(Kind::Ctest),
-   "A CMake build folder; each of its tests is a shard.",
-   APPLY { if (auto folder = in.word(value)) draft.targets = {{*folder, value.at}}; }},
-  {"files", Shape::Texts, Level::Entry, Kinds(Kind::Files),
-   "Globs of files; `run` runs once for each.", read_targets},
   {"list", Shape::Command, Level::Entry, Kinds(Kind::List),
    "A command that prints a JSON line for each shard.",
    APPLY { draft.list = required_command(in, value); }},
@@ -275,7 +281,8 @@ void read_record(Reader& in, const Value& value, Draft& draft) {
 
 std::span<const Key> suite_keys() {
   static const std::vector<Key> all = [] {
-    std::vector<Key> keys(kKeys.begin(), kKeys.end());
+    std::vector<Key> keys = target_keys();
+    keys.insert(keys.end(), kKeys.begin(), kKeys.end());
     for (const auto rows : {launch_keys(), metric_keys(), coverage_keys(), schedule_keys()})
       keys.insert(keys.end(), rows.begin(), rows.end());
     return keys;

@@ -10,18 +10,6 @@ namespace {
 
 constexpr Duration kShortestDiscovery = std::chrono::minutes(10);
 
-Framework framework_of(Kind kind) {
-  switch (kind) {
-    case Kind::Pytest: return Framework::Pytest;
-    case Kind::Gtest: return Framework::Gtest;
-    case Kind::Ctest: return Framework::Ctest;
-    case Kind::Files:
-    case Kind::List:
-    case Kind::Run: break;
-  }
-  return Framework::Command;
-}
-
 void sort_unique(Strings& list) {
   std::sort(list.begin(), list.end());
   list.erase(std::unique(list.begin(), list.end()), list.end());
@@ -175,7 +163,7 @@ void ShardMaker::fill_in(Draft& draft, const std::string& id) const {
   ShardSpec& spec = draft.spec;
   spec.id = id;
   spec.suite = suite_.name;
-  spec.framework = framework_of(suite_.kind);
+  spec.framework = row_of(suite_.kind).framework;
   spec.needs = suite_.needs;
   spec.demand.cpus = draft.cpus.value_or(spec.demand.gpus == 0 ? 1 : 0);
   spec.demand.nodes = draft.nodes.value_or(each_ == Each::Pair ? 2 : 1);

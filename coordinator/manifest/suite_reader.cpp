@@ -8,9 +8,6 @@
 namespace coord::manifest {
 namespace {
 
-// The keys that find items.
-constexpr std::array kFinders{Kind::Pytest, Kind::Gtest, Kind::Ctest, Kind::Files, Kind::List};
-
 bool is_suite_name(std::string_view name) {
   return !name.empty() && name == trim(name) && name != "." && name != ".." &&
          name.find_first_of("/[]*?") == std::string_view::npos && one_line(name) == name;
@@ -21,9 +18,9 @@ bool is_suite_name(std::string_view name) {
 std::optional<Kind> find_kind(const std::vector<BoundLayer>& layers) {
   bool has_command = false;
   for (const BoundLayer& bound : layers) {
-    for (const Kind kind : kFinders) {
-      if (has_command && !kWithCommand.has(kind)) continue;
-      if (bound.layer->find(name_of(kind)) != nullptr) return kind;
+    for (const KindRow& row : kKindRows) {
+      if (!kWithItems.has(row.kind) || (has_command && !kWithCommand.has(row.kind))) continue;
+      if (bound.layer->find(name_of(row.kind)) != nullptr) return row.kind;
     }
     has_command = has_command || bound.layer->find("run") != nullptr;
   }

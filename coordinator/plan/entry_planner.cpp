@@ -119,11 +119,8 @@ void EntryPlanner::note_cargo(const ShardSpec& spec) {
   const auto add = [](Strings& list, const std::string& text) {
     if (!contains(list, text)) list.push_back(text);
   };
-  for (const Placed& target : entry_.targets) {
-    if (suite_.kind == Kind::Pytest) add(rules.python_tests, target.text);
-    if (suite_.kind == Kind::Gtest) add(rules.programs, target.text);
-    if (suite_.kind == Kind::Ctest) add(rules.builds, target.text);
-    if (suite_.kind == Kind::Files) add(rules.items, target.text);
+  if (const auto cargo = row_of(suite_.kind).cargo) {
+    for (const Placed& target : entry_.targets) add(rules.*cargo, target.text);
   }
   if (spec.coverage && spec.coverage->tool == CoverageTool::Gcov) add(rules.items, "**/*.gcno");
 }
@@ -154,13 +151,11 @@ void EntryPlanner::expand(const Findings& findings, bool complete, Batch& batch)
 }
 
 Items EntryPlanner::items_of(const Findings& findings, bool complete) {
-  switch (suite_.kind) {
-    case Kind::Pytest:
-    case Kind::Ctest: return discovered_items(suite_, entry_.targets, findings);
-    case Kind::Gtest:
-    case Kind::Files: return glob_items(suite_, entry_.targets, plan_.context);
-    case Kind::List: return read_listing(findings.listing, complete);
-    case Kind::Run: break;
+  switch (row_of(suite_.kind).finder) {
+    case Finder::Discovery: return discovered_items(suite_, entry_.targets, findings);
+    case Finder::Glob: return glob_items(suite_, entry_.targets, plan_.context);
+    case Finder::Listing: return read_listing(findings.listing, complete);
+    case Finder::Nothing: break;
   }
   return {.found = {FoundItem()}};
 }

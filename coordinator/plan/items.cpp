@@ -63,7 +63,7 @@ Items discovered_items(const Suite& suite, const std::vector<Placed>& targets,
   std::unordered_set<std::string_view> files;
   for (const FoundItem& item : findings.items) {
     // Targets may overlap. Two tests of one name are another matter, and are reported later.
-    const bool is_file = suite.kind == Kind::Pytest;
+    const bool is_file = kWithFiles.has(suite.kind);
     if (is_file && (is_coord_state(item.name) || !files.insert(item.name).second)) continue;
     items.found.push_back(item);
   }

@@ -76,17 +76,15 @@ bool belongs_to_files_target(const PathGlob& target, const fs::path& file) {
 }
 
 bool belongs_to_target(Kind kind, const PathGlob& target, const fs::path& file) {
-  switch (kind) {
-    case Kind::Pytest: return belongs_to_pytest_target(target, file);
-    case Kind::Gtest: return belongs_to_gtest_target(target, file);
-    case Kind::Ctest:
-      return file.filename() == "CMakeLists.txt" || file.extension() == ".cmake" ||
-             is_native_test_source(file);
-    case Kind::Files: return belongs_to_files_target(target, file);
-    case Kind::List:
-    case Kind::Run: break;
+  if (kind == Kind::Pytest) return belongs_to_pytest_target(target, file);
+  if (kind == Kind::Gtest) return belongs_to_gtest_target(target, file);
+  if (kind == Kind::Ctest) {
+    return file.filename() == "CMakeLists.txt" || file.extension() == ".cmake" ||
+           is_native_test_source(file);
   }
-  return false;
+  if (kWithFiles.has(kind)) return belongs_to_files_target(target, file);
+  // A command has no targets. Of a framework without a rule here, every file is in doubt.
+  return !kWithCommand.has(kind);
 }
 
 std::vector<std::string_view> split_at_any(std::string_view text, std::string_view separators) {
