@@ -4,7 +4,7 @@
 #include "agent/gpu/holders.h"
 #include "agent/gpu/inventory.h"
 #include "agent/gpu/monitor.h"
-#include "common/base/json.h"
+#include "common/base/json_layout.h"
 #include "common/model/gpu_json.h"
 
 namespace coord {
@@ -98,13 +98,18 @@ std::string inventory_as_text(const GpuInventory& inventory) {
 
 std::string inventory_as_json(const GpuInventory& inventory) {
   const std::vector<GpuSample> samples = look_once(inventory);
-  Json gpus = Json::array();
-  for (const Gpu& gpu : inventory.gpus)
-    gpus.push_back(Json::parse(gpu_as_json(gpu, listed_status(gpu, samples[gpus.size()]))));
-  Json json{{"version", 1}, {"gpus", gpus}};
-  if (!inventory.driver.empty()) json["driver"] = inventory.driver;
-  if (!inventory.note.empty()) json["note"] = inventory.note;
-  return dump_json(json, 1) + "\n";
+  std::string json;
+  JsonWriter out(json);
+  out.open('{');
+  if (!inventory.driver.empty()) out.key("driver").text(inventory.driver);
+  out.key("gpus").open('[');
+  for (std::size_t i = 0; i < inventory.gpus.size(); ++i)
+    write_gpu_json(out, inventory.gpus[i], listed_status(inventory.gpus[i], samples[i]));
+  out.close(']');
+  if (!inventory.note.empty()) out.key("note").text(inventory.note);
+  out.key("version").integer(1);
+  out.close('}');
+  return indent_json(json, 1);
 }
 
 }  // namespace coord

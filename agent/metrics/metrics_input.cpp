@@ -37,7 +37,7 @@ Result<std::map<std::string, std::string>> parse_metrics_input(std::string_view 
   if (!json->is_object()) return fail("it holds no object, like {{\"NAME\": 1.5}}");
   std::map<std::string, std::string> members;
   for (const auto& [name, value] : json->get_ref<const Json::object_t&>()) {
-    members[name] = value.is_string() ? value.get<std::string>() : dump_json(value);
+    members[name] = value.is_string() ? value.get<std::string>() : json_text(value);
   }
   return members;
 }

@@ -23,6 +23,21 @@ bool nests_too_deep(std::string_view text) {
   return false;
 }
 
+void write_tree(JsonWriter& out, const Json& json) {
+  if (json.is_structured()) {
+    out.open(json.is_object() ? '{' : '[');
+    for (auto one = json.begin(); one != json.end(); ++one)
+      write_tree(json.is_object() ? out.key(utf8_to_bytes(one.key())) : out, *one);
+    return out.close(json.is_object() ? '}' : ']');
+  }
+  if (json.is_string()) return out.text(json.get_ref<const std::string&>());
+  if (json.is_boolean()) return out.boolean(json.get<bool>());
+  if (json.is_number_unsigned()) return out.natural(json.get<std::uint64_t>());
+  if (json.is_number_integer()) return out.integer(json.get<std::int64_t>());
+  if (json.is_number_float()) return out.real(json.get<double>());
+  out.null();
+}
+
 }  // namespace
 
 Result<Json> parse_json(std::string_view text) {
@@ -35,8 +50,11 @@ Result<Json> parse_json(std::string_view text) {
   }
 }
 
-std::string dump_json(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+std::string json_text(const Json& json) {
+  std::string text;
+  JsonWriter out(text);
+  write_tree(out, json);
+  return text;
 }
 
 }  // namespace coord

@@ -1,28 +1,35 @@
 #include "common/model/gpu_json.h"
 
-#include "common/base/json.h"
+#include <fmt/core.h>
 
 namespace coord {
 
-std::string gpu_as_json(const Gpu& gpu, const GpuStatus& status) {
+void write_gpu_json(JsonWriter& out, const Gpu& gpu, const GpuStatus& status) {
   const GpuStatus shown = status.state != GpuState::Quarantined && !gpu.fault.empty()
                               ? GpuStatus{GpuState::Quarantined, gpu.fault}
                               : status;
-  Json json{{"id", gpu.id},
-            {"uuid", gpu.uuid},
-            {"model", gpu.model},
-            {"memory_mib", gpu.memory_mib},
-            {"state", name_of(shown.state == GpuState::Leased ? GpuState::Busy : shown.state)}};
-  if (!shown.reason.empty()) json["reason"] = shown.reason;
+  out.open('{');
   if (gpu.capability != Capability{})
-    json["capability"] = fmt::format("{}.{}", gpu.capability.major, gpu.capability.minor);
-  if (gpu.mig) {
-    json["mig"] = {{"parent_uuid", gpu.mig->parent_uuid},
-                   {"gpu_instance", gpu.mig->gpu_instance},
-                   {"compute_instance", gpu.mig->compute_instance}};
+    out.key("capability").text(fmt::format("{}.{}", gpu.capability.major, gpu.capability.minor));
+  out.key("id").text(gpu.id);
+  if (!gpu.links.empty()) {
+    out.key("links").open('[');
+    for (const GpuLink link : gpu.links) out.text(name_of(link));
+    out.close(']');
   }
-  for (const GpuLink link : gpu.links) json["links"].push_back(name_of(link));
-  return dump_json(json);
+  out.key("memory_mib").integer(gpu.memory_mib);
+  if (gpu.mig) {
+    out.key("mig").open('{');
+    out.key("compute_instance").integer(gpu.mig->compute_instance);
+    out.key("gpu_instance").integer(gpu.mig->gpu_instance);
+    out.key("parent_uuid").text(gpu.mig->parent_uuid);
+    out.close('}');
+  }
+  out.key("model").text(gpu.model);
+  if (!shown.reason.empty()) out.key("reason").text(shown.reason);
+  out.key("state").text(name_of(shown.state == GpuState::Leased ? GpuState::Busy : shown.state));
+  out.key("uuid").text(gpu.uuid);
+  out.close('}');
 }
 
 }  // namespace coord

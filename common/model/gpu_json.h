@@ -1,10 +1,11 @@
+// A GPU as `coord gpus --json` and results.json have it. read_inventory reads it back.
 #pragma once
 
+#include "common/base/json_writer.h"
 #include "common/model/node.h"
 
 namespace coord {
 
-// One JSON object, as in `coord gpus --json` and results.json. read_inventory reads it back.
-std::string gpu_as_json(const Gpu& gpu, const GpuStatus& status);
+void write_gpu_json(JsonWriter& out, const Gpu& gpu, const GpuStatus& status);
 
 }  // namespace coord

@@ -56,7 +56,7 @@ class InventoryReader {
   }
 
   void refuse_value(const InventoryValue& at, std::string_view wanted) {
-    refuse(at, "is " + shorten(one_line(dump_json(*at.json)), 60), fmt::format("write {}", wanted));
+    refuse(at, "is " + shorten(one_line(json_text(*at.json)), 60), fmt::format("write {}", wanted));
   }
 
   void check_object(const InventoryValue& at, const Strings& keys) {
@@ -104,7 +104,7 @@ class InventoryReader {
 
   Capability capability(const InventoryValue& at, Capability preset) {
     if (!at) return preset;
-    const std::string written = at.json->is_string() ? text(at) : dump_json(*at.json);
+    const std::string written = at.json->is_string() ? text(at) : json_text(*at.json);
     const auto parts = split(written, '.');
     const auto major = parse_number<std::uint8_t>(parts.empty() ? "" : parts[0]);
     const auto minor = parse_number<std::uint8_t>(parts.size() > 1 ? parts[1] : "0");

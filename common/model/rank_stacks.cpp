@@ -1,6 +1,6 @@
 #include "common/model/rank_stacks.h"
 
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
 
 namespace coord {
 

@@ -1,6 +1,6 @@
 #include "coordinator/cli/listing.h"
 
-#include "common/base/json.h"
+#include "common/base/json_layout.h"
 #include "coordinator/workspace/secrets.h"
 
 namespace coord {
@@ -35,6 +35,38 @@ Strings unclaimed_files(const Planner& planner, const Secrets& secrets) {
   return files;
 }
 
+void write_listed_shard(JsonWriter& out, const ShardSpec& spec,
+                        const std::vector<Setting>& settings) {
+  const Demand& demand = spec.demand;
+  out.open('{');
+  out.key("cpus").integer(demand.cpus);
+  out.key("exclusive").boolean(demand.exclusive);
+  if (demand.share < kWholeGpu) {
+    out.key("gpus").real(static_cast<double>(demand.share) / kWholeGpu);
+  } else if (demand.all_gpus) {
+    out.key("gpus").text("all");
+  } else {
+    out.key("gpus").integer(demand.gpus);
+  }
+  out.key("id").text(spec.id);
+  out.key("nodes").integer(demand.nodes);
+  if (!settings.empty()) {
+    out.key("settings").open('[');
+    for (const Setting& setting : settings) {
+      out.open('{');
+      out.key("key").text(setting.key);
+      out.key("source").text(setting.source);
+      out.key("value").text(setting.value);
+      out.close('}');
+    }
+    out.close(']');
+  }
+  if (!spec.skip.empty()) out.key("skip").text(spec.skip);
+  out.key("suite").text(spec.suite);
+  write_texts(out.key("tags"), spec.tags);
+  out.close('}');
+}
+
 }  // namespace
 
 std::string listing_as_text(const std::vector<ShardSpec>& shards, const Planner* explainer) {
@@ -59,25 +91,20 @@ std::string listing_as_text(const std::vector<ShardSpec>& shards, const Planner*
 
 std::string listing_as_json(const std::vector<ShardSpec>& shards, const Planner* explainer) {
   const Secrets secrets = secrets_of(explainer);
-  Json listing{{"version", 1}, {"shards", Json::array()}};
+  std::string json;
+  JsonWriter out(json);
+  out.open('{');
+  out.key("shards").open('[');
   for (const ShardSpec& spec : shards) {
-    Json shard{{"id", valid_utf8(spec.id)}, {"suite", spec.suite},
-               {"gpus", spec.demand.gpus},  {"nodes", spec.demand.nodes},
-               {"cpus", spec.demand.cpus},  {"exclusive", spec.demand.exclusive},
-               {"tags", spec.tags}};
-    if (spec.demand.all_gpus) shard["gpus"] = "all";
-    if (spec.demand.share < kWholeGpu)
-      shard["gpus"] = static_cast<double>(spec.demand.share) / kWholeGpu;
-    if (!spec.skip.empty()) shard["skip"] = spec.skip;
-    for (const Setting& setting :
-         explainer != nullptr ? settings_of(*explainer, secrets, spec) : std::vector<Setting>{}) {
-      shard["settings"].push_back(
-          {{"key", setting.key}, {"value", setting.value}, {"source", setting.source}});
-    }
-    listing["shards"].push_back(std::move(shard));
+    write_listed_shard(
+        out, spec,
+        explainer != nullptr ? settings_of(*explainer, secrets, spec) : std::vector<Setting>{});
   }
-  if (explainer != nullptr) listing["unclaimed"] = unclaimed_files(*explainer, secrets);
-  return dump_json(listing, 1) + "\n";
+  out.close(']');
+  if (explainer != nullptr) write_texts(out.key("unclaimed"), unclaimed_files(*explainer, secrets));
+  out.key("version").integer(1);
+  out.close('}');
+  return indent_json(json, 1);
 }
 
 }  // namespace coord

@@ -1,7 +1,6 @@
 #include "coordinator/console/plan_text.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "coordinator/report/efficiency_text.h"
 #include "coordinator/state/tally.h"
@@ -14,6 +13,24 @@ std::size_t count_guesses(const State& state) {
     return shard.spec.role == Role::Test && !shard.attempts.empty() && !shard.spec.estimate &&
            shard.spec.forecast.times.empty();
   });
+}
+
+void write_planned_shard(JsonWriter& out, const State& state, const Shard& shard) {
+  out.open('{');
+  out.key("id").text(shard.spec.id);
+  out.key("attempts").open('[');
+  for (const Attempt& attempt : shard.attempts) {
+    out.open('{');
+    out.key("start").real(to_seconds(attempt.start));
+    out.key("end").real(to_seconds(attempt.end));
+    out.key("nodes").open('[');
+    for (const Seat& seat : attempt.seats) out.text(state.nodes[seat.node].info.name);
+    out.close(']');
+    out.close('}');
+  }
+  out.close(']');
+  if (shard.attempts.empty()) out.key("reason").text(shard.verdict.value_or(Judgement{}).reason);
+  out.close('}');
 }
 
 }  // namespace
@@ -61,30 +78,21 @@ std::string plan_as_text(const State& state) {
 }
 
 std::string plan_as_json(const State& state) {
-  using Json = nlohmann::ordered_json;
-  Json json{{"version", 1},
-            {"seconds", to_seconds(state.now)},
-            {"simulated_gpus", state.simulates_gpus()},
-            {"guessed", count_guesses(state)}};
-  json.update(Json::parse(efficiency_as_json(efficiency_of(state).value_or(Efficiency{}))));
-  Json shards = Json::array();
+  std::string json;
+  JsonWriter out(json);
+  out.open('{');
+  out.key("version").integer(1);
+  out.key("seconds").real(to_seconds(state.now));
+  out.key("simulated_gpus").boolean(state.simulates_gpus());
+  out.key("guessed").natural(count_guesses(state));
+  write_efficiency_members(out, efficiency_of(state).value_or(Efficiency{}));
+  out.key("shards").open('[');
   for (const Shard& shard : state.shards) {
-    if (shard.spec.role != Role::Test) continue;
-    Json entry{{"id", valid_utf8(shard.spec.id)}, {"attempts", Json::array()}};
-    if (shard.attempts.empty())
-      entry["reason"] = valid_utf8(shard.verdict.value_or(Judgement{}).reason);
-    for (const Attempt& attempt : shard.attempts) {
-      Json nodes = Json::array();
-      for (const Seat& seat : attempt.seats)
-        nodes.push_back(valid_utf8(state.nodes[seat.node].info.name));
-      entry["attempts"].push_back({{"start", to_seconds(attempt.start)},
-                                   {"end", to_seconds(attempt.end)},
-                                   {"nodes", nodes}});
-    }
-    shards.push_back(std::move(entry));
+    if (shard.spec.role == Role::Test) write_planned_shard(out, state, shard);
   }
-  json["shards"] = std::move(shards);
-  return json.dump() + "\n";
+  out.close(']');
+  out.close('}');
+  return json + "\n";
 }
 
 }  // namespace coord

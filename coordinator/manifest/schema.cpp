@@ -1,33 +1,69 @@
 #include "coordinator/manifest/schema.h"
 
-#include "common/base/json.h"
+#include "common/base/json_fields.h"
+#include "common/base/json_layout.h"
 #include "coordinator/manifest/limits.h"
 #include "coordinator/manifest/other_keys.h"
 
 namespace coord::manifest {
 namespace {
 
-Json defined(std::string_view name) { return {{"$ref", fmt::format("#/definitions/{}", name)}}; }
+// An object, with the JSON text of each member.
+using Members = std::map<std::string, std::string>;
 
-Json any_of(std::vector<Json> choices) { return {{"anyOf", std::move(choices)}}; }
-Json list_of(const Json& element) { return {{"type", "array"}, {"items", element}}; }
-Json one_or_more(const Json& element) { return any_of({element, list_of(element)}); }
-Json map_of(const Json& value) { return {{"type", "object"}, {"additionalProperties", value}}; }
-Json text_like(std::string_view pattern) { return {{"type", "string"}, {"pattern", pattern}}; }
-Json of_type(std::string_view type) { return {{"type", type}}; }
+std::string string_json(std::string_view text) { return to_json_text(std::string(text)); }
 
-Json record_of(const Json& properties) {
-  Json record = map_of(false);
-  record["properties"] = properties;
-  record["patternProperties"]["^x-"] = true;
-  return record;
+std::string object_json(const Members& members) {
+  std::string text;
+  JsonWriter out(text);
+  out.open('{');
+  for (const auto& [name, json] : members) out.key(name).verbatim(json);
+  out.close('}');
+  return text;
+}
+
+Members any_of(const std::vector<Members>& choices) {
+  std::string text;
+  JsonWriter out(text);
+  out.open('[');
+  for (const Members& choice : choices) out.verbatim(object_json(choice));
+  out.close(']');
+  return {{"anyOf", text}};
+}
+
+Members with(Members schema, const std::string& name, std::string json) {
+  schema[name] = std::move(json);
+  return schema;
+}
+
+Members defined(std::string_view name) {
+  return {{"$ref", string_json(fmt::format("#/definitions/{}", name))}};
+}
+
+Members of_type(std::string_view type) { return {{"type", string_json(type)}}; }
+Members one_of_values(std::string json) { return {{"enum", std::move(json)}}; }
+Members list_of(const Members& element) {
+  return with(of_type("array"), "items", object_json(element));
+}
+Members one_or_more(const Members& element) { return any_of({element, list_of(element)}); }
+Members map_of(const Members& value) {
+  return with(of_type("object"), "additionalProperties", object_json(value));
+}
+Members text_like(std::string_view pattern) {
+  return with(of_type("string"), "pattern", string_json(pattern));
+}
+
+Members record_of(const Members& properties) {
+  return {{"type", string_json("object")},
+          {"additionalProperties", "false"},
+          {"properties", object_json(properties)},
+          {"patternProperties", R"({"^x-":true})"}};
 }
 
 // In this draft, whatever stands beside a $ref is passed over.
-Json described(Json schema, std::string_view description) {
+std::string described(Members schema, std::string_view description) {
   if (schema.contains("$ref")) schema = any_of({schema});
-  schema["description"] = description;
-  return schema;
+  return object_json(with(std::move(schema), "description", string_json(description)));
 }
 
 // The words that a key takes, learnt by letting it read one. Empty if its text is free.
@@ -44,38 +80,41 @@ Names choices_of(const Key& key) {
   return in.choices_offered();
 }
 
-Json schema_of_shape(Shape shape, std::string_view name);
+Members schema_of_shape(Shape shape, std::string_view name);
 
-Json other_keys_of(std::string_view parent) {
-  Json properties = Json::object();
+Members other_keys_of(std::string_view parent) {
+  Members properties;
   for (const OtherKey& key : other_keys(parent)) {
-    Json schema = key.name == "suites"     ? map_of(defined("suite"))
-                  : key.name == "defaults" ? defined("suite")
-                                           : schema_of_shape(key.shape, key.name);
+    Members schema = key.name == "suites"     ? map_of(defined("suite"))
+                     : key.name == "defaults" ? defined("suite")
+                                              : schema_of_shape(key.shape, key.name);
     properties[std::string(key.name)] = described(std::move(schema), key.description);
   }
   return properties;
 }
 
-Json suite_keys_of(std::string_view parent, bool for_some_shards) {
-  Json properties = Json::object();
+Members suite_keys_of(std::string_view parent, bool for_some_shards) {
+  Members properties;
   for (const std::string_view name : key_names(parent)) {
     const Key& key =
         *find_key(parent.empty() ? std::string(name) : fmt::format("{}.{}", parent, name));
     if (for_some_shards && key.level != Level::Shard) continue;
     const Names choices = key.shape == Shape::Text ? choices_of(key) : Names();
-    Json schema = choices.empty() ? schema_of_shape(key.shape, key.name)
-                                  : any_of({Json{{"enum", choices}}, defined("placeholder")});
+    Members schema =
+        choices.empty()
+            ? schema_of_shape(key.shape, key.name)
+            : any_of({one_of_values(to_json_text(Strings(choices.begin(), choices.end()))),
+                      defined("placeholder")});
     properties[std::string(name)] = described(std::move(schema), key.description);
   }
   return properties;
 }
 
-Json parts_of(std::string_view name) {
+Members parts_of(std::string_view name) {
   return record_of(other_keys(name).empty() ? suite_keys_of(name, false) : other_keys_of(name));
 }
 
-Json schema_of_shape(Shape shape, std::string_view name) {
+Members schema_of_shape(Shape shape, std::string_view name) {
   switch (shape) {
     case Shape::Text: return defined("text");
     case Shape::Texts:
@@ -98,22 +137,24 @@ Json schema_of_shape(Shape shape, std::string_view name) {
 }  // namespace
 
 std::string json_schema() {
-  Json schema = record_of(other_keys_of(""));
-  schema["$schema"] = "http://json-schema.org/draft-07/schema#";
-  schema["title"] = "A manifest of coord";
-  Json& definitions = schema["definitions"];
-  // To the reader, numbers and booleans are text.
-  definitions["text"]["type"] = Json::array({"string", "number", "boolean"});
-  definitions["placeholder"] = text_like(R"(\$\{\{)");
-  definitions["flag"] =
-      any_of({of_type("boolean"), Json{{"enum", Json::array({0, 1})}}, defined("placeholder"),
+  Members rule = suite_keys_of("", true);
+  rule["match"] = described(parts_of("match"), "Conditions that must all hold.");
+  const Members flag =
+      any_of({of_type("boolean"), one_of_values("[0,1]"), defined("placeholder"),
               text_like("^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|[Oo]([Nn]|["
                         "Ff][Ff])|0|1)$")});
-  definitions["suite"] = record_of(suite_keys_of("", false));
-  Json& rule = definitions["override"] = record_of(suite_keys_of("", true));
-  rule["properties"]["match"] = described(parts_of("match"), "Conditions that must all hold.");
-  rule["required"] = Json::array({"match"});
-  return dump_json(schema, 2) + "\n";
+  Members schema = record_of(other_keys_of(""));
+  schema["$schema"] = string_json("http://json-schema.org/draft-07/schema#");
+  schema["title"] = string_json("A manifest of coord");
+  schema["definitions"] = object_json({
+      // To the reader, numbers and booleans are text.
+      {"text", R"({"type":["string","number","boolean"]})"},
+      {"placeholder", object_json(text_like(R"(\$\{\{)"))},
+      {"flag", object_json(flag)},
+      {"suite", object_json(record_of(suite_keys_of("", false)))},
+      {"override", object_json(with(record_of(rule), "required", R"(["match"])"))},
+  });
+  return indent_json(object_json(schema), 2);
 }
 
 }  // namespace coord::manifest

@@ -2,11 +2,28 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
+#include "common/base/json_layout.h"
 #include "common/model/coverage_words.h"
 
 namespace coord {
+namespace {
+
+void write_diff_json(JsonWriter& out, const DiffCoverage& diff) {
+  out.open('{');
+  out.key("base").text(diff.base);
+  out.key("lines").natural(diff.lines);
+  out.key("lines_hit").natural(diff.lines_hit);
+  out.key("uncovered").open('{');
+  for (const auto& [path, lines] : diff.uncovered) {
+    out.key(valid_utf8(path)).open('[');
+    for (const auto line : lines) out.integer(line);
+    out.close(']');
+  }
+  out.close('}');
+  out.close('}');
+}
+
+}  // namespace
 
 std::string coverage_lines(const CoverageSummary& coverage) {
   if (coverage.lines == 0) return "Coverage  none (incomplete)\n";
@@ -26,21 +43,16 @@ std::string coverage_lines(const CoverageSummary& coverage) {
                             diff.uncovered.empty() ? "" : "; not covered:", uncovered_lines(diff));
 }
 
-std::string coverage_as_json(const CoverageSummary& coverage) {
-  nlohmann::json json{
-      {"complete", coverage.complete},         {"lines", coverage.lines},
-      {"lines_hit", coverage.lines_hit},       {"branches", coverage.branches},
-      {"branches_hit", coverage.branches_hit}, {"missing", nlohmann::json::array()}};
-  for (const std::string& shard : coverage.missing) json["missing"].push_back(valid_utf8(shard));
-  if (const auto& diff = coverage.diff) {
-    json["diff"] = {{"base", valid_utf8(diff->base)},
-                    {"lines", diff->lines},
-                    {"lines_hit", diff->lines_hit},
-                    {"uncovered", nlohmann::json::object()}};
-    for (const auto& [path, lines] : diff->uncovered)
-      json["diff"]["uncovered"][valid_utf8(path)] = lines;
-  }
-  return json.dump();
+void write_coverage_json(JsonWriter& out, const CoverageSummary& coverage) {
+  out.open('{');
+  out.key("branches").natural(coverage.branches);
+  out.key("branches_hit").natural(coverage.branches_hit);
+  out.key("complete").boolean(coverage.complete);
+  if (coverage.diff) write_diff_json(out.key("diff"), *coverage.diff);
+  out.key("lines").natural(coverage.lines);
+  out.key("lines_hit").natural(coverage.lines_hit);
+  write_texts(out.key("missing"), coverage.missing);
+  out.close('}');
 }
 
 }  // namespace coord

@@ -1,7 +1,5 @@
 #include "coordinator/report/efficiency_text.h"
 
-#include <nlohmann/json.hpp>
-
 namespace coord {
 namespace {
 
@@ -38,16 +36,15 @@ std::string efficiency_lines(const Efficiency& efficiency) {
   return text + "\n";
 }
 
-std::string efficiency_as_json(const Efficiency& efficiency) {
-  nlohmann::ordered_json json{
-      {"lower_bound_seconds", to_seconds(efficiency.lower_bound)},
-      {"limit", name_of(efficiency.limit)},
-      {"bound_with_twice_the_nodes_seconds", to_seconds(efficiency.bound_with_twice_the_nodes)}};
-  if (!efficiency.limited_by.empty()) json["limited_by"] = valid_utf8(efficiency.limited_by);
-  if (efficiency.gpu_use) json["gpu_use"] = *efficiency.gpu_use;
+void write_efficiency_members(JsonWriter& out, const Efficiency& efficiency) {
+  out.key("lower_bound_seconds").real(to_seconds(efficiency.lower_bound));
+  out.key("limit").text(name_of(efficiency.limit));
+  out.key("bound_with_twice_the_nodes_seconds")
+      .real(to_seconds(efficiency.bound_with_twice_the_nodes));
+  if (!efficiency.limited_by.empty()) out.key("limited_by").text(efficiency.limited_by);
+  if (efficiency.gpu_use) out.key("gpu_use").real(*efficiency.gpu_use);
   if (efficiency.bound_with_split)
-    json["bound_with_split_seconds"] = to_seconds(*efficiency.bound_with_split);
-  return json.dump();
+    out.key("bound_with_split_seconds").real(to_seconds(*efficiency.bound_with_split));
 }
 
 }  // namespace coord

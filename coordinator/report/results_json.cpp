@@ -1,7 +1,8 @@
 #include "coordinator/report/results_json.h"
 
-#include <nlohmann/json.hpp>
+#include <set>
 
+#include "common/base/json_layout.h"
 #include "common/model/gpu_json.h"
 #include "common/os/buffered_file.h"
 #include "coordinator/report/coverage_text.h"
@@ -12,87 +13,120 @@
 namespace coord {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kResultsVersion = 1;
-
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 std::string_view workspace_of(const Node& node) {
   return name_of(node.has_copy ? WorkspaceMode::Ship : WorkspaceMode::Shared);
 }
 
-Json node_json(const Node& node) {
+void write_node_json(JsonWriter& out, const Node& node) {
   const GpuInventory& inventory = node.info.inventory;
-  Json json{{"name", node.info.name},
-            {"labels", node.info.labels},
-            {"cpus", node.info.cpus},
-            {"workspace", workspace_of(node)},
-            {"simulated_gpus", inventory.simulated},
-            {"gpus", Json::array()}};
+  out.open('{');
+  out.key("name").text(node.info.name);
+  write_texts(out.key("labels"), node.info.labels);
+  out.key("cpus").integer(node.info.cpus);
+  out.key("workspace").text(workspace_of(node));
+  out.key("simulated_gpus").boolean(inventory.simulated);
+  out.key("gpus").open('[');
   for (int gpu = 0; gpu < static_cast<int>(inventory.gpus.size()); ++gpu) {
     const GpuStatus status = node.quarantined ? GpuStatus{GpuState::Quarantined, *node.quarantined}
                                               : node.gpu_status(gpu);
-    json["gpus"].push_back(Json::parse(gpu_as_json(inventory.gpus[gpu], status)));
+    write_gpu_json(out, inventory.gpus[gpu], status);
   }
-  if (!inventory.driver.empty()) json["driver"] = inventory.driver;
-  if (node.quarantined) json["quarantined"] = *node.quarantined;
-  if (!inventory.note.empty()) json["note"] = inventory.note;
-  if (node.lost && !node.from_earlier) json["lost"] = *node.lost;
-  return json;
+  out.close(']');
+  if (!inventory.driver.empty()) out.key("driver").text(inventory.driver);
+  if (node.quarantined) out.key("quarantined").text(*node.quarantined);
+  if (!inventory.note.empty()) out.key("note").text(inventory.note);
+  if (node.lost && !node.from_earlier) out.key("lost").text(*node.lost);
+  out.close('}');
 }
 
-Json run_json(const State& state, const CaseCounts& counts) {
-  Json json{{"version", kResultsVersion},
-            {"outcome", name_of(state.ended ? state.ended->outcome : RunOutcome::Incomplete)},
-            {"started_at", state.run.started_at},
-            {"seconds", to_seconds(state.now)},
-            {"simulated_gpus", state.simulates_gpus()},
-            {"cases", Json::object()},
-            {"problems", Json::array()},
-            {"nodes", Json::array()}};
+void write_run_nodes(JsonWriter out, const State& state) {
+  out.open('[');
+  for (const Node& node : state.nodes) {
+    if (!node.replaced) write_node_json(out, node);
+  }
+  out.close(']');
+}
+
+void write_run_cases(JsonWriter out, const State& state) {
+  CaseCounts counts;
+  for (const Shard& shard : state.shards) {
+    if (is_reported(shard)) counts.add(shard);
+  }
+  out.open('{');
   for (const auto outcome :
        {CaseOutcome::Passed, CaseOutcome::Failed, CaseOutcome::Skipped, CaseOutcome::NotRun}) {
-    json["cases"][std::string(name_of(outcome))] = counts[outcome];
+    out.key(name_of(outcome)).natural(counts[outcome]);
   }
+  out.close('}');
+}
+
+void write_run_problems(JsonWriter out, const State& state) {
+  out.open('[');
   for (const Problem& problem : state.problems) {
-    json["problems"].push_back({{"kind", name_of(problem.kind)},
-                                {"suite", problem.suite},
-                                {"text", valid_utf8(problem.text)}});
+    out.open('{');
+    out.key("kind").text(name_of(problem.kind));
+    out.key("suite").text(problem.suite);
+    out.key("text").text(problem.text);
+    out.close('}');
   }
+  out.close(']');
+}
+
+void write_run_workspace(JsonWriter out, const State& state) {
   std::set<std::string_view> modes;
   for (const Node& node : state.nodes) {
-    if (!node.replaced) json["nodes"].push_back(node_json(node));
     if (!node.info.host.empty()) modes.insert(workspace_of(node));
   }
   const std::string& commit = state.run.request.commit;
-  json["workspace"] = {
-      {"commit", commit.empty() ? Json() : Json(commit)},
-      {"dirty", state.edits ? Json(state.was_ever_edited) : Json()},
-      {"mode", modes.empty() ? Json() : Json(modes.size() > 1 ? "mixed" : *modes.begin())}};
-  if (const auto efficiency = efficiency_of(state))
-    json["schedule"] = Json::parse(efficiency_as_json(*efficiency));
-  if (state.ended && state.ended->coverage)
-    json["coverage"] = Json::parse(coverage_as_json(*state.ended->coverage));
-  return json;
+  out.open('{');
+  out.key("commit");
+  commit.empty() ? out.null() : out.text(commit);
+  out.key("dirty");
+  state.edits ? out.boolean(state.was_ever_edited) : out.null();
+  out.key("mode");
+  modes.empty() ? out.null() : out.text(modes.size() > 1 ? "mixed" : *modes.begin());
+  out.close('}');
+}
+
+// All that comes before the first shard.
+std::string results_head(const State& state) {
+  std::string text;
+  // Each member has a line of its own, and so a writer of its own.
+  const auto member = [&](std::string_view name) -> JsonWriter {
+    text += text.empty() ? "{" : ",\n ";
+    return JsonWriter(text).key(name);
+  };
+  member("version").integer(kResultsVersion);
+  member("outcome").text(name_of(state.ended ? state.ended->outcome : RunOutcome::Incomplete));
+  member("started_at").text(state.run.started_at);
+  member("seconds").real(to_seconds(state.now));
+  member("simulated_gpus").boolean(state.simulates_gpus());
+  write_run_cases(member("cases"), state);
+  write_run_problems(member("problems"), state);
+  write_run_nodes(member("nodes"), state);
+  write_run_workspace(member("workspace"), state);
+  if (const auto efficiency = efficiency_of(state)) {
+    JsonWriter out = member("schedule");
+    out.open('{');
+    write_efficiency_members(out, *efficiency);
+    out.close('}');
+  }
+  if (state.ended && state.ended->coverage) {
+    JsonWriter out = member("coverage");
+    write_coverage_json(out, *state.ended->coverage);
+  }
+  member("shards").open('[');
+  return text;
 }
 
 }  // namespace
 
 // A shard a line: the file suits grep, and is never held in memory.
 Result<> write_results_json(const State& state, const fs::path& run_folder) {
-  CaseCounts counts;
-  for (const Shard& shard : state.shards) {
-    if (is_reported(shard)) counts.add(shard);
-  }
-  const Json run = run_json(state, counts);
   return BufferedFile::replace(run_folder / kResultsFile, [&](BufferedFile& file) {
-    file.append("{");
-    for (const auto& member : run.items())
-      file.append(fmt::format("\"{}\":{},\n ", member.key(), dump(member.value())));
-    file.append("\"shards\":[");
+    file.append(results_head(state));
     std::string_view separator = "\n  ";
     for (const Shard& shard : state.shards) {
       if (!is_reported(shard)) continue;

@@ -31,19 +31,17 @@ Result<std::map<std::string, Value>> parse_members(const Json& json, Parse parse
   return members;
 }
 
-std::string json_string(std::string_view bytes) { return dump_json(bytes_to_utf8(bytes)); }
-
 template <class Value, class Write>
 std::string object_text(const std::map<std::string, Value>& members, int indent, Write write) {
   Strings lines;
   for (const auto& [name, value] : members)
-    lines.push_back(fmt::format("{:{}}{}: {}", "", indent + 2, json_string(name), write(value)));
+    lines.push_back(fmt::format("{:{}}{}: {}", "", indent + 2, to_json_text(name), write(value)));
   return lines.empty() ? "{}" : fmt::format("{{\n{}\n{:{}}}}", join(lines, ",\n"), "", indent);
 }
 
 std::string saved_value_text(const BaselineValue& saved) {
   return fmt::format("{{\"value\": {}{}}}", saved.value,
-                     saved.unit.empty() ? "" : ", \"unit\": " + json_string(saved.unit));
+                     saved.unit.empty() ? "" : ", \"unit\": " + to_json_text(saved.unit));
 }
 
 }  // namespace
@@ -55,7 +53,7 @@ Result<Baseline> parse_baseline(std::string_view text) {
     return fail("it lacks \"version\" or \"shards\"");
   if (json->at("version") != kBaselineVersion) {
     return fail("its version is {}, and this coord reads version {}",
-                shorten(dump_json(json->at("version")), 40), kBaselineVersion);
+                shorten(json_text(json->at("version")), 40), kBaselineVersion);
   }
   auto baseline = parse_members<Baseline::mapped_type>(json->at("shards"), [](const Json& models) {
     return parse_members<BaselineValues>(models, [](const Json& values) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "common/base/check.h"
+#include "common/base/json.h"
 #include "common/model/gpu_json.h"
 #include "common/model/inventory_file.h"
 
@@ -16,7 +17,10 @@ void read(std::string_view text) {
     COORD_CHECK(node.inventory.simulated, "a file made real GPUs");
     for (const Gpu& gpu : node.inventory.gpus) {
       COORD_CHECK(uuids.insert(gpu.uuid).second, "two GPUs have one UUID");
-      COORD_CHECK(gpu_as_json(gpu, {}).starts_with('{'), "a GPU can't be written");
+      std::string text;
+      JsonWriter out(text);
+      write_gpu_json(out, gpu, {});
+      COORD_CHECK(parse_json(text).has_value(), "a GPU is written wrongly");
     }
   }
 }
