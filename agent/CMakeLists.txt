@@ -1,6 +1,6 @@
 coord_library(agent_core core coord_model)
 coord_library(agent_gpu gpu coord_model coord_os ${CMAKE_DL_LIBS})
-coord_library(agent_process process coord_model coord_os)
+coord_library(agent_process process coord_launch coord_os)
 coord_library(agent_leases leases agent_core agent_gpu agent_process)
 coord_library(agent_workspace workspace agent_process coord_wire)
 coord_library(agent_frameworks frameworks agent_workspace pugixml::pugixml)

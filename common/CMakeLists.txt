@@ -5,6 +5,5 @@ set_source_files_properties(base/version.cpp PROPERTIES
 coord_library(coord_model model coord_base)
 coord_library(coord_launch launch coord_model)
 coord_library(coord_os os coord_base Threads::Threads SQLite::SQLite3)
-target_link_libraries(coord_os INTERFACE coord_launch)
 coord_library(coord_coverage_formats coverage coord_os)
 coord_library(coord_wire wire coord_model coord_os PkgConfig::zmq PkgConfig::zstd)

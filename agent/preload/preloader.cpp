@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/launch/gpu_vendors.h"
+
 namespace coord {
 namespace {
 
@@ -12,9 +14,9 @@ bool is_attempts_own(const AttemptContext& context, const std::string& name,
                      const std::string& value) {
   // Python and the loader read these only as a process starts.
   if (name.starts_with("PYTHON") || name.starts_with("LD_")) return false;
-  return contains(
-             Strings{"CUDA_VISIBLE_DEVICES", "COORD_GPU_UUIDS", "COORD_SHARD", "COORD_ATTEMPT"},
-             name) ||
+  return contains(Strings{gpu_vendor().visible_variable, "COORD_GPU_UUIDS", "COORD_SHARD",
+                          "COORD_ATTEMPT"},
+                  name) ||
          contains(context.spec().ports, name) || contains(value, context.scratch.native()) ||
          contains(value, context.folders.out);
 }

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "agent/workspace/relocation.h"
+#include "common/launch/test_launch.h"
 #include "common/os/contents.h"
 
 namespace coord {
@@ -171,8 +172,7 @@ Result<> Mirror::make_unless_file(const TreeEntry& entry) const {
     return fail("{} leaves the workspace", quote(entry.path));
   COORD_TRY(make_folders(S_ISDIR(entry.mode) ? path : path.parent_path()));
   if (S_ISLNK(entry.mode) &&
-      symlink(with_root_replaced(entry.content, origin_, root_.native()).c_str(), path.c_str()) !=
-          0) {
+      symlink(with_root_moved(entry.content, origin_, root_.native()).c_str(), path.c_str()) != 0) {
     return fail("can't make the link {}: {}", one_line(path.native()), system_error_text());
   }
   return {};

@@ -4,17 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cctype>
-
+#include "common/launch/test_launch.h"
 #include "common/os/contents.h"
 
 namespace coord {
 namespace {
-
-bool continues_name(char c) {
-  const auto byte = static_cast<unsigned char>(c);
-  return std::isalnum(byte) != 0 || byte > 0x7F || c == '_' || c == '-' || c == '.' || c == '+';
-}
 
 // Nothing if it names no library or folder under `origin`.
 std::optional<Linkage> moved_linkage(const fs::path& root, const fs::path& path,
@@ -64,21 +58,6 @@ Result<> write_linkage(const fs::path& file, const Linkage& linkage) {
 
 }  // namespace
 
-std::string with_root_replaced(std::string_view text, std::string_view from, std::string_view to) {
-  if (from == to || from.size() < 2) return std::string(text);
-  std::string out;
-  std::size_t done = 0;
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += from.size()) {
-    const std::size_t end = at + from.size();
-    if ((at > 0 && continues_name(text[at - 1])) ||
-        (end < text.size() && continues_name(text[end])))
-      continue;
-    out.append(text.substr(done, at - done)).append(to);
-    done = end;
-  }
-  return out.append(text.substr(done));
-}
-
 bool loads_from_origin(const fs::path& root, const fs::path& path, const std::string& origin) {
   return moved_linkage(root, path, origin).has_value();
 }
@@ -98,7 +77,7 @@ Result<> relocate_file(const fs::path& root, const fs::path& path, const std::st
   }
   const std::string text = read_file(file, kMaxTextBytes).value_or("");
   if (!contains(text, origin) || contains(text, {"\0", 1})) return {};
-  return write_file(file, with_root_replaced(text, origin, root.native()));
+  return write_file(file, with_root_moved(text, origin, root.native()));
 }
 
 }  // namespace coord

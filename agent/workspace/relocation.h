@@ -5,9 +5,6 @@
 
 namespace coord {
 
-// Replaces the folder `from` wherever it stands whole, or starts a path.
-std::string with_root_replaced(std::string_view text, std::string_view from, std::string_view to);
-
 // Whether the program or library at `path` under `root` still looks for libraries under `origin`.
 bool loads_from_origin(const fs::path& root, const fs::path& path, const std::string& origin);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "common/launch/gpu_vendors.h"
 #include "common/model/batch_variables.h"
 #include "coordinator/nodes/allocation.h"
 #include "coordinator/nodes/fleet.h"
@@ -30,7 +31,7 @@ Environment environment_for_srun(Environment env, bool counts_gpus) {
     const std::string& name = variable.first;
     return (name.starts_with("SLURM_") || name.starts_with("SRUN_")) && !contains(kept, name);
   });
-  if (counts_gpus) env.erase("CUDA_VISIBLE_DEVICES");
+  if (counts_gpus) env.erase(gpu_vendor().visible_variable);
   return env;
 }
 

@@ -4,6 +4,7 @@
 #include "agent/workspace/relocation.h"
 #include "common/base/check.h"
 #include "common/base/elf.h"
+#include "common/launch/test_launch.h"
 #include "common/wire/parcels.h"
 #include "coordinator/workspace/shipper.h"
 
@@ -37,7 +38,7 @@ void read_as_built_file(std::string_view input) {
   // A node writes the new path there.
   COORD_CHECK(input.substr(linkage.run_path_offset).starts_with(linkage.run_path),
               "the library path is not where it is said to be");
-  COORD_CHECK(contains(input, "/root") || with_root_replaced(input, "/root", "/copy") == input,
+  COORD_CHECK(contains(input, "/root") || with_root_moved(input, "/root", "/copy") == input,
               "text without the root was changed");
 }
 
