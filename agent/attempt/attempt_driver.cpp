@@ -41,9 +41,8 @@ AttemptDriver::AttemptDriver(SessionHost& host, Assignment assignment, std::stri
 
 AttemptDriver::~AttemptDriver() {
   host_.gpu_leases.forget(attempt_);
-  host_.worker.post_chore([setup = std::move(local_), spares = host_.agent_node.spare_folders] {
-    setup->leave_folders(*spares);
-  });
+  // To remove its folders may block.
+  host_.worker.post_chore([local = std::move(local_)]() mutable { local.reset(); });
 }
 
 void AttemptDriver::receive(const Message& message) {
@@ -351,7 +350,6 @@ void AttemptDriver::conclude() {
     report.blames_node = true;
     report.fault = std::move(fault);
   }
-  if (local_->concludes_at_once(report)) return take_results(local_->conclude(collected_, {}));
   host_.worker.post([this, setup = local_, order = std::move(collected_), gpus = gpu_state_] {
     return [this, results = setup->conclude(order, gpus)]() mutable {
       take_results(std::move(results));

@@ -16,8 +16,6 @@ void AttemptDriver::follow_claim() {
 void AttemptDriver::set_up() {
   if (!host_.supplies.shortage().empty()) return carry_out(lifecycle_.unprepared("", true));
   phase_ = Phase::SettingUp;
-  if (local_->reserve_at_once(host_.agent_node, host_.run))
-    return on_set_up(local_->prepare(host_.agent_node, host_.agent_node.env));
   host_.worker.post([this, setup = local_, &agent_node = host_.agent_node,
                      run = host_.run]() -> Worker::Reply {
     if (const Result<> reserved = setup->reserve(agent_node, run); !reserved) {

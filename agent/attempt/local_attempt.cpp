@@ -37,35 +37,15 @@ Result<> LocalAttempt::reserve(const AgentNode& agent_node, const Welcome& run) 
   ports_ = std::move(*ports);
   if (ports_.ports().size() != port_count) return fail("the first node picked too few ports");
 
-  std::optional<AttemptFolders> spare =
-      is_plain() ? agent_node.spare_folders->take() : std::nullopt;
-  auto folders = spare ? std::move(*spare) : AttemptFolders::create(scratch.path(), scratch.work());
+  auto folders = AttemptFolders::create(scratch.path(), scratch.work());
   COORD_TRY(folders);
-  move_in(std::move(*folders), run);
-  return {};
-}
-
-bool LocalAttempt::is_plain() const {
-  const ShardSpec& spec = context_.spec();
-  return spec.role == Role::Test && spec.framework == Framework::Command && !has_launcher() &&
-         !spec.container && !spec.coverage && spec.ports.empty() && spec.metrics.empty() &&
-         spec.logs.collect.empty() && !spec.logs.keep_always && spec.expect.required.empty() &&
-         spec.expect.forbidden.empty();
-}
-
-bool LocalAttempt::reserve_at_once(const AgentNode& agent_node, const Welcome& run) {
-  auto folders = is_plain() ? agent_node.spare_folders->take_fresh() : std::nullopt;
-  if (folders) move_in(std::move(*folders), run);
-  return folders.has_value();
-}
-
-void LocalAttempt::move_in(AttemptFolders folders, const Welcome& run) {
-  context_.scratch = folders.scratch();
-  context_.folders = {run.root, folders.out()};
+  context_.scratch = folders->scratch();
+  context_.folders = {run.root, folders->out()};
   context_.origin_root = run.origin;
   context_.base.cwd = context_.in_root(context_.spec().cwd.resolve(context_.folders));
-  context_.base.output = folders.output();
-  folders_ = std::move(folders);
+  context_.base.output = folders->output();
+  folders_ = std::move(*folders);
+  return {};
 }
 
 Result<ContainerPlan> LocalAttempt::plan_container(const AgentNode& agent_node) const {
@@ -166,9 +146,6 @@ Rank* LocalAttempt::find_rank(int number) {
 LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::string& gpu_state) {
   Results results{order.report};
   NodeReport& report = results.report;
-  // After a fault, a process may have outlived its keeper.
-  left_no_process_ =
-      !context_.spec().container && report.fault.empty() && report.late_fault.empty();
   if (!prepared_ || report.ending == Ending::Refused) return results;
 
   for (auto& [rank, one] : ranks_) {
@@ -219,16 +196,6 @@ LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::st
     }
   }
   return results;
-}
-
-bool LocalAttempt::concludes_at_once(const NodeReport& report) const {
-  return is_plain() && !was_inspected_ && report.ending == Ending::Finished && report.exit &&
-         report.exit->code == 0 && report.fault.empty() && report.late_fault.empty();
-}
-
-void LocalAttempt::leave_folders(SpareFolders& spares) {
-  if (folders_ && left_no_process_ && is_plain()) spares.offer(std::move(*folders_));
-  folders_.reset();
 }
 
 void LocalAttempt::add_hang_report(Results& results, const std::string& gpu_state) const {

@@ -20,7 +20,6 @@ struct AgentNode {
   Environment env;    // The agent's own.
   Environment given;  // Over that, for one run: setup's exports, `pass_env` and `secrets`.
   std::shared_ptr<ScratchFolder> scratch;
-  std::shared_ptr<SpareFolders> spare_folders;  // For one run.
 };
 
 // An attempt's folders, ports, frameworks and launcher on this node, put together.
@@ -33,8 +32,6 @@ class LocalAttempt {
   [[nodiscard]] Result<ContainerPlan> plan_container(const AgentNode& agent_node) const;
   // `inherited` is the agent's environment, or the image's.
   Result<> prepare(const AgentNode& agent_node, const Environment& inherited);
-  // In place of `reserve`, where neither that nor `prepare` needs the disk. False if they do.
-  bool reserve_at_once(const AgentNode& agent_node, const Welcome& run);
 
   struct Stream {
     fs::path fifo;
@@ -55,11 +52,8 @@ class LocalAttempt {
     std::vector<Artifact> files;
     std::vector<Artifact> artifacts;  // What the test has left.
   };
-  // May block, unless it `concludes_at_once`.
+  // May block.
   Results conclude(const Collect& order, const std::string& gpu_state);
-  [[nodiscard]] bool concludes_at_once(const NodeReport& report) const;
-  // Its last use: removes its folders, or passes them on. May block.
-  void leave_folders(SpareFolders& spares);
   // The last write to the output that its frameworks keep back.
   [[nodiscard]] fs::file_time_type last_capture() const;
 
@@ -72,9 +66,6 @@ class LocalAttempt {
 
  private:
   [[nodiscard]] bool has_launcher() const { return context_.spec().launcher != Launcher::None; }
-  // A command whose exit code is all that there is to know.
-  [[nodiscard]] bool is_plain() const;
-  void move_in(AttemptFolders folders, const Welcome& run);
   [[nodiscard]] fs::path rank_fifo(int rank) const;
   [[nodiscard]] fs::path stacks_file() const { return context_.scratch / "stacks.txt"; }
   [[nodiscard]] Launch inspector() const;
@@ -93,7 +84,6 @@ class LocalAttempt {
   Snapshot snapshot_;
   bool prepared_ = false;
   bool was_inspected_ = false;
-  bool left_no_process_ = false;
   Stage stage_ = Stage::Before;
 };
 

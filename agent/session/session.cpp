@@ -35,9 +35,7 @@ Session::Session(AgentProcess& agent, Socket socket)
             .send = [this](const Message& message,
                            std::string_view bytes) { send_for_attempt(message, bytes); },
             .link = link_,
-            .run = {.node_timeout = kFirstTimeout}} {
-  agent_node_.spare_folders = std::make_shared<SpareFolders>();
-}
+            .run = {.node_timeout = kFirstTimeout}} {}
 
 Session::End Session::serve() {
   send(Hello{agent_.agent_node.node.name, agent_.identity, std::string(version()), getpid()});

@@ -7,6 +7,9 @@
 
 namespace coord {
 
+// So many steps that may block, such as making or removing an attempt's folders, run side by side.
+inline constexpr std::size_t kMostSlowSteps = 256;
+
 // What an agent keeps from one session to the next.
 struct AgentProcess {
   Signals& signals;
@@ -15,7 +18,7 @@ struct AgentProcess {
   int lifeline = -1;  // A pipe that closes when the coord that started this agent is gone.
   GpuLeases gpu_leases;
   Keepers keepers;
-  Worker worker;
+  Worker worker{kMostSlowSteps};
 };
 
 // An agent's part in one run, from its Hello until all of its processes are gone.

@@ -51,7 +51,7 @@ Result<std::shared_ptr<ScratchFolder>> ScratchFolder::create(const std::string& 
 }
 
 Result<> ScratchFolder::restore() {
-  if (!is_still_at(lock_, lock_file_in(path_))) {
+  if (const std::lock_guard alone(restoring_); !is_still_at(lock_, lock_file_in(path_))) {
     COORD_TRY(make_folders(path_.parent_path()));
     if (mkdir(path_.c_str(), 0700) != 0 && errno != EEXIST)
       return system_failure("can't make the folder " + one_line(path_.native()), errno);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "common/os/files.h"
 
@@ -28,6 +29,7 @@ class ScratchFolder {
   fs::path path_;
   fs::path work_;
   Fd lock_;
+  std::mutex restoring_;  // Attempts are set up side by side.
 };
 
 // How the names of an agent's folders in a `--work-dir` start.

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "common/base/hash.h"
 #include "common/base/text.h"
 
 namespace coord {
@@ -190,16 +189,6 @@ Result<TempFolder> TempFolder::create_short() {
   const bool suits = parent.starts_with('/') && parent.size() <= kLongestParent &&
                      shell_word(parent) == parent && !contains(parent, ":") && is_folder(parent);
   return create(suits ? parent : "/tmp");
-}
-
-bool TempFolder::rename_anew() {
-  constexpr std::size_t kRandomBytes = 6;
-  std::string name = path_;
-  name.replace(name.size() - kRandomBytes, kRandomBytes, random_token(), 0, kRandomBytes);
-  if (renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, name.c_str(), RENAME_NOREPLACE) != 0)
-    return false;
-  path_ = std::move(name);
-  return true;
 }
 
 TempFolder::~TempFolder() {

@@ -63,8 +63,6 @@ class TempFolder {
   ~TempFolder();
 
   [[nodiscard]] const fs::path& path() const { return path_; }
-  // Changes the random part of its name. False if the file system can't do that safely.
-  bool rename_anew();
 
  private:
   fs::path path_;

@@ -16,23 +16,29 @@ namespace coord {
 struct Worker::Shared {
   std::mutex mutex;
   std::condition_variable wake;
+  std::condition_variable finished;
   std::deque<std::function<void()>> jobs;
+  std::size_t unfinished = 0;  // Those that wait, and those that run.
+  std::size_t threads = 1;
   std::deque<Reply> replies;
   bool closed = false;
   Fd replied{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
 
-  void serve() {
+  // Only the first thread waits for work, since each takes a process id that a test may need.
+  void serve(bool is_first) {
     std::unique_lock lock(mutex);
     while (true) {
-      wake.wait(lock, [&] { return closed || !jobs.empty(); });
-      if (closed) return;
+      if (is_first) wake.wait(lock, [&] { return closed || !jobs.empty(); });
+      if (closed || jobs.empty()) break;
       std::function<void()> job = std::move(jobs.front());
       jobs.pop_front();
       lock.unlock();
       job();
       job = nullptr;
       lock.lock();
+      if (--unfinished == 0) finished.notify_one();
     }
+    --threads;
   }
 
   void answer(Reply reply) {
@@ -44,8 +50,9 @@ struct Worker::Shared {
   }
 };
 
-Worker::Worker() : shared_(std::make_shared<Shared>()) {
-  std::thread([shared = shared_] { shared->serve(); }).detach();
+Worker::Worker(std::size_t most_threads)
+    : shared_(std::make_shared<Shared>()), most_threads_(most_threads) {
+  std::thread([shared = shared_] { shared->serve(true); }).detach();
 }
 
 Worker::~Worker() {
@@ -67,8 +74,18 @@ void Worker::post_chore(std::function<void()> chore) {
   {
     const std::lock_guard lock(shared_->mutex);
     shared_->jobs.push_back(std::move(chore));
+    if (++shared_->unfinished > shared_->threads && shared_->threads < most_threads_) add_thread();
   }
   shared_->wake.notify_one();
+}
+
+void Worker::add_thread() {
+  try {
+    std::thread([shared = shared_] { shared->serve(false); }).detach();
+    ++shared_->threads;
+  } catch (const std::system_error&) {
+    // No process id is left, so the job waits for a thread that is there.
+  }
 }
 
 int Worker::fd() const { return shared_->replied.get(); }
@@ -88,14 +105,15 @@ void Worker::deliver() {
 }
 
 bool Worker::drain(Duration limit) {
-  post([] { return nullptr; });  // It follows the chores.
   const Duration deadline = monotonic_now() + limit;
   while (!idle() && monotonic_now() < deadline) {
     pollfd replied{.fd = fd(), .events = POLLIN};
     poll(&replied, 1, 20);
     deliver();
   }
-  return idle();
+  std::unique_lock lock(shared_->mutex);
+  return idle() && shared_->finished.wait_for(lock, deadline - monotonic_now(),
+                                              [&] { return shared_->unfinished == 0; });
 }
 
 }  // namespace coord

@@ -1,4 +1,4 @@
-"""Keepers, and folders that an attempt never touched, serve the next. Nothing may carry over."""
+"""Nothing may carry over from one attempt to the next, though a keeper serves both."""
 
 import contextlib
 import json
