@@ -1,9 +1,9 @@
 #include "agent/attempt/local_attempt.h"
 
 #include "agent/containers/helpers.h"
+#include "agent/core/conclusion.h"
 #include "agent/hangs/inspection.h"
 #include "agent/workspace/environment.h"
-#include "common/model/judge.h"
 #include "common/model/rank_stacks.h"
 #include "common/os/disk_space.h"
 
@@ -52,8 +52,9 @@ Result<ContainerPlan> LocalAttempt::plan_container(const AgentNode& agent_node) 
   return coord::plan_container(context_, agent_node.node, with_given(agent_node, agent_node.env));
 }
 
-Result<> LocalAttempt::prepare(const AgentNode& agent_node, const Environment& inherited) {
+Result<> LocalAttempt::prepare(const AgentNode& agent_node) {
   const ShardSpec& spec = context_.spec();
+  const Environment& inherited = image_env_ ? *image_env_ : agent_node.env;
   if (spec.container) number_gpus_inside(context_);
   context_.base.env = attempt_environment(with_given(agent_node, inherited), context_,
                                           agent_node.node, ports_.ports(), folders_->tmp());
@@ -148,17 +149,12 @@ LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::st
   NodeReport& report = results.report;
   if (!prepared_ || report.ending == Ending::Refused) return results;
 
+  std::vector<RankReport> accounts;
   for (auto& [rank, one] : ranks_) {
     const RankEnd known =
         has_launcher() ? RankEnd{one.exit(), true} : RankEnd{report.exit, order.test_was_cut};
-    report.ranks.push_back(
+    accounts.push_back(
         one.conclude(launcher_->end_of(rank, known), report.ending == Ending::TimedOut));
-    // Open MPI 5 ends a rank whose peer has gone with MPI_ERR_UNKNOWN, and says so only through
-    // mpirun.
-    constexpr int kMpiUnknownError = 14;
-    RankReport& ended = report.ranks.back();
-    ended.lost_peer |= context_.spec().launcher == Launcher::Mpi && ended.exit &&
-                       ended.exit->code == kMpiUnknownError;
     report.findings = one.runner().findings();
     const std::string unprinted = one.runner().unprinted_output();
     if (unprinted.empty()) continue;
@@ -167,9 +163,7 @@ LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::st
     results.files.push_back({file, std::string(kOutputLog)});
     if (has_launcher()) results.files.push_back({file, rank_log_name(rank)});
   }
-  const bool has_launcher_process = context_.spec().launcher == Launcher::Mpi;
-  if (has_launcher() && !has_launcher_process && report.ranks.front().ended_at)
-    report.exit = report.ranks.front().exit;
+  add_ranks(report, context_.spec().launcher, std::move(accounts));
 
   if (report.ending == Ending::TimedOut || (was_inspected_ && path_exists(stacks_file())))
     add_hang_report(results, gpu_state);
@@ -183,7 +177,7 @@ LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::st
       results.files.push_back({measurement.file, coverage_part_name(assignment.seat)});
     if (report.late_fault.empty()) report.late_fault = measurement.failure;
   }
-  if (keeps_files(report)) {
+  if (keeps_files(assignment, report)) {
     const std::string folder = artifact_folder_name(assignment.seat, assignment.peers.size());
     for (const Artifact& artifact :
          find_artifacts(context_.base.cwd, context_.folders.out, spec.logs, snapshot_)) {
@@ -223,15 +217,6 @@ fs::file_time_type LocalAttempt::last_capture() const {
       last = std::max(last, fs::last_write_time(file, error));
   }
   return last;
-}
-
-bool LocalAttempt::keeps_files(const NodeReport& report) const {
-  // One node of several can't tell how the attempt went.
-  if (context_.spec().logs.keep_always || context_.assignment.peers.size() > 1) return true;
-  // Nor can a node judge metrics.
-  if (!context_.spec().metrics.empty()) return true;
-  return is_failure(judge(context_.spec(), {&report, 1}).outcome) ||
-         count_cases(cases_of({&report, 1}), CaseOutcome::Failed) > 0;
 }
 
 }  // namespace coord

@@ -1,3 +1,4 @@
+// An attempt's folders, ports, frameworks and launcher on this node, put together.
 #pragma once
 
 #include "agent/attempt/rank.h"
@@ -22,7 +23,6 @@ struct AgentNode {
   std::shared_ptr<ScratchFolder> scratch;
 };
 
-// An attempt's folders, ports, frameworks and launcher on this node, put together.
 class LocalAttempt {
  public:
   LocalAttempt(Assignment assignment, std::string input);
@@ -30,8 +30,9 @@ class LocalAttempt {
   // These may block. The first fails if the node isn't ready, the last if the shard is wrong.
   Result<> reserve(const AgentNode& agent_node, const Welcome& run);
   [[nodiscard]] Result<ContainerPlan> plan_container(const AgentNode& agent_node) const;
-  // `inherited` is the agent's environment, or the image's.
-  Result<> prepare(const AgentNode& agent_node, const Environment& inherited);
+  Result<> prepare(const AgentNode& agent_node);
+  // Before `prepare`: its processes inherit these variables in place of the agent's.
+  void use_image_environment(Environment env) { image_env_ = std::move(env); }
 
   struct Stream {
     fs::path fifo;
@@ -70,10 +71,10 @@ class LocalAttempt {
   [[nodiscard]] fs::path stacks_file() const { return context_.scratch / "stacks.txt"; }
   [[nodiscard]] Launch inspector() const;
   void add_hang_report(Results& results, const std::string& gpu_state) const;
-  [[nodiscard]] bool keeps_files(const NodeReport& report) const;
 
   std::optional<AttemptFolders> folders_;
   AttemptContext context_;
+  std::optional<Environment> image_env_;
   PortLease ports_;
   std::map<int, Rank> ranks_;
   std::unique_ptr<RankLauncher> launcher_;

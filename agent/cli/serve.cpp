@@ -88,12 +88,12 @@ Result<int> serve_sessions(const AgentOptions& options, const std::optional<Keys
     auto socket = Socket::dial(options.connect, keys);
     COORD_TRY(socket);
     switch (Session(agent, std::move(*socket)).serve()) {
-      case Session::End::Dismissed: return 0;
-      case Session::End::Rejected: return kUsageExitCode;
-      case Session::End::RunOver:
+      case SessionEnd::Dismissed: return 0;
+      case SessionEnd::Rejected: return kUsageExitCode;
+      case SessionEnd::RunOver:
         if (options.once) return 0;
         break;
-      case Session::End::LostTouch:
+      case SessionEnd::LostTouch:
         if (options.once) return ExitCodes{}.incomplete;
         break;
     }

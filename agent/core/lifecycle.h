@@ -1,4 +1,5 @@
-// The agent's core: the course of one attempt on one node. It sees no process, file or clock.
+// The stages that one attempt runs on one node, and their timeouts. It sees no process, file or
+// clock.
 //
 //   prepare ▶ (wait for Begin) ▶ before ▶ survey ▶ main ▶ (inspect) ▶ clear ▶ harvest ▶ clear ▶
 //   after ▶ clear ▶ collect

@@ -1,23 +1,12 @@
-// Where the runs of all users settle who has a node's GPUs. A lease is a flock on a file, so it
-// ends with its last holder. Tickets give the order, and tell who is in the way.
+// The folder in which the runs of all users keep their leases and tickets. Each is a flock on a
+// file, so it ends with its last holder.
 #pragma once
 
-#include "common/base/fields.h"
-#include "common/base/text.h"
+#include "agent/core/lease_store.h"
 #include "common/os/files.h"
 #include "common/os/poller.h"
 
 namespace coord {
-
-struct Ticket {
-  int version = 1;
-  std::string name;    // Of its file. An older ticket sorts first.
-  std::string holder;  // In words.
-  Strings gpus;        // UUIDs.
-  bool exclusive = false;
-
-  COORD_FIELDS(version, holder, gpus, exclusive)
-};
 
 // A ticket is live while this, or a copy of its descriptor, is open.
 class PostedTicket {

@@ -1,3 +1,4 @@
+// The shell of a SessionMachine: the agent's loop, and its link to the coordinator.
 #pragma once
 
 #include "agent/attempt/attempt_driver.h"
@@ -21,28 +22,34 @@ struct AgentProcess {
   Worker worker{kMostSlowSteps};
 };
 
-// An agent's part in one run, from its Hello until all of its processes are gone.
-class Session {
+class Session final : private SessionMachine::Shell, private NodeCondition {
  public:
-  // From the mildest to the most final.
-  enum class End { RunOver, LostTouch, Rejected, Dismissed };
-
   Session(AgentProcess& agent, Socket socket);
 
-  End serve();
+  SessionEnd serve();
 
  private:
+  void send(const Message& message, std::string_view bytes) override;
+  void answer_at_once() override { link_.answer_at_once(); }
+  AttemptMachine& open_attempt(Assignment assignment, std::string input) override;
+  void close_attempt(AttemptId attempt) override { attempts_.erase(attempt); }
+  void on_welcome(const Welcome& run) override;
+  void on_joined() override;
+  void on_end(SessionEnd how, const std::string& reason) override;
+
+  [[nodiscard]] std::string shortage() const override { return supplies_.shortage(); }
+  std::string look_for_shortage() override { return supplies_.check(); }
+  std::string note_lack_of_pids() override { return supplies_.note_lack_of_pids(); }
+  [[nodiscard]] bool has_stop_signal() const override;
+
   void wait();
   void take_input();
-  void on_message(Message message, std::string bytes);
-  void on_welcome(Welcome welcome);
-  void follow_node_setup();
-  [[nodiscard]] Supplies::Consumers consumers() const;
-  void send_for_attempt(const Message& message, std::string_view bytes);
-  void send(const Message& message, std::string_view bytes = {});
-  void send_status();
-  void end(End how, const std::string& reason);
+  void take_packet(Envelope envelope);
   void flush();
+  void end(SessionEnd how, const std::string& reason) {
+    machine_.end(how, reason, monotonic_now());
+  }
+  [[nodiscard]] Supplies::Consumers consumers() const;
 
   AgentProcess& agent_;
   Socket socket_;
@@ -51,13 +58,9 @@ class Session {
   Supplies supplies_;
   SessionHost host_;
   NodeSetup node_setup_{host_, agent_node_};
+  SessionMachine machine_;
   std::map<AttemptId, AttemptDriver> attempts_;
-  std::optional<NodeStatus> status_;  // As last sent. None before joining.
-  std::optional<End> end_;
-  std::string end_reason_;
   bool warned_ = false;
-  bool owes_torn_down_ = false;
-  bool told_fault_ = false;
 };
 
 }  // namespace coord

@@ -3,7 +3,9 @@
 // something is excused instead.
 #pragma once
 
-#include "agent/process/supplies.h"
+#include <functional>
+
+#include "agent/core/node_condition.h"
 #include "common/model/judge.h"
 #include "common/model/messages.h"
 
@@ -12,9 +14,9 @@ namespace coord {
 class FailureWitness {
  public:
   // `tell` gets each message that is fit to send.
-  FailureWitness(const Assignment& assignment, Supplies& supplies,
+  FailureWitness(const Assignment& assignment, NodeCondition& node,
                  std::function<void(const Failing&)> tell)
-      : assignment_(assignment), supplies_(supplies), tell_(std::move(tell)) {}
+      : assignment_(assignment), node_(node), tell_(std::move(tell)) {}
 
   // Only the first failure counts.
   void see(Case first, Outcome outcome = Outcome::Failed);
@@ -33,7 +35,7 @@ class FailureWitness {
   void see(const Judgement& judgement) { see({.message = judgement.reason}, judgement.outcome); }
 
   const Assignment& assignment_;
-  Supplies& supplies_;
+  NodeCondition& node_;
   std::function<void(const Failing&)> tell_;
   bool has_seen_ = false;
   std::string excuse_;

@@ -1,12 +1,13 @@
-#include "agent/attempt/failure_witness.h"
+#include "agent/core/failure_witness.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace coord {
 
 void FailureWitness::see(Case first, Outcome outcome) {
   if (std::exchange(has_seen_, true)) return;
-  if (outcome != Outcome::TimedOut) excuse_ = supplies_.check();
+  if (outcome != Outcome::TimedOut) excuse_ = node_.look_for_shortage();
   // A worker may only have stumbled over the end of its head.
   const bool is_worker = assignment_.seat > 0 && !assignment_.spec.workers.empty();
   if (excuse_.empty() && assignment_.spec.role == Role::Test && !is_worker)
