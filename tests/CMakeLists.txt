@@ -28,6 +28,7 @@ add_executable(sim_test ${sim_sources})
 # The two sides' cores use some of the same names, so no unit may see both.
 set_target_properties(sim_test PROPERTIES UNITY_BUILD ${COORD_UNITY} UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${sim_sources} PROPERTIES UNITY_GROUP coordinator)
-set_source_files_properties(sim/pretend_agent.cpp sim/pretend_job.cpp PROPERTIES UNITY_GROUP agent)
+set_source_files_properties(sim/pretend_agent.cpp sim/pretend_attempt.cpp sim/pretend_leases.cpp
+  sim/pretend_session.cpp PROPERTIES UNITY_GROUP agent)
 target_link_libraries(sim_test PRIVATE coord_nodes coord_store agent_core GTest::gmock_main)
 add_test(NAME sim_test COMMAND sim_test)

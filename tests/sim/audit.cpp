@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "coordinator/state/tally.h"
-#include "tests/sim/pretend_coordinator.h"
 
 namespace coord::sim {
 namespace {
@@ -73,8 +72,13 @@ std::vector<int> count_endings(const Disk& disk, std::size_t shards) {
   return endings;
 }
 
-bool really_passed(World& world, const ShardSpec& spec, int part) {
-  for (int round = 0; round <= spec.retry.count; ++round) {
+bool really_passed(World& world, const Shard& shard, int part) {
+  const ShardSpec& spec = shard.spec;
+  // A round that was discounted uses up no retry.
+  const auto discounted =
+      std::count_if(shard.attempts.begin(), shard.attempts.end(),
+                    [](const Attempt& one) { return static_cast<bool>(one.discounted); });
+  for (int round = 0; round <= spec.retry.count + discounted; ++round) {
     for (const auto& [attempt, nodes] : world.passes[turn_name(spec.id, part, round)]) {
       if (nodes == spec.demand.nodes) return true;
     }
@@ -82,18 +86,33 @@ bool really_passed(World& world, const ShardSpec& spec, int part) {
   return false;
 }
 
+bool was_excused(const World& world, const Shard& shard) {
+  const auto blames_node = [](const NodeReport& report) { return report.blames_node; };
+  return !world.bad_gpu.uuid.empty() &&
+         std::any_of(shard.attempts.begin(), shard.attempts.end(), [&](const Attempt& one) {
+           return one.discounted ||
+                  std::any_of(one.reports.begin(), one.reports.end(), blames_node);
+         });
+}
+
 std::string fault_in_verdict(World& world, const Disk& disk, const State& live,
                              const Shard& shard) {
   const ShardSpec& spec = shard.spec;
   const Outcome outcome = outcome_of(shard);
-  const bool has_failed = disk.stored_failures().contains(spec.id);
+  // Evidence against hardware excuses a failure, and without it the test takes the blame.
+  const bool met_bad_gpu = world.met_bad_gpu.contains(spec.id);
+  const bool has_failed =
+      disk.stored_failures().contains(spec.id) && !met_bad_gpu && !was_excused(world, shard);
   if (has_failed && (outcome == Outcome::Passed || (spec.retry.count == 0 && !is_failure(outcome))))
     return "it had failed";
-  if (spec.item.empty() && (is_failure(outcome) || outcome == Outcome::Flaky))
+  if (spec.item.empty() && !met_bad_gpu && (is_failure(outcome) || outcome == Outcome::Flaky))
     return "its test never fails";
-  for (int part = 0; is_green(outcome) && part < live.run.options.repeat; ++part) {
-    if (!really_passed(world, spec, part)) return "its test never passed";
+  const int parts = live.run.options.repeat * std::max(1, static_cast<int>(shard.portions.size()));
+  for (int part = 0; is_green(outcome) && part < parts; ++part) {
+    if (!really_passed(world, shard, part)) return "its test never passed";
   }
+  if (is_green(outcome) && world.passed_cases[spec.id].size() != cases_in(spec).size())
+    return "one of its cases never passed";
   const bool is_barred = std::any_of(live.shards.begin(), live.shards.end(), [&](const Shard& one) {
     return contains(spec.needs, one.spec.suite) && !is_green(outcome_of(one));
   });
@@ -101,7 +120,10 @@ std::string fault_in_verdict(World& world, const Disk& disk, const State& live,
   const auto losses = std::count_if(shard.attempts.begin(), shard.attempts.end(), [](auto& one) {
     return !one.excused && one.judgement.value_or(Judgement{}).outcome == Outcome::Lost;
   });
-  return outcome == Outcome::NotRun && !is_barred && losses < 3 ? "it could have run" : "";
+  const bool lacks_node = std::any_of(live.nodes.begin(), live.nodes.end(),
+                                      [](const Node& node) { return node.failed_control; });
+  return outcome == Outcome::NotRun && !is_barred && !lacks_node && losses < 3 ? "it could have run"
+                                                                               : "";
 }
 
 }  // namespace
@@ -110,8 +132,13 @@ void check_replay(World& world, const Disk& disk, const State& live) {
   if (!same(disk.replay(), live)) world.complain("replay doesn't give the live state");
 }
 
-void check_verdicts(World& world, const Disk& disk, const State& live,
-                    const std::vector<ShardSpec>& planned) {
+void check_verdicts(World& world, const Disk& disk, const State& live, const Workload& workload) {
+  std::vector<ShardSpec> planned = workload.first;
+  std::erase_if(planned, [](const ShardSpec& spec) { return spec.role != Role::Test; });
+  if (std::any_of(live.shards.begin(), live.shards.end(), [](const Shard& one) {
+        return one.spec.role == Role::Discovery && is_green(outcome_of(one));
+      }))
+    planned.insert(planned.end(), workload.found.begin(), workload.found.end());
   const std::vector<int> endings = count_endings(disk, live.shards.size());
   for (const ShardSpec& spec : planned) {
     int ended = 0;
@@ -123,6 +150,31 @@ void check_verdicts(World& world, const Disk& disk, const State& live,
         world.complain(fmt::format("{} is {}, but {}", spec.id, name_of(outcome_of(shard)), fault));
     }
     if (ended != 1) world.complain(fmt::format("{} ended {} times", spec.id, ended));
+  }
+}
+
+void check_quarantines(World& world, const Disk& disk) {
+  std::vector<std::vector<Gpu>> gpus;  // By node, as often as each has joined.
+  std::set<std::string> quarantined;
+  for (const Entry& entry : disk.entries()) {
+    if (const auto* joined = std::get_if<NodeJoined>(&entry.event)) {
+      gpus.push_back(joined->node.inventory.gpus);
+    } else if (const auto* changed = std::get_if<NodeChanged>(&entry.event)) {
+      for (std::size_t gpu = 0; gpu < changed->status.gpus.size(); ++gpu) {
+        if (changed->status.gpus[gpu].state == GpuState::Quarantined)
+          quarantined.insert(gpus[changed->node][gpu].uuid);
+      }
+    } else if (const auto* convicted = std::get_if<Quarantined>(&entry.event)) {
+      if (convicted->gpu) quarantined.insert(gpus[convicted->node][*convicted->gpu].uuid);
+    } else if (const auto* started = std::get_if<AttemptStarted>(&entry.event)) {
+      for (const Seat& seat : started->seats) {
+        for (const int gpu : seat.gpus) {
+          if (const std::string& uuid = gpus[seat.node][gpu].uuid; quarantined.contains(uuid))
+            world.complain(fmt::format("attempt {} starts on GPU {}, which is quarantined",
+                                       started->attempt, uuid));
+        }
+      }
+    }
   }
 }
 

@@ -14,7 +14,8 @@ void Disk::sync(std::size_t length) {
   for (; synced_ < length; ++synced_) {
     const Event& event = entries_[synced_].event;
     if (const auto* added = std::get_if<ShardAdded>(&event)) {
-      ids_.push_back(added->spec.id);
+      // A control or a census has the id of its test.
+      ids_.push_back(added->spec.role == Role::Test ? added->spec.id : "");
     } else if (const auto* started = std::get_if<AttemptStarted>(&event)) {
       attempts_[started->attempt] = started->turn.shard;
       if (started->seats.size() == 1) single_node_attempts_[started->attempt] = started->turn.shard;

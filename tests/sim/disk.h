@@ -13,6 +13,8 @@ class Disk {
 
   void append(std::vector<Entry> entries);
   void sync(std::size_t length);
+  // The log of a test that failed is synced, with all that came before it.
+  void store_failure(std::string shard) { stored_failures_.insert(std::move(shard)); }
   // Loses some of what was not synced.
   void lose_power();
   [[nodiscard]] State replay() const;

@@ -1,12 +1,14 @@
+// An agent process, which serves one session after another.
 #pragma once
 
 #include "tests/sim/world.h"
 
 namespace coord::sim {
 
-class PretendJob;
+// Their headers can't meet the coordinator's, which use some of the same names.
+class PretendLeases;
+class PretendSession;
 
-// An agent process, which does with the real Link what agent/session/session.cpp does.
 class PretendAgent {
  public:
   PretendAgent(World& world, int node, NodeInfo info);
@@ -16,25 +18,21 @@ class PretendAgent {
   ~PretendAgent();
 
   void advance();
-  [[nodiscard]] Duration next_wake() const { return std::min(wake_, cable_.down.next_arrival()); }
+  [[nodiscard]] Duration next_wake() const {
+    return std::min(wake_, world_.cables[node_].down.next_arrival());
+  }
   // It was refused, and would exit.
-  [[nodiscard]] bool has_quit() const { return rejected_; }
+  [[nodiscard]] bool has_quit() const { return has_quit_; }
 
  private:
-  void begin_session();
-  void end_session();
-  void take_input();
-  void on_packet(const Packet& packet);
-
   World& world_;
-  Cable& cable_;
+  int node_;
   NodeInfo info_;
-  JobHost host_;
-  Link link_{"", {}};
-  std::map<AttemptId, std::unique_ptr<PretendJob>> jobs_;
+  std::string name_;
+  std::unique_ptr<PretendLeases> leases_;
+  std::unique_ptr<PretendSession> session_;
   Duration wake_{};
-  bool ending_ = false;
-  bool rejected_ = false;
+  bool has_quit_ = false;
 };
 
 }  // namespace coord::sim

@@ -26,9 +26,11 @@ class Simulation {
     }
   };
 
-  void plan();
+  void plan_nodes();
+  void plan_shards();
   ShardSpec make_shard(int number);
   void strike();
+  void strike_node(int node, Duration length);
   void kill_coordinator(Duration downtime);
   void advance_coordinator();
   void advance_agent(int node);
@@ -36,7 +38,7 @@ class Simulation {
   World world_;
   Disk disk_;
   std::vector<NodeInfo> nodes_;
-  std::vector<ShardSpec> shards_;
+  Workload workload_;
   Slot<PretendCoordinator> coordinator_;
   std::deque<Slot<PretendAgent>> agents_;
   int strikes_left_ = 0;

@@ -39,8 +39,29 @@ TEST(Simulation, ASeedGivesTheSameRunEachTime) {
   EXPECT_NE(journal_of(1), journal_of(2));
 }
 
-bool is_found(Sabotage sabotage, std::string_view complaint) {
-  for (std::uint64_t seed = 1; seed <= 10 * kUsualSeeds; ++seed) {
+TEST(Simulation, TheUsualSeedsReachEachKindOfWorkAndOfFault) {
+  Strings unseen{R"("role":"discovery")",
+                 R"("role":"census")",
+                 R"("role":"control")",
+                 "shard_split",
+                 "leased to another run",
+                 "of its memory is held",
+                 "Xid 79",
+                 "no space is left",
+                 "attempt_failing",
+                 "run_resumed"};
+  for (std::uint64_t seed = 1; seed <= kUsualSeeds && !unseen.empty(); ++seed) {
+    Simulation simulation(seed);
+    simulation.run();
+    const std::string journal = journal_lines(simulation.journal());
+    std::erase_if(unseen, [&](const std::string& words) { return contains(journal, words); });
+  }
+  EXPECT_THAT(unseen, testing::IsEmpty());
+}
+
+bool is_found(Sabotage sabotage, std::string_view complaint,
+              std::uint64_t seeds = 10 * kUsualSeeds) {
+  for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
     if (contains(Simulation(seed, sabotage).run(), complaint)) return true;
   }
   return false;
@@ -51,6 +72,7 @@ TEST(Simulation, ItsChecksCanFail) {
   EXPECT_TRUE(is_found(Sabotage::KeepersIgnoreDeadlines, "runs twice at once"));
   EXPECT_TRUE(is_found(Sabotage::NoResends, "doesn't finish"));
   EXPECT_TRUE(is_found(Sabotage::DiskForgets, "is passed, but it had failed"));
+  EXPECT_TRUE(is_found(Sabotage::FailuresAreToldLate, "but it had failed", kUsualSeeds));
 }
 
 }  // namespace

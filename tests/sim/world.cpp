@@ -4,6 +4,10 @@
 
 namespace coord::sim {
 
+Strings cases_in(const ShardSpec& spec) {
+  return spec.split == 1 ? Strings{} : Strings{"f::a", "f::b", "f::c", "f::d"};
+}
+
 std::uint64_t Dice::next() {
   std::uint64_t mixed = state_ += 0x9E3779B97F4A7C15;
   mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9;
@@ -42,8 +46,12 @@ void World::transmit(Cable::Direction& direction, Envelope envelope) {
   direction.in_flight.emplace(arrival(), std::move(envelope));
 }
 
+void World::forget_gone_trees() {
+  std::erase_if(trees_, [&](const auto& tree) { return tree->gone_at() <= now; });
+}
+
 void World::start(std::shared_ptr<ProcessTree> tree) {
-  std::erase_if(trees_, [&](const auto& other) { return other->gone_at() <= now; });
+  forget_gone_trees();
   for (const std::string& gpu : tree->gpus) {
     int taken = tree->share;
     for (const auto& other : trees_) taken += contains(other->gpus, gpu) ? other->share : 0;
@@ -60,12 +68,36 @@ void World::start(std::shared_ptr<ProcessTree> tree) {
   trees_.push_back(std::move(tree));
 }
 
-Duration World::leases_free_at(int node, const std::string& agent) const {
-  Duration free_at = now;
-  for (const auto& tree : trees_) {
-    if (tree->node == node && tree->agent != agent) free_at = std::max(free_at, tree->gone_at());
+std::shared_ptr<Hold> World::hold(Hold wanted) {
+  auto held = std::make_shared<Hold>(std::move(wanted));
+  holds_.push_back(held);
+  return held;
+}
+
+Holds World::holds_on(int node) {
+  forget_gone_trees();
+  std::erase_if(holds_, [](const auto& held) { return held.expired(); });
+  Holds found;
+  for (const auto& held : holds_) {
+    if (held.lock()->node == node) found.push_back(held.lock());
   }
-  return free_at;
+  return found;
+}
+
+void World::start_rival(int node, const std::string& gpu, Duration length) {
+  for (const auto& held : holds_on(node)) {
+    if (held->lease == gpu || (held->lease == "node" && !held->is_shared)) return;
+  }
+  const std::string name = fmt::format("{:>9}", new_name());
+  const Ticket ticket{.name = name, .holder = "another run", .gpus = {gpu}};
+  start(std::make_shared<ProcessTree>(ProcessTree{
+      .gpus = {gpu},
+      .killed_at = now + length,
+      .holds = {hold({node, name, "node", true}), hold({node, name, gpu, false, ticket})}}));
+}
+
+void World::hold_memory(const std::string& gpu, Duration length) {
+  memory_held_until[gpu] = std::max(memory_held_until[gpu], now + length);
 }
 
 void World::complain(const std::string& what) {
