@@ -95,6 +95,12 @@ bool was_excused(const World& world, const Shard& shard) {
          });
 }
 
+// The cluster can spare only its bad GPU. But a control of a whole node, or one that needs several
+// GPUs, may fail on that one and convict its neighbours too.
+bool has_lost_sound_gpu(const Node& node) {
+  return node.failed_control || node.convicted.size() > 1;
+}
+
 std::string fault_in_verdict(World& world, const Disk& disk, const State& live,
                              const Shard& shard) {
   const ShardSpec& spec = shard.spec;
@@ -120,9 +126,8 @@ std::string fault_in_verdict(World& world, const Disk& disk, const State& live,
   const auto losses = std::count_if(shard.attempts.begin(), shard.attempts.end(), [](auto& one) {
     return !one.excused && one.judgement.value_or(Judgement{}).outcome == Outcome::Lost;
   });
-  const bool lacks_node = std::any_of(live.nodes.begin(), live.nodes.end(),
-                                      [](const Node& node) { return node.failed_control; });
-  return outcome == Outcome::NotRun && !is_barred && !lacks_node && losses < 3 ? "it could have run"
+  const bool lacks_room = std::any_of(live.nodes.begin(), live.nodes.end(), has_lost_sound_gpu);
+  return outcome == Outcome::NotRun && !is_barred && !lacks_room && losses < 3 ? "it could have run"
                                                                                : "";
 }
 
