@@ -1,6 +1,7 @@
-#include "agent/attempt/failure_witness.h"
+#include "agent/core/failure_witness.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace coord {
 
@@ -21,7 +22,7 @@ void FailureWitness::see(Case first, Outcome outcome) {
   if (std::exchange(has_seen_, true)) return;
   excuses_crash_ = outcome == Outcome::Crashed;
   if (outcome != Outcome::TimedOut && (first.id.empty() || excuses_crash_ || names_shortage(first)))
-    excuse_ = supplies_.check();
+    excuse_ = node_.look_for_shortage();
   if (excuse_.empty()) tell(std::move(first), outcome);
 }
 
