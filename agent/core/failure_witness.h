@@ -41,8 +41,8 @@ class FailureWitness {
   std::function<void(const Failing&)> tell_;
   bool has_seen_ = false;
   std::string excuse_;
-  bool excuses_crash_ =
-      false;  // Then the case that was running had no chance to name the shortage.
+  // The case that was running at a crash had no chance to name the shortage.
+  bool excuses_crash_ = false;
 };
 
 }  // namespace coord
