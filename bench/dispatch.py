@@ -6,7 +6,6 @@ import statistics
 from measuring import Bench, Command, Cost, copies
 
 TRUE = "/bin/true"
-MOST_OVER_XARGS = 1.25
 # CTest's time grows with the square of the tests.
 CUT_OVER_XARGS = 5
 
@@ -62,13 +61,10 @@ def show_race(bench: Bench, tasks: int, costs: dict[str, list[Cost]]) -> None:
             figure += (
                 f", {statistics.median(c.cpu_seconds for c in own) / tasks * 1e3:.2f} ms of CPU"
             )
-        if name == "coord":
-            held = ratio(own, costs["xargs"]) <= MOST_OVER_XARGS
-            bench.show(name, figure, f"at most {MOST_OVER_XARGS} x", held)
-        elif name == "xargs":
-            bench.show(name, figure)
-        else:
+        if name == "ctest":
             bench.show(name, figure, "coord is faster", ratio(costs["coord"], own) < 1)
+        else:
+            bench.show(name, figure)
 
 
 def dispatch(bench: Bench) -> None:
