@@ -109,7 +109,8 @@ void PretendAttempt::end_test() {
   const bool is_test = spec.role == Role::Test;
   const bool is_on_bad_gpu = std::any_of(blueprint_.gpus.begin(), blueprint_.gpus.end(),
                                          [&](const auto& gpu) { return world_.is_broken(gpu); });
-  const bool is_hindered = is_on_bad_gpu || world_.is_disk_full(host_.node);
+  if (world_.is_disk_full(host_.node)) complaint_ = "No space left on device";
+  const bool is_hindered = is_on_bad_gpu || !complaint_.empty();
   const bool passed =
       !is_hindered && (!is_test || spec.item != kUnsteady || world_.dice.percent(50));
   passed_ = passed;
@@ -156,7 +157,8 @@ Account PretendAttempt::account() const {
   Account account{*passed_ ? Outcome::Passed : Outcome::Failed};
   CaseOutcome outcome = *passed_ ? CaseOutcome::Passed : CaseOutcome::Failed;
   if (assignment_.spec.role == Role::Census) outcome = CaseOutcome::NotRun;
-  for (std::string& id : own_cases()) account.cases.push_back({std::move(id), outcome});
+  for (std::string& id : own_cases())
+    account.cases.push_back({.id = std::move(id), .outcome = outcome, .message = complaint_});
   return account;
 }
 
