@@ -15,3 +15,7 @@ pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 # RE2's flags name an older standard, which would override ours.
 set_target_properties(PkgConfig::re2 PROPERTIES INTERFACE_COMPILE_OPTIONS "")
+# ZeroMQ's flags name the folders of its own dependencies, which its header doesn't need. CMake reads
+# them differently the second time that it configures, and would then compile everything again.
+set_target_properties(PkgConfig::zmq PROPERTIES
+  INTERFACE_COMPILE_OPTIONS "" INTERFACE_INCLUDE_DIRECTORIES "${zmq_INCLUDEDIR}")
