@@ -14,7 +14,7 @@ namespace coord {
 namespace {
 
 Coordinator busy_coordinator() {
-  Coordinator core({});
+  Coordinator core(RunStarted{});
   for (int node = 0; node < 2; ++node)
     core.node_joined({.cpus = 4, .inventory = {.gpus = std::vector<Gpu>(2)}});
   core.set_roster(Roster::Final);

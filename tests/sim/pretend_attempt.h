@@ -71,7 +71,7 @@ class PretendAttempt final : private Harness, private Executor {
   Stage stage_ = Stage::Main;
   Duration stage_ends_at_ = kNever;
   std::optional<bool> passed_;  // Once the test has ended by itself.
-  std::string complaint_;  // What its cases say when they fail.
+  std::string complaint_;       // What its cases say when they fail.
   bool is_judged_ = false;
   AttemptMachine machine_;
 };
