@@ -22,6 +22,10 @@ coord_program(coord-mpi launchers/mpi_main.cpp agent_process)
 add_dependencies(coord-agent coord-inspect)
 add_subdirectory(containers)
 add_subdirectory(launchers)
+coord_optimise(-O1 agent_attempt agent_core agent_frameworks agent_gpu agent_leases agent_session
+  agent_workspace)
+coord_optimise(-Og agent_cli agent_containers agent_coverage agent_doctor agent_hangs agent_launchers
+  agent_metrics agent_preload)
 
 # Each use has a folder of its own, since the folder goes on a test's PYTHONPATH.
 foreach(script frameworks/coord_pytest.py frameworks/coord_wire.py preload/coord_preload.py

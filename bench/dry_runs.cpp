@@ -66,7 +66,8 @@ int main(int argc, char** argv) {
   std::vector<ShardSpec> shards;
   double seconds = 0;
   for (int gpus = 0; std::cin >> seconds >> gpus;) {
-    shards.push_back({.id = std::to_string(shards.size()), .framework = Framework::Pytest});
+    shards.push_back({.id = std::to_string(shards.size())});
+    shards.back().framework = Framework::Pytest;
     shards.back().demand.gpus = gpus;
     shards.back().estimate = from_seconds(seconds);
   }

@@ -17,6 +17,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Werror=switch -Wno-missing-field-ini
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these inside std::string and std::optional (GCC bugs 105329 and 80635).
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # By default GCC collects its garbage from 128 MiB on, which takes a sixth of its time.
+  add_compile_options(--param=ggc-min-heapsize=786432)
 endif()
 if(COORD_WERROR)
   add_compile_options(-Werror)
@@ -42,11 +44,20 @@ function(coord_library name folder)
   endif()
 endfunction()
 
+# Less than -O2, for the build's sake: -O1 takes four fifths of the time, and suits code that mostly
+# waits for the kernel; -Og takes half, and suits code that seldom runs.
+function(coord_optimise level)
+  foreach(target ${ARGN})
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${level}>)
+  endforeach()
+endfunction()
+
 function(coord_program name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${COORD_BIN_DIR})
   target_precompile_headers(${name} REUSE_FROM coord_base)
+  coord_optimise(-O1 ${name})
   # RPATH, unlike RUNPATH, also finds the libraries' own libraries in a copy of the folder. But it
   # overrides LD_LIBRARY_PATH, by which a site chooses the probe's MPI and CUDA.
   if(NOT name MATCHES "^coord-probe")

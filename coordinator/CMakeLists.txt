@@ -17,6 +17,9 @@ coord_library(coord_init init coord_manifest)
 coord_library(coord_run run coord_plan coord_history coord_nodes coord_coverage coord_console)
 coord_library(coord_cli cli coord_run coord_init coord_repro CLI11::CLI11)
 coord_program(coord cli/main.cpp coord_cli)
+coord_optimise(-O1 coord_console coord_coverage coord_history coord_manifest coord_metrics coord_plan
+  coord_run coord_workspace)
+coord_optimise(-Og coord_cli coord_init coord_repro)
 
 # What coord says about itself, laid out as under a prefix's share/.
 if(NOT COORD_FUZZ)

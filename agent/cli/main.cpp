@@ -2,14 +2,13 @@
 
 #include <cstdio>
 
-#include "agent/cli/serve.h"
+#include "agent/cli/commands.h"
 #include "agent/doctor/cuda.h"
 #include "agent/doctor/doctor.h"
 #include "agent/gpu/inventory.h"
 #include "common/base/overloaded.h"
 #include "common/model/run_rules.h"
 #include "common/os/agent_files.h"
-#include "common/os/init.h"
 #include "common/os/process.h"
 
 namespace coord {

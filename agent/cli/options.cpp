@@ -1,4 +1,4 @@
-#include "agent/cli/options.h"
+#include "agent/cli/commands.h"
 
 #include <CLI/CLI.hpp>
 

@@ -1,4 +1,4 @@
-#include "agent/cli/serve.h"
+#include "agent/cli/commands.h"
 
 #include <fcntl.h>
 #include <spdlog/sinks/stdout_sinks.h>

@@ -69,6 +69,7 @@ std::optional<Launch> NativeCoverage::harvest() {
         counters.files.emplace_back(folder, name);
       } else if (!coverage_.allow_killed) {
         gaps_.emplace_back("a process ended without saving its counters");
+        was_killed_ = true;
       }
     }
   }
@@ -108,6 +109,7 @@ Result<Launch> NativeCoverage::launch_for(Counters counters) const {
 
 Result<> NativeCoverage::gather(CoveragePart& part) const {
   part.gaps.insert(part.gaps.end(), gaps_.begin(), gaps_.end());
+  part.was_killed |= was_killed_;
   if (launched_) COORD_TRY(*launched_);
   // An attempt that is stopped may skip or cut the harvest, through no fault of the tool's.
   const auto errors = read_file(file("errors"), 64 << 20);

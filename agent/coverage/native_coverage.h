@@ -32,6 +32,7 @@ class NativeCoverage {
   const CounterTool& tool_;
   std::vector<int> ranks_;
   Strings gaps_;
+  bool was_killed_ = false;
   std::optional<Result<Launch>> launched_;
 };
 

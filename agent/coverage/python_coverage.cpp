@@ -81,8 +81,9 @@ Result<> PythonCoverage::gather_rank(int rank, CoveragePart& part) const {
     if (name.starts_with("gap.")) {
       part.gaps.push_back(note_in(name));
     } else if (name.starts_with("unsaved.")) {
-      if (!coverage_.allow_killed)
-        part.gaps.push_back("a process ended without saving its data: " + quote(note_in(name)));
+      if (coverage_.allow_killed) continue;
+      part.gaps.push_back("a process ended without saving its data: " + quote(note_in(name)));
+      part.was_killed = true;
     } else if (const auto stored =
                    read_file(folder / name, kMaxCoverageBytes).and_then(parse_python_data)) {
       add(*stored, part);

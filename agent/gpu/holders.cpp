@@ -1,4 +1,4 @@
-#include "agent/gpu/holders.h"
+#include "agent/gpu/inventory.h"
 
 #include <pwd.h>
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/model/gpu_sample.h"
 #include "common/model/node.h"
 
 namespace coord {
@@ -16,5 +17,8 @@ GpuInventory pretend_gpus(int count, const std::string& node_name);
 // The output of `coord gpus`. They look at the GPUs for their states, and block.
 std::string inventory_as_text(const GpuInventory& inventory);
 std::string inventory_as_json(const GpuInventory& inventory);
+
+// "pid 4242 (python3, user alice), pid 77": only the pid where /proc doesn't know it.
+std::string describe_holders(const std::vector<GpuProcess>& processes);
 
 }  // namespace coord

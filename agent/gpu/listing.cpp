@@ -1,7 +1,6 @@
 // The output of `coord gpus`.
 #include <algorithm>
 
-#include "agent/gpu/holders.h"
 #include "agent/gpu/inventory.h"
 #include "agent/gpu/monitor.h"
 #include "common/base/json_layout.h"

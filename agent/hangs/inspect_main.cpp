@@ -8,8 +8,8 @@
 
 #include "agent/hangs/inspection.h"
 #include "agent/hangs/native_stacks.h"
-#include "agent/hangs/python_stacks.h"
 #include "agent/hangs/rank_census.h"
+#include "agent/hangs/stacks.h"
 #include "common/os/process.h"
 
 namespace coord {

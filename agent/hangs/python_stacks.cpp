@@ -1,4 +1,4 @@
-#include "agent/hangs/python_stacks.h"
+#include "agent/hangs/stacks.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/hangs/suspects.h"
+#include "common/base/duration.h"
 
 namespace coord {
 
@@ -30,5 +31,9 @@ std::string source_line(const StackFrame& frame, const Suspect& process);
 // innermost frames that aren't a library's. Paths under `root` become relative.
 std::string stacks_text(const std::vector<ThreadStack>& threads, const Suspect& process,
                         const fs::path& root);
+
+// Empty if the process isn't Python. The error says why one that is can't tell its stacks.
+// Forked processes answer through one file, so ask one process at a time.
+Result<std::vector<ThreadStack>> python_stacks(const Suspect& process, Duration limit);
 
 }  // namespace coord

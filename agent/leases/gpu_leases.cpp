@@ -1,6 +1,6 @@
 #include "agent/leases/gpu_leases.h"
 
-#include "agent/gpu/holders.h"
+#include "agent/gpu/inventory.h"
 #include "agent/process/tree.h"
 #include "common/os/process.h"
 

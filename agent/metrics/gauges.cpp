@@ -1,6 +1,5 @@
 #include "agent/metrics/gauges.h"
 
-#include "agent/metrics/metrics_input.h"
 #include "common/os/files.h"
 
 namespace coord {

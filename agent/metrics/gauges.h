@@ -2,6 +2,9 @@
 #pragma once
 
 #include <map>
+#include <string>
+#include <string_view>
+#include "common/base/result.h"
 
 #include "agent/metrics/last_match.h"
 #include "agent/process/attempt_context.h"
@@ -27,5 +30,9 @@ class Gauges {
   const AttemptContext& context_;
   std::vector<Gauge> gauges_;
 };
+
+// Each member as text. Takes the bare NaN and Infinity that Python writes, so that they fail by
+// name.
+Result<std::map<std::string, std::string>> parse_metrics_input(std::string_view text);
 
 }  // namespace coord

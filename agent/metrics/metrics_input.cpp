@@ -1,4 +1,4 @@
-#include "agent/metrics/metrics_input.h"
+#include "agent/metrics/gauges.h"
 
 #include "common/base/json.h"
 

@@ -32,6 +32,7 @@ endif()
 # None of coord's libraries, so that the probe needs little in a container.
 add_library(agent_probe STATIC collective.cpp measure.cpp options.cpp world.cpp)
 set_target_properties(agent_probe PROPERTIES UNITY_BUILD ${COORD_UNITY})
+coord_optimise(-O1 agent_probe)
 target_include_directories(agent_probe PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(agent_probe PUBLIC MPI::MPI_CXX fmt::fmt tl::expected PRIVATE CLI11::CLI11)
 coord_program(coord-probe "main.cpp;mpi_backend.cpp" agent_probe)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 
@@ -26,5 +27,9 @@ class Backend {
   virtual Result<> fetch() = 0;
   virtual Result<> close() = 0;
 };
+
+std::unique_ptr<Backend> make_mpi_backend();
+
+std::unique_ptr<Backend> make_nccl_backend();
 
 }  // namespace coord::probe

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <filesystem>
 
+#include "agent/probe/backend.h"
 #include "agent/probe/measure.h"
-#include "agent/probe/mpi_backend.h"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "agent/probe/mpi_backend.h"
+#include "agent/probe/backend.h"
 
 #include <mpi.h>
 

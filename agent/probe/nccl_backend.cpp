@@ -1,4 +1,4 @@
-#include "agent/probe/nccl_backend.h"
+#include "agent/probe/backend.h"
 
 #include <cuda_runtime_api.h>
 #include <mpi.h>

@@ -1,6 +1,6 @@
 // coord-probe-nccl: what `coord-probe --backend nccl` turns into. Only this links CUDA and NCCL.
+#include "agent/probe/backend.h"
 #include "agent/probe/measure.h"
-#include "agent/probe/nccl_backend.h"
 
 int main(int argc, char** argv) {
   using namespace coord::probe;

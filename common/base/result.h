@@ -8,9 +8,13 @@
 namespace coord {
 
 // A failure of the outside world, in words meant for the user.
+// Code decides by `number` and `code`, and never by the words.
 struct Error {
+  enum class Code { Other, Locked, Damaged, FoundNothing };
+
   std::string message;
   int number = 0;  // errno, where a system call failed.
+  Code code = Code::Other;
 };
 
 template <class T = void>

@@ -24,15 +24,18 @@ struct StoredPart {
   bool relative_paths = false;
   std::string lcov;
   Strings gaps;
+  bool was_killed = false;
 
-  COORD_FIELDS(version, files, has_lines_only, relative_paths, lcov, gaps)
+  COORD_FIELDS(version, files, has_lines_only, relative_paths, lcov, gaps, was_killed)
 };
 
 }  // namespace
 
 std::string CoveragePart::to_text() const {
-  StoredPart stored{
-      .has_lines_only = python.has_lines_only, .relative_paths = relative_paths, .gaps = gaps};
+  StoredPart stored{.has_lines_only = python.has_lines_only,
+                    .relative_paths = relative_paths,
+                    .gaps = gaps,
+                    .was_killed = was_killed};
   if (!sources.files().empty()) stored.lcov = lcov_text(sources);
   for (const auto& [path, file] : python.files) {
     Trace all;
@@ -49,7 +52,8 @@ Result<CoveragePart> CoveragePart::from_text(std::string_view text) {
   if (stored->version != StoredPart{}.version) return fail("its version is {}", stored->version);
   CoveragePart part{.python = {.has_lines_only = stored->has_lines_only},
                     .relative_paths = stored->relative_paths,
-                    .gaps = std::move(stored->gaps)};
+                    .gaps = std::move(stored->gaps),
+                    .was_killed = stored->was_killed};
   for (auto& [path, file] : stored->files) {
     Trace trace{.arcs = std::move(file.arcs)};
     std::sort(trace.arcs.begin(), trace.arcs.end());

@@ -14,7 +14,8 @@ struct CoveragePart {
   bool relative_paths = false;  // The project's configuration has `relative_files`.
   // From gcov or llvm, and from an Analysis of any tool.
   SourceCoverage sources;
-  Strings gaps;  // Why this is less than what ran.
+  Strings gaps;             // Why this is less than what ran.
+  bool was_killed = false;  // One of them is a process that ended without saving.
 
   [[nodiscard]] std::string to_text() const;
   static Result<CoveragePart> from_text(std::string_view text);

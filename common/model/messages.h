@@ -153,14 +153,6 @@ using Message = std::variant<Hello, Welcome, Reject, Join, Leave, Farewell, Assi
                              ArtifactSizes, ArtifactRoom>;
 
 // The attempt that a message is about, or 0.
-inline AttemptId attempt_of(const Message& message) {
-  return std::visit(
-      [](const auto& held) -> AttemptId {
-        if constexpr (requires { held.attempt; }) return held.attempt;
-        if constexpr (requires { held.assignment; }) return held.assignment.attempt;
-        return 0;
-      },
-      message);
-}
+AttemptId attempt_of(const Message& message);
 
 }  // namespace coord

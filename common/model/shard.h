@@ -111,60 +111,89 @@ struct OutputRules {
   COORD_FIELDS(required, forbidden)
 };
 
-struct ShardSpec {
+// A ShardSpec has the parts below. A task takes some of its test's whole and leaves out others, so
+// a new member is right for tasks once it is in the right part.
+
+// Where a process finds itself.
+struct ShardContext {
+  std::string python = "python3";
+  NodeText cwd;  // Relative to the root, or absolute.
+  std::map<std::string, NodeText> env;
+  Strings ports;
+  std::optional<ContainerSpec> container;
+  bool gpus_by_uuid = false;
+};
+
+// The process that runs.
+struct ShardWork {
+  Framework framework = Framework::Command;
+  Command run;  // `run`; for a Discovery, `list`.
+  std::vector<NodeText> args;
+  // pytest's paths for a Discovery, or CTest's build folder. Relative to the root, or absolute.
+  Strings targets;
+  std::string detail;  // FoundItem::detail, which only its framework reads.
+  Duration timeout = std::chrono::minutes(10);
+  std::optional<Duration> idle_timeout;
+  Strings preload;
+};
+
+// The processes around that one.
+struct ShardStages {
+  Command before;
+  Command after;
+  Launcher launcher = Launcher::None;
+  int ranks_per_node = 1;  // 0: one for each GPU that it gets.
+  std::vector<NodeText> launcher_args;
+  Command workers;  // With PerNode: what all nodes but the first run.
+};
+
+// What is measured and kept, and what a pass needs.
+struct ShardChecks {
+  std::optional<CoverageSpec> coverage;
+  std::map<std::string, MetricSpec> metrics;
+  std::map<std::string, std::string> matrix;  // Its values, only where it has metrics.
+  LogRules logs;
+  OutputRules expect;
+  RetryRules retry;
+};
+
+// When it runs.
+struct ShardOrder {
+  std::optional<Duration> estimate;
+  Forecast forecast;  // Nodes don't get it.
+  // Suites that end first. A Test runs only if they passed; a Discovery or Expansion runs anyway.
+  Strings needs;
+  // Ids of shards in the same batch that end first, and of those that must also pass.
+  Strings waits_for;
+  Strings depends_on;
+};
+
+// What only coord's own tasks have.
+struct TaskDetails {
+  bool find_markers = false;  // For a Discovery.
+  // For a Discovery or an Expansion: its shards depend on the nodes, so it waits for them.
+  bool awaits_nodes = false;
+  std::string task_name;  // For a Control: its log folder, since `id` is the test's.
+};
+
+struct ShardSpec : ShardContext, ShardWork, ShardStages, ShardChecks, ShardOrder, TaskDetails {
   std::string id;  // For a Discovery or an Expansion: the id without an item.
   std::string suite;
   // A file, relative to the root or absolute, or the name of a listed item. May be empty.
   std::string item;
   bool item_is_file = false;
   Role role = Role::Test;
-
-  Framework framework = Framework::Command;
-  Command run;  // `run`; for a Discovery, `list`.
-  std::string python = "python3";
-  std::vector<NodeText> args;
-  // For a Discovery: pytest's paths or CTest's build folder, relative to the root or absolute.
-  Strings targets;
-  bool find_markers = false;
-  std::string detail;  // FoundItem::detail, handed back to the framework.
-
-  NodeText cwd;  // Relative to the root, or absolute.
-  std::map<std::string, NodeText> env;
-  Strings ports;
-  Command before;
-  Command after;
-  Duration timeout = std::chrono::minutes(10);
-  Launcher launcher = Launcher::None;
-  int ranks_per_node = 1;  // 0: one for each GPU that it gets.
-  std::vector<NodeText> launcher_args;
-  Command workers;  // With PerNode: what all nodes but the first run.
-  std::optional<ContainerSpec> container;
-  std::optional<Duration> idle_timeout;
-  bool gpus_by_uuid = false;
-  // For a Discovery or an Expansion: its shards depend on the nodes, so it waits for them.
-  bool awaits_nodes = false;
-  std::string task_name;  // For a Control: its log folder, since `id` is the test's.
-  std::optional<CoverageSpec> coverage;
-  std::map<std::string, MetricSpec> metrics;
-  std::map<std::string, std::string> matrix;  // Its values, only where it has metrics.
-  LogRules logs;
-  OutputRules expect;
-
-  Demand demand;
-  RetryRules retry;
-  std::optional<Duration> estimate;
-  Forecast forecast;  // Nodes don't get it.
-  int split = 1;      // The most parts, or kSplitAuto.
-  Strings preload;
-  // Suites that end first. A Test runs only if they passed; a Discovery or Expansion runs anyway.
-  Strings needs;
-  // Ids of shards in the same batch that end first, and of those that must also pass.
-  Strings waits_for;
-  Strings depends_on;
   Strings tags;
   std::string skip;           // Why it is left out. Empty: it runs.
   bool skips_itself = false;  // `skip` is the framework's word, so its suite may count as empty.
   bool soft_fail = false;
+  Demand demand;
+  int split = 1;  // The most parts, or kSplitAuto.
+
+  template <class Part>
+  Part& part() {
+    return *this;
+  }
 
   COORD_FIELDS(id, suite, item, item_is_file, role, framework, run, python, args, targets,
                find_markers, detail, cwd, env, ports, before, after, timeout, launcher,

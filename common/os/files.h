@@ -1,6 +1,7 @@
 // Files and folders. Every error names its path.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <string_view>
@@ -67,5 +68,8 @@ class TempFolder {
  private:
   fs::path path_;
 };
+
+// Keeps a cache folder bounded.
+void remove_files_older_than(const fs::path& folder, std::chrono::days age);
 
 }  // namespace coord

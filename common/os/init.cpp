@@ -1,4 +1,4 @@
-#include "common/os/init.h"
+#include "common/os/process.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

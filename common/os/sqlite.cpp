@@ -30,6 +30,17 @@ void bind(sqlite3_stmt* statement, int place, const Database::Value& value) {
       value);
 }
 
+Error::Code code_of(int status) {
+  switch (status) {
+    case SQLITE_BUSY: return Error::Code::Locked;
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+    case SQLITE_ERROR:  // Our statements are sound, so a table or a column is missing.
+      return Error::Code::Damaged;
+    default: return Error::Code::Other;
+  }
+}
+
 }  // namespace
 
 std::int64_t Database::Row::number(int column) const {
@@ -86,10 +97,6 @@ void Database::wait_for_locks(std::function<bool()> goes_on) {
   sqlite3_busy_handler(handle_.get(), on_busy, goes_on_.get());
 }
 
-bool Database::is_locked(const Error& error) {
-  return error.message.ends_with(sqlite3_errstr(SQLITE_BUSY));
-}
-
 Result<> Database::execute(const char* statements) {
   if (sqlite3_exec(handle_.get(), statements, nullptr, nullptr, nullptr) != SQLITE_OK) {
     return last_error();
@@ -119,7 +126,8 @@ Result<> Database::select(const char* statement, const std::function<void(Row)>&
 }
 
 tl::unexpected<Error> Database::last_error() const {
-  return fail("{}{}", error_prefix_, one_line(sqlite3_errmsg(handle_.get())));
+  return fail(Error{.message = error_prefix_ + one_line(sqlite3_errmsg(handle_.get())),
+                    .code = code_of(sqlite3_errcode(handle_.get()))});
 }
 
 }  // namespace coord

@@ -37,8 +37,6 @@ class Database {
 
   // While another process has a lock, `goes_on` is asked again and again whether to wait for it.
   void wait_for_locks(std::function<bool()> goes_on);
-  // Whether that is why a call failed.
-  static bool is_locked(const Error& error);
 
   Result<> execute(const char* statements);
   // Runs one statement for each list of values.

@@ -1,4 +1,4 @@
-#include "common/os/stale_files.h"
+#include "common/os/files.h"
 
 #include <unistd.h>
 

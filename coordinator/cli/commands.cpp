@@ -15,7 +15,8 @@
 #include "coordinator/console/plan_text.h"
 #include "coordinator/core/dry_run.h"
 #include "coordinator/report/result_files.h"
-#include "coordinator/run/run_loop.h"
+#include "coordinator/run/shard_search.h"
+#include "coordinator/run/test_run.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/workspace/git.h"
@@ -99,42 +100,45 @@ RunStarted describe_run(const RunCommand& command, const Planner& planner) {
           std::move(request)};
 }
 
-Result<RunLoop::Parts> prepare(const RunCommand& command, const std::shared_ptr<Planner>& planner) {
-  return RunLoop::prepare(command.settings(), planner, [&] {
+Result<EventLoop::Parts> prepare(const RunCommand& command,
+                                 const std::shared_ptr<Planner>& planner) {
+  return EventLoop::prepare(command.settings(), planner, [&] {
     return command.out ? RunDirectory::create_at(*command.out)
                        : RunDirectory::create_default(planner->rules().root);
   });
 }
 
-struct Discovered {
-  int exit_code = kUsageExitCode;
+struct Discovered : FoundShards {
   std::shared_ptr<Planner> planner;  // Null if there is nothing to show.
-  std::vector<ShardSpec> shards;
-  std::vector<NodeInfo> nodes;
 };
 
-// Finds the shards as a run would, and runs no test.
-Discovered discover(RunCommand& command, RunLoop::Purpose purpose) {
+// A prediction also needs the history, and all of the nodes.
+Discovered discover(RunCommand& command, bool predicts) {
   command.what.plan.runs_no_test = true;
   auto plan = start_plan(command.what);
-  if (!plan) return {};
+  if (!plan) return {{kUsageExitCode}};
   const auto scratch = TempFolder::create_short();
-  if (!scratch) return {refuse(scratch.error())};
+  if (!scratch) return {{refuse(scratch.error())}};
   command.out = scratch->path();
   auto parts = prepare(command, plan->planner);
-  if (!parts) return {refuse(parts.error())};
-  if (purpose == RunLoop::Purpose::Plan) plan->first.shards.push_back(RunLoop::roll_call());
-  RunLoop loop(command.settings(), purpose, Coordinator(describe_run(command, *plan->planner)),
-               std::move(*parts));
-  const int code = loop.run(std::move(plan->first));
-  if (code > 128) return {code};
-  return {code, plan->planner, loop.take_listed(), loop.take_nodes()};
+  if (!parts) return {{refuse(parts.error())}};
+  Coordinator core(describe_run(command, *plan->planner));
+  History history;
+  if (predicts) {
+    core.await_nodes();
+    const RunStarted& run = core.state().run;
+    history = History::load(run.request.history, run.rules.root, /*may_repair=*/false);
+  }
+  FoundShards found =
+      find_shards(std::move(core), std::move(*parts), std::move(history), std::move(plan->first));
+  const bool was_cancelled = found.exit_code > 128;
+  return {std::move(found), was_cancelled ? nullptr : plan->planner};
 }
 
 // A cut list must not pass for the whole. But a reader such as `head` may leave early.
 int print_and_exit(std::string_view text, int code) {
   const Result<> written = write_all(STDOUT_FILENO, text);
-  if (written || errno == EPIPE) return code;
+  if (written || written.error().number == EPIPE) return code;
   return refuse({"can't write the output: " + written.error().message});
 }
 
@@ -158,26 +162,25 @@ int execute(RunCommand command) {
   parts->directory.mark_as_last(plan->planner->rules().root);
   if (auto removed = remove_old_outputs(plan->planner->rules()); !removed)
     return refuse(removed.error());
-  return RunLoop(command.settings(), RunLoop::Purpose::Run,
-                 Coordinator(describe_run(command, *plan->planner)), std::move(*parts))
+  return TestRun(Coordinator(describe_run(command, *plan->planner)), std::move(*parts))
       .run(std::move(plan->first));
 }
 
 int execute(PlanCommand command) {
-  Discovered found = discover(command.run, RunLoop::Purpose::Plan);
+  Discovered found = discover(command.run, /*predicts=*/true);
   if (!found.planner) return found.exit_code;
   const State predicted =
-      dry_run(describe_run(command.run, *found.planner), found.nodes, std::move(found.shards));
+      dry_run(describe_run(command.run, *found.planner), found.nodes, std::move(found.tests));
   const int code =
       found.exit_code != 0 ? found.exit_code : exit_code(predicted, run_outcome(predicted), 0);
   return print_and_exit(command.json ? plan_as_json(predicted) : plan_as_text(predicted), code);
 }
 
 int execute(ListCommand command) {
-  Discovered found = discover(command.discovery, RunLoop::Purpose::List);
+  Discovered found = discover(command.discovery, /*predicts=*/false);
   if (!found.planner) return found.exit_code;
   const Planner* explainer = command.discovery.what.plan.explain ? found.planner.get() : nullptr;
-  std::vector<ShardSpec>& shards = found.shards;
+  std::vector<ShardSpec>& shards = found.tests;
   std::sort(shards.begin(), shards.end(),
             [](const ShardSpec& a, const ShardSpec& b) { return a.id < b.id; });
   return print_and_exit(
@@ -187,16 +190,12 @@ int execute(ListCommand command) {
 
 int execute(CheckCommand command) {
   command.what.plan.runs_no_test = true;
+  command.what.plan.forgives_gaps = true;
   const auto plan = start_plan(command.what);
   if (!plan) return kUsageExitCode;
-  // A glob that matches nothing may name what a build has yet to make.
   const Style style = Style::for_fd(STDERR_FILENO);
-  for (const Problem& problem : plan->first.problems) {
-    std::string text = problem.text;
-    if (const std::size_t at = text.find(": error: "); at != std::string::npos)
-      text.replace(at + 2, 5, "warning");
-    fmt::print(stderr, "{}", style.problem({.text = text}));
-  }
+  for (const Problem& problem : plan->first.problems)
+    fmt::print(stderr, "{}", style.problem(problem));
   for (const std::string& text : stale_targets(*plan))
     fmt::print(stderr, "{}", style.problem({.text = text}));
   fmt::print("{} is valid: {}\n", one_line(command.what.manifest),

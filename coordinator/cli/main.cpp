@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "common/os/init.h"
 #include "common/os/process.h"
 #include "coordinator/cli/commands.h"
 

@@ -6,7 +6,7 @@
 #include "coordinator/cli/flags.h"
 #include "coordinator/report/summary.h"
 #include "coordinator/repro/local_gpus.h"
-#include "coordinator/repro/script.h"
+#include "coordinator/repro/repro.h"
 #include "coordinator/repro/terminal.h"
 #include "coordinator/workspace/git.h"
 #include "coordinator/workspace/secrets.h"

@@ -5,10 +5,10 @@
 #include "common/os/host.h"
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/foreign_files.h"
-#include "coordinator/console/status_text.h"
+#include "coordinator/console/progress_text.h"
 #include "coordinator/nodes/allocation.h"
 #include "coordinator/report/result_files.h"
-#include "coordinator/run/run_loop.h"
+#include "coordinator/run/test_run.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/workspace/git.h"
 
@@ -118,18 +118,17 @@ Result<int> resume_run(const ResumeCommand& given) {
         "--slurm-args; --slurm alone takes Slurm's defaults");
   }
   command.nodes = std::move(*nodes);
-  auto parts = RunLoop::prepare(command.settings(), planner, [&]() -> Result<RunDirectory> {
+  auto parts = EventLoop::prepare(command.settings(), planner, [&]() -> Result<RunDirectory> {
     COORD_TRY(directory->prepare_to_resume(damage));
     return std::move(*directory);
   });
   COORD_TRY(parts);
   COORD_TRY(remove_old_outputs(planner->rules()));
   const Duration hold = time_for_old_tests(*state);
-  return RunLoop(command.settings(), RunLoop::Purpose::Run,
-                 Coordinator(std::move(*state), command.nodes.node_timeout, hold,
+  return TestRun(Coordinator(std::move(*state), command.nodes.node_timeout, hold,
                              damage ? damage->failures : std::vector<ShardEnded>{}),
                  std::move(*parts))
-      .resume(std::move(first));
+      .run(std::move(first));
 }
 
 int print_or_refuse(const Result<std::string>& text) {

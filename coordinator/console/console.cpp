@@ -4,7 +4,7 @@
 
 #include "common/os/process.h"
 #include "coordinator/console/explanation.h"
-#include "coordinator/console/live_view.h"
+#include "coordinator/console/progress_text.h"
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/summary.h"
 #include "coordinator/schedule/misfit.h"

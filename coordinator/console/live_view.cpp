@@ -1,4 +1,4 @@
-#include "coordinator/console/live_view.h"
+#include "coordinator/console/progress_text.h"
 
 #include <algorithm>
 

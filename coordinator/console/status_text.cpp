@@ -1,4 +1,4 @@
-#include "coordinator/console/status_text.h"
+#include "coordinator/console/progress_text.h"
 
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/style.h"

@@ -34,6 +34,11 @@ class Coordinator {
   // Its work goes to others after `hold`, when its keepers have surely ended it.
   void node_lost(NodeIndex node, const std::string& reason, Duration hold);
   void set_roster(Roster roster);
+  // It won't settle before its nodes have joined, even without a shard.
+  void await_nodes() { awaits_nodes_ = true; }
+  [[nodiscard]] bool lacks_awaited_nodes() const {
+    return awaits_nodes_ && parts_->scheduler.roster() == Roster::Gathering;
+  }
   // "NODE" or "NODE:GPU". Returns what to tell the user.
   Result<std::string> drain(const std::string& place);
   // Passes over what doesn't concern an attempt that runs on that node.
@@ -60,7 +65,10 @@ class Coordinator {
 
   [[nodiscard]] const Estimates& estimates() const { return parts_->scheduler.estimates(); }
   // Every shard has its verdict.
-  [[nodiscard]] bool settled() const { return arrivals_.empty() && parts_->shards.all_ended(); }
+  [[nodiscard]] bool settled() const {
+    return arrivals_.empty() && parts_->shards.all_ended() &&
+           (!lacks_awaited_nodes() || state().stopping);
+  }
   // Some attempt runs, and doesn't merely queue on its node.
   [[nodiscard]] bool is_working() const { return state().running.size() > state().waiting.size(); }
   // Why each of the open shards that don't run waits.
@@ -106,6 +114,7 @@ class Coordinator {
   std::deque<Arrival> arrivals_;
   std::set<std::pair<Role, std::string>> earlier_ids_;  // Of the shards from before a `resume`.
   std::set<std::string> shortages_told_;
+  bool awaits_nodes_ = false;
   bool gave_up_on_nodes_ = false;
   bool concluding_ = false;
 };

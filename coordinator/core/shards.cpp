@@ -11,11 +11,7 @@ namespace coord {
 
 Findings with_nodes(const State& state, const ShardSpec& task, Findings findings,
                     std::size_t joined) {
-  // A node that joined again stands in the list twice.
-  std::map<std::string_view, const NodeInfo*> nodes;
-  for (std::size_t i = 0; task.awaits_nodes && i < joined; ++i)
-    nodes[state.nodes[i].info.name] = &state.nodes[i].info;
-  for (const auto& [name, node] : nodes) findings.nodes.push_back(*node);
+  if (task.awaits_nodes) findings.nodes = state.nodes_by_name(joined);
   return findings;
 }
 

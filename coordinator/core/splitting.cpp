@@ -65,17 +65,12 @@ std::size_t portions_wanted(const State& state, const Estimates& estimates, cons
 ShardSpec census_of(const ShardSpec& test) {
   ShardSpec task = test;
   task.role = Role::Census;
-  task.launcher = Launcher::None;
+  task.part<ShardStages>() = {};
+  task.part<ShardChecks>() = {};
+  task.part<ShardOrder>() = {.estimate = test.estimate};
   task.demand.nodes = 1;
   task.demand.exclusive = false;
   task.demand.on_nodes.resize(std::min<std::size_t>(task.demand.on_nodes.size(), 1));
-  task.before = task.after = task.workers = {};
-  task.needs = task.waits_for = task.depends_on = {};
-  task.coverage.reset();
-  task.forecast = {};
-  task.expect = {};
-  task.retry = {};
-  task.logs = {};
   return task;
 }
 

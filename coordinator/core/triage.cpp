@@ -16,7 +16,7 @@ std::optional<std::string> quarantine_under(const State& state, const Attempt& a
     const Node& node = state.nodes[seat.node];
     if (node.failed_control) return "node " + node.info.name + " was quarantined";
     for (const int gpu : seat.gpus) {
-      if (node.convicted.contains(gpu) && node.convicted.at(gpu).reason != kDrainedReason)
+      if (node.convicted.contains(gpu) && !node.convicted.at(gpu).is_drain)
         return "GPU " + gpu_name(node, gpu) + " was quarantined";
     }
   }

@@ -24,9 +24,9 @@ ShardSpec analysis_task(const ShardSpec& test, CoverageTool tool) {
     coverage.exclude = given.exclude;
   }
   const std::string image = test.container ? test.container->image : "";
-  task.detail =
+  task.id =
+      "coverage-" +
       short_hash(join({task.python, task.cwd.encoded(), image, to_json_text(coverage)}, "\n"), 8);
-  task.id = "coverage-" + task.detail;
   task.env = test.env;
   task.container = test.container;
   task.timeout = std::chrono::minutes(30);

@@ -1,4 +1,4 @@
-#include "coordinator/coverage/cobertura.h"
+#include "coordinator/coverage/reports.h"
 
 #include <fmt/core.h>
 

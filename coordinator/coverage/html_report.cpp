@@ -1,4 +1,4 @@
-#include "coordinator/coverage/html_report.h"
+#include "coordinator/coverage/reports.h"
 
 #include <algorithm>
 

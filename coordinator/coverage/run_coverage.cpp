@@ -7,10 +7,9 @@
 #include "coordinator/coverage/aliased_coverage.h"
 #include "coordinator/coverage/analysis.h"
 #include "coordinator/coverage/blind_spots.h"
-#include "coordinator/coverage/cobertura.h"
 #include "coordinator/coverage/counted.h"
 #include "coordinator/coverage/gate.h"
-#include "coordinator/coverage/html_report.h"
+#include "coordinator/coverage/reports.h"
 #include "coordinator/state/tally.h"
 
 namespace coord {
@@ -28,7 +27,7 @@ Problem incomplete_warning(const std::string& why) {
   return {.kind = Problem::Kind::Warning, .text = "coverage is incomplete: " + why};
 }
 
-Problem missing_data(const std::map<std::string, std::string>& gaps) {
+Problem missing_data(const std::map<std::string, std::string>& gaps, bool was_killed) {
   constexpr std::size_t kNamed = 5;
   Strings ids;
   std::string reasons;
@@ -40,7 +39,7 @@ Problem missing_data(const std::map<std::string, std::string>& gaps) {
     ids.push_back(one_line(id));
     reasons += fmt::format("\n  {}: {}", ids.back(), one_line(why));
   }
-  if (contains(reasons, "ended without saving"))
+  if (was_killed)
     reasons += "\n  hint: if a test kills it on purpose, give the suite `coverage.allow_killed`";
   return incomplete_warning("data is missing from " + join(ids, ", ") + reasons);
 }
@@ -63,7 +62,7 @@ const Shard* analysis_that_holds(const State& state, const fs::path& run_folder,
   for (const Shard& shard : state.shards) {
     if (shard.attempts.empty()) continue;
     if (is_measured(shard)) last_measured = std::max(last_measured, shard.attempts.back().id);
-    if (shard.spec.role == Role::Analysis && shard.spec.detail == group) latest = &shard;
+    if (shard.spec.role == Role::Analysis && shard.spec.id == group) latest = &shard;
   }
   const bool holds = latest != nullptr && latest->attempts.back().id > last_measured &&
                      read_analysis(run_folder, *latest, secrets);
@@ -102,6 +101,7 @@ void RunCoverage::Sums::add(const Delivery& delivery) {
                                        : "a node sent no data");
       continue;
     }
+    was_killed |= part->was_killed;
     if (!part->gaps.empty()) gaps.emplace(delivery.shard, part->gaps.front());
     if (!part->python.files.empty() && !delivery.python_group.empty()) {
       groups_with_data.insert(delivery.python_group);
@@ -120,7 +120,7 @@ std::optional<RunCoverage::Delivery> RunCoverage::take(const Shard& shard) {
     return std::nullopt;
   const auto group_for = [&](CoverageTool tool) {
     const ShardSpec task = analysis_task(shard.spec, tool);
-    return tasks_.emplace(task.detail, task).first->first;
+    return tasks_.emplace(task.id, task).first->first;
   };
   const CoverageSpec& coverage = *shard.spec.coverage;
   Delivery delivery{.shard = shard.spec.id};
@@ -258,7 +258,7 @@ RunCoverage::Conclusion RunCoverage::conclude(const State& state) {
   }
   CoverageSummary summary{gaps.empty() && lacking.empty(), totals.lines, totals.lines_hit,
                           totals.branches, totals.branches_hit};
-  if (!lacking.empty()) problems.push_back(missing_data(lacking));
+  if (!lacking.empty()) problems.push_back(missing_data(lacking, sums_->was_killed));
   for (const std::string& gap : gaps) problems.push_back(incomplete_warning(gap));
   for (const auto& [id, why] : lacking) {
     summary.missing.push_back(id);

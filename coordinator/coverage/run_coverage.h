@@ -51,6 +51,7 @@ class RunCoverage {
     SecretValues secrets;
     std::map<std::string, Executed> python;  // By group.
     bool relative_paths = false;
+    bool was_killed = false;
     SourceCoverage native;
     std::set<std::string> groups_with_data;
     std::map<std::string, std::string> gaps;  // The first of each shard.

@@ -8,10 +8,10 @@
 
 #include "common/base/hash.h"
 #include "common/os/contents.h"
+#include "common/os/files.h"
 #include "common/os/host.h"
 #include "common/os/process.h"
 #include "common/os/signals.h"
-#include "common/os/stale_files.h"
 #include "coordinator/history/history_record.h"
 #include "coordinator/state/tally.h"
 
@@ -153,13 +153,10 @@ History History::load(const std::optional<std::string>& file, const std::string&
   }
   const Result<> read = history.read();
   if (read) return history;
-  const std::string& why = read.error().message;
   history.forecasts_.clear();
-  history.warning_ = "the history can't be used, so the order may be poor: " + why;
-  if (Database::is_locked(read.error())) return history;
-  const bool is_damaged =
-      contains(why, "malformed") || contains(why, "not a database") || contains(why, "no such");
-  if (may_repair && is_damaged && history.set_aside()) {
+  history.warning_ = "the history can't be used, so the order may be poor: " + read.error().message;
+  if (read.error().code == Error::Code::Locked) return history;
+  if (may_repair && read.error().code == Error::Code::Damaged && history.set_aside()) {
     history.warning_ += fmt::format("; it is now {}.damaged", name);
   } else {
     history.file_.clear();
@@ -209,7 +206,7 @@ UnitTimes History::units_of(const ShardSpec& spec) const {
       units = units_from(spec.framework, row.bytes(0));
     });
   });
-  if (!found && Database::is_locked(found.error())) *was_locked_ = true;
+  if (!found && found.error().code == Error::Code::Locked) *was_locked_ = true;
   return units;
 }
 

@@ -30,8 +30,8 @@ std::optional<HistoryRecord::Timing> timing_of(const State& state, const Shard& 
   Duration in_cases{};
   for (const Case& one : cases) {
     in_cases = std::min(in_cases + one.time, kLongestDuration);
-    fmt::format_to(std::back_inserter(timing.cases), "{}{} {}{}", name_of(one.outcome).front(),
-                   one.time.count(), one.id, '\0');
+    timing.cases +=
+        fmt::format("{}{} {}{}", name_of(one.outcome).front(), one.time.count(), one.id, '\0');
   }
   // Each portion paid for a start-up.
   if (!shard.portions.empty() && in_cases < timing.time)

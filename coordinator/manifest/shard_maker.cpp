@@ -316,16 +316,12 @@ ShardSpec ShardMaker::task(Draft entry) const {
   task.role = Role::Discovery;
   for (Placed& target : entry.targets) task.targets.push_back(std::move(target.text));
   task.run = std::move(entry.list);
-  task.python = std::move(test.python);
   task.args = std::move(test.args);
+  task.part<ShardContext>() = std::move(test.part<ShardContext>());
   // An image that depends on the item can't be the one that finds the items.
-  if (test.container && !test.container->image.empty()) task.container = std::move(test.container);
-  task.cwd = std::move(test.cwd);
-  task.env = std::move(test.env);
-  task.ports = std::move(test.ports);
+  if (task.container && task.container->image.empty()) task.container.reset();
   for (const std::string& port : task.ports) task.env.erase(port);
   task.timeout = std::max(test.timeout, kShortestDiscovery);
-  task.gpus_by_uuid = test.gpus_by_uuid;
   task.demand.cpus = 1;
   task.demand.needs = std::move(test.demand.needs);
   task.demand.needs.real_gpu = false;  // Its shards are listed even where they are skipped.

@@ -1,5 +1,7 @@
 #include "coordinator/nodes/node_source.h"
 
+#include <algorithm>
+
 namespace coord {
 
 std::map<std::string_view, bool> losses_by_name(const State& state) {
@@ -23,9 +25,18 @@ Roster roster_of_live_agents(const State& state, const Strings& names) {
 }
 
 std::unique_ptr<NodeSource> make_node_source(const NodeOptions& options) {
-  if (!options.ssh_hosts.empty()) return ssh_nodes(options);
-  if (options.slurm) return slurm_nodes(options);
-  return options.listen.empty() ? local_nodes(options) : dialling_nodes(options);
+  struct Row {
+    bool is_chosen;
+    std::unique_ptr<NodeSource> (*make)(NodeOptions);
+  };
+  // A new source is a file and a row. The first that is chosen counts.
+  const auto sources = std::to_array<Row>({
+      {!options.ssh_hosts.empty(), ssh_nodes},
+      {options.slurm, slurm_nodes},
+      {!options.listen.empty(), dialling_nodes},
+      {true, local_nodes},
+  });
+  return std::ranges::find(sources, true, &Row::is_chosen)->make(options);
 }
 
 }  // namespace coord

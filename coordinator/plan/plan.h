@@ -32,6 +32,7 @@ struct Plan {
   std::unordered_set<const Value*> matched_overrides;
   std::deque<Source> listings;  // Kept, since the context remembers places in them.
   Claims claims;
+  bool forgives_gaps = false;
   bool keeps_settings = false;
   std::unordered_map<std::string, std::vector<Setting>> settings;
 };

@@ -21,6 +21,7 @@ struct Planner::State : manifest::Plan {
   State(const manifest::Disk& disk, PlanOptions& options)
       : Plan(disk, options.max_shards, std::move(options.selection)),
         runs_no_test(options.runs_no_test) {
+    forgives_gaps = options.forgives_gaps;
     keeps_settings = options.explain;
   }
 

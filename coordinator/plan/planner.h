@@ -17,6 +17,8 @@ struct PlanOptions {
   Selection selection;
   // For `check` and `list`, which run no test: nothing waits for `needs`.
   bool runs_no_test = false;
+  // For `check`: a glob that matches nothing may name what a build has yet to make.
+  bool forgives_gaps = false;
   bool explain = false;  // Keep what `explain` needs.
   std::size_t max_shards = manifest::kMaxShards;
 };

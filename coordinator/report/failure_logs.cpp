@@ -1,4 +1,4 @@
-#include "coordinator/report/failure_logs.h"
+#include "coordinator/report/formats.h"
 
 #include <archive.h>
 #include <archive_entry.h>

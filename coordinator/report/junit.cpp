@@ -1,4 +1,4 @@
-#include "coordinator/report/junit.h"
+#include "coordinator/report/formats.h"
 
 #include <algorithm>
 #include <pugixml.hpp>

@@ -4,14 +4,12 @@
 #include <future>
 
 #include "common/base/hash.h"
+#include "common/os/files.h"
 #include "common/os/host.h"
-#include "common/os/stale_files.h"
 #include "coordinator/report/diagnosis.h"
-#include "coordinator/report/failure_logs.h"
-#include "coordinator/report/junit.h"
+#include "coordinator/report/formats.h"
 #include "coordinator/report/metric_report.h"
 #include "coordinator/report/page.h"
-#include "coordinator/report/results_json.h"
 #include "coordinator/state/tally.h"
 
 namespace coord {
@@ -52,12 +50,52 @@ Result<> copy_out(const fs::path& from, const fs::path& root, const std::string&
   });
 }
 
+struct ReportFormat {
+  Result<> (*write)(const State&, const fs::path& run_folder);
+  // The file of the run directory that `outputs` may ask for a copy of.
+  std::string_view file;
+  std::string Outputs::*copy = nullptr;
+  bool is_slow = false;  // It is written beside the others.
+  // An artifact may hold it, and not the logs that it was made from, so it is never made anew.
+  bool is_kept = false;
+};
+
+// The quick ones first: after a signal, CI soon follows with SIGKILL. The files without a writer
+// are there already.
+constexpr auto kReportFormats = std::to_array<ReportFormat>({
+    {.write = write_junit, .file = kJunitFile, .copy = &Outputs::junit, .is_slow = true},
+    {.write = write_results_json},
+    {.write = write_metric_files},
+    {.file = kLcovFile, .copy = &Outputs::lcov},
+    {.file = kCoberturaFile, .copy = &Outputs::cobertura},
+    {.file = kCoverageDataFile, .copy = &Outputs::coverage_data},
+    {.write = write_diagnoses},
+    {.write = [](const State& state, const fs::path& folder) { return write_page(state, folder); },
+     .file = kReportFile},
+    {.write = write_failure_logs,
+     .file = kFailureLogsFile,
+     .copy = &Outputs::failure_logs,
+     .is_kept = true},
+});
+
+void note(std::vector<Error>& errors, const Result<>& result) {
+  if (!result) errors.push_back(result.error());
+}
+
+Result<> write_and_copy(const ReportFormat& format, const State& state, const fs::path& folder) {
+  if (format.write != nullptr) COORD_TRY(format.write(state, folder));
+  if (format.copy == nullptr) return {};
+  return copy_out(folder / format.file, state.run.rules.root, state.run.rules.outputs.*format.copy);
+}
+
 }  // namespace
 
 Result<> remove_old_outputs(const RunRules& rules) {
-  const Outputs& outputs = rules.outputs;
-  for (const std::string& name : {outputs.failed_files, outputs.failure_logs, outputs.junit,
-                                  outputs.lcov, outputs.cobertura, outputs.coverage_data}) {
+  Strings names{rules.outputs.failed_files};
+  for (const ReportFormat& format : kReportFormats) {
+    if (format.copy != nullptr) names.push_back(rules.outputs.*format.copy);
+  }
+  for (const std::string& name : names) {
     if (name.empty()) continue;
     const fs::path path = fs::path(rules.root) / name;
     if (is_folder(path))
@@ -75,36 +113,27 @@ bool wrote_failed_files(const fs::path& file, std::string_view text) {
 
 std::vector<Error> write_result_files(const State& state, const fs::path& run_folder) {
   std::vector<Error> errors;
-  const auto note = [&](const Result<>& result) {
-    if (!result) errors.push_back(result.error());
-  };
-  const fs::path root = state.run.rules.root;
-  const Outputs& outputs = state.run.rules.outputs;
-  // The quick ones first: after a signal, CI soon follows with SIGKILL.
-  std::future<Result<>> junit = std::async([&] { return write_junit(state, run_folder); });
-  note(write_results_json(state, run_folder));
-  note(junit.get());
-  note(write_metric_files(state, run_folder));
-  if (!outputs.failed_files.empty()) note(write_failed_files(state, root / outputs.failed_files));
-  note(copy_out(run_folder / kJunitFile, root, outputs.junit));
-  note(copy_out(run_folder / kLcovFile, root, outputs.lcov));
-  note(copy_out(run_folder / kCoberturaFile, root, outputs.cobertura));
-  note(copy_out(run_folder / kCoverageDataFile, root, outputs.coverage_data));
-  note(write_diagnoses(state, run_folder));
-  note(write_page(state, run_folder));
-  note(write_failure_logs(state, run_folder));
-  note(copy_out(run_folder / kFailureLogsFile, root, outputs.failure_logs));
+  const RunRules& rules = state.run.rules;
+  if (!rules.outputs.failed_files.empty())
+    note(errors, write_failed_files(state, fs::path(rules.root) / rules.outputs.failed_files));
+  std::vector<std::future<Result<>>> slow;
+  for (const ReportFormat& format : kReportFormats) {
+    const auto write = [&] { return write_and_copy(format, state, run_folder); };
+    if (format.is_slow) {
+      slow.push_back(std::async(write));
+    } else {
+      note(errors, write());
+    }
+  }
+  for (std::future<Result<>>& one : slow) note(errors, one.get());
   return errors;
 }
 
 std::vector<Error> rewrite_result_files(State state, const fs::path& run_folder) {
   std::vector<Error> errors;
-  const auto note = [&](const Result<>& result) {
-    if (!result) errors.push_back(result.error());
-  };
   state.run.options.metrics.save_baseline.clear();
-  note(write_diagnoses(state, run_folder));
-  note(write_page(state, run_folder, {.reading_time = kAmpleReadingTime}));
+  // The page says by itself that a run broke off.
+  note(errors, write_page(state, run_folder, {.reading_time = kAmpleReadingTime}));
   if (!state.ended) {
     // JUnit has only cases to say it with.
     if (std::all_of(state.shards.begin(), state.shards.end(), [](const Shard& shard) {
@@ -114,11 +143,11 @@ std::vector<Error> rewrite_result_files(State state, const fs::path& run_folder)
     }
     state.problems.push_back({Problem::Kind::Incomplete, "", "the run broke off"});
   }
-  note(write_results_json(state, run_folder));
-  note(write_junit(state, run_folder));
-  note(write_metric_files(state, run_folder));
-  // An artifact may hold the archive, and not the logs that it was made from.
-  if (!path_exists(run_folder / kFailureLogsFile)) note(write_failure_logs(state, run_folder));
+  for (const ReportFormat& format : kReportFormats) {
+    const bool is_there =
+        format.file == kReportFile || (format.is_kept && path_exists(run_folder / format.file));
+    if (format.write != nullptr && !is_there) note(errors, format.write(state, run_folder));
+  }
   return errors;
 }
 

@@ -1,4 +1,4 @@
-#include "coordinator/report/results_json.h"
+#include "coordinator/report/formats.h"
 
 #include <set>
 
@@ -7,7 +7,6 @@
 #include "common/os/buffered_file.h"
 #include "coordinator/report/coverage_text.h"
 #include "coordinator/report/efficiency_text.h"
-#include "coordinator/report/shard_json.h"
 #include "coordinator/state/tally.h"
 
 namespace coord {

@@ -1,4 +1,4 @@
-#include "coordinator/report/shard_json.h"
+#include "coordinator/report/formats.h"
 
 #include "common/base/json_writer.h"
 #include "coordinator/report/evidence.h"

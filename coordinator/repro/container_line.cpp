@@ -1,4 +1,4 @@
-#include "coordinator/repro/container_line.h"
+#include "coordinator/repro/repro.h"
 
 #include "common/base/result.h"
 #include "common/launch/engine_flags.h"

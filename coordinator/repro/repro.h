@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+#include "common/base/result.h"
 
 #include "common/model/run_rules.h"
 
@@ -20,5 +21,12 @@ struct Repro {
   std::vector<int> ports;  // For `ports`, and then MASTER_PORT.
   Strings notes;           // What will differ from the run.
 };
+
+// A POSIX shell script that does what an agent did for the shard, and exits as the test does. It
+// names secrets, and takes their values from its environment. `arguments` go to the test.
+Result<std::string> repro_script(const Repro& repro, const Strings& arguments);
+
+// Shell that runs `script` in the shard's container, with the flags that an agent gives the engine.
+std::string container_line(const Repro& repro, const std::string& script);
 
 }  // namespace coord

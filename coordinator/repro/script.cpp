@@ -1,4 +1,4 @@
-#include "coordinator/repro/script.h"
+#include "coordinator/repro/repro.h"
 
 #include <algorithm>
 
@@ -7,7 +7,6 @@
 #include "common/launch/gpu_vendors.h"
 #include "common/model/batch_variables.h"
 #include "common/os/files.h"
-#include "coordinator/repro/container_line.h"
 #include "coordinator/repro/shell_text.h"
 
 namespace coord {

@@ -17,6 +17,7 @@ class Applier {
   Result<> operator()(const RunResumed& event) {
     state_.ended.reset();
     state_.stopping.reset();
+    state_.is_resumed = true;
     state_.resumed_at = state_.now;
     state_.run.request.node_timeout = std::max(state_.run.request.node_timeout, event.node_timeout);
     state_.problems.resize(state_.problems.size() - std::exchange(state_.conclusions, 0));
@@ -88,7 +89,7 @@ class Applier {
       if (index != event.node && state_.latest_of(index) != event.node) continue;
       Node& node = state_.nodes[index];
       if (event.gpu) {
-        node.convicted[*event.gpu] = {GpuState::Quarantined, event.evidence};
+        node.convicted[*event.gpu] = {{GpuState::Quarantined, event.evidence}};
       } else if (!node.failed_control) {
         node.quarantined = event.evidence;
         node.failed_control = !event.only_refuses;
@@ -240,17 +241,20 @@ class Applier {
       if (earlier.gpu_status(old).state != GpuState::Quarantined || !card.fault.empty()) continue;
       for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
         if (node.info.inventory.gpus[gpu].uuid == card.uuid)
-          node.convicted.emplace(gpu, earlier.gpu_status(old));
+          node.convicted.emplace(gpu, earlier.convicted.contains(old)
+                                          ? earlier.convicted.at(old)
+                                          : Conviction{earlier.gpu_status(old)});
       }
     }
   }
 
   static void drain(Node& node, const Drained& drained) {
+    constexpr const char* kReason = "taken out by `coord drain`";
     if (node.info.name != drained.node) return;
-    if (drained.gpu.empty() && !node.quarantined) node.quarantined = kDrainedReason;
+    if (drained.gpu.empty() && !node.quarantined) node.quarantined = kReason;
     for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
       if (!drained.gpu.empty() && node.info.inventory.gpus[gpu].id == drained.gpu)
-        node.convicted.emplace(gpu, GpuStatus{GpuState::Quarantined, std::string(kDrainedReason)});
+        node.convicted.emplace(gpu, Conviction{{GpuState::Quarantined, kReason}, true});
     }
   }
 
@@ -312,7 +316,7 @@ class Applier {
 
 const GpuStatus& Node::gpu_status(int gpu) const {
   const auto found = convicted.find(gpu);
-  return found != convicted.end() ? found->second : status.gpus[gpu];
+  return found != convicted.end() ? found->second.status : status.gpus[gpu];
 }
 
 const Attempt* Shard::find_attempt(AttemptId id) const {
@@ -339,6 +343,15 @@ const Attempt* State::running_attempt(AttemptId id) const {
 bool State::simulates_gpus() const {
   return std::any_of(nodes.begin(), nodes.end(),
                      [](const Node& node) { return node.info.inventory.simulated; });
+}
+
+std::vector<NodeInfo> State::nodes_by_name(std::size_t joined) const {
+  std::map<std::string_view, const NodeInfo*> latest;
+  for (std::size_t i = 0; i < joined; ++i) latest[nodes[i].info.name] = &nodes[i].info;
+  std::vector<NodeInfo> all;
+  all.reserve(latest.size());
+  for (const auto& [name, node] : latest) all.push_back(*node);
+  return all;
 }
 
 NodeIndex State::latest_of(NodeIndex node) const {

@@ -9,8 +9,14 @@
 
 namespace coord {
 
-inline constexpr std::string_view kDrainedReason = "taken out by `coord drain`";
 inline constexpr std::string_view kBrokeOff = "the run broke off";
+
+struct Conviction {
+  GpuStatus status;
+  bool is_drain = false;  // It says nothing of the GPU's health.
+
+  bool operator==(const Conviction&) const = default;
+};
 
 struct Node {
   NodeInfo info;
@@ -20,7 +26,7 @@ struct Node {
   std::optional<std::string> quarantined;
   bool failed_control = false;  // That is why it is quarantined.
   // GPUs that are out for the rest of the run, whatever their agent says.
-  std::map<int, GpuStatus> convicted;
+  std::map<int, Conviction> convicted;
 
   std::vector<int> taken;  // Of each GPU, up to kWholeGpu.
   int free_gpus = 0;
@@ -78,6 +84,7 @@ struct State {
   std::vector<Problem> problems;
   std::size_t conclusions = 0;  // So many at the end of `problems` are conclusions.
   std::vector<Drained> drained;
+  bool is_resumed = false;
   Duration resumed_at{};
   std::optional<std::string> edits;  // The latest EditsSeen.
   bool was_ever_edited = false;
@@ -103,6 +110,8 @@ struct State {
   [[nodiscard]] Duration time_left() const {
     return resumed_at + run.options.deadline.value_or(kLongestDuration) - now;
   }
+  // Of the first `joined` nodes, the latest of each name.
+  [[nodiscard]] std::vector<NodeInfo> nodes_by_name(std::size_t joined) const;
   // The same hardware, as it last joined.
   [[nodiscard]] NodeIndex latest_of(NodeIndex node) const;
   // Those that run, or have ended since.

@@ -116,6 +116,12 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
                              quote(name), what)};
 }
 
+bool was_cut_short(const State& state) {
+  return state.stopping && std::any_of(state.shards.begin(), state.shards.end(), [](auto& shard) {
+           return is_reported(shard) && outcome_of(shard) == Outcome::NotRun;
+         });
+}
+
 RunOutcome run_outcome(const State& state) {
   if (state.stopping && state.stopping->cause == StopCause::Signal) return RunOutcome::Cancelled;
   RunOutcome outcome = RunOutcome::Passed;

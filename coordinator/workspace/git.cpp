@@ -50,8 +50,9 @@ Result<std::string> run_git(const fs::path& folder, const Strings& arguments) {
   const auto run = capture({.argv = argv}, std::chrono::minutes(5));
   COORD_TRY(run);
   if (run->succeeded()) return run->out;
-  return fail("{}", run->err.empty() ? "git " + arguments.front() + " found nothing"
-                                     : one_line(trim(run->err)));
+  if (!run->err.empty()) return fail("{}", one_line(trim(run->err)));
+  return fail(Error{.message = "git " + arguments.front() + " found nothing",
+                    .code = Error::Code::FoundNothing});
 }
 
 Strings git_names(std::string_view output) {
@@ -74,7 +75,7 @@ std::string commit_of(const fs::path& folder) {
 
 Result<std::string> merge_base(const fs::path& folder, const std::string& ref) {
   auto base = git_line(folder, {"merge-base", "--", ref, "HEAD"});
-  if (!base && contains(base.error().message, "found nothing"))
+  if (!base && base.error().code == Error::Code::FoundNothing)
     return fail("no commit in common with HEAD");
   return base;
 }

@@ -7,9 +7,9 @@
 
 #include "common/base/hash.h"
 #include "common/os/contents.h"
+#include "common/os/files.h"
 #include "common/os/find.h"
 #include "common/os/host.h"
-#include "common/os/stale_files.h"
 #include "coordinator/workspace/git.h"
 
 namespace coord {

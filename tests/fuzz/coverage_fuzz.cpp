@@ -9,7 +9,7 @@
 #include "common/coverage/part.h"
 #include "common/coverage/python_data.h"
 #include "coordinator/coverage/changed_lines.h"
-#include "coordinator/coverage/cobertura.h"
+#include "coordinator/coverage/reports.h"
 
 namespace coord {
 namespace {

@@ -1,8 +1,8 @@
 // Reads a baseline, a test's metrics.json and its output.
 #include <cstdint>
 
+#include "agent/metrics/gauges.h"
 #include "agent/metrics/last_match.h"
-#include "agent/metrics/metrics_input.h"
 #include "common/base/check.h"
 #include "coordinator/store/baseline_file.h"
 

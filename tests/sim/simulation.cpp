@@ -72,9 +72,8 @@ void Simulation::plan_shards() {
 ShardSpec Simulation::make_shard(int number) {
   Dice& dice = world_.dice;
   const bool is_late = number > 0 && dice.percent(15);
-  ShardSpec spec{.id = fmt::format("s{}", number),
-                 .suite = number == 0 ? "first" : "rest",
-                 .needs = is_late ? Strings{"first"} : Strings{}};
+  ShardSpec spec{.id = fmt::format("s{}", number), .suite = number == 0 ? "first" : "rest"};
+  if (is_late) spec.needs = {"first"};
   spec.demand.gpus = 1;
   switch (dice.below(8)) {
     case 0: spec.demand.gpus = 2; break;

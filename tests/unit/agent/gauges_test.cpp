@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "agent/metrics/gauges.h"
 #include "agent/metrics/last_match.h"
-#include "agent/metrics/metrics_input.h"
 
 namespace coord {
 namespace {

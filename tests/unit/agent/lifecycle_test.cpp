@@ -13,19 +13,19 @@ using testing::HasSubstr;
 class Course : public testing::Test {
  protected:
   static Lifecycle attempt(bool with_hooks, int seat = 0, std::size_t nodes = 1) {
-    Assignment assignment{
-        .spec = {.timeout = 10s, .launcher = nodes > 1 ? Launcher::Mpi : Launcher::None},
-        .peers = std::vector<Peer>(nodes),
-        .seat = seat};
+    Assignment assignment{.peers = std::vector<Peer>(nodes), .seat = seat};
+    assignment.spec.timeout = 10s;
+    assignment.spec.launcher = nodes > 1 ? Launcher::Mpi : Launcher::None;
     if (with_hooks) assignment.spec.before = assignment.spec.after = {{NodeText::literal("hook")}};
     return Lifecycle(assignment);
   }
 
   // One node of two, with its ranks started.
   static Lifecycle running(Launcher launcher, int seat, int ranks = 1, bool with_workers = false) {
-    Assignment assignment{.spec = {.timeout = 10s, .launcher = launcher, .ranks_per_node = ranks},
-                          .peers = std::vector<Peer>(2),
-                          .seat = seat};
+    Assignment assignment{.peers = std::vector<Peer>(2), .seat = seat};
+    assignment.spec.timeout = 10s;
+    assignment.spec.launcher = launcher;
+    assignment.spec.ranks_per_node = ranks;
     if (with_workers) assignment.spec.workers = {{NodeText::literal("serve")}};
     Lifecycle life(assignment);
     life.prepared({}, 0s);

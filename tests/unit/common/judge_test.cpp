@@ -27,6 +27,12 @@ int culprit(const std::vector<RankReport>& ranks) {
   return first == nullptr ? -1 : first->rank;
 }
 
+ShardSpec launched_by(Launcher launcher) {
+  ShardSpec spec;
+  spec.launcher = launcher;
+  return spec;
+}
+
 TEST(FirstFailedRank, WhatANodeHadHeardCountsForMoreThanItsClock) {
   EXPECT_EQ(culprit({ended(Outcome::Crashed, 1, true), ended(Outcome::Failed, 900)}), 1);
   EXPECT_EQ(culprit({ended(Outcome::Failed, 2), ended(Outcome::Failed, 1)}), 1);
@@ -44,7 +50,8 @@ TEST(FirstFailedRank, NoneIsBlamedForBeingEnded) {
 }
 
 TEST(Workers, OneCountsOnlyIfItFailedBeforeItsHeadEnded) {
-  const ShardSpec spec{.launcher = Launcher::PerNode, .workers = {{NodeText::literal("serve")}}};
+  ShardSpec spec = launched_by(Launcher::PerNode);
+  spec.workers = {{NodeText::literal("serve")}};
   const auto outcome = [&](const RankReport& head, const RankReport& worker) {
     return judge(spec, nodes_with({head, worker})).outcome;
   };
@@ -57,7 +64,7 @@ TEST(Workers, OneCountsOnlyIfItFailedBeforeItsHeadEnded) {
 }
 
 TEST(Ranks, OneThatLeftWithCode0IsNamedWhenTheOthersOnlyLostIt) {
-  const ShardSpec spec{.launcher = Launcher::PerRank};
+  const ShardSpec spec = launched_by(Launcher::PerRank);
   RankReport victim = ended(Outcome::Failed, 2);
   EXPECT_EQ(judge(spec, nodes_with({victim, ended(Outcome::Passed, 1)})).reason, "rank 0: why");
   victim.lost_peer = true;
@@ -66,7 +73,7 @@ TEST(Ranks, OneThatLeftWithCode0IsNamedWhenTheOthersOnlyLostIt) {
 }
 
 TEST(Ranks, OneWithoutCasesFailsAndOneWithFewerIsNamed) {
-  const ShardSpec spec{.launcher = Launcher::PerRank};
+  const ShardSpec spec = launched_by(Launcher::PerRank);
   RankReport whole = ended(Outcome::Passed, 1);
   whole.account.cases = {{"a", CaseOutcome::Passed}, {"b", CaseOutcome::Passed}};
   EXPECT_EQ(judge(spec, nodes_with({whole, ended(Outcome::Skipped, 1)})).outcome, Outcome::Failed);
@@ -78,13 +85,13 @@ TEST(Ranks, OneWithoutCasesFailsAndOneWithFewerIsNamed) {
 
 TEST(Workers, ANodeWithTheHeadsCommandIsNotEndedInSilence) {
   EXPECT_EQ(
-      judge({.launcher = Launcher::PerNode}, nodes_with({ended(Outcome::Passed, 1), was_cut()}))
+      judge(launched_by(Launcher::PerNode), nodes_with({ended(Outcome::Passed, 1), was_cut()}))
           .reason,
       "1 node still ran when the head had ended");
 }
 
 TEST(Ranks, OneThatWasEndedKeepsTheAttemptFromPassing) {
-  const ShardSpec spec{.launcher = Launcher::PerRank};
+  const ShardSpec spec = launched_by(Launcher::PerRank);
   EXPECT_EQ(judge(spec, nodes_with({ended(Outcome::Passed, 1), was_cut()})).outcome,
             Outcome::Failed);
 }

@@ -126,8 +126,9 @@ TEST(Link, AnotherIncarnationIsNotHeard) {
 }
 
 TEST(Codec, AMessageComesBackWhole) {
-  Assignment sent{
-      .attempt = 7, .spec = {.id = "s/\xff\n", .python = "", .timeout = 5s}, .ports = {1, 2}};
+  Assignment sent{.attempt = 7, .spec = {.id = "s/\xff\n"}, .ports = {1, 2}};
+  sent.spec.python = "";
+  sent.spec.timeout = 5s;
   sent.spec.demand.nodes = 0;
   const auto message = decode_message(encode_message(Assign{sent}));
   ASSERT_TRUE(message.has_value());

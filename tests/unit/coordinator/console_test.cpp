@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "coordinator/console/live_view.h"
+#include "coordinator/console/progress_text.h"
 #include "tests/unit/coordinator/fake_cluster.h"
 
 namespace coord {

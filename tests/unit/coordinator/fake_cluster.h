@@ -9,7 +9,8 @@
 namespace coord {
 
 inline ShardSpec shard(const std::string& id, int gpus = 1, int nodes = 1) {
-  ShardSpec spec{.id = id, .suite = id.substr(0, id.find('/')), .framework = Framework::Pytest};
+  ShardSpec spec{.id = id, .suite = id.substr(0, id.find('/'))};
+  spec.framework = Framework::Pytest;
   spec.demand = {.gpus = gpus, .nodes = nodes, .cpus = gpus == 0 ? 1 : 0};
   spec.launcher = nodes > 1 ? Launcher::Mpi : Launcher::None;
   return spec;

@@ -142,8 +142,10 @@ TEST(Secrets, AShardKeepsItsFoldersAndItsDependencies) {
   const Secrets secrets = secrets_of({{"A", "root"}, {"B", "a$b$c"}});
   NodeText argument = NodeText::root();
   argument += NodeText::literal("/root/${root}/a$b$c");
-  Batch batch{{{.id = "root/root.1", .suite = "root", .item = "root.1", .args = {argument}},
-               {.id = "root/2", .suite = "root", .item = "2", .depends_on = {"root/root.1"}}}};
+  Batch batch{{{.id = "root/root.1", .suite = "root", .item = "root.1"},
+               {.id = "root/2", .suite = "root", .item = "2"}}};
+  batch.shards[0].args = {argument};
+  batch.shards[1].depends_on = {"root/root.1"};
   secrets.hide_in(batch);
   ShardSpec& first = batch.shards.front();
   EXPECT_EQ(first.id, "root/***(A).1");

@@ -1,10 +1,16 @@
+// A run's coverage as reports for other tools and for people.
 #pragma once
 
+#include <string_view>
+#include "common/coverage/source_coverage.h"
 #include "common/model/coverage.h"
 #include "coordinator/coverage/changed_lines.h"
 #include "coordinator/workspace/secret_values.h"
 
 namespace coord {
+
+// A package for each folder, and a class for each file.
+std::string cobertura_text(const SourceCoverage& coverage, std::string_view root);
 
 struct HtmlCoverage {
   const SourceCoverage& sources;  // With aliases, like the summary.

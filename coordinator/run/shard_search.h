@@ -1,0 +1,17 @@
+// For `list` and `plan`: has agents find the suites' items, and keeps the tests from the core.
+#pragma once
+
+#include "coordinator/run/event_loop.h"
+
+namespace coord {
+
+struct FoundShards {
+  int exit_code = 0;
+  std::vector<ShardSpec> tests;
+  std::vector<NodeInfo> nodes;  // Those that had joined by the end.
+};
+
+// A core that was told to `await_nodes` gives all of the nodes.
+FoundShards find_shards(Coordinator core, EventLoop::Parts parts, History history, Batch first);
+
+}  // namespace coord
