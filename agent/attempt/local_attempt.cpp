@@ -153,8 +153,7 @@ LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::st
   for (auto& [rank, one] : ranks_) {
     const RankEnd known =
         has_launcher() ? RankEnd{one.exit(), true} : RankEnd{report.exit, order.test_was_cut};
-    accounts.push_back(
-        one.conclude(launcher_->end_of(rank, known), report.ending == Ending::TimedOut));
+    accounts.push_back(one.conclude(launcher_->end_of(rank, known), report, context_.spec()));
     report.findings = one.runner().findings();
     const std::string unprinted = one.runner().unprinted_output();
     if (unprinted.empty()) continue;

@@ -91,17 +91,44 @@ bool LocalHarness::runs_rank(int rank) {
 std::optional<RankFailure> LocalHarness::judge_rank(int rank, ExitStatus exit, bool after_alarm) {
   Rank& ended = *local_->find_rank(rank);
   if (ended.ended_itself(exit, after_alarm)) return std::nullopt;
-  return RankFailure{ended.first_failure(), ended.outcome()};
+  std::optional<Case> first = ended.first_failure(unexcused_on(rank));
+  if (!first) return std::nullopt;
+  return RankFailure{std::move(*first), ended.outcome()};
+}
+
+// An entry's pattern is written for the message in the results, which names the rank.
+CaseFilter LocalHarness::unexcused_on(int rank) const {
+  return [&assignment = local_->context().assignment, rank](Case one) {
+    if (assignment.spec.launcher != Launcher::None)
+      one.message = fmt::format("rank {}: {}", rank, one.message);
+    return find_excuse(assignment.known_failures, assignment.spec.id, one) == nullptr;
+  };
+}
+
+std::vector<int> LocalHarness::running_ranks() {
+  const Assignment& assignment = local_->context().assignment;
+  std::vector<int> ranks;
+  for (int local = 0; local < assignment.spec.ranks_per_node; ++local) {
+    if (const int rank = global_rank(assignment, local); runs_rank(rank)) ranks.push_back(rank);
+  }
+  return ranks;
 }
 
 std::optional<Case> LocalHarness::failed_case() {
-  const Assignment& assignment = local_->context().assignment;
-  for (int local = 0; local < assignment.spec.ranks_per_node; ++local) {
-    const int rank = global_rank(assignment, local);
-    if (!runs_rank(rank)) continue;
-    if (auto first = local_->find_rank(rank)->runner().first_failure()) return first;
+  for (const int rank : running_ranks()) {
+    if (auto first = local_->find_rank(rank)->runner().first_failure(unexcused_on(rank)))
+      return first;
   }
   return std::nullopt;
+}
+
+std::vector<RunningCase> LocalHarness::running_cases() {
+  std::vector<RunningCase> cases;
+  for (const int rank : running_ranks()) {
+    for (std::string& id : local_->find_rank(rank)->runner().running_cases())
+      cases.emplace_back(rank, std::move(id));
+  }
+  return cases;
 }
 
 std::optional<Strings> LocalHarness::upload(bool is_late) {

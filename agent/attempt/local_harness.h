@@ -27,6 +27,7 @@ class LocalHarness final : public Harness {
   std::optional<RankFailure> judge_rank(int rank, ExitStatus exit, bool after_alarm) override;
   void note_exit(int rank, ExitStatus exit) override { local_->find_rank(rank)->was_ended(exit); }
   std::optional<Case> failed_case() override;
+  std::vector<RunningCase> running_cases() override;
 
   void admit_artifacts(const ArtifactRoom& room) override { upload_.admit(room); }
   std::optional<Strings> upload(bool is_late) override;
@@ -35,6 +36,8 @@ class LocalHarness final : public Harness {
   void watch(Poller& poller);
 
  private:
+  std::vector<int> running_ranks();
+  [[nodiscard]] CaseFilter unexcused_on(int rank) const;
   [[nodiscard]] bool has_room_for_output() const;
   void take_results(LocalAttempt::Results results);
   void ship(const std::string& name, std::string_view bytes);

@@ -32,19 +32,24 @@ bool Rank::ended_itself(ExitStatus exit, bool after_alarm) {
   return is_green(report_.account.outcome);
 }
 
-Case Rank::first_failure() const {
-  for (const Case& one : report_.account.cases) {
-    if (one.outcome == CaseOutcome::Failed) return one;
+std::optional<Case> Rank::first_failure(const CaseFilter& counts) const {
+  const Account& account = report_.account;
+  for (const Case& one : account.cases) {
+    if (one.outcome == CaseOutcome::Failed && counts(one)) return one;
   }
-  return {.message = report_.account.reason};
+  if (account.blames_cases && account.outcome == Outcome::Failed) return std::nullopt;
+  return Case{.message = account.reason};
 }
 
-RankReport Rank::conclude(const RankEnd& end, bool timed_out) {
+RankReport Rank::conclude(const RankEnd& end, const NodeReport& node, const ShardSpec& spec) {
   if (!report_.ended_at) {
+    const bool timed_out = node.ending == Ending::TimedOut;
     using Cut = ProcessEnd::Cut;
     const Cut cut = !end.was_cut ? Cut::No : timed_out ? Cut::Timeout : Cut::Stop;
     report_.exit = end.exit;
-    report_.account = runner_->conclude({end.exit.value_or(ExitStatus{}), cut});
+    report_.account = runner_->conclude({end.exit.value_or(ExitStatus{}), cut,
+                                         node.case_timed_out ? spec.case_timeout : std::nullopt,
+                                         node.overdue_cases});
     report_.interrupted = report_.account.outcome == Outcome::Cancelled;
   }
   report_.lost_peer = !lost_peer_.finish().empty();

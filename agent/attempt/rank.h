@@ -16,16 +16,16 @@ class Rank {
   bool ended_itself(ExitStatus exit, bool after_alarm);
   void was_ended(ExitStatus exit) { report_.exit = exit; }
   // `end` counts unless it has been judged. May block.
-  RankReport conclude(const RankEnd& end, bool timed_out);
+  RankReport conclude(const RankEnd& end, const NodeReport& node, const ShardSpec& spec);
 
   [[nodiscard]] const std::optional<ExitStatus>& exit() const { return report_.exit; }
   [[nodiscard]] Runner& runner() const { return *runner_; }
   // These two are for one that has ended itself, and failed. The case has no id if none is to
-  // blame.
+  // blame. There is none if it ran to its end, and none of its failures `counts`.
   [[nodiscard]] Outcome outcome() const {
     return std::max(report_.account.outcome, Outcome::Failed);
   }
-  [[nodiscard]] Case first_failure() const;
+  [[nodiscard]] std::optional<Case> first_failure(const CaseFilter& counts) const;
 
  private:
   std::unique_ptr<Runner> runner_;

@@ -27,6 +27,7 @@ AttemptMachine::AttemptMachine(Parts parts, std::string shown_id, Duration now)
       lifecycle_(assignment_),
       witness_(assignment_, node_, [this](const Failing& failing) { tell(failing); }),
       next_failure_look_(now + kBetweenFailureLooks) {
+  if (assignment_.spec.case_timeout) case_timer_.emplace(*assignment_.spec.case_timeout);
   leases_.claim(assignment_, std::move(shown_id), now);
 }
 
@@ -38,7 +39,7 @@ void AttemptMachine::receive(const Message& message, Duration now) {
   } else if (const auto* daemon = std::get_if<StartDaemon>(&message)) {
     carry_out(lifecycle_.start_daemon(daemon->script));
   } else if (const auto* alarm = std::get_if<Alarm>(&message)) {
-    carry_out(lifecycle_.hear(alarm->kind, now));
+    carry_out(lifecycle_.hear(alarm->kind, now, alarm->is_for_case));
   } else if (std::holds_alternative<Active>(message)) {
     lifecycle_.had_output(now);
   } else if (const auto* failing = std::get_if<Failing>(&message)) {
@@ -137,9 +138,15 @@ std::optional<Duration> AttemptMachine::supervise(Duration now) {
   }
   // On a GPU that has failed, a test may hang, and its result would mean nothing.
   if (!leases_.fault_under(attempt_).empty()) carry_out(lifecycle_.stop(StopKind::Cancelled, now));
+  const bool times_cases = case_timer_ && lifecycle_.is_running();
+  if (times_cases && now >= case_timer_->next_look())
+    carry_out(lifecycle_.cases_overran(case_timer_->look(harness_.running_cases(), now), now));
   carry_out(lifecycle_.tick(now));
-  if (!idle_timeout) return lifecycle_.deadline();
-  return std::min(next_output_look_, lifecycle_.deadline().value_or(next_output_look_));
+  std::optional<Duration> due = lifecycle_.deadline();
+  const auto wake_at = [&](Duration time) { due = std::min(time, due.value_or(time)); };
+  if (idle_timeout) wake_at(next_output_look_);
+  if (times_cases) wake_at(case_timer_->next_look());
+  return due;
 }
 
 void AttemptMachine::carry_out(const Orders& orders) {

@@ -100,6 +100,7 @@ class AttemptMachine {
 
   Lifecycle lifecycle_;
   FailureWitness witness_;
+  std::optional<CaseTimer> case_timer_;
   Phase phase_ = Phase::Claiming;
   std::string waited_for_;  // Who was last said to be in the way.
   Prepared prepared_;

@@ -2,6 +2,7 @@
 // files.
 #pragma once
 
+#include "agent/core/case_timer.h"
 #include "agent/core/lifecycle.h"
 
 namespace coord {
@@ -37,8 +38,9 @@ class Harness {
   virtual std::optional<RankFailure> judge_rank(int rank, ExitStatus exit, bool after_alarm) = 0;
   // For one that was told to end.
   virtual void note_exit(int rank, ExitStatus exit) = 0;
-  // Of a rank that still runs.
+  // Both are of the ranks that still run. A known failure is passed over.
   virtual std::optional<Case> failed_case() = 0;
+  virtual std::vector<RunningCase> running_cases() { return {}; }
 
   virtual void admit_artifacts(const ArtifactRoom& room) = 0;
   // Sends as much of its files as the link takes, and no more artifacts if it `is_late`. Once all

@@ -158,7 +158,7 @@ Orders Lifecycle::rank_ended(bool failed, Duration now) {
 
 Orders Lifecycle::announce(Alarm::Kind kind, Duration now) {
   Orders orders = hear(kind, now);
-  if (nodes_ > 1) orders.insert(orders.begin(), Alarm{attempt_, kind});
+  if (nodes_ > 1) orders.insert(orders.begin(), Alarm{attempt_, kind, report_.case_timed_out});
   return orders;
 }
 
@@ -166,7 +166,14 @@ bool Lifecycle::all_said(Alarm::Kind kind) const {
   return said_.contains(kind) && said_.at(kind) >= nodes_;
 }
 
-Orders Lifecycle::hear(Alarm::Kind kind, Duration now) {
+Orders Lifecycle::cases_overran(Strings ids, Duration now) {
+  if (!is_running() || in_grace_ || ids.empty()) return {};
+  report_.case_timed_out = true;
+  report_.overdue_cases = std::move(ids);
+  return announce(Alarm::Kind::Hung, now);
+}
+
+Orders Lifecycle::hear(Alarm::Kind kind, Duration now, bool is_for_case) {
   if (phase_ < Phase::Before || phase_ == Phase::Done) return {};
   ++said_[kind];
   switch (kind) {
@@ -178,6 +185,7 @@ Orders Lifecycle::hear(Alarm::Kind kind, Duration now) {
         return announce(Alarm::Kind::Inspected, now);
       if (phase_ > Phase::Running) return {};
       report_.ending = Ending::TimedOut;
+      report_.case_timed_out |= is_for_case;
       if (phase_ == Phase::Before) report_.fault = "in `before`";
       return inspect(now);
     case Alarm::Kind::Inspected:

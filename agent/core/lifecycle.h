@@ -69,7 +69,8 @@ class Lifecycle {
   Orders starved(Stage stage, const std::string& shortage, Duration now);
   // With a launcher: one of this node's ranks has ended by itself.
   Orders rank_ended(bool failed, Duration now);
-  Orders hear(Alarm::Kind kind, Duration now);
+  Orders hear(Alarm::Kind kind, Duration now, bool is_for_case = false);
+  Orders cases_overran(Strings ids, Duration now);
   Orders cleared(Strings leftovers, Duration now);
   // Its tree is gone too. `lapsed` if it ended because nobody renewed its deadline.
   Orders keeper_gone(bool lapsed, Duration now);

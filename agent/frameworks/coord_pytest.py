@@ -154,6 +154,44 @@ class Discovery:
             self.found(path, names=sorted(names))
 
 
+class CaseListing:
+    """Names the cases of each file that could be collected whole."""
+
+    def __init__(self, events: Events, markers: list[str]) -> None:
+        self.events = events
+        self.markers = markers
+        self.files: set[Path] = set()
+        self.broken: set[Path] = set()
+
+    # Inside Discovery's wrapper, which hides failures.
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        outcome = yield
+        if is_file(collector):
+            self.files.add(collector.path)
+        if outcome.excinfo is not None or outcome.get_result().failed:
+            self.broken.add(collector.path)
+
+    def describe(self, item: pytest.Item) -> dict[str, Any]:
+        markers = {}
+        for name in self.markers:
+            mark = item.get_closest_marker(name)
+            if mark is not None:
+                given = {**{str(n): arg for n, arg in enumerate(mark.args, 1)}, **mark.kwargs}
+                markers[name] = {key: shortened(str(value)) for key, value in given.items()}
+        return {"id": to_wire("".join(item.nodeid.partition("::")[1:])), "markers": markers}
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        listed: dict[Path, list[dict[str, Any]]] = {path: [] for path in self.files - self.broken}
+        for item in session.items:
+            listed.get(item.path, []).append(self.describe(item))
+        for path, cases in listed.items():
+            for start in range(0, len(cases) or 1, IDS_IN_A_LINE):
+                some = cases[start : start + IDS_IN_A_LINE]
+                self.events.emit("cases", id=to_wire(str(path)), cases=some)
+
+
 def unit_of(case: str) -> str:
     """A case's class, or else the case. It must agree with `unit_of` in shard.h."""
     file, separator, name = case.partition("::")
@@ -168,6 +206,7 @@ class Selection:
         self.path = Path(from_wire(plan["path"]))
         self.label: str = plan["label"]
         self.only = set(plan.get("only", ()))
+        self.others = set(plan.get("others", ()))
         self.kinds = plan.get("kinds", ())
         self.share: dict[str, Any] | None = plan.get("share")
         self.digest_file = Path(from_wire(plan["events"]) + ".collected")
@@ -207,6 +246,8 @@ class Selection:
             items[:] = [
                 item for item in items if (unit_of(self.case_id(item.nodeid)) in units) != is_rest
             ]
+        if self.others:
+            items[:] = [item for item in items if self.case_id(item.nodeid) not in self.others]
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         # A part may be left with no case, and mpirun would take that code for a failure.
@@ -328,7 +369,9 @@ def pytest_configure(config: pytest.Config) -> None:
     plugins: list[object] = [Session(events)]
     if plan.get("discover"):
         plugins.append(Discovery(events))
-        if not plan.get("markers"):
+        if plan.get("cases"):
+            plugins.append(CaseListing(events, plan.get("case_markers", [])))
+        elif not plan.get("markers"):
             plugins.append(NoImports())
     else:
         # Paths in `addopts` or `args` would be collected by every shard.

@@ -33,10 +33,13 @@ class GtestRunner final : public Runner {
   }
 
   std::optional<Launch> survey() override {
-    // A rank's main may call MPI_Init before it lists anything.
-    if (context_.spec().launcher != Launcher::None || is_census() || shards_itself())
-      return std::nullopt;
+    // A rank's main may call MPI_Init before it lists anything, so it is asked only if need be.
+    const ShardSpec& spec = context_.spec();
+    const bool goes_by_case = spec.case_timeout || spec.retry.scope == RetryScope::Case;
+    const bool has_ranks = spec.launcher != Launcher::None;
+    if ((has_ranks && !goes_by_case) || is_census() || shards_itself()) return std::nullopt;
     Launch launch = listing();
+    if (has_ranks) launch.env = context_.base.env;
     launch.output = "/dev/null";
     return launch;
   }
@@ -46,17 +49,23 @@ class GtestRunner final : public Runner {
     const bool has_share = assignment.share && assignment.only_cases.empty();
     const Strings& named = has_share ? assignment.share->units : assignment.only_cases;
     const std::set<std::string_view> names(named.begin(), named.end());
+    const std::set<std::string_view> others(assignment.other_cases.begin(),
+                                            assignment.other_cases.end());
     const auto ids = account_.read_listing(read_listing(), [&](const std::string& id) {
+      if (others.contains(id)) return false;
       if (!has_share) return names.empty() || names.contains(id);
       return names.contains(unit_of(Framework::Gtest, id)) != assignment.share->is_rest;
     });
     // Only the list knows of a filter that the program's own `main` sets.
-    if (has_share && ids) (void)write_filter(gtest_filter_for(*ids));
+    if ((has_share || !others.empty()) && ids) (void)write_filter(gtest_filter_for(*ids));
   }
 
   void on_output(std::string_view bytes) override { account_.feed(bytes); }
 
-  std::optional<Case> first_failure() override { return account_.first_failure(); }
+  std::optional<Case> first_failure(const CaseFilter& counts) override {
+    return account_.first_failure(counts);
+  }
+  Strings running_cases() override { return account_.running_cases(); }
 
   Account conclude(const ProcessEnd& end) override {
     if (is_census()) return account_.close_census(shards_itself() ? "" : read_listing(), end);
@@ -84,8 +93,14 @@ class GtestRunner final : public Runner {
   [[nodiscard]] std::optional<std::string> own_filter() const {
     const Assignment& assignment = context_.assignment;
     if (!assignment.only_cases.empty()) return gtest_filter_for(assignment.only_cases);
-    if (!assignment.share) return std::nullopt;
-    if (!shards_itself()) return narrow_gtest_filter(gtest_filter_of(launch_), *assignment.share);
+    if (!assignment.share && assignment.other_cases.empty()) return std::nullopt;
+    if (!assignment.share || !shards_itself()) {
+      std::string filter = gtest_filter_of(launch_);
+      if (assignment.share) filter = narrow_gtest_filter(filter, *assignment.share);
+      if (assignment.other_cases.empty()) return filter;
+      return filter + (contains(filter, "-") ? ":" : "-") +
+             gtest_filter_for(assignment.other_cases);
+    }
     // It deals out what the filter leaves, so any filter would give this shard other cases.
     return assignment.share->is_rest ? std::nullopt : std::optional(gtest_filter_for({}));
   }

@@ -176,6 +176,7 @@ Account GtestAccount::close(const ProcessEnd& end, bool left_early) {
   if (printed_help_)
     complaint = "it printed its help, as it does for a --gtest_ flag that it doesn't know";
   Account account = ledger_.close(end, {"GoogleTest", reached_its_end, 0, complaint});
+  account.knows_all_cases = listed_ || reached_its_end;
   // The cases of a suite whose set-up failed are shown as skipped.
   for (Case& one : account.cases) {
     if (one.outcome == CaseOutcome::Skipped && !is_disabled(one.id) &&

@@ -16,7 +16,10 @@ class GtestAccount {
   std::optional<Strings> read_listing(std::string_view xml,
                                       const std::function<bool(const std::string&)>& wanted = {});
   void feed(std::string_view output);
-  [[nodiscard]] std::optional<Case> first_failure() const { return ledger_.first_failure(); }
+  [[nodiscard]] std::optional<Case> first_failure(const CaseFilter& counts = {}) const {
+    return ledger_.first_failure(counts);
+  }
+  [[nodiscard]] Strings running_cases() const { return ledger_.running_cases(); }
   void read_report(std::string_view xml);
   // `left_early` if the file that GoogleTest removes at its end is still there.
   Account close(const ProcessEnd& end, bool left_early);

@@ -57,9 +57,16 @@ Ledger::Entry& Ledger::entry(const std::string& id) {
   return entries_[place->second];
 }
 
-void Ledger::expect(const std::string& id) { ++entry(id).runs_due; }
+void Ledger::expect(const std::string& id) {
+  Entry& one = entry(id);
+  ++one.runs_due;
+  one.was_collected = true;
+}
 
-void Ledger::start(const std::string& id) { entry(id).running = true; }
+void Ledger::start(const std::string& id) {
+  Entry& one = entry(id);
+  one.running = one.was_collected = true;
+}
 
 void Ledger::note_failure(const std::string& id, std::string_view message,
                           std::string_view details) {
@@ -103,34 +110,60 @@ Strings Ledger::ids() const {
   return all;
 }
 
-std::optional<Case> Ledger::first_failure() const {
+std::optional<Case> Ledger::first_failure(const CaseFilter& counts) const {
   for (const Entry& one : entries_) {
-    if (one.result.outcome == CaseOutcome::Failed) return one.result;
+    if (one.result.outcome == CaseOutcome::Failed && (!counts || counts(one.result)))
+      return one.result;
   }
   return std::nullopt;
 }
 
-Strings Ledger::settle(const ProcessEnd& end) {
+Strings Ledger::running_cases() const {
   Strings running;
+  for (const Entry& one : entries_) {
+    if (one.running) running.push_back(one.result.id);
+  }
+  return running;
+}
+
+Strings Ledger::settle(const ProcessEnd& end) {
+  const std::string fate =
+      end.case_timeout ? "it timed out after " + format_duration(*end.case_timeout)
+      : end.cut == Cut::Timeout
+          ? "it was running at the timeout"
+          : fmt::format("the process {} during this case", end.exit.describe());
   for (Entry& one : entries_) {
     Case& result = one.result;
-    if (one.running) running.push_back(result.id);
-    if (one.running && end.cut != Cut::Stop) {
-      note_failure(result.id,
-                   end.cut == Cut::Timeout
-                       ? "it was running at the timeout"
-                       : fmt::format("the process {} during this case", end.exit.describe()),
-                   "");
+    // An overdue case may have ended while its stacks were taken.
+    const bool is_to_blame =
+        end.case_timeout ? contains(end.overdue_cases, result.id) && (one.running || one.ended)
+                         : one.running && end.cut != Cut::Stop;
+    if (is_to_blame) {
+      note_failure(result.id, fate, "");
+      result.ended_process = true;
+      result.time = std::max(result.time, end.case_timeout.value_or(Duration{}));
     } else if ((one.running || one.runs_due > 0) && result.outcome != CaseOutcome::Failed) {
       result.outcome = CaseOutcome::NotRun;
       result.message = one.running ? "it was stopped" : "the process ended before this case";
     }
   }
-  return running;
+  return running_cases();
+}
+
+bool Ledger::blames_cases(const ProcessEnd& end, const Witness& witness, bool was_in_case) const {
+  const auto is_stand_in = [](const Entry& one) {
+    return one.result.outcome == CaseOutcome::Failed && !one.was_collected;
+  };
+  if (!witness.complaint.empty() || std::any_of(entries_.begin(), entries_.end(), is_stand_in))
+    return false;
+  if (end.case_timeout || end.cut == Cut::Stop || was_in_case) return true;
+  // Both frameworks exit with 1 for a failed case.
+  return end.cut == Cut::No && witness.reached_its_end && end.exit.code <= 1 && first_failure();
 }
 
 Account Ledger::close(const ProcessEnd& end, const Witness& witness) {
   const Strings running = settle(end);
+  const bool only_cases_failed = blames_cases(end, witness, !running.empty());
   const std::string place =
       running.empty() ? "" : "in " + shorten(join(running, ", "), kMessageBytes);
   std::vector<Case> cases;
@@ -149,7 +182,7 @@ Account Ledger::close(const ProcessEnd& end, const Witness& witness) {
   } else {
     judgement = judge_cases(cases, end, witness);
   }
-  return {judgement.outcome, judgement.reason, std::move(cases)};
+  return {judgement.outcome, judgement.reason, std::move(cases), only_cases_failed};
 }
 
 }  // namespace coord

@@ -20,7 +20,8 @@ class Ledger {
   [[nodiscard]] bool knows(const std::string& id) const { return places_.contains(id); }
   [[nodiscard]] bool has_begun(const std::string& id) const;
   [[nodiscard]] Strings ids() const;
-  [[nodiscard]] std::optional<Case> first_failure() const;
+  [[nodiscard]] std::optional<Case> first_failure(const CaseFilter& counts = {}) const;
+  [[nodiscard]] Strings running_cases() const;
 
   struct Witness {
     std::string_view framework;
@@ -37,11 +38,14 @@ class Ledger {
     int runs_due = 0;
     bool running = false;
     bool ended = false;
+    bool was_collected = false;  // Otherwise it stands for a file or a class that could not be.
   };
 
   Entry& entry(const std::string& id);
   // Settles the cases that never ended, and returns the ids of those that were running.
   Strings settle(const ProcessEnd& end);
+  [[nodiscard]] bool blames_cases(const ProcessEnd& end, const Witness& witness,
+                                  bool was_in_case) const;
   std::string within_budget(std::string_view details);
 
   std::vector<Entry> entries_;

@@ -47,17 +47,11 @@ class Pytest : public Runner {
     return text;
   }
 
-  std::optional<Case> first_failure() override {
-    std::error_code error;
-    const std::uint64_t size = fs::file_size(events_file_, error);
-    std::string news;
-    if (error || size <= followed_bytes_ ||
-        !read_range(events_file_, followed_bytes_, size - followed_bytes_, news))
-      return std::nullopt;
-    followed_bytes_ = size;
-    followed_.feed(news);
-    return followed_.first_failure();
+  std::optional<Case> first_failure(const CaseFilter& counts) override {
+    return follow().first_failure(counts);
   }
+
+  Strings running_cases() override { return follow().running_cases(); }
 
  protected:
   Result<Launch> launch_pytest(Launch launch, PytestPlan plan, Strings targets) const {
@@ -83,6 +77,18 @@ class Pytest : public Runner {
   [[nodiscard]] bool is_census() const { return context_.spec().role == Role::Census; }
 
  private:
+  const PytestEvents& follow() {
+    std::error_code error;
+    const std::uint64_t size = fs::file_size(events_file_, error);
+    std::string news;
+    if (!error && size > followed_bytes_ &&
+        read_range(events_file_, followed_bytes_, size - followed_bytes_, news)) {
+      followed_bytes_ = size;
+      followed_.feed(news);
+    }
+    return followed_;
+  }
+
   const AttemptContext& context_;
   std::string plan_file_;
   std::string events_file_;
@@ -102,6 +108,7 @@ class PytestRunner final : public Pytest {
                           .target = target,
                           .label = context().spec().item,
                           .only = context().assignment.only_cases,
+                          .others = context().assignment.other_cases,
                           .kinds = origin.kinds,
                           .share = context().assignment.share};
     return launch_pytest(std::move(launch), plan, {target});
@@ -135,8 +142,12 @@ class PytestDiscovery final : public Pytest {
     // Without a path, pytest would collect whatever it finds.
     if (paths_.empty()) launch.argv = {"true"};
     if (paths_.empty()) return launch;
-    return launch_pytest(std::move(launch),
-                         {.discover = true, .markers = context().spec().find_markers}, arguments);
+    const ShardSpec& spec = context().spec();
+    const PytestPlan plan{.discover = true,
+                          .markers = spec.find_markers,
+                          .cases = !spec.find_cases.empty(),
+                          .case_markers = spec.find_cases.markers};
+    return launch_pytest(std::move(launch), plan, arguments);
   }
 
   Account conclude(const ProcessEnd& end) override {
@@ -172,6 +183,10 @@ class PytestDiscovery final : public Pytest {
       origin.confcutdir = relative_if_under(origin.confcutdir, root);
       item.detail = origin.to_detail();
       item.name = relative_if_under(item.name, root);
+      if (item.case_count) {
+        for (FoundCase& one : item.cases) one.id = item.name + one.id;
+        answer_query(context().spec().find_cases, std::exchange(item.cases, {}), item);
+      }
       if (!is_coord_state(item.name)) findings_.items.push_back(std::move(item));
     }
     for (const auto& [target, paths] : paths_) {

@@ -17,10 +17,11 @@ enum class Kind {
   Complaint,
   Finished,
   File,
-  Configuration
+  Configuration,
+  Cases
 };
 COORD_ENUM_NAMES(Kind, "expect", "deselected", "collected", "start", "failure", "end", "complaint",
-                 "finished", "file", "configuration")
+                 "finished", "file", "configuration", "cases")
 
 struct Line {
   std::optional<Kind> event;
@@ -31,8 +32,9 @@ struct Line {
   std::size_t count = 0;
   std::string message;
   std::string details;
+  std::vector<FoundCase> cases;
 
-  COORD_FIELDS(event, id, names, outcome, seconds, count, message, details)
+  COORD_FIELDS(event, id, names, outcome, seconds, count, message, details, cases)
 };
 
 }  // namespace
@@ -62,6 +64,12 @@ void PytestEvents::read_line(std::string_view text) {
     case Kind::Configuration:
       if (line.names.size() == 2) origin_ = {line.names[0], line.names[1]};
       break;
+    case Kind::Cases: {
+      FoundItem& found = item(line.id);
+      found.cases.insert(found.cases.end(), line.cases.begin(), line.cases.end());
+      found.case_count = found.cases.size();
+      break;
+    }
     case Kind::File: {
       if (!line.details.empty()) kinds_.emplace(line.id, line.details);
       FoundItem& found = item(line.id);

@@ -12,10 +12,13 @@ class PytestEvents {
   // A line that is torn or malformed is passed over, and its case then counts as unfinished.
   void feed(std::string_view bytes);
 
-  [[nodiscard]] std::optional<Case> first_failure() const { return ledger_.first_failure(); }
+  [[nodiscard]] std::optional<Case> first_failure(const CaseFilter& counts = {}) const {
+    return ledger_.first_failure(counts);
+  }
+  [[nodiscard]] Strings running_cases() const { return ledger_.running_cases(); }
   Account close(const ProcessEnd& end, bool only_lists = false);
 
-  // For a discovery. The items have absolute paths.
+  // For a discovery. The items have absolute paths, and the ids of their cases lack the file.
   [[nodiscard]] bool collected() const { return collected_; }
   [[nodiscard]] const std::string& complaint() const { return complaint_; }
   [[nodiscard]] const std::vector<FoundItem>& items() const { return items_; }
@@ -43,15 +46,19 @@ struct PytestPlan {
   std::string events;  // The file to write.
   bool discover = false;
   bool markers = false;
-  std::string path;    // The shard's file,
-  std::string target;  // the argument that leads pytest to it,
-  std::string label;   // and its name in the results.
+  bool cases = false;    // It lists them,
+  Strings case_markers;  // with the arguments of these.
+  std::string path;      // The shard's file,
+  std::string target;    // the argument that leads pytest to it,
+  std::string label;     // and its name in the results.
   Strings only;
+  Strings others;
   Strings kinds;
   std::optional<CaseShare> share;
 
   [[nodiscard]] Result<> save(const fs::path& file) const;
-  COORD_FIELDS(events, discover, markers, path, target, label, only, kinds, share)
+  COORD_FIELDS(events, discover, markers, path, target, label, only, kinds, share, cases,
+               case_markers, others)
 };
 
 }  // namespace coord

@@ -1,13 +1,16 @@
 #include "agent/frameworks/runner.h"
 
+#include <algorithm>
+
+#include "common/base/glob.h"
 #include "common/launch/frameworks.h"
 
 namespace coord {
 
 // Each is in the file of its framework.
 using MakeRunner = std::unique_ptr<Runner>(const AttemptContext&, const std::string& prefix);
-MakeRunner command_runner, pytest_runner, pytest_discovery, gtest_runner, ctest_runner,
-    ctest_discovery;
+MakeRunner command_runner, pytest_runner, pytest_discovery, gtest_runner, gtest_discovery,
+    ctest_runner, ctest_discovery;
 
 std::unique_ptr<Runner> make_runner(const AttemptContext& context, const std::string& prefix) {
   if (context.is_worker()) return command_runner(context, prefix);
@@ -15,10 +18,19 @@ std::unique_ptr<Runner> make_runner(const AttemptContext& context, const std::st
   switch (context.spec().framework) {
     case Framework::Pytest: return (discovers ? pytest_discovery : pytest_runner)(context, prefix);
     case Framework::Ctest: return (discovers ? ctest_discovery : ctest_runner)(context, prefix);
-    case Framework::Gtest: return gtest_runner(context, prefix);
+    case Framework::Gtest: return (discovers ? gtest_discovery : gtest_runner)(context, prefix);
     case Framework::Command: break;
   }
   return command_runner(context, prefix);
+}
+
+void answer_query(const CaseQuery& query, std::vector<FoundCase> cases, FoundItem& item) {
+  item.case_count = cases.size();
+  for (FoundCase& one : cases) {
+    const auto matches = [&](const std::string& glob) { return id_matches(glob, one.id); };
+    if (!one.markers.empty() || std::any_of(query.globs.begin(), query.globs.end(), matches))
+      item.cases.push_back(std::move(one));
+  }
 }
 
 void drop_hidden_filters(Environment& env) {

@@ -2,6 +2,7 @@
 // here, and a case in make_runner. common/launch says how the process starts.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "agent/process/attempt_context.h"
@@ -13,7 +14,12 @@ struct ProcessEnd {
 
   ExitStatus exit;  // Means nothing if it was cut: a test may catch SIGTERM and exit with 0.
   Cut cut = Cut::No;
+  // With a Timeout that was `case_timeout`: the limit, and the only cases that are to blame.
+  std::optional<Duration> case_timeout;
+  Strings overdue_cases;
 };
+
+using CaseFilter = std::function<bool(const Case&)>;
 
 class Runner {
  public:
@@ -28,8 +34,9 @@ class Runner {
   virtual void on_output(std::string_view /*bytes*/) {}
   // Files in which it keeps output back. For `idle_timeout`, a write to them is output too.
   [[nodiscard]] virtual Strings capture_files() const { return {}; }
-  // While it runs: a case that has failed.
-  virtual std::optional<Case> first_failure() { return std::nullopt; }
+  // While it runs: the first of the failed cases that `counts`, and the cases that have not ended.
+  virtual std::optional<Case> first_failure(const CaseFilter& /*counts*/) { return std::nullopt; }
+  virtual Strings running_cases() { return {}; }
   // After a timeout, the reason is only the place: "in tests/test_io.py::test_read". May block.
   virtual Account conclude(const ProcessEnd& end) = 0;
   // What the framework held back when it crashed or was cut, for the end of the log.
@@ -40,6 +47,9 @@ class Runner {
 
 // `context` must outlive it. Its own files get names that start with `prefix`.
 std::unique_ptr<Runner> make_runner(const AttemptContext& context, const std::string& prefix);
+
+// Gives `item` the count of `cases`, and those of them that `query` asks for.
+void answer_query(const CaseQuery& query, std::vector<FoundCase> cases, FoundItem& item);
 
 // Removes the inherited variables with which a framework would leave cases out in silence.
 void drop_hidden_filters(Environment& env);

@@ -21,6 +21,10 @@ Result<TestLaunch> gtest_launch(const LaunchRequest& request) {
   for (std::string& argument : resolve_all(spec.args, request.folders)) {
     if (!argument.starts_with("--gtest_brief")) launch.argv.push_back(std::move(argument));
   }
+  // An agent has a file for its filter.
+  if (const Strings& cases = request.assignment.only_cases;
+      !cases.empty() && request.following.flags.empty())
+    launch.argv.push_back("--gtest_filter=" + join(cases, ":"));
   // Through the environment, since an older GoogleTest would refuse the flag.
   launch.variables.set("GTEST_BRIEF", "0");
   return launch;

@@ -13,7 +13,11 @@ Result<Strings> pytest_targets(const LaunchRequest& request) {
   // Relative where it can be, since the root's own path may hold such a character.
   const bool is_below =
       (spec.cwd.empty() || spec.cwd.encoded() == ".") && !spec.item.starts_with('/');
-  return Strings{is_below ? "./" + spec.item : path_in_root(spec.item, request.folders)};
+  const std::string file = is_below ? "./" + spec.item : path_in_root(spec.item, request.folders);
+  Strings targets;
+  for (const std::string& id : request.assignment.only_cases)
+    targets.push_back(file + id.substr(std::min(id.find("::"), id.size())));
+  return targets.empty() ? Strings{file} : targets;
 }
 
 }  // namespace
@@ -48,8 +52,9 @@ Result<TestLaunch> pytest_launch(const LaunchRequest& request) {
   add(resolve_all(spec.args, folders));
   // Or what a test printed just before it crashed would be lost in a buffer.
   launch.variables.set_if_unset("PYTHONUNBUFFERED", "1");
-  // Or parameters from a set would get other ids in each part of a split, and some be lost.
-  if (spec.split != 1) launch.variables.set_if_unset("PYTHONHASHSEED", "1");
+  // A split goes by the ids that history has, so its seed is the same in every run.
+  launch.variables.set_if_unset("PYTHONHASHSEED",
+                                std::to_string(spec.split != 1 ? 1 : request.assignment.hash_seed));
   return launch;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/model/findings.h"
+#include "common/model/known_failures.h"
 #include "common/model/node.h"
 #include "common/model/outcome.h"
 #include "common/model/shard.h"
@@ -28,14 +29,21 @@ struct Assignment {
   AttemptId attempt = 0;
   int number = 1;
   ShardSpec spec;
+  // A case runs if all three let it.
   Strings only_cases;              // Empty: all of them.
+  Strings other_cases;             // These run in other parts.
   std::optional<CaseShare> share;  // Of a split shard.
   std::vector<Peer> peers;         // All of the attempt's nodes. The first is its head.
   int seat = 0;                    // This node's place among them.
   std::vector<Gpu> gpus;
   std::vector<int> ports;  // The head picks them, and the others are told.
 
-  COORD_FIELDS(attempt, number, spec, only_cases, peers, seat, gpus, ports, share)
+  // Python's, for all processes of a run, so that parameters from a set keep their ids.
+  std::uint32_t hash_seed = 1;
+  KnownFailures known_failures;  // Those that hold for this shard.
+
+  COORD_FIELDS(attempt, number, spec, only_cases, peers, seat, gpus, ports, share, other_cases,
+               hash_seed, known_failures)
 };
 
 struct Case {
@@ -45,7 +53,15 @@ struct Case {
   std::string message;  // Why it failed, was skipped or didn't run, in a line.
   std::string details;  // Such as a traceback.
 
-  COORD_FIELDS(id, outcome, time, message, details)
+  bool ended_process = false;  // It failed by a crash or a timeout.
+  bool flaky = false;  // It passed after a failure, of which `message` and `details` then tell.
+  std::string known;   // The reason of its entry in `known_failures`. Only the coordinator sets it.
+
+  [[nodiscard]] bool is_unexcused_failure() const {
+    return outcome == CaseOutcome::Failed && known.empty();
+  }
+
+  COORD_FIELDS(id, outcome, time, message, details, ended_process, flaky, known)
 };
 
 struct ExitStatus {
@@ -65,7 +81,12 @@ struct Account {
   std::string reason;
   std::vector<Case> cases;
 
-  COORD_FIELDS(outcome, reason, cases)
+  // It failed, and for nothing but its failed cases: not in its collection, set-up or exit.
+  bool blames_cases = false;
+
+  bool knows_all_cases = true;  // Otherwise it broke off without a list, and more may be missing.
+
+  COORD_FIELDS(outcome, reason, cases, blames_cases, knows_all_cases)
 };
 
 // A shard without a launcher has one rank.
@@ -108,8 +129,11 @@ struct NodeReport {
   bool blames_node = false;    // It is Lost to a GPU, which excuses even a failure that was told.
   std::vector<unsigned> xids;  // That its GPUs reported meanwhile, each once.
 
+  bool case_timed_out = false;  // It was `case_timeout` that ended it, on this node or another.
+  Strings overdue_cases;        // Those on this node that took too long.
+
   COORD_FIELDS(ending, fault, late_fault, exit, ranks, matched, leftovers, findings, fell_silent,
-               peak_gpu_mib, warnings, metrics, blames_node, xids)
+               peak_gpu_mib, warnings, metrics, blames_node, xids, case_timed_out, overdue_cases)
 };
 
 // The files of an attempt, by their names in its log folder.

@@ -1,6 +1,7 @@
 // What a Discovery found, in terms that belong to no framework.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -10,6 +11,16 @@
 #include "common/model/node.h"
 
 namespace coord {
+
+// By name; those without one by their place, from "1".
+using MarkerArguments = std::map<std::string, std::string>;
+
+struct FoundCase {
+  std::string id;
+  std::map<std::string, MarkerArguments> markers;  // Of those that were asked for.
+
+  COORD_FIELDS(id, markers)
+};
 
 // Its settings rank like those of a `list` line: over the suite's, under `overrides`.
 struct FoundItem {
@@ -31,9 +42,13 @@ struct FoundItem {
   Strings depends_on;
   Strings brings;
   std::string detail;  // For the framework alone.
+  // For a CaseQuery: the cases that answer it, and how many there are in all. An item whose cases
+  // could not be listed has no count.
+  std::vector<FoundCase> cases;
+  std::optional<std::size_t> case_count;
 
   COORD_FIELDS(name, markers, tags, locks, gpus, share, cpus, timeout, exclusive, starts_own_ranks,
-               affinity, skip, waits_for, depends_on, brings, detail)
+               affinity, skip, waits_for, depends_on, brings, detail, cases, case_count)
 };
 
 struct Findings {

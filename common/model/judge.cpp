@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 
@@ -44,6 +45,12 @@ bool is_excused(const ShardSpec& spec, const RankReport& worker, const RankRepor
 }
 
 Judgement judge_timeout(const ShardSpec& spec, Reports reports) {
+  for (const NodeReport& node : reports) {
+    if (node.overdue_cases.empty()) continue;
+    return {Outcome::TimedOut, fmt::format("a case timed out after {} in {}",
+                                           format_duration(spec.case_timeout.value_or(Duration{})),
+                                           shorten(join(node.overdue_cases, ", "), 500))};
+  }
   std::string where;
   bool fell_silent = false;
   for (const NodeReport& node : reports) {
@@ -105,14 +112,16 @@ Judgement compare_cases(const Ranks& ranks, Judgement passed) {
   return {passed.outcome, passed.reason + "; " + what};
 }
 
+std::size_t ranks_expected(const ShardSpec& spec, Reports reports) {
+  if (spec.launcher == Launcher::None) return 1;
+  return reports.size() *
+         (spec.ranks_per_node > 0 ? spec.ranks_per_node : reports.front().ranks.size());
+}
+
 Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
   Ranks ranks = ranks_of(reports);
   const std::size_t reported = ranks.size();
-  const std::size_t expected =
-      spec.launcher == Launcher::None
-          ? 1
-          : reports.size() *
-                (spec.ranks_per_node > 0 ? spec.ranks_per_node : reports.front().ranks.size());
+  const std::size_t expected = ranks_expected(spec, reports);
   if (ranks.empty() || reported != expected) {
     return {Outcome::Failed,
             fmt::format("{} of {} reported", reported, count_of(expected, "rank"))};
@@ -189,6 +198,25 @@ Judgement judge(const ShardSpec& spec, Reports reports) {
   return judgement;
 }
 
+bool only_cases_failed(const ShardSpec& spec, Reports reports) {
+  const auto ran_well = [](const NodeReport& node) {
+    return node.ending <= Ending::TimedOut && node.fault.empty();
+  };
+  const Ranks ranks = ranks_of(reports);
+  if (!std::all_of(reports.begin(), reports.end(), ran_well) ||
+      ranks.size() != ranks_expected(spec, reports) || !broken_promise(spec, reports).empty())
+    return false;
+  bool any_failed = false;
+  for (const RankReport* rank : ranks) {
+    if (is_green(rank->account.outcome) || rank->interrupted) continue;
+    if (!rank->account.blames_cases && !is_one_case(spec)) return false;
+    any_failed = true;
+  }
+  // Or cases that no rank has named could go without running.
+  return any_failed &&
+         std::ranges::any_of(ranks, [](auto* rank) { return rank->account.knows_all_cases; });
+}
+
 const RankReport* first_failed_rank(Reports reports) { return first_to_fail(ranks_of(reports)); }
 
 void merge_worst(std::vector<Case>& cases, const std::vector<Case>& more) {
@@ -196,14 +224,17 @@ void merge_worst(std::vector<Case>& cases, const std::vector<Case>& more) {
     cases = more;
     return;
   }
+  const auto gravity = [](const Case& one) {
+    return std::tuple(one.outcome, one.is_unexcused_failure(), one.flaky);
+  };
   std::unordered_map<std::string, std::size_t> places;
   for (std::size_t i = 0; i < cases.size(); ++i) places.emplace(cases[i].id, i);
   for (const Case& one : more) {
     const auto [place, is_new] = places.emplace(one.id, cases.size());
     if (is_new) {
       cases.push_back(one);
-    } else if (one.outcome > cases[place->second].outcome) {
-      cases[place->second] = one;
+    } else if (Case& kept = cases[place->second]; gravity(one) > gravity(kept)) {
+      kept = one;
     }
   }
 }
@@ -215,7 +246,18 @@ std::vector<Case> cases_of(Reports reports) {
   std::stable_partition(ranks.begin(), ranks.end(),
                         [first = first_to_fail(ranks)](auto* rank) { return rank == first; });
   for (const RankReport* rank : ranks) merge_worst(cases, rank->account.cases);
-  if (ranks.size() > 1) name_failed_ranks(cases, ranks);
+  if (ranks.size() < 2) return cases;
+  name_failed_ranks(cases, ranks);
+  // A rank without a list of its cases knows only those that it has reached.
+  for (const RankReport* rank : ranks) {
+    if (rank->account.knows_all_cases || !rank->account.blames_cases) continue;
+    std::set<std::string_view> reached;
+    for (const Case& one : rank->account.cases) reached.insert(one.id);
+    for (Case& one : cases) {
+      if (one.outcome == CaseOutcome::Passed && !reached.contains(one.id))
+        one = {.id = one.id, .message = fmt::format("rank {} ended before this case", rank->rank)};
+    }
+  }
   return cases;
 }
 

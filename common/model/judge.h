@@ -12,11 +12,16 @@ struct Judgement {
   Outcome outcome = Outcome::NotRun;
   std::string reason;
 
-  COORD_FIELDS(outcome, reason)
+  bool is_known = false;  // Of a verdict: `known_failures` excuses all of its failures.
+
+  COORD_FIELDS(outcome, reason, is_known)
 };
 
 // `reports` has one for each node, the head's first.
 Judgement judge(const ShardSpec& spec, std::span<const NodeReport> reports);
+
+// Whether the attempt failed for nothing but its cases, so that it would pass if those did.
+bool only_cases_failed(const ShardSpec& spec, std::span<const NodeReport> reports);
 
 // The rank that failed first by itself, or null: none that was only ended, or timed out. What each
 // node had heard by then decides, and the nodes' clocks only break a tie.

@@ -66,7 +66,8 @@ struct Alarm {
   };
   AttemptId attempt = 0;
   Kind kind = Kind::RankFailed;
-  COORD_FIELDS(attempt, kind)
+  bool is_for_case = false;  // With Hung: it was `case_timeout`.
+  COORD_FIELDS(attempt, kind, is_for_case)
 };
 COORD_ENUM_NAMES(Alarm::Kind, "rank_failed", "hung", "head_ended", "ready", "inspected",
                  "ranks_ended")

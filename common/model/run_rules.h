@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/base/fields.h"
+#include "common/model/known_failures.h"
 #include "common/model/shard.h"
 
 namespace coord {
@@ -63,8 +64,10 @@ struct RunRules {
   CoverageGate coverage_gate;
   NodeRules nodes;
   std::string manifest_hash;  // Of its text, with all that it includes.
+  KnownFailures known_failures;
 
-  COORD_FIELDS(root, suites, exit_codes, outputs, coverage_gate, nodes, manifest_hash)
+  COORD_FIELDS(root, suites, exit_codes, outputs, coverage_gate, nodes, manifest_hash,
+               known_failures)
 };
 
 // Something that is wrong with the run and belongs to no one shard.

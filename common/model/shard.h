@@ -51,6 +51,7 @@ struct Demand {
   int cpus = 0;
   bool exclusive = false;
   Strings locks;
+  Strings node_locks;  // Each node has its own.
   // Shards with the same affinity run on one node, as long as that node can hold them.
   std::string affinity;
   // The count is a wish, and shrinks to what the largest node has.
@@ -64,7 +65,7 @@ struct Demand {
   std::string on_gpu;
 
   COORD_FIELDS(gpus, nodes, cpus, exclusive, locks, affinity, gpus_shrink, cpus_shrink, all_gpus,
-               share, needs, on_nodes, on_gpu)
+               share, needs, on_nodes, on_gpu, node_locks)
 };
 
 // Why coord runs a shard. All but Test are its own tasks, and are reported only if they go wrong.
@@ -95,13 +96,31 @@ struct LogRules {
   COORD_FIELDS(collect, show, drop, grep, keep_always, max_bytes)
 };
 
+enum class RetryScope { Shard, Case };
+COORD_ENUM_NAMES(RetryScope, "shard", "case")
+
 struct RetryRules {
   int count = 0;
   Duration delay{};
   Strings only_if;  // Patterns in the output: one must be there.
   Strings unless;   // None may be there.
 
-  COORD_FIELDS(count, delay, only_if, unless)
+  RetryScope scope = RetryScope::Shard;
+
+  COORD_FIELDS(count, delay, only_if, unless, scope)
+};
+
+// What a sanitizer's report in the output of a passing test does.
+enum class SanitizerPolicy { Warn, Fail, Ignore };
+COORD_ENUM_NAMES(SanitizerPolicy, "warn", "fail", "ignore")
+
+// The cases that a Discovery names: those that match a glob, or have a marker.
+struct CaseQuery {
+  Strings globs;
+  Strings markers;
+
+  [[nodiscard]] bool empty() const { return globs.empty() && markers.empty(); }
+  COORD_FIELDS(globs, markers)
 };
 
 struct OutputRules {
@@ -134,7 +153,9 @@ struct ShardWork {
   std::string detail;  // FoundItem::detail, which only its framework reads.
   Duration timeout = std::chrono::minutes(10);
   std::optional<Duration> idle_timeout;
+  std::optional<Duration> case_timeout;
   Strings preload;
+  Strings cases;  // The only ones that it runs. Empty: all.
 };
 
 // The processes around that one.
@@ -155,6 +176,7 @@ struct ShardChecks {
   LogRules logs;
   OutputRules expect;
   RetryRules retry;
+  SanitizerPolicy sanitizers = SanitizerPolicy::Warn;
 };
 
 // When it runs.
@@ -171,6 +193,7 @@ struct ShardOrder {
 // What only coord's own tasks have.
 struct TaskDetails {
   bool find_markers = false;  // For a Discovery.
+  CaseQuery find_cases;       // Likewise.
   // For a Discovery or an Expansion: its shards depend on the nodes, so it waits for them.
   bool awaits_nodes = false;
   std::string task_name;  // For a Control: its log folder, since `id` is the test's.
@@ -189,6 +212,8 @@ struct ShardSpec : ShardContext, ShardWork, ShardStages, ShardChecks, ShardOrder
   bool soft_fail = false;
   Demand demand;
   int split = 1;  // The most parts, or kSplitAuto.
+  // The `cases` of each of these run apart from the rest, with settings of their own.
+  std::vector<ShardSpec> apart;
 
   template <class Part>
   Part& part() {
@@ -200,7 +225,7 @@ struct ShardSpec : ShardContext, ShardWork, ShardStages, ShardChecks, ShardOrder
                ranks_per_node, coverage, logs, expect, demand, retry, needs, waits_for, depends_on,
                tags, skip, skips_itself, soft_fail, idle_timeout, gpus_by_uuid, awaits_nodes,
                task_name, metrics, matrix, launcher_args, workers, container, estimate, forecast,
-               split, preload)
+               split, preload, case_timeout, cases, sanitizers, find_cases, apart)
 };
 
 // True for a shard that is one case, and so has no cases of its own to report.

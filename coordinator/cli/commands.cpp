@@ -92,6 +92,9 @@ RunStarted describe_run(const RunCommand& command, const Planner& planner) {
                   .only = plan.selection.only,
                   .changed = plan.selection.changed};
   request.edited = plan.selection.edited;
+  request.skip_tags = plan.selection.skip_tags;
+  request.cases = plan.selection.cases;
+  request.args = plan.selection.args;
   if (command.history) request.history = fs::absolute(*command.history, error);
   if (const auto& failed = plan.selection.failed)
     request.failed.emplace(failed->begin(), failed->end());

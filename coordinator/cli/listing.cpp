@@ -15,6 +15,8 @@ std::string describe_needs(const ShardSpec& spec) {
   if (demand.nodes > 1) text += fmt::format(" on each of {} nodes", demand.nodes);
   if (demand.exclusive) text += ", exclusive";
   if (!spec.skip.empty()) text += ", skipped: " + one_line(spec.skip);
+  if (!spec.cases.empty()) text += " for " + count_of(spec.cases.size(), "case");
+  for (const ShardSpec& part : spec.apart) text += "; " + describe_needs(part);
   return text;
 }
 
@@ -39,6 +41,12 @@ void write_listed_shard(JsonWriter& out, const ShardSpec& spec,
                         const std::vector<Setting>& settings) {
   const Demand& demand = spec.demand;
   out.open('{');
+  if (!spec.apart.empty()) {
+    out.key("apart").open('[');
+    for (const ShardSpec& part : spec.apart) write_listed_shard(out, part, {});
+    out.close(']');
+  }
+  if (!spec.cases.empty()) write_texts(out.key("cases"), spec.cases);
   out.key("cpus").integer(demand.cpus);
   out.key("exclusive").boolean(demand.exclusive);
   if (demand.share < kWholeGpu) {

@@ -12,7 +12,8 @@ namespace {
 
 void add_implied_flags(CLI::App& app, ImpliedSuites& implied) {
   app.option_defaults()->group("Without a manifest");
-  app.add_option("--pytest", implied.pytest, "Run each file that pytest collects there")
+  app.add_option("--pytest", implied.pytest,
+                 "Run each file that pytest collects there, or one FILE::CASE")
       ->type_name("PATH");
   app.add_option("--gtest", implied.gtest, "Run these GoogleTest programs; globs work too")
       ->type_name("PROGRAMS");
@@ -38,13 +39,6 @@ void check_implied_paths(const std::string& flag, const Strings& paths) {
 }
 
 void check_implied_args(const ImpliedSuites& implied) {
-  for (const std::string& path : implied.pytest) {
-    if (contains(path, "::") && !path_exists(path)) {
-      throw CLI::ValidationError(
-          "--pytest",
-          "it takes files and folders; to choose cases, end the command with `-- -k NAME`");
-    }
-  }
   const std::array unused{implied.pytest.empty(), implied.gtest.empty(), implied.ctest.empty()};
   if (!implied.args.empty() && std::count(unused.begin(), unused.end(), false) > 1)
     throw CLI::ValidationError(

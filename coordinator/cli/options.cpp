@@ -19,6 +19,8 @@ void add_run_flags(CLI::App& app, RunCommand& command) {
   add_list(app, "--suite", "NAME", selection.suites, "Only this suite");
   add_list(app, "--tag", "TAG", selection.tags, "Only shards with this tag");
   add_list(app, "--only", "GLOB", selection.only, "Only shards whose id matches");
+  add_list(app, "--case", "GLOB", selection.cases, "Only cases whose id matches");
+  add_list(app, "--skip-tag", "TAG", selection.skip_tags, "Leave out shards with this tag");
   add_text(app, "--failed-in", "RUN", command.what.failed_in,
            "Only shards that didn't end green in that run");
   add_text(app, "--changed-since", "REF", command.what.changed_since,
@@ -109,6 +111,14 @@ bool implies_suites(const Strings& words) {
       words.begin(), std::find(words.begin(), words.end(), "--"), [](const std::string& word) {
         return contains(Strings{"--pytest", "--gtest", "--ctest"}, word.substr(0, word.find('=')));
       });
+}
+
+// As in `coord run -- -odd.yaml`.
+bool names_manifest_after_dashes(const Strings& words) {
+  const auto is_yaml = [](const std::string& word) {
+    return (word.ends_with(".yaml") || word.ends_with(".yml")) && is_file(word);
+  };
+  return words.size() >= 2 && words[words.size() - 2] == "--" && is_yaml(words.back());
 }
 
 // In the reverse order, as CLI11 takes them.
@@ -231,6 +241,10 @@ Invocation parse_command_line(int argc, char** argv) {
   if (implies_suites({argv + 1, argv + argc})) {
     run.what.implied.args = list.discovery.what.implied.args = plan.run.what.implied.args =
         cut_at_dashes(argc, argv);
+  } else if (argc > 1 && contains(Strings{"run", "list", "plan"}, argv[1]) &&
+             !names_manifest_after_dashes({argv + 2, argv + argc})) {
+    run.what.plan.selection.args = list.discovery.what.plan.selection.args =
+        plan.run.what.plan.selection.args = cut_at_dashes(argc, argv);
   }
   try {
     app.parse(words_for(app, {argv + 1, argv + argc}));

@@ -8,6 +8,7 @@
 #include "coordinator/repro/local_gpus.h"
 #include "coordinator/repro/repro.h"
 #include "coordinator/repro/terminal.h"
+#include "coordinator/state/rounds.h"
 #include "coordinator/workspace/git.h"
 #include "coordinator/workspace/secrets.h"
 
@@ -27,9 +28,41 @@ fs::path guess_root(const PastRun& run) {
   return here;
 }
 
+// What one process of a shard is to repeat.
+struct Excerpt {
+  const ShardSpec* spec = nullptr;
+  const Attempt* attempt = nullptr;  // Null if it never ran.
+  Strings cases;                     // Empty: all.
+};
+
+// `name` is what the user called the shard, which may be one of its cases.
+Excerpt excerpt_of(const Shard& shard, const std::string& name) {
+  const auto is_named = [&](const Case& one) { return one.id == name; };
+  if (!is_one_case(shard.spec) && name != shard.spec.item &&
+      std::ranges::any_of(final_cases(shard), is_named)) {
+    Excerpt one{.spec = &shard.spec, .cases = {name}};
+    for (const ShardSpec& part : shard.spec.apart) {
+      if (contains(part.cases, name)) one.spec = &part;
+    }
+    for (const Attempt& attempt : shard.attempts) {
+      if (one.attempt == nullptr && &shard.spec_of(attempt.turn.part) == one.spec)
+        one.attempt = &attempt;
+    }
+    return one;
+  }
+  const Attempt* attempt = choose_attempt(shard, std::nullopt).value_or(nullptr);
+  const ShardSpec& spec = attempt != nullptr ? shard.spec_of(attempt->turn.part) : shard.spec;
+  Excerpt whole{&spec, attempt, spec.cases};
+  if (attempt == nullptr || spec.apart.empty() || !spec.cases.empty()) return whole;
+  // Neither framework can leave single cases out by their exact names.
+  for (const Case& one : result_of(shard, attempt->turn.part).cases) whole.cases.push_back(one.id);
+  return whole;
+}
+
 Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const Shard& shard) {
   RunStarted started = run.state.run;
-  const ShardSpec& spec = shard.spec;
+  const Excerpt excerpt = excerpt_of(shard, command.address.shard);
+  const ShardSpec& spec = *excerpt.spec;
   const std::string rerun =
       one_line(fmt::format("`{} --only {}`", rerun_command(started), shell_word(spec.id)));
   if (spec.role != Role::Test) {
@@ -56,20 +89,25 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
               .old_root = started.rules.root,
               .gpus = spec.demand.gpus,
               .simulated = run.state.simulates_gpus()};
+  repro.spec.cases = excerpt.cases;
+  repro.spec.apart.clear();
+  repro.hash_seed = started.request.hash_seed();
+  if (!shard.spec.apart.empty() && excerpt.cases != Strings{command.address.shard})
+    repro.notes.emplace_back("some cases of its file ran apart from these; name one to repeat it");
   secrets.restore_in(repro.spec);
   if (has_alias(to_json_text(repro.spec) + to_json_text(repro.rules)))
     repro.notes.emplace_back("each ***(NAME) in this script must be replaced with that secret");
   if (command.no_setup) repro.rules.setup = repro.rules.teardown = {};
-  if (const auto attempt = choose_attempt(shard, std::nullopt)) {
-    const Seat& seat = (*attempt)->seats.front();
+  if (const Attempt* attempt = excerpt.attempt) {
+    const Seat& seat = attempt->seats.front();
     const NodeInfo& node = run.state.nodes[seat.node].info;
-    repro.attempt = (*attempt)->number;
+    repro.attempt = attempt->number;
     repro.gpus = static_cast<int>(seat.gpus.size());
     repro.simulated = node.inventory.simulated;
     for (const int gpu : seat.gpus) repro.gpu_uuids.push_back(node.inventory.gpus[gpu].uuid);
     if (!seat.gpus.empty()) repro.gpu_model = node.inventory.gpus[seat.gpus.front()].model;
-    const auto& exit = (*attempt)->reports.front().exit;
-    if (const auto& end = (*attempt)->judgement;
+    const auto& exit = attempt->reports.front().exit;
+    if (const auto& end = attempt->judgement;
         end && is_failure(end->outcome) && exit && exit->code == 0 && exit->signal == 0) {
       repro.notes.push_back(fmt::format("it failed though it exited with 0, as it will here: {}",
                                         one_line(shorten(end->reason, 200))));

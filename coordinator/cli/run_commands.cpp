@@ -22,6 +22,9 @@ PlanOptions plan_options_of(const Request& request) {
     options.selection.failed.emplace(request.failed->begin(), request.failed->end());
   options.selection.changed = request.changed;
   options.selection.edited = request.edited;
+  options.selection.skip_tags = request.skip_tags;
+  options.selection.cases = request.cases;
+  options.selection.args = request.args;
   return options;
 }
 

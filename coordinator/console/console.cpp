@@ -211,7 +211,7 @@ void Console::show_shard(const State& state, ShardIndex index, const Judgement& 
   if (!is_failure(verdict.outcome) || where == nullptr) {
     where = shard.attempts.empty() ? nullptr : &shard.attempts.back();
   }
-  show_line(state, style_.label(verdict.outcome, shard.spec.soft_fail), time_taken(shard), where,
+  show_line(state, style_.label(verdict.outcome, shard.is_soft()), time_taken(shard), where,
             shard.spec, verdict.reason);
   for (const Attempt& attempt : shard.attempts) show_evidence(state, shard, attempt);
 }

@@ -54,13 +54,12 @@ std::string plan_as_text(const State& state) {
   std::string text = attempts.empty() ? "" : "The longest\n   start     time  GPUs  shard\n";
   for (std::size_t i = 0; i < std::min(attempts.size(), kListed); ++i) {
     const auto [shard, attempt] = attempts[i];
-    const std::size_t portions = shard->portions.size();
+    const int parts = shard->parts_in_repeat();
     text += fmt::format(
         "{:>8} {:>8} {:>5}  {}{}\n", format_duration(attempt->start),
         format_duration(attempt->end - attempt->start),
         attempt->seats.size() * attempt->seats.front().gpus.size(), one_line(shard->spec.id),
-        portions > 0 ? fmt::format(" (part {} of {})", attempt->turn.part % portions + 1, portions)
-                     : "");
+        parts > 1 ? fmt::format(" (part {} of {})", attempt->turn.part % parts + 1, parts) : "");
   }
   if (!unfit.empty()) text += fmt::format("{} would not run\n", count_of(unfit.size(), "shard"));
   for (std::size_t i = 0; i < std::min(unfit.size(), kListed); ++i)

@@ -109,7 +109,7 @@ void Progress::take_on(const Coordinator& core, ShardIndex index) {
                    ? Amount{.nodes = nodes}
                    : Amount{nodes * demand.gpus * demand.share / kWholeGpu, nodes * demand.cpus};
   work.time = core.estimates().time_of(shard.spec);
-  if (work.time && !shard.portions.empty()) *work.time /= static_cast<int>(shard.portions.size());
+  if (work.time) *work.time /= shard.parts_in_repeat();
   const auto done = std::count_if(shard.attempts.begin(), shard.attempts.end(),
                                   [](const Attempt& one) { return one.judgement.has_value(); });
   count_parts(work, std::max(parts_of(core.state(), shard) - static_cast<int>(done), 1));

@@ -69,14 +69,26 @@ const Attempt& Attempts::start(const WorkItem& work, std::vector<Seat> seats) {
 
 void Attempts::assign(const Attempt& attempt, std::size_t seat, const std::vector<int>& ports) {
   const Shard& shard = state_.shards[attempt.turn.shard];
-  Assignment assignment{.attempt = attempt.id,
-                        .number = attempt.number,
-                        .spec = shard.spec,
-                        .only_cases = attempt.turn.only_cases,
-                        .share = share_of(shard, attempt.turn.part),
-                        .seat = static_cast<int>(seat),
-                        .ports = ports};
+  const ShardSpec& spec = shard.spec_of(attempt.turn.part);
+  Assignment assignment{
+      .attempt = attempt.id,
+      .number = attempt.number,
+      .spec = spec,
+      .only_cases = attempt.turn.only_cases.empty() ? spec.cases : attempt.turn.only_cases,
+      .share = share_of(shard, attempt.turn.part),
+      .seat = static_cast<int>(seat),
+      .ports = ports,
+      .hash_seed = state_.run.request.hash_seed()};
   assignment.spec.forecast = {};
+  assignment.spec.cases.clear();
+  for (const ShardSpec& other : std::exchange(assignment.spec.apart, {})) {
+    assignment.other_cases.insert(assignment.other_cases.end(), other.cases.begin(),
+                                  other.cases.end());
+  }
+  if (shard.known_failures && spec.role == Role::Test && !is_one_case(spec)) {
+    std::ranges::copy_if(*shard.known_failures, std::back_inserter(assignment.known_failures),
+                         [&](const KnownFailure& one) { return one.covers_shard(spec.id); });
+  }
   for (const Seat& one : attempt.seats) {
     const NodeInfo& peer = state_.nodes[one.node].info;
     assignment.peers.push_back({peer.address, peer.network, peer.host});
@@ -197,7 +209,7 @@ ClosedAttempt Attempts::close(const Attempt& attempt) {
 }
 
 void Attempts::end(const Attempt& attempt) {
-  const ShardSpec& spec = state_.shards[attempt.turn.shard].spec;
+  const ShardSpec& spec = state_.spec_of(attempt.turn);
   const bool is_whole = attempt.awaited.empty() && report_with(attempt, Ending::Refused) == nullptr;
   const Judgement judgement = with_first_failure(
       attempt, is_whole ? weigh_readings(state_, attempt, judge(spec, attempt.reports))

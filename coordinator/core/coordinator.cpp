@@ -154,7 +154,9 @@ void Coordinator::receive(NodeIndex from, Message message) {
     if (const auto seat = awaited_seat(state(), report->attempt, from))
       on_report(report->attempt, *seat, std::move(report->report));
   } else {
+    const AttemptId id = attempt_of(message);
     parts_->attempts.receive(from, std::move(message));
+    if (const Attempt* attempt = state().running_attempt(id)) parts_->shards.on_news(*attempt);
   }
 }
 
@@ -314,6 +316,7 @@ void Coordinator::check_suites(const std::map<std::string, SuiteRules>& suites) 
     if (auto problem = check_suite(state(), name, rules, parts_->shards.of_suite(name)))
       add_problem(std::move(*problem));
   }
+  if (auto problem = check_arguments(state())) add_problem(std::move(*problem));
   for (Problem& problem : check_measures(state())) add_problem(std::move(problem));
 }
 

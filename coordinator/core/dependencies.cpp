@@ -84,7 +84,10 @@ bool Dependencies::has_passed(const State& state, const std::string& name) {
   const auto rules = state.run.rules.suites.find(name);
   const bool passed =
       std::all_of(suite.shards.begin(), suite.shards.end(),
-                  [&](ShardIndex shard) { return is_green(outcome_of(state.shards[shard])); }) &&
+                  [&](ShardIndex shard) {
+                    const Judgement verdict = state.shards[shard].verdict.value_or(Judgement{});
+                    return is_green(verdict.outcome) || verdict.is_known;
+                  }) &&
       std::none_of(state.problems.begin(), state.problems.end(),
                    [&](const Problem& problem) {
                      return problem.suite == name && problem.kind != Problem::Kind::Warning;

@@ -9,6 +9,7 @@ void reduce(ShardSpec& spec) {
   spec.launcher = Launcher::None;
   spec.expect = {};
   spec.metrics.clear();
+  for (ShardSpec& part : spec.apart) reduce(part);
 }
 
 // A shard whose cases are unknown is taken to have many short ones.
@@ -17,6 +18,7 @@ NodeReport passing_report(const ShardSpec& spec) {
   Account account{Outcome::Passed};
   for (int number = 0; spec.role == Role::Census && number < kAssumedCases; ++number)
     account.cases.push_back({std::to_string(number)});
+  for (const std::string& id : spec.cases) account.cases.push_back({id, CaseOutcome::Passed});
   return {.ranks = {{.account = std::move(account)}}};
 }
 
@@ -38,11 +40,9 @@ State dry_run(RunStarted run, const std::vector<NodeInfo>& nodes, std::vector<Sh
     core.receive(node, Reserved{assignment.attempt});
     if (assignment.seat > 0) return;
     const WorkItem& turn = state.running_attempt(assignment.attempt)->turn;
-    const std::size_t portions = std::max<std::size_t>(state.shards[turn.shard].portions.size(), 1);
+    const int parts = state.shards[turn.shard].parts_in_repeat();
     const Duration time =
-        core.estimates()
-            .time_of(state, turn)
-            .value_or(core.estimates().assumed_time() / static_cast<int>(portions));
+        core.estimates().time_of(state, turn).value_or(core.estimates().assumed_time() / parts);
     ends.emplace(now + (assignment.spec.role != Role::Test ? Duration{}
                         : real_time                        ? real_time(turn, time)
                                                            : time),
@@ -60,7 +60,7 @@ State dry_run(RunStarted run, const std::vector<NodeInfo>& nodes, std::vector<Sh
     for (; !ends.empty() && ends.begin()->first == now; ends.erase(ends.begin())) {
       const Attempt& attempt = *state.running_attempt(ends.begin()->second);
       const std::vector<Seat> seats = attempt.seats;
-      NodeReport report = passing_report(state.shards[attempt.turn.shard].spec);
+      NodeReport report = passing_report(state.spec_of(attempt.turn));
       for (const Seat& seat : seats)
         core.receive(seat.node, Report{ends.begin()->second, std::exchange(report, {})});
     }

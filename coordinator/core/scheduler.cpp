@@ -16,7 +16,7 @@ Scheduler::Scheduler(Recorder& run, Attempts& attempts, const Triage& triage,
 }
 
 Demand Scheduler::demand_for(const WorkItem& work) const {
-  return demand_of(state_.shards[work.shard].spec, work);
+  return demand_of(state_.spec_of(work), work);
 }
 
 void Scheduler::enqueue(WorkItem work, Duration not_before) {
@@ -27,6 +27,7 @@ void Scheduler::enqueue(WorkItem work, Duration not_before) {
 
 void Scheduler::hold_locks(const ShardSpec& spec, Duration until) {
   for (const std::string& lock : spec.demand.locks) locks_held_until_[lock] = until;
+  for (const ShardSpec& part : spec.apart) hold_locks(part, until);
 }
 
 void Scheduler::review_nodes() {
@@ -101,7 +102,7 @@ void Scheduler::replan() {
 
 bool Scheduler::start_if_room(const WorkItem& work, Reach reach, const std::set<Hardware>& barred,
                               bool is_reserved) {
-  for (const std::string& lock : state_.shards[work.shard].spec.demand.locks) {
+  for (const std::string& lock : state_.spec_of(work).demand.locks) {
     const auto held = locks_held_until_.find(lock);
     if (held != locks_held_until_.end() && run_.now() < held->second) return false;
   }
@@ -123,15 +124,20 @@ std::optional<Departure> Scheduler::departure_if_unfit(const WorkItem& work) con
   const auto pretends = [](const Node& node) {
     return node.info.inventory.simulated || (node.lost && node.taken.empty());
   };
-  if (shard.spec.demand.needs.real_gpu && state_.simulates_gpus() &&
+  const Demand& demand = shard.spec_of(work.part).demand;
+  if (demand.needs.real_gpu && state_.simulates_gpus() &&
       std::all_of(state_.nodes.begin(), state_.nodes.end(), pretends))
-    return Departure{Departure::Kind::Excused, work.shard, "it requires a real GPU"};
-  const auto unfit = roster_ == Roster::Final ? misfit(state_, shard.spec.demand) : std::nullopt;
+    return Departure{Departure::Kind::Excused, work.shard, "it requires a real GPU", work.part};
+  const auto unfit = roster_ == Roster::Final ? misfit(state_, demand) : std::nullopt;
   if (!unfit) return std::nullopt;
+  const bool has_begun =
+      std::any_of(shard.attempts.begin(), shard.attempts.end(), [&](const Attempt& one) {
+        return shard.spec.apart.empty() || &shard.spec_of(one.turn.part).demand == &demand;
+      });
   const bool is_excused = state_.run.options.allow_unfit && unfit->cluster_too_small &&
-                          shard.attempts.empty() && shard.spec.role == Role::Test;
+                          !has_begun && shard.spec.role == Role::Test;
   return Departure{is_excused ? Departure::Kind::Excused : Departure::Kind::Dropped, work.shard,
-                   unfit->reason};
+                   unfit->reason, work.part};
 }
 
 // An attempt that queues behind another run gives its place up when it can have free GPUs instead,
@@ -160,7 +166,7 @@ std::vector<WorkItem> Scheduler::remove_stopped() {
 void Scheduler::give_up_waiting(const std::string& waited, const OnDeparture& on_departure) {
   const std::string other_run = state_.waiting.empty() ? "" : state_.waiting.begin()->second;
   const auto give_up = [&](const WorkItem& work, std::optional<Duration> /*time*/) {
-    const Demand& demand = state_.shards[work.shard].spec.demand;
+    const Demand& demand = state_.spec_of(work).demand;
     const std::string reason = busy_obstacle(state_, demand).value_or(other_run);
     if (reason.empty() || misfit(state_, demand)) return false;
     on_departure({Departure::Kind::Dropped, work.shard, waited + reason});
@@ -174,7 +180,7 @@ std::optional<std::string> Scheduler::obstacle() const {
   for (const auto& [id, reason] : state_.waiting)
     return fmt::format("{}: {}", state_.shards[state_.running.at(id)].spec.id, reason);
   for (const WorkItem* work : queue_.fronts()) {
-    const ShardSpec& spec = state_.shards[work->shard].spec;
+    const ShardSpec& spec = state_.spec_of(*work);
     if (const auto unfit = misfit(state_, spec.demand)) return spec.id + " " + unfit->reason;
     if (const auto busy = busy_obstacle(state_, spec.demand)) {
       return fmt::format("{}{}: {}", spec.role == Role::Control ? "the control " : "", spec.id,
@@ -191,6 +197,10 @@ std::string Scheduler::reason_to_wait(const WorkItem& work) const {
   if (const auto busy = busy_obstacle(state_, demand)) return "while " + *busy;
   for (const std::string& lock : demand.locks) {
     if (state_.held_locks.contains(lock)) return "for the lock " + quote(lock);
+  }
+  for (const auto& [node, lock] : state_.held_node_locks) {
+    if (contains(demand.node_locks, lock))
+      return "for a node with the lock " + quote(lock) + " free";
   }
   if (fits(state_, demand, {Reach::Free, &triage_.paused()}))
     return "while the room that it could use is kept for another shard";

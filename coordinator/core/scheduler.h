@@ -27,12 +27,13 @@ struct Wait {
 struct Departure {
   enum class Kind {
     Expands,  // It only waited for the nodes to join.
-    Excused,  // Its shard is skipped.
+    Excused,  // Its part is skipped.
     Dropped,
   };
   Kind kind = Kind::Dropped;
   ShardIndex shard = 0;
   std::string reason;
+  int part = 0;  // If it is Excused.
 };
 
 class Scheduler {

@@ -4,6 +4,7 @@
 
 #include "coordinator/core/splitting.h"
 #include "coordinator/metrics/measures.h"
+#include "coordinator/state/rounds.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/state/verdict.h"
 
@@ -93,6 +94,20 @@ void Shards::queue_parts(ShardIndex index) {
   for (WorkItem& work : parts) scheduler_.enqueue(std::move(work), not_before);
 }
 
+// A stop would cost a test that timed out its stacks, so that counts only when it has ended.
+void Shards::on_news(const Attempt& attempt) {
+  if (attempt.first_failure && !attempt.first_failure->id.empty() &&
+      attempt.failed_as != Outcome::TimedOut)
+    count_failure_early(attempt);
+}
+
+void Shards::count_failure_early(const Attempt& attempt) {
+  const Shard& shard = state_.shards[attempt.turn.shard];
+  if (shard.spec.role == Role::Test && !shard.spec.soft_fail &&
+      !has_retries_left(shard, attempt.turn) && !triage_.might_excuse(attempt))
+    failures_.insert(attempt.turn.shard);
+}
+
 void Shards::on_closed(const ClosedAttempt& closed) {
   const ShardSpec& spec = state_.shards[closed.shard].spec;
   if (closed.lives_until) scheduler_.hold_locks(spec, *closed.lives_until);
@@ -117,7 +132,11 @@ void Shards::queue_again(const Withdrawn& withdrawn) {
 }
 
 void Shards::queue_follow_up(const Attempt& ended, std::optional<Duration> lives_until) {
-  std::optional<FollowUp> next = follow_up(state_.shards[ended.turn.shard], ended);
+  const Shard& shard = state_.shards[ended.turn.shard];
+  const Outcome outcome = ended.judgement.value_or(Judgement{}).outcome;
+  if (outcome == Outcome::Lost) failures_.erase(ended.turn.shard);
+  if (is_failure(outcome) && !failed_only_as_known(shard, ended)) count_failure_early(ended);
+  std::optional<FollowUp> next = follow_up(shard, ended);
   if (!next) return finish_part(ended.turn.shard);
   // It must not take the last node down while other shards still need that.
   const auto usable = [](const Node& node) { return node.is_usable(); };
@@ -132,6 +151,10 @@ void Shards::on_departure(const Departure& departure) {
     case Departure::Kind::Expands: return expand(departure.shard, {}, {Outcome::Passed});
     case Departure::Kind::Dropped: return drop_part(departure.shard, departure.reason);
     case Departure::Kind::Excused:
+      if (!state_.shards[departure.shard].spec.apart.empty()) {
+        run_.record(PartSkipped{departure.shard, departure.part, departure.reason});
+        return finish_part(departure.shard);
+      }
       if (--working(departure.shard).parts_left == 0)
         end(departure.shard, {Outcome::Skipped, departure.reason});
   }
@@ -169,7 +192,8 @@ void Shards::conclude(ShardIndex index, Working work) {
   // A discount could only turn flaky into passed, and others need not wait for that.
   if (triage_.doubts(index) &&
       !(is_green(verdict.outcome) && dependencies_.is_awaited(state_, index))) {
-    if (is_failure(verdict.outcome) && !shard.spec.soft_fail) failures_.insert(index);
+    if (is_failure(verdict.outcome) && !shard.spec.soft_fail && !verdict.is_known)
+      failures_.insert(index);
     if (!std::holds_alternative<InDoubt>(std::exchange(phase, InDoubt{std::move(work)})))
       run_.record(VerdictPending{index, std::move(verdict)});
   } else if (shard.spec.role != Role::Discovery || verdict.outcome == Outcome::NotRun) {

@@ -23,6 +23,8 @@ class Shards {
   void admit_ready();
   // Needs the scheduler's estimates to be up to date.
   void split_ready();
+  // Of an attempt that runs. It may have told of a failed case.
+  void on_news(const Attempt& attempt);
   void on_closed(const ClosedAttempt& closed);
   void on_departure(const Departure& departure);
   // The shards that this task stood for have been added.
@@ -36,7 +38,8 @@ class Shards {
   std::vector<ShardIndex> take_ended_controls() { return std::exchange(ended_controls_, {}); }
 
   [[nodiscard]] bool all_ended() const { return open_.empty(); }
-  // Those that count against --max-failures, even while they are in doubt.
+  // Those that count against --max-failures: from their first failed case that nothing can save,
+  // and while they are in doubt.
   [[nodiscard]] std::size_t failures() const { return failures_.size(); }
   [[nodiscard]] std::vector<ShardIndex> in_doubt() const;
   [[nodiscard]] bool are_all_in_doubt() const { return in_doubt().size() == open_.size(); }
@@ -70,6 +73,7 @@ class Shards {
   using Phase = std::variant<Admitting, Splitting, Working, InDoubt, Expanding>;
 
   Working& working(ShardIndex shard) { return std::get<Working>(open_.at(shard)); }
+  void count_failure_early(const Attempt& attempt);
   void open(ShardIndex shard);
   void admit(ShardIndex shard);
   void queue_parts(ShardIndex index);

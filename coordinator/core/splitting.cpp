@@ -65,6 +65,8 @@ std::size_t portions_wanted(const State& state, const Estimates& estimates, cons
 ShardSpec census_of(const ShardSpec& test) {
   ShardSpec task = test;
   task.role = Role::Census;
+  task.apart.clear();
+  task.case_timeout.reset();
   task.part<ShardStages>() = {};
   task.part<ShardChecks>() = {};
   task.part<ShardOrder>() = {.estimate = test.estimate};
@@ -77,8 +79,9 @@ ShardSpec census_of(const ShardSpec& test) {
 // What its output must hold, or gives as metrics, is known only of the whole.
 bool may_split(const Shard& shard) {
   const ShardSpec& spec = shard.spec;
-  return spec.role == Role::Test && spec.split != 1 && shard.attempts.empty() &&
-         shard.portions.empty() && spec.expect.required.empty() && spec.metrics.empty();
+  return spec.role == Role::Test && spec.split != 1 && spec.cases.empty() &&
+         shard.attempts.empty() && shard.skipped_parts.empty() && shard.portions.empty() &&
+         spec.expect.required.empty() && spec.metrics.empty();
 }
 
 std::optional<std::vector<Portion>> plan_split(const State& state, const Estimates& estimates,
@@ -98,9 +101,9 @@ std::optional<std::vector<Portion>> plan_split(const State& state, const Estimat
 
 std::optional<CaseShare> share_of(const Shard& shard, int part) {
   const std::vector<Portion>& portions = shard.portions;
-  if (portions.empty()) return std::nullopt;
-  const Portion& own = portions[part % portions.size()];
-  if (&own != &portions.back()) return CaseShare{own.units};
+  const Portion* own = shard.portion_of(part);
+  if (own == nullptr) return std::nullopt;
+  if (own != &portions.back()) return CaseShare{own->units};
   CaseShare rest{.is_rest = true};
   for (const Portion& other : portions)
     rest.units.insert(rest.units.end(), other.units.begin(), other.units.end());

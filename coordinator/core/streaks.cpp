@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "coordinator/state/rounds.h"
+
 namespace coord {
 namespace {
 
@@ -20,9 +22,9 @@ bool enough_shards(const std::vector<Streaks::Strike>& strikes, bool without_gpu
 
 // It must be able to run a second time, anywhere, and by itself.
 bool can_be_control(const ShardSpec& spec) {
-  return spec.role == Role::Test && spec.split == 1 && spec.demand.nodes == 1 &&
-         spec.demand.on_nodes.empty() && spec.demand.affinity.empty() && spec.waits_for.empty() &&
-         spec.depends_on.empty();
+  return spec.role == Role::Test && spec.split == 1 && spec.apart.empty() &&
+         spec.demand.nodes == 1 && spec.demand.on_nodes.empty() && spec.demand.affinity.empty() &&
+         spec.waits_for.empty() && spec.depends_on.empty();
 }
 
 }  // namespace
@@ -30,7 +32,9 @@ bool can_be_control(const ShardSpec& spec) {
 void Streaks::observe(const State& state, const Attempt& attempt) {
   const ShardSpec& spec = state.shards[attempt.turn.shard].spec;
   const Outcome outcome = attempt.judgement.value_or(Judgement{}).outcome;
-  if (!attempt.turn.only_cases.empty()) return;
+  if (!attempt.turn.only_cases.empty() ||
+      failed_only_as_known(state.shards[attempt.turn.shard], attempt))
+    return;
   // A shard that `each` pinned there is meant to find the fault.
   const bool strikes =
       is_failure(outcome) && spec.role == Role::Test && spec.demand.on_nodes.empty();
@@ -38,7 +42,8 @@ void Streaks::observe(const State& state, const Attempt& attempt) {
     if (outcome == Outcome::Passed) close(hardware);
     if (!strikes || !has_rival) return;
     streaks_.try_emplace(hardware, Streak{attempt.start})
-        .first->second.strikes.push_back({attempt.turn.shard, attempt.id, spec.demand.gpus > 0});
+        .first->second.strikes.push_back(
+            {attempt.turn.shard, attempt.id, !attempt.seats.front().gpus.empty()});
     ++strikes_[hardware];
     ++doubted_[attempt.turn.shard];
   };
@@ -74,6 +79,15 @@ void Streaks::follow_nodes(const State& state) {
 bool Streaks::has_suspect() const {
   return std::any_of(streaks_.begin(), streaks_.end(),
                      [](const auto& one) { return enough_shards(one.second.strikes, false); });
+}
+
+bool Streaks::is_nearly_suspect(const State& state, const Attempt& attempt) const {
+  return std::any_of(attempt.seats.begin(), attempt.seats.end(), [&](const Seat& seat) {
+    const NodeIndex node = state.latest_of(seat.node);
+    int most = strikes_on({node});
+    for (const int gpu : seat.gpus) most = std::max(most, strikes_on({node, gpu}));
+    return static_cast<std::size_t>(most) + 1 >= kFailuresInARow;
+  });
 }
 
 int Streaks::strikes_on(Hardware hardware) const {

@@ -38,6 +38,8 @@ class Streaks {
 
   // A failure of this shard may yet turn out to be the hardware's.
   [[nodiscard]] bool doubts(ShardIndex shard) const { return doubted_.contains(shard); }
+  // One more failure on the attempt's hardware would call for a control.
+  [[nodiscard]] bool is_nearly_suspect(const State& state, const Attempt& attempt) const;
   // Some hardware has failed often enough for a control.
   [[nodiscard]] bool has_suspect() const;
   // The shards about which doubt has ended since the last call.

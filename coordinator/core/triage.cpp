@@ -4,6 +4,8 @@
 
 #include "coordinator/schedule/misfit.h"
 
+#include "coordinator/state/rounds.h"
+
 namespace coord {
 namespace {
 
@@ -59,11 +61,16 @@ void Triage::observe(const Attempt& attempt) {
   streaks_.observe(state_, attempt);
 }
 
+bool Triage::might_excuse(const Attempt& attempt) const {
+  return quarantine_under(state_, attempt) || streaks_.is_nearly_suspect(state_, attempt);
+}
+
 // For one that was already running there when the control failed.
 void Triage::discount_if_quarantined(const Attempt& attempt) {
   const ShardSpec& spec = state_.shards[attempt.turn.shard].spec;
   if (!is_failed(attempt) || spec.role != Role::Test || !spec.demand.on_nodes.empty() ||
-      !attempt.turn.only_cases.empty())
+      !attempt.turn.only_cases.empty() ||
+      failed_only_as_known(state_.shards[attempt.turn.shard], attempt))
     return;
   if (const auto quarantine = quarantine_under(state_, attempt))
     run_.record(AttemptDiscounted{attempt.turn.shard, attempt.id, *quarantine});

@@ -37,6 +37,8 @@ class Triage {
 
   // A failure of this shard may yet turn out to be the hardware's.
   [[nodiscard]] bool doubts(ShardIndex shard) const { return streaks_.doubts(shard); }
+  // For an attempt that has failed: its hardware is quarantined, or about to get a control.
+  [[nodiscard]] bool might_excuse(const Attempt& attempt) const;
   [[nodiscard]] bool has_trials() const { return !trials_.empty(); }
   // After a `resume`: one that a control would need, and that has not joined again.
   [[nodiscard]] const Node* awaited_node() const;

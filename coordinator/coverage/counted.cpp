@@ -22,11 +22,8 @@ std::vector<const Attempt*> counted_attempts(const Shard& shard) {
   for (const Attempt& attempt : shard.attempts) {
     if (attempt.discounted || outcome_of_attempt(attempt) == Outcome::Lost) continue;
     std::vector<const Attempt*>& round = parts[attempt.turn.part];
-    // Only after a crash does an attempt take up where the last one ended.
-    const bool goes_on = !round.empty() && round.back()->turn.round == attempt.turn.round &&
-                         outcome_of_attempt(*round.back()) == Outcome::Crashed &&
-                         !attempt.turn.only_cases.empty();
-    if (!goes_on) round.clear();
+    // An attempt of only some cases adds to those before it.
+    if (attempt.turn.only_cases.empty()) round.clear();
     round.push_back(&attempt);
   }
   std::vector<const Attempt*> counted;

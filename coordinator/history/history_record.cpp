@@ -33,9 +33,9 @@ std::optional<HistoryRecord::Timing> timing_of(const State& state, const Shard& 
     timing.cases +=
         fmt::format("{}{} {}{}", name_of(one.outcome).front(), one.time.count(), one.id, '\0');
   }
-  // Each portion paid for a start-up.
-  if (!shard.portions.empty() && in_cases < timing.time)
-    timing.time = in_cases + (timing.time - in_cases) / static_cast<int>(shard.portions.size());
+  // Each part paid for a start-up.
+  if (in_cases < timing.time)
+    timing.time = in_cases + (timing.time - in_cases) / shard.parts_in_repeat();
   return timing;
 }
 
@@ -45,6 +45,8 @@ std::optional<HistoryRecord> record_of(const State& state, const Shard& shard) {
   const Outcome outcome = outcome_of(shard);
   if (shard.spec.role != Role::Test || shard.attempts.empty() || outcome == Outcome::NotRun)
     return std::nullopt;
+  // Some of its cases say nothing of the whole.
+  if (!shard.spec.cases.empty() || !state.run.request.args.empty()) return std::nullopt;
   HistoryRecord record{.verdict = is_failure(outcome)         ? 'f'
                                   : outcome == Outcome::Flaky ? 'k'
                                                               : 'p'};

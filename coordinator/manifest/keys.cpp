@@ -30,6 +30,18 @@ void read_targets(Reader& in, const Value& value, Draft& draft) {
   }
 }
 
+void read_pytest_targets(Reader& in, const Value& value, Draft& draft) {
+  if (elements_of(value).empty()) return read_targets(in, value, draft);
+  for (const Value* element : elements_of(value)) {
+    auto text = in.word(*element);
+    // Only the file is a glob.
+    if (text && start_of_case(*text) == text->size()) text = in.glob(*element);
+    if (!text) continue;
+    draft.targets.push_back({text->substr(0, start_of_case(*text)), element->at});
+    draft.written_targets.push_back({std::move(*text), element->at});
+  }
+}
+
 Command required_command(Reader& in, const Value& value) {
   std::optional<Command> command = in.command(value);
   if (command && command->empty()) {
@@ -92,13 +104,14 @@ void read_skip(Reader& in, const Value& value, Draft& draft) {
   }
 }
 
-void read_idle_timeout(Reader& in, const Value& value, Draft& draft) {
-  if (in.text(value).value_or("none") == "none") return;
-  draft.spec.idle_timeout = in.duration(value);
-  if (draft.spec.idle_timeout == Duration::zero()) {
-    in.refuse(value, "an \"idle_timeout\" of 0 would stop every test at once",
+std::optional<Duration> time_limit(Reader& in, const Value& value, std::string_view named) {
+  if (in.text(value).value_or("none") == "none") return std::nullopt;
+  const std::optional<Duration> limit = in.duration(value);
+  if (limit == Duration::zero()) {
+    in.refuse(value, fmt::format("{} of 0 would stop every test at once", named),
               "for no limit, write none");
   }
+  return limit;
 }
 
 void read_max_size(Reader& in, const Value& value, Draft& draft) {
@@ -127,7 +140,9 @@ std::vector<Key> target_keys() {
     if (row.description.empty()) continue;
     keys.push_back({name_of(row.kind), row.has_one_target ? Shape::Text : Shape::Texts,
                     Level::Entry, Kinds(row.kind), row.description,
-                    row.has_one_target ? read_one_target : read_targets});
+                    row.has_one_target         ? read_one_target
+                    : row.kind == Kind::Pytest ? read_pytest_targets
+                                               : read_targets});
   }
   return keys;
 }
@@ -171,7 +186,11 @@ constexpr auto kKeys = std::to_array<Key>({
      }
    }},
   {"idle_timeout", Shape::Duration, Level::Shard, kAllKinds,
-   "The longest that an attempt may be silent.", read_idle_timeout},
+   "The longest that an attempt may be silent.",
+   APPLY { draft.spec.idle_timeout = time_limit(in, value, "an \"idle_timeout\""); }},
+  {"case_timeout", Shape::Duration, Level::Shard, kWithCases,
+   "The longest that one case may take; the rest go on in a new process.",
+   APPLY { draft.spec.case_timeout = time_limit(in, value, "a \"case_timeout\""); }},
 
   {"gpus", Shape::Text, Level::Shard, kAllKinds, "GPUs on each node: a number, a share or all.",
    read_gpus},
@@ -185,6 +204,9 @@ constexpr auto kKeys = std::to_array<Key>({
    APPLY { set(draft.spec.demand.exclusive, in.flag(value)); }},
   {"locks", Shape::Texts, Level::Shard, kAllKinds, "Names that one shard holds at a time.",
    APPLY { draft.spec.demand.locks = in.list(value, &Reader::word); }},
+  {"node_locks", Shape::Texts, Level::Shard, kAllKinds,
+   "Names that one shard on each node holds at a time.",
+   APPLY { draft.spec.demand.node_locks = in.list(value, &Reader::word); }},
   {"requires", Shape::Group, Level::Shard, kAllKinds, "What its GPUs and nodes must be."},
   {"requires.model", Shape::Text, Level::Shard, kAllKinds, "A glob on the GPUs' model.",
    APPLY { set(draft.spec.demand.needs.model, in.word(value)); }},
@@ -200,6 +222,9 @@ constexpr auto kKeys = std::to_array<Key>({
   {"retry", Shape::Record, Level::Shard, kAllKinds, "Runs a failed shard again.", read_retry},
   {"retry.count", Shape::Integer, Level::Shard, kAllKinds, "Attempts after the first.",
    APPLY { set(draft.spec.retry.count, in.integer(value, 0, kMaxRetries)); }},
+  {"retry.scope", Shape::Text, Level::Shard, kAllKinds,
+   "What runs again: the shard, or only each failed case.",
+   APPLY { read_enum(in, value, draft.spec.retry.scope); }},
   {"retry.delay", Shape::Duration, Level::Shard, kAllKinds, "The wait before each.",
    APPLY { set(draft.spec.retry.delay, in.duration(value)); }},
   {"retry.if", Shape::Texts, Level::Shard, kAllKinds, "Patterns; one must be in the output.",
@@ -218,6 +243,9 @@ constexpr auto kKeys = std::to_array<Key>({
   {"expect.allow_empty", Shape::Flag, Level::Suite, kAllKinds, "The suite may have no cases.",
    APPLY { set(draft.rules.allow_empty, in.flag(value)); }},
 
+  {"sanitizers", Shape::Text, Level::Shard, kAllKinds,
+   "What a sanitizer's report in a passing test does: warn, fail or ignore.",
+   APPLY { read_enum(in, value, draft.spec.sanitizers); }},
   {"logs", Shape::Group, Level::Shard, kAllKinds, "Which log files are kept and shown."},
   {"logs.collect", Shape::Texts, Level::Shard, kAllKinds,
    "Globs in `cwd`; what the attempt changed is copied to its output folder.",
@@ -241,8 +269,12 @@ constexpr auto kKeys = std::to_array<Key>({
    }},
   {"needs", Shape::Texts, Level::Suite, kAllKinds, "Suites that must pass first.",
    APPLY { draft.needs = placed_list(in, value, &Reader::word); }},
+  {"optional", Shape::Flag, Level::Suite, kAllKinds,
+   "It runs only when --suite or --tag names it, or another suite needs it.",
+   APPLY { set(draft.is_optional, in.flag(value)); }},
   {"if_changed", Shape::Texts, Level::Shard, kAllKinds,
-   "Globs; with --changed-since, it runs only if one matches a changed file.", read_if_changed},
+   "Globs; with --changed-since, it runs only if one matches a changed file. !GLOB leaves files out.",
+   read_if_changed},
   {"skip", Shape::Text, Level::Shard, kAllKinds, "Why it is left out.", read_skip},
   {"soft_fail", Shape::Flag, Level::Shard, kAllKinds, "A failure doesn't fail the run.",
    APPLY { set(draft.spec.soft_fail, in.flag(value)); }},
@@ -262,6 +294,12 @@ bool is_set_by_coord(std::string_view name) {
 }
 
 }  // namespace
+
+std::size_t start_of_case(std::string_view target) {
+  constexpr std::string_view kEndOfFile = ".py";
+  const std::size_t end = target.find(".py::");
+  return end == std::string_view::npos ? target.size() : end + kEndOfFile.size();
+}
 
 void read_record(Reader& in, const Value& value, Draft& draft) {
   const Names& names = key_names(in.key());

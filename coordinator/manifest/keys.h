@@ -25,13 +25,19 @@ struct Draft {
   Strings if_changed;
 
   std::vector<Placed> targets;
+  std::vector<Placed>
+      written_targets;  // Of pytest: the same, each with its "::CASE" if it has one.
   Command list;
   Strings exclude;
   Each each = Each::None;
 
   std::vector<Placed> needs;
   SuiteRules rules;
+  bool is_optional = false;
 };
+
+// Where the CASE of pytest's FILE::CASE starts, with its "::". Or else the size of `target`.
+std::size_t start_of_case(std::string_view target);
 
 // What a key's value looks like.
 enum class Shape {

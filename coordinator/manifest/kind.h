@@ -24,6 +24,7 @@ struct KindRow {
   Finder finder = Finder::Nothing;
   bool items_are_files = false;
   bool has_one_target = false;
+  bool lists_cases = false;             // A discovery can name the cases in its items.
   Strings NodeRules::*cargo = nullptr;  // Which tells what nodes need of its targets.
   std::string_view description;         // Of its key, if that names targets.
 };
@@ -34,12 +35,14 @@ inline constexpr auto kKindRows = std::to_array<KindRow>({
      .framework = Framework::Pytest,
      .finder = Finder::Discovery,
      .items_are_files = true,
+     .lists_cases = true,
      .cargo = &NodeRules::python_tests,
      .description = "Paths or globs that pytest collects; each file is a shard."},
     {.kind = Kind::Gtest,
      .framework = Framework::Gtest,
      .finder = Finder::Glob,
      .items_are_files = true,
+     .lists_cases = true,
      .cargo = &NodeRules::programs,
      .description = "Globs of GoogleTest programs; each is a shard."},
     {.kind = Kind::Ctest,
@@ -90,6 +93,8 @@ inline constexpr Kinds kWithCommand =
     Kinds::where([](const KindRow& row) { return row.framework == Framework::Command; });
 inline constexpr Kinds kWithArgs =
     Kinds::where([](const KindRow& row) { return row.framework != Framework::Command; });
+inline constexpr Kinds kWithCases =
+    Kinds::where([](const KindRow& row) { return row.lists_cases; });
 inline constexpr Kinds kFoundByAgent = Kinds::where([](const KindRow& row) {
   return row.finder == Finder::Discovery || row.finder == Finder::Listing;
 });

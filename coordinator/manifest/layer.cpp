@@ -128,6 +128,8 @@ Reader Winners::reader(const Winner& winner, Scope scope, Context& context) cons
   scope.level = key.level;
   scope.groups = winner.from.groups;
   scope.captures = winner.from.captures;
+  scope.has_marker = winner.from.has_marker;
+  scope.arguments = winner.from.arguments;
   scope.leaves_root = sets_cwd_;
   scope.takes_verbatim = winner.from.layer->origin == Precedence::Line;
   if (!winner.assignment->path.empty()) return {context, scope, winner.assignment->path};

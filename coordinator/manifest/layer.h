@@ -36,6 +36,8 @@ struct BoundLayer {
   const Layer* layer = nullptr;
   std::optional<int> groups;
   const Strings* captures = nullptr;
+  bool has_marker = false;
+  const MarkerArguments* arguments = nullptr;
 };
 
 struct Winner {

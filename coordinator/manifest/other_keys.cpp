@@ -22,6 +22,7 @@ constexpr auto kOtherKeys = std::to_array<OtherKey>({
   {"", "secrets", Shape::Texts, "Variables to copy from the coordinator, and to mask."},
   {"", "ship", Shape::Texts, "Globs of ignored files to send along with the workspace."},
 
+  {"", "known_failures", Shape::Text, "A YAML file with the cases that may fail, under the root."},
   {"outputs", "failed_files", Shape::Text, "The paths of the failed items, one a line."},
   {"outputs", "failure_logs", Shape::Text, "The archive with the logs of the failures."},
   {"outputs", "junit", Shape::Text, "The JUnit XML."},
@@ -41,6 +42,8 @@ constexpr auto kOtherKeys = std::to_array<OtherKey>({
   {"match", "contents", Shape::Text, "A pattern in the item's file."},
   {"match", "marker", Shape::Texts, "Markers of pytest."},
 
+  {"match", "case", Shape::Texts, "Globs on the ids of cases, which then run apart."},
+  {"match", "case_marker", Shape::Texts, "Markers of pytest on cases, which then run apart."},
   {"metrics.scaling", "over", Shape::Text, "The matrix key that holds the size."},
   {"metrics.scaling", "ideal", Shape::Text, "How the metric should change with the size."},
   {"metrics.scaling", "min_efficiency", Shape::Text, "The least fraction of the ideal that passes."},

@@ -27,12 +27,56 @@ std::optional<Strings> capture(const Pattern& pattern, std::string_view text) {
   return best;
 }
 
+bool mentions(const Value& value, const std::string& text) {
+  return contains(value.text, text) ||
+         std::ranges::any_of(value.elements, [&](auto* one) { return mentions(*one, text); }) ||
+         std::ranges::any_of(value.members, [&](auto& one) { return mentions(*one.value, text); });
+}
+
+void refuse_keys_of_whole_shard(const Layer& layer, Context& context) {
+  const Strings keys{"coverage",  "expect.output", "if_changed", "metrics",
+                     "soft_fail", "split",         "tags"};
+  for (const KeyValue& assignment : layer.assignments) {
+    const std::string_view name = assignment.key->name;
+    if (!contains(keys, name) && !contains(keys, name.substr(0, name.find('.')))) continue;
+    context.errors.add(
+        assignment.name->at,
+        fmt::format("{} holds for a whole file, so an override for cases can't set it",
+                    quote(name)),
+        name == "soft_fail" ? "list the cases in a file of \"known_failures\""
+                            : "set it in an override that matches on \"path\"");
+  }
+}
+
 }  // namespace
+
+std::optional<MarkerArguments> Override::match_case(const FoundCase& one) const {
+  const auto matches = [&](const std::string& glob) { return id_matches(glob, one.id); };
+  if (!case_globs.empty() && std::ranges::none_of(case_globs, matches)) return std::nullopt;
+  for (const std::string& name : case_markers) {
+    const auto marker = one.markers.find(name);
+    if (marker == one.markers.end()) continue;
+    // Cases that differ only in the others then share a process.
+    MarkerArguments used = marker->second;
+    std::erase_if(used,
+                  [&](const auto& given) { return !mentions(*written, "match." + given.first); });
+    return used;
+  }
+  return case_markers.empty() ? std::optional(MarkerArguments{}) : std::nullopt;
+}
+
+BoundLayer Override::bound() const {
+  return {.layer = &layer,
+          .groups = contents ? std::optional(contents->group_count()) : std::nullopt,
+          .has_marker = !case_markers.empty()};
+}
 
 std::string_view Override::unmatchable_key(Kind kind) const {
   if (path != nullptr && !kWithItems.has(kind)) return "path";
   if (contents && kind != Kind::Pytest && kind != Kind::Files) return "contents";
   if (!markers.empty() && kind != Kind::Pytest) return "marker";
+  if (!case_globs.empty() && !kWithCases.has(kind)) return "case";
+  if (!case_markers.empty() && kind != Kind::Pytest) return "case_marker";
   return {};
 }
 
@@ -48,6 +92,7 @@ void Overrides::add(const Value& written, Context& context) {
   const bool keys_known = context.errors.reports() == reports;
   if (const Value* match = written.find("match")) {
     read_match(*match, rule, context);
+    if (rule.is_for_cases()) refuse_keys_of_whole_shard(rule.layer, context);
     if (keys_known && rule.layer.assignments.empty()) {
       context.errors.add(written.at, "this override sets nothing",
                          "put suite keys such as \"gpus\" beside \"match\", not inside it");
@@ -65,7 +110,8 @@ void Overrides::read_match(const Value& match, Override& rule, Context& context)
   Reader outer(context, {}, "match");
   const std::vector<Member> members = outer.members(match, other_key_names("match"));
   if (members.empty()) {
-    outer.refuse(match, "\"match\" has no condition", "give it path, id, contents or marker");
+    outer.refuse(match, "\"match\" has no condition",
+                 "give it path, id, contents, marker, case or case_marker");
   }
   for (const auto& [key, value] : members) {
     Reader in = outer.for_key(key->text);
@@ -83,6 +129,10 @@ void Overrides::read_match(const Value& match, Override& rule, Context& context)
     } else if (key->text == "marker") {
       rule.markers = in.list(*value, &Reader::word);
       uses_markers_ = true;
+    } else if (key->text == "case") {
+      rule.case_globs = in.list(*value, &Reader::word);
+    } else if (key->text == "case_marker") {
+      rule.case_markers = in.list(*value, &Reader::word);
     } else if (const auto source = in.pattern(*value)) {
       rule.contents = *Pattern::compile(*source);
     }
@@ -102,6 +152,16 @@ void Overrides::note_keys(const Layer& layer) {
     may_unskip_ = may_unskip_ || trim(text).empty() || !parse_flag(text).value_or(true) ||
                   contains(text, "${{");
   }
+}
+
+CaseQuery Overrides::case_query(Kind kind) const {
+  CaseQuery query;
+  for (const Override& rule : rules_) {
+    if (!rule.unmatchable_key(kind).empty()) continue;
+    query.globs.insert(query.globs.end(), rule.case_globs.begin(), rule.case_globs.end());
+    query.markers.insert(query.markers.end(), rule.case_markers.begin(), rule.case_markers.end());
+  }
+  return query;
 }
 
 std::vector<Match> Overrides::match(const Candidate& shard, Context& context) const {

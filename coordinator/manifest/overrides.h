@@ -13,7 +13,14 @@ struct Override {
   const Value* id = nullptr;
   std::optional<Pattern> contents;
   Strings markers;
+  Strings case_globs;
+  Strings case_markers;
 
+  [[nodiscard]] bool is_for_cases() const { return !case_globs.empty() || !case_markers.empty(); }
+  // None if it isn't for this case. Otherwise those arguments of its marker that the keys use.
+  [[nodiscard]] std::optional<MarkerArguments> match_case(const FoundCase& one) const;
+  // With placeholders that are yet to get their values.
+  [[nodiscard]] BoundLayer bound() const;
   // The key of `match` that no shard of such a suite can satisfy, or empty.
   [[nodiscard]] std::string_view unmatchable_key(Kind kind) const;
 };
@@ -28,6 +35,9 @@ struct Candidate {
 struct Match {
   const Override* rule = nullptr;
   Strings captures;  // For each group of `contents`.
+  MarkerArguments arguments;
+
+  auto operator<=>(const Match&) const = default;
 };
 
 // One `overrides` list.
@@ -35,11 +45,12 @@ class Overrides {
  public:
   Overrides(const Value& list, Context& context);
 
-  // In the order of the list.
+  // In the order of the list. Those for cases have only been matched as far as the shard goes.
   [[nodiscard]] std::vector<Match> match(const Candidate& shard, Context& context) const;
 
   [[nodiscard]] const std::vector<Override>& all() const { return rules_; }
   [[nodiscard]] bool uses_markers() const { return uses_markers_; }
+  [[nodiscard]] CaseQuery case_query(Kind kind) const;
   [[nodiscard]] bool sets(std::string_view key) const { return keys_.contains(key); }
   // Whether one of them might take back a suite's `skip`.
   [[nodiscard]] bool may_unskip() const { return may_unskip_; }

@@ -108,12 +108,23 @@ class Lookup {
                               quote(name_of_value(map)), file_and_line(map.at), quote(name)));
   }
 
+  Meaning marker_argument(std::string_view name) {
+    if (scope_.arguments == nullptr) return {Meaning::Type::Pending};
+    const auto found = scope_.arguments->find(std::string(name));
+    if (found != scope_.arguments->end() && found->second.find('\0') == std::string::npos)
+      return {Meaning::Type::Found, found->second};
+    return refuse(fmt::format("has no value for {}", quote(scope_.id)),
+                  fmt::format("give that case's marker the argument {}", quote(name)));
+  }
+
   Meaning capture(std::string_view digits) {
     if (scope_.level < Level::Shard) return too_early();
-    if (!scope_.groups) {
-      return refuse("has no value here", "use it in an override whose \"match\" has \"contents\"");
-    }
     const auto group = parse_number<int>(digits);
+    if (scope_.has_marker && !(group && scope_.groups)) return marker_argument(digits);
+    if (!scope_.groups) {
+      return refuse("has no value here",
+                    "use it in an override whose \"match\" has \"contents\" or \"case_marker\"");
+    }
     if (!group || *group < 1 || *group > *scope_.groups) {
       return refuse(fmt::format("names no group: the pattern has {}",
                                 count_of(static_cast<std::size_t>(*scope_.groups), "group")),

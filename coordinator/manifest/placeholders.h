@@ -1,6 +1,7 @@
 // The syntax of ${{ name }}, and what each name stands for.
 #pragma once
 
+#include "common/model/findings.h"
 #include "coordinator/manifest/kind.h"
 #include "coordinator/manifest/matrix.h"
 
@@ -23,6 +24,8 @@ struct Scope {
   const std::string* item = nullptr;
   std::optional<int> groups;  // Of `contents`, in an override that has it.
   const Strings* captures = nullptr;
+  bool has_marker = false;  // In an override with `case_marker`.
+  const MarkerArguments* arguments = nullptr;
   std::string_view id;          // Of the suite, entry or shard, for messages.
   bool leaves_root = false;     // `cwd` is set.
   bool takes_verbatim = false;  // The text came from a `list` line, and holds no placeholders.

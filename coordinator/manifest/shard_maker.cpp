@@ -122,6 +122,33 @@ void check_launcher_keys(const Winners& winners, const std::string& id, Context&
     refuse("ranks_per_node", "per_node starts one command on each node; per_rank starts several");
 }
 
+// Cases that the same overrides match.
+struct CaseGroup {
+  std::vector<Match> matches;
+  Strings cases;
+};
+
+// The groups of the listed cases that an override for cases matches.
+std::vector<CaseGroup> group_cases(const FoundItem& item, const std::vector<Match>& candidates) {
+  std::vector<CaseGroup> groups;
+  std::map<std::vector<Match>, std::size_t> places;
+  for (const FoundCase& one : item.cases) {
+    std::vector<Match> matches;
+    bool is_apart = false;
+    for (const Match& match : candidates) {
+      auto arguments = match.rule->match_case(one);
+      if (!arguments) continue;
+      is_apart |= match.rule->is_for_cases();
+      matches.push_back({match.rule, match.captures, std::move(*arguments)});
+    }
+    if (!is_apart) continue;
+    const auto [place, is_new] = places.try_emplace(matches, groups.size());
+    if (is_new) groups.push_back({std::move(matches)});
+    groups[place->second].cases.push_back(one.id);
+  }
+  return groups;
+}
+
 }  // namespace
 
 void refuse_nodes_without_launcher(const KeyValue& nodes, std::string_view id, Context& context) {
@@ -180,6 +207,7 @@ void ShardMaker::fill_in(Draft& draft, const std::string& id) const {
   sort_unique(spec.demand.needs.labels);
   sort_unique(spec.tags);
   sort_unique(spec.demand.locks);
+  sort_unique(spec.demand.node_locks);
   std::size_t bytes = id.size();
   for (const std::string& need : spec.needs) bytes += kValueBytes + need.size();
   context_.spend(bytes, suite_.at);
@@ -248,42 +276,87 @@ Draft ShardMaker::settle_entry(std::vector<Setting>* settings) {
 }
 
 ShardMaker::Shard ShardMaker::settle_item(const FoundItem& item, const Layer* line,
-                                          const SweepTarget* target,
-                                          std::vector<Setting>* settings) {
+                                          const SweepTarget* target, std::vector<Setting>* settings,
+                                          bool only_listed) {
   const std::size_t reports = context_.errors.reports();
   const std::string id = id_of(item.name, target);
-  Shard shard;
   std::vector<Match> matches;
   if (suite_.overrides != nullptr) {
     matches = suite_.overrides->match({suite_.kind, id, item.name, item.markers}, context_);
   }
+  std::vector<CaseGroup> groups = group_cases(item, matches);
+  Shard shard;
+  std::set<std::string_view> grouped;
+  for (const CaseGroup& group : groups) {
+    grouped.insert(group.cases.begin(), group.cases.end());
+    for (const Match& match : group.matches) shard.matched.push_back(match.rule);
+  }
+  Strings rest;
+  for (const FoundCase& one : item.cases) {
+    if (only_listed && !grouped.contains(one.id)) rest.push_back(one.id);
+  }
+  std::erase_if(matches, [](const Match& match) { return match.rule->is_for_cases(); });
+  for (const Match& match : matches) shard.matched.push_back(match.rule);
+
+  // No process starts for a rest that is empty: a group takes its place, one that runs if any does.
+  std::vector<Draft> parts;
+  for (const CaseGroup& group : groups) {
+    parts.push_back(settle({item, line, target, id, group.cases.front()}, group.matches, nullptr));
+    parts.back().spec.cases = group.cases;
+  }
+  if (!groups.empty() && (only_listed ? rest.empty() : grouped.size() == item.case_count)) {
+    auto stand_in = std::ranges::find_if(parts, [](auto& one) { return one.spec.skip.empty(); });
+    if (stand_in == parts.end()) stand_in = parts.begin();
+    const CaseGroup& group = groups[stand_in - parts.begin()];
+    matches = group.matches;
+    if (only_listed) rest = group.cases;
+    parts.erase(stand_in);
+  }
+  shard.draft = settle({item, line, target, id, id}, matches, settings);
+  ShardSpec& spec = shard.draft.spec;
+  spec.cases = std::move(rest);
+  for (Draft& part : parts) {
+    // These speak of the file, and the rest keeps them.
+    part.spec.expect.required.clear();
+    part.spec.metrics.clear();
+    spec.apart.push_back(std::move(part.spec));
+  }
+  shard.is_valid = context_.errors.reports() == reports && !context_.exhausted();
+  return shard;
+}
+
+Draft ShardMaker::settle(const Subject& subject, const std::vector<Match>& matches,
+                         std::vector<Setting>* settings) {
+  const auto& [item, line, target, id, name] = subject;
+  const std::size_t reports = context_.errors.reports();
   std::vector<BoundLayer> layers;
   for (const Match& match : matches) {
-    shard.matched.push_back(match.rule);
-    layers.push_back({&match.rule->layer, std::nullopt, &match.captures});
-    if (match.rule->contents) layers.back().groups = match.rule->contents->group_count();
+    layers.push_back(match.rule->bound());
+    layers.back().captures = &match.captures;
+    layers.back().arguments = &match.arguments;
   }
   if (line != nullptr) layers.push_back({line});
   layers.insert(layers.end(), suite_.layers.begin(), suite_.layers.end());
-
   const Winners winners(layers, suite_.kind);
-  Scope item_scope = scope(id);
+
+  Scope item_scope = scope(name);
   item_scope.item = &item.name;
-  winners.apply(Level::Shard, item_scope, context_, shard.draft);
-  std::vector<Setting> found = apply_found(item, winners, shard.draft);
-  fit_to_each(winners, item, id, shard.draft);
-  fill_in(shard.draft, id);
-  ShardSpec& spec = shard.draft.spec;
+  Draft draft;
+  winners.apply(Level::Shard, item_scope, context_, draft);
+  std::vector<Setting> found = apply_found(item, winners, draft);
+  fit_to_each(winners, item, id, draft);
+  fill_in(draft, id);
+  ShardSpec& spec = draft.spec;
   spec.item = item.name;
   spec.item_is_file = kWithFiles.has(suite_.kind);
   if (!item.affinity.empty()) spec.demand.affinity = id_of(item.affinity, target);
   if (target != nullptr) target->pin(spec.demand);
+
   if (context_.errors.reports() == reports && !context_.exhausted())
     check_item(winners, line, spec);
-  shard.is_valid = context_.errors.reports() == reports && !context_.exhausted();
   if (settings != nullptr)
     *settings = explain(std::move(found), winners, item_scope, spec, context_);
-  return shard;
+  return draft;
 }
 
 void ShardMaker::check_item(const Winners& winners, const Layer* line, ShardSpec& spec) {
@@ -299,7 +372,7 @@ void ShardMaker::check_item(const Winners& winners, const Layer* line, ShardSpec
   for (const std::string& port : spec.ports) spec.env.erase(port);
 }
 
-ShardSpec ShardMaker::task(Draft entry) const {
+ShardSpec ShardMaker::task(Draft entry, CaseQuery cases) const {
   ShardSpec& test = entry.spec;
   ShardSpec task;
   task.id = std::move(test.id);
@@ -309,11 +382,12 @@ ShardSpec ShardMaker::task(Draft entry) const {
   task.soft_fail = test.soft_fail;
   task.estimate = test.estimate;
   task.awaits_nodes = each_ != Each::None;
-  if (!kFoundByAgent.has(suite_.kind)) {
+  if (!kFoundByAgent.has(suite_.kind) && cases.empty()) {
     task.role = Role::Expansion;
     return task;
   }
   task.role = Role::Discovery;
+  task.find_cases = std::move(cases);
   for (Placed& target : entry.targets) task.targets.push_back(std::move(target.text));
   task.run = std::move(entry.list);
   task.args = std::move(test.args);
@@ -330,7 +404,9 @@ ShardSpec ShardMaker::task(Draft entry) const {
     // Its node then imports them meanwhile. With these keys the tests would need another server.
     if (!test.coverage && test.split == 1 && test.launcher == Launcher::None)
       task.preload = std::move(test.preload);
-    // A conftest may hide files when it sees no GPU.
+  }
+  if (kWithCases.has(suite_.kind)) {
+    // A conftest may hide files when it sees no GPU, and a program its cases.
     task.demand.gpus = test.demand.all_gpus ? kMaxGpus : test.demand.gpus;
     task.demand.share = test.demand.share;
     task.demand.gpus_shrink = true;

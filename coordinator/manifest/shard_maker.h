@@ -28,15 +28,27 @@ class ShardMaker {
     bool is_valid = false;  // Otherwise the context has the reason.
   };
   // A `run` suite has one item, without a name. `line` is what a `list` command said of the item.
+  // With `only_listed`, the shard runs no cases but those of `item.cases`.
   Shard settle_item(const FoundItem& item, const Layer* line, const SweepTarget* target = nullptr,
-                    std::vector<Setting>* settings = nullptr);
+                    std::vector<Setting>* settings = nullptr, bool only_listed = false);
 
   // The Discovery or Expansion that finds the entry's items.
-  [[nodiscard]] ShardSpec task(Draft entry) const;
+  [[nodiscard]] ShardSpec task(Draft entry, CaseQuery cases) const;
   // The one skipped shard that stands for all of the entry's items.
   [[nodiscard]] ShardSpec stand_in(Draft entry, std::string reason) const;
 
  private:
+  // An item, or some of its cases.
+  struct Subject {
+    const FoundItem& item;
+    const Layer* line;
+    const SweepTarget* target;
+    std::string id;    // The shard's.
+    std::string name;  // For messages.
+  };
+
+  Draft settle(const Subject& subject, const std::vector<Match>& matches,
+               std::vector<Setting>* settings);
   [[nodiscard]] Scope scope(const std::string& id) const;
   void fill_in(Draft& draft, const std::string& id) const;
   void fit_to_each(const Winners& winners, const FoundItem& item, const std::string& id,

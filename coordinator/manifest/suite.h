@@ -15,6 +15,7 @@ struct Suite {
   Matrix matrix;  // Has one entry, without values, if the manifest gives none.
   Strings needs;
   SuiteRules rules;
+  bool is_optional = false;
 
   [[nodiscard]] std::string id_of(const MatrixEntry& entry) const { return name + entry.label; }
   [[nodiscard]] bool is_overridden(std::string_view key) const {

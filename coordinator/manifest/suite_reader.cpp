@@ -83,9 +83,7 @@ class SuiteReader {
     Draft draft;
     const Value* match = rule.written->find("match");
     if (match != nullptr && match->find("contents") != nullptr && !rule.contents) return draft;
-    BoundLayer bound{&rule.layer};
-    if (rule.contents) bound.groups = rule.contents->group_count();
-    Winners({bound}, scope.kind).apply(Level::Shard, scope, context_, draft);
+    Winners({rule.bound()}, scope.kind).apply(Level::Shard, scope, context_, draft);
     return draft;
   }
 
@@ -155,6 +153,7 @@ class SuiteReader {
     Draft draft;
     winners.apply(Level::Suite, {}, context_, draft);
     suite.rules = draft.rules;
+    suite.is_optional = draft.is_optional;
     std::vector<Position>& places = need_places_.emplace_back();
     std::unordered_set<std::string_view> seen;
     // `needs: build` in the defaults is meant for the other suites.

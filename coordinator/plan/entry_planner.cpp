@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "coordinator/plan/case_targets.h"
+
 namespace coord::manifest {
 namespace {
 
@@ -48,9 +50,12 @@ Unexpanded EntryPlanner::unexpanded() const {
     return contains(entry_.spec.tags, tag) ||
            (suite_.overrides != nullptr && suite_.overrides->may_give_tag(tag));
   };
-  return {suite_.name, maker_.entry_id(), declares,
+  return {suite_.name,
+          maker_.entry_id(),
+          declares,
           entry_.tags_need_item || suite_.kind == Kind::List || suite_.kind == Kind::Ctest,
-          maker_.pinned_prefix()};
+          maker_.pinned_prefix(),
+          suite_.is_overridden("tags") || suite_.kind == Kind::List ? Strings{} : entry_.spec.tags};
 }
 
 bool EntryPlanner::may_be_selected() const {
@@ -91,13 +96,16 @@ bool EntryPlanner::start(bool runs_no_test, Batch& batch) {
   }
   const std::string reason = reason_to_skip_all();
   const bool has_setup = !plan_.node_rules.setup.empty();  // It may build the files.
-  const bool needs_task = kFoundByAgent.has(suite_.kind) || maker_.each() != Each::None ||
+  CaseQuery cases = case_query();
+  const bool needs_task = kFoundByAgent.has(suite_.kind) || !cases.empty() ||
+                          maker_.each() != Each::None ||
                           ((!suite_.needs.empty() || has_setup) && !runs_no_test);
   if (may_be_selected() && reason.empty()) note_cargo(entry_.spec);
   if (!may_be_selected() || (needs_task && !reason.empty())) {
     leave_unexpanded(reason, batch);
   } else if (needs_task) {
-    ShardSpec& task = batch.shards.emplace_back(maker_.task(std::move(entry_)));
+    ShardSpec& task = batch.shards.emplace_back(maker_.task(std::move(entry_), std::move(cases)));
+    add_arguments(task);
     if (runs_no_test) task.needs.clear();
     task.awaits_nodes |= has_setup && task.role == Role::Expansion;
     return true;
@@ -112,6 +120,37 @@ bool EntryPlanner::start(bool runs_no_test, Batch& batch) {
     add_shards(items, batch);
   }
   return false;
+}
+
+CaseQuery EntryPlanner::case_query() const {
+  if (!kWithCases.has(suite_.kind)) return {};
+  CaseQuery query =
+      suite_.overrides != nullptr ? suite_.overrides->case_query(suite_.kind) : CaseQuery{};
+  CaseTargets(entry_.written_targets, plan_.context.root).add_to(query);
+  if (const Strings& globs = plan_.filter.case_globs(); !progress_.is_needed)
+    query.globs.insert(query.globs.end(), globs.begin(), globs.end());
+  return query;
+}
+
+void EntryPlanner::choose_cases(Items& items) {
+  CaseTargets targets(entry_.written_targets, plan_.context.root);
+  for (FoundItem& item : items.found) {
+    const bool by_target = targets.narrow(item);
+    const bool by_filter = !progress_.is_needed && plan_.filter.narrow(item);
+    if (by_target || by_filter) items.narrowed.insert(item.name);
+    if (!by_filter) continue;
+    progress_.is_partial = true;
+    progress_.saw_all_items = false;
+  }
+  // A file that is missing has been told of.
+  if (items.gaps.empty()) items.gaps = targets.gaps();
+}
+
+void EntryPlanner::add_arguments(ShardSpec& spec) {
+  if (progress_.is_needed || !kWithArgs.has(suite_.kind)) return;
+  for (const std::string& word : plan_.filter.args()) spec.args.push_back(NodeText::literal(word));
+  for (ShardSpec& part : spec.apart) add_arguments(part);
+  progress_.has_arguments = !plan_.filter.args().empty();
 }
 
 void EntryPlanner::note_cargo(const ShardSpec& spec) {
@@ -137,7 +176,9 @@ void EntryPlanner::leave_unexpanded(const std::string& reason, Batch& batch) {
 }
 
 void EntryPlanner::expand(const Findings& findings, bool complete, Batch& batch) {
-  const Items items = items_of(findings, complete);
+  Items items = items_of(findings, complete);
+  if (row_of(suite_.kind).finder == Finder::Glob) add_listed_cases(items, findings);
+  choose_cases(items);
   if (suite_.kind == Kind::Ctest) {
     for (const Placed& folder : entry_.targets) plan_.claims.add_target(folder.text);
   }
@@ -259,8 +300,10 @@ EntryPlanner::Fate EntryPlanner::add_shard(const SweepTarget* target, const Item
   const FoundItem& item = items.found[index];
   const Layer* line = items.lines.empty() ? nullptr : &items.lines[index];
   std::vector<Setting> settings;
-  ShardMaker::Shard made =
-      maker_.settle_item(item, line, target, plan_.keeps_settings ? &settings : nullptr);
+  const bool is_narrowed = items.narrowed.contains(item.name);
+  if (is_narrowed && item.cases.empty()) return Fate::Unselected;
+  ShardMaker::Shard made = maker_.settle_item(
+      item, line, target, plan_.keeps_settings ? &settings : nullptr, is_narrowed);
   ShardSpec& shard = made.draft.spec;
   for (const Override* rule : made.matched) plan_.matched_overrides.insert(rule->written);
   plan_.claims.add(shard);
@@ -293,6 +336,7 @@ EntryPlanner::Fate EntryPlanner::add_shard(const SweepTarget* target, const Item
   } else {
     shard.needs.clear();  // It waits for nothing, and what it needs may not be in the run.
   }
+  add_arguments(shard);
   if (suite_.kind == Kind::Ctest) {
     for (const Placed& folder : entry_.targets) shard.targets.push_back(folder.text);
   }

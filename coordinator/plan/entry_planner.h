@@ -39,6 +39,10 @@ class EntryPlanner {
   void note_cargo(const ShardSpec& spec);
   void leave_unexpanded(const std::string& reason, Batch& batch);
 
+  // The cases that its discovery must list.
+  [[nodiscard]] CaseQuery case_query() const;
+  void choose_cases(Items& items);
+  void add_arguments(ShardSpec& spec);
   Items items_of(const Findings& findings, bool complete);
   Items read_listing(const std::string& text, bool complete);
   void add_shards(const Items& items, Batch& batch, const std::vector<NodeInfo>& nodes = {});

@@ -62,13 +62,34 @@ Filter::Filter(Selection selection)
       only_(GlobIndex::Style::Id, selection_.only),
       only_matched_(selection_.only.size()),
       tag_matched_(selection_.tags.size()),
+      case_matched_(selection_.cases.size()),
+      skip_tag_matched_(selection_.skip_tags.size()),
       edited_(selection_.edited.begin(), selection_.edited.end()) {
   if (nothing_failed_) selection_.failed.reset();
   if (selection_.failed) failed_unseen_ = *selection_.failed;
 }
 
 bool Filter::takes_suite(const std::string& suite) const {
-  return selection_.suites.empty() || contains(selection_.suites, suite);
+  if (!selection_.suites.empty()) return contains(selection_.suites, suite);
+  // A tag must still match, and so must the failures of the earlier run.
+  return !optional_.contains(suite) || !selection_.tags.empty() || selection_.failed;
+}
+
+bool Filter::takes_case(std::string_view id) {
+  return mark(selection_.cases, case_matched_,
+              [&](const std::string& glob) { return id_matches(glob, id); });
+}
+
+bool Filter::has_skipped_tag(const Strings& tags) {
+  return !selection_.skip_tags.empty() &&
+         mark(selection_.skip_tags, skip_tag_matched_,
+              [&](const std::string& tag) { return contains(tags, tag); });
+}
+
+bool Filter::narrow(FoundItem& item) {
+  if (selection_.cases.empty() || !item.case_count) return false;
+  std::erase_if(item.cases, [&](const FoundCase& one) { return !takes_case(one.id); });
+  return true;
 }
 
 bool Filter::failed_within(const Unexpanded& entry) const {
@@ -116,7 +137,9 @@ bool Filter::takes(const ShardSpec& shard, const std::string& entry_id) {
   const std::vector<std::size_t> globs = only_.matches(shard.id);
   for (const std::size_t index : globs) only_matched_[index] = true;
   const auto& failed = selection_.failed;
-  const bool taken = by_tag && (selection_.only.empty() || !globs.empty()) &&
+  const bool by_case = !is_one_case(shard) || takes_case(own_case_id(shard));
+  const bool taken = !has_skipped_tag(shard.tags) && by_tag && by_case &&
+                     (selection_.only.empty() || !globs.empty()) &&
                      (!failed || failed->contains(shard.id) || failed->contains(unpinned) ||
                       failed->contains(entry_id) || failed->contains(shard.suite) || folder_failed);
   took_any_ = took_any_ || taken;
@@ -125,7 +148,9 @@ bool Filter::takes(const ShardSpec& shard, const std::string& entry_id) {
 
 bool Filter::may_take(const Unexpanded& entry) const {
   const auto fits = [&](const std::string& glob) { return may_match_within(glob, entry); };
-  return takes_suite(entry.suite) && failed_within(entry) && none_or_any(selection_.only, fits) &&
+  const auto is_skipped = [&](const std::string& tag) { return contains(entry.sure_tags, tag); };
+  return takes_suite(entry.suite) && std::ranges::none_of(selection_.skip_tags, is_skipped) &&
+         failed_within(entry) && none_or_any(selection_.only, fits) &&
          (entry.items_bring_tags || none_or_any(selection_.tags, entry.declares_tag));
 }
 
@@ -136,7 +161,7 @@ bool Filter::takes_whole(const Unexpanded& entry, bool is_skipped) {
   const bool by_id = mark(selection_.only, only_matched_, [&](const std::string& glob) {
     return names_entry(glob, entry) && (is_skipped || may_match_within(glob, entry));
   });
-  const bool taken = by_tag && by_id && failed_within(entry);
+  const bool taken = !has_skipped_tag(entry.sure_tags) && by_tag && by_id && failed_within(entry);
   took_any_ = took_any_ || taken;
   return taken;
 }
@@ -145,6 +170,7 @@ void Filter::excuse(const Unexpanded& entry) {
   account_for_failed(entry);
   if (!takes_suite(entry.suite)) return;
   took_any_ = took_any_ || may_take(entry);
+  case_matched_.assign(case_matched_.size(), true);
   mark(selection_.tags, tag_matched_,
        [&](const std::string& tag) { return entry.items_bring_tags || entry.declares_tag(tag); });
   mark(selection_.only, only_matched_,
@@ -156,10 +182,17 @@ bool Filter::is_unchanged(const Strings& globs, const std::string& suite,
   if (!selection_.changed || globs.empty()) return false;
   const auto [known, fresh] = unchanged_.try_emplace(globs);
   if (fresh) {
-    const GlobIndex index(GlobIndex::Style::Path, globs);
-    known->second =
-        std::all_of(selection_.changed->begin(), selection_.changed->end(),
-                    [&](const std::string& path) { return index.matches(path).empty(); });
+    Strings wanted;
+    Strings unwanted;
+    for (const std::string& glob : globs) {
+      const bool is_negated = glob.starts_with('!');
+      (is_negated ? unwanted : wanted).push_back(glob.substr(is_negated ? 1 : 0));
+    }
+    const GlobIndex takes(GlobIndex::Style::Path, wanted);
+    const GlobIndex leaves(GlobIndex::Style::Path, unwanted);
+    known->second = std::ranges::none_of(*selection_.changed, [&](const std::string& path) {
+      return (wanted.empty() || !takes.matches(path).empty()) && leaves.matches(path).empty();
+    });
   }
   return known->second && !edited_.contains(suite) && !edited_.contains(entry_id);
 }
@@ -169,6 +202,7 @@ std::set<std::string> Filter::idle_globs() const {
   for (const auto& [list, unchanged] : unchanged_) {
     if (unchanged) globs.insert(list.begin(), list.end());
   }
+  std::erase_if(globs, [](const std::string& glob) { return glob.starts_with('!'); });
   return globs;
 }
 
@@ -198,6 +232,12 @@ std::vector<Problem> Filter::problems(const Names& suites) const {
         fmt::format("--only {} matches no shard{}", quote(selection_.only[i]), among),
         "it must match a whole id, like 'unit/*' or '*test_io.py'; `coord list` shows the ids"));
   }
+  for (std::size_t i = 0; i < selection_.cases.size(); ++i) {
+    if (case_matched_[i]) continue;
+    problems.push_back(matched_nothing(
+        fmt::format("--case {} matches no case{}", quote(selection_.cases[i]), among),
+        "it must match a whole id, like '*::test_read*' or 'Kernel.*'"));
+  }
   if (!failed_unseen_.empty()) {
     std::string text = fmt::format("--failed-in names {} that this run did not find",
                                    count_of(failed_unseen_.size(), "shard"));
@@ -209,10 +249,21 @@ std::vector<Problem> Filter::problems(const Names& suites) const {
     problems.push_back(matched_nothing(text, "if they were renamed, run without --failed-in"));
   }
   const int kinds = (selection_.suites.empty() ? 0 : 1) + (selection_.tags.empty() ? 0 : 1) +
-                    (selection_.only.empty() ? 0 : 1) + (selection_.failed ? 1 : 0);
+                    (selection_.only.empty() ? 0 : 1) + (selection_.failed ? 1 : 0) +
+                    (selection_.cases.empty() ? 0 : 1);
+  if (problems.empty() && !took_any_ && kinds == 0 && optional_.size() == suites.size())
+    problems.push_back(
+        matched_nothing("every suite is optional", "name one with --suite or --tag"));
+  if (problems.empty() && !took_any_ && !selection_.skip_tags.empty())
+    problems.push_back(matched_nothing("--skip-tag leaves no shard to run", ""));
   if (problems.empty() && kinds > 1 && !took_any_) {
     problems.push_back(matched_nothing("the filters together select no shard",
                                        "a shard must satisfy each kind of filter that is given"));
+  }
+  for (std::size_t i = 0; i < selection_.skip_tags.size() && kinds == 0; ++i) {
+    if (skip_tag_matched_[i]) continue;
+    problems.push_back(
+        {.text = fmt::format("--skip-tag {} matches no shard", quote(selection_.skip_tags[i]))});
   }
   return problems;
 }

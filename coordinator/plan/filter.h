@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "common/model/findings.h"
 #include "common/model/run_rules.h"
 #include "coordinator/manifest/diagnostics.h"
 #include "coordinator/manifest/glob_index.h"
@@ -17,12 +18,19 @@ struct Unexpanded {
   std::function<bool(const std::string& tag)> declares_tag;
   bool items_bring_tags = false;
   std::string pinned_prefix;  // With `each`: how the ids of its pinned shards start.
+  Strings sure_tags;          // Each of its shards has them.
 };
 
 // Applies a Selection, and remembers which of its values have matched something.
 class Filter {
  public:
   explicit Filter(Selection selection);
+
+  void note_optional(const std::string& suite) { optional_.insert(suite); }
+  [[nodiscard]] const Strings& case_globs() const { return selection_.cases; }
+  [[nodiscard]] const Strings& args() const { return selection_.args; }
+  // Keeps only the listed cases that --case chooses. False if the item runs whole.
+  bool narrow(FoundItem& item);
 
   // `entry_id` is the shard's id without its item, and without what `each` adds.
   bool takes(const ShardSpec& shard, const std::string& entry_id);
@@ -50,6 +58,8 @@ class Filter {
 
  private:
   [[nodiscard]] bool takes_suite(const std::string& suite) const;
+  bool takes_case(std::string_view id);
+  bool has_skipped_tag(const Strings& tags);
   [[nodiscard]] bool failed_within(const Unexpanded& entry) const;
   void account_for_failed(const Unexpanded& entry);
 
@@ -58,6 +68,9 @@ class Filter {
   GlobIndex only_;
   std::vector<bool> only_matched_;
   std::vector<bool> tag_matched_;
+  std::vector<bool> case_matched_;
+  std::vector<bool> skip_tag_matched_;
+  std::set<std::string> optional_;
   std::set<std::string> failed_unseen_;
   std::set<std::string> seen_tags_;
   std::map<Strings, bool> unchanged_;

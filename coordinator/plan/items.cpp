@@ -74,9 +74,7 @@ Items discovered_items(const Suite& suite, const std::vector<Placed>& targets,
   };
   for (const std::string& target : findings.missing) {
     items.gaps.push_back({place_of_target(target), fmt::format("{} matches nothing", quote(target)),
-                          contains(target, "::")
-                              ? "name files or folders; to choose cases, give `args: [-k, NAME]`"
-                          : suite.kind == Kind::Ctest
+                          suite.kind == Kind::Ctest
                               ? "name a folder that CMake has configured, relative to the root"
                               : "paths are relative to the root; was it moved or renamed?"});
   }
@@ -90,6 +88,14 @@ Items discovered_items(const Suite& suite, const std::vector<Placed>& targets,
                           std::string(kAllowEmptyHint)});
   }
   return items;
+}
+
+void add_listed_cases(Items& items, const Findings& findings) {
+  std::unordered_map<std::string_view, const FoundItem*> listed;
+  for (const FoundItem& item : findings.items) listed.emplace(item.name, &item);
+  for (FoundItem& item : items.found) {
+    if (const auto found = listed.find(item.name); found != listed.end()) item = *found->second;
+  }
 }
 
 Items listed_items(const Suite& suite, const Source& listing, Context& context) {

@@ -1,6 +1,8 @@
 // Gets the items of one matrix entry, from this machine's files or from what an agent found.
 #pragma once
 
+#include <set>
+
 #include "common/model/findings.h"
 #include "coordinator/manifest/suite.h"
 
@@ -10,6 +12,8 @@ struct Items {
   std::vector<FoundItem> found;
   std::vector<Layer> lines;  // For `list`: one for each of `found`.
   Values values;             // What `lines` point to.
+  // Those of `found`, by name, of which only the listed cases are wanted.
+  std::set<std::string> narrowed;
   // The targets that gave nothing.
   std::vector<Diagnostic> gaps;
 };
@@ -20,6 +24,9 @@ Items glob_items(const Suite& suite, const std::vector<Placed>& globs, const Con
 // For `pytest` and `ctest`.
 Items discovered_items(const Suite& suite, const std::vector<Placed>& targets,
                        const Findings& findings);
+
+// Gives items that a glob has found the cases that a discovery has listed.
+void add_listed_cases(Items& items, const Findings& findings);
 
 // For `list`. Bad lines are left out, and reported to `context`.
 Items listed_items(const Suite& suite, const Source& listing, Context& context);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/hash.h"
+#include "coordinator/manifest/known_failures_file.h"
 #include "coordinator/manifest/top_keys.h"
 #include "coordinator/plan/entry_planner.h"
 
@@ -37,6 +38,7 @@ struct Planner::State : manifest::Plan {
   }
 
   void pull_in_needs();
+  [[nodiscard]] Result<> check_takers_of_arguments() const;
   void update_rules(bool started);
   void collect_errors(const std::string& suite, std::vector<Problem>& problems);
   void warn_of_idle_overrides();
@@ -62,6 +64,27 @@ void Planner::State::pull_in_needs() {
   }
 }
 
+// Each framework would refuse the flags of another.
+Result<> Planner::State::check_takers_of_arguments() const {
+  if (filter.args().empty()) return {};
+  std::map<manifest::Kind, std::string> takers;
+  for (std::size_t i = 0; i < progress.size(); ++i) {
+    const Suite& suite = suites.list[i];
+    if (progress[i].may_run && !progress[i].is_needed && manifest::kWithArgs.has(suite.kind))
+      takers.emplace(suite.kind, fmt::format("{} ({})", quote(suite.name), name_of(suite.kind)));
+  }
+  if (takers.size() == 1) return {};
+  if (takers.empty()) {
+    return fail(
+        "error: no chosen suite takes what follows --\n  hint: only pytest, gtest and ctest suites "
+        "do, unless another suite needs them; --var gives values to a command");
+  }
+  return fail(
+      "error: what follows -- can go to only one framework, but the suites {} and {} are "
+      "chosen\n  hint: choose with --suite",
+      takers.begin()->second, takers.rbegin()->second);
+}
+
 // Never called from `expand`, so another thread may read the rules while that runs.
 void Planner::State::update_rules(bool started) {
   std::vector<bool> has_task(progress.size());
@@ -72,7 +95,8 @@ void Planner::State::update_rules(bool started) {
     const SuiteProgress& state = progress[i];
     if (started ? !state.owes_cases && !has_task[i] : !state.may_run && !state.is_needed) continue;
     SuiteRules& kept = rules.suites[suites.list[i].name] = suites.list[i].rules;
-    if (state.is_partial) kept.min_passed = 0;
+    if (state.is_partial || state.has_arguments) kept.min_passed = 0;
+    kept.allow_empty |= state.has_arguments;
   }
 }
 
@@ -133,16 +157,21 @@ Result<Planner> Planner::load(const fs::path& manifest, PlanOptions options,
     state->rules.exit_codes = read_exit_codes(state->documents, context);
     state->rules.coverage_gate = read_coverage_gate(state->documents, context);
     state->node_rules = read_node_rules(state->documents, context);
+    state->rules.known_failures = read_known_failures(state->documents, context);
     Hasher hasher;
     for (const manifest::Source& source : state->documents.sources) hasher.add(source.text());
     state->rules.manifest_hash = hasher.finish();
     read_suites(state->documents, state->suites, context);
     state->progress.resize(state->suites.list.size());
+    for (const Suite& suite : state->suites.list) {
+      if (suite.is_optional) state->filter.note_optional(suite.name);
+    }
     state->for_each_entry([](EntryPlanner& entry, State::Place) { entry.survey(); });
   }
   if (context.errors.reports() > 0) return fail(Error{context.errors.take()});
   context.bytes_spent = 0;  // What the checks made is gone.
   state->pull_in_needs();
+  COORD_TRY(state->check_takers_of_arguments());
   state->update_rules(/*started=*/false);
   return Planner(std::move(state));
 }

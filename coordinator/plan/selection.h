@@ -19,6 +19,9 @@ struct Selection {
   std::optional<Strings> changed;
   // With it: the suites and matrix entries, by id, that run whatever `if_changed` says.
   Strings edited;
+  Strings skip_tags;
+  Strings cases;  // Globs on their ids.
+  Strings args;   // For the framework of the chosen suites.
 };
 
 }  // namespace coord

@@ -119,9 +119,8 @@ std::vector<Cause> group_by_cause(const State& state, const fs::path& run_folder
         read_symptom(attempt != nullptr ? clues_of(state, run_folder, shard, *attempt)
                                         : Clues{shard.verdict.value_or(Judgement{}).reason});
     const auto [place, is_new] =
-        places.emplace(std::pair(shard.spec.soft_fail, std::move(symptom.key)), causes.size());
-    if (is_new)
-      causes.push_back({.text = std::move(symptom.text), .is_soft = shard.spec.soft_fail});
+        places.emplace(std::pair(shard.is_soft(), std::move(symptom.key)), causes.size());
+    if (is_new) causes.push_back({.text = std::move(symptom.text), .is_soft = shard.is_soft()});
     causes[place->second].shards.push_back(index);
     add_places(causes[place->second], state, attempt);
   }

@@ -43,6 +43,17 @@ std::string class_name(const ShardSpec& spec) {
   return name;
 }
 
+// A known failure is skipped here, since any failure would turn Jenkins and GitLab red.
+std::vector<Case> junit_cases(const Shard& shard) {
+  std::vector<Case> cases = final_cases(shard);
+  for (Case& one : cases) {
+    if (one.known.empty()) continue;
+    one.outcome = CaseOutcome::Skipped;
+    one.message = fmt::format("known failure ({}): {}", one.known, one.message);
+  }
+  return cases;
+}
+
 void add_outcome(pugi::xml_node node, const Case& one) {
   if (one.outcome == CaseOutcome::Passed) return;
   const bool failed = one.outcome == CaseOutcome::Failed;
@@ -81,7 +92,7 @@ class Writer {
     pugi::xml_node properties = suite.append_child("properties");
     add_property(properties, "outcome", name_of(outcome_of(shard)));
     add_property(properties, "simulated_gpus", simulated_ ? "true" : "false");
-    if (shard.spec.soft_fail) add_property(properties, "soft_fail", "true");
+    if (shard.is_soft()) add_property(properties, "soft_fail", "true");
 
     auto [findings, output] = explain(shard);
     // The one in which the attempt ended.
@@ -166,7 +177,12 @@ std::string xml_text(pugi::xml_node node, unsigned int depth) {
 Result<> write_junit(const State& state, const fs::path& run_folder) {
   CaseCounts counts;
   for (const Shard& shard : state.shards) {
-    if (is_reported(shard)) counts.add(shard);
+    if (!is_reported(shard)) continue;
+    if (is_green(outcome_of(shard))) {
+      counts.add(shard);
+    } else {
+      counts.add(junit_cases(shard));
+    }
   }
   pugi::xml_document document;
   pugi::xml_node top = document.append_child("testsuites");
@@ -181,7 +197,7 @@ Result<> write_junit(const State& state, const fs::path& run_folder) {
     Writer writer(state, run_folder);
     for (const Shard& shard : state.shards) {
       if (!is_reported(shard)) continue;
-      writer.add_shard(top, shard, final_cases(shard));
+      writer.add_shard(top, shard, junit_cases(shard));
       file.append(xml_text(top.first_child(), 1));
       top.remove_children();
     }

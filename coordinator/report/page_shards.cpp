@@ -135,7 +135,7 @@ class ShardWriter {
       data_.member("reason", shard.verdict ? shard.verdict->reason : "the run broke off");
     if (!is_reported(shard)) data_.member("task", shard.spec.role);
     if (shard.spec.role == Role::Test && shard.spec.demand.nodes == 1) data_.member("repro", true);
-    if (shard.spec.soft_fail) data_.member("soft", true);
+    if (shard.is_soft()) data_.member("soft", true);
     if (const auto record = track_record_of(shard)) {
       data_.member("remark", track_remark(shard));
       if (record->is_flaky()) data_.member("often_flaky", true);

@@ -128,6 +128,8 @@ void write_case_json(JsonWriter& out, const Case& one) {
   out.key("outcome").text(name_of(one.outcome));
   out.key("seconds").real(to_seconds(one.time));
   if (!one.message.empty()) out.key("message").text(one.message);
+  if (one.flaky) out.key("flaky").boolean(true);
+  if (!one.known.empty()) out.key("known").text(one.known);
   out.close('}');
 }
 
@@ -141,7 +143,7 @@ std::string shard_as_json(const State& state, const Shard& shard, const fs::path
   out.key("suite").text(shard.spec.suite);
   out.key("outcome").text(name_of(outcome_of(shard)));
   out.key("reason").text(shard.verdict.value_or(Judgement{}).reason);
-  out.key("soft_fail").boolean(shard.spec.soft_fail);
+  out.key("soft_fail").boolean(shard.is_soft());
   out.key("cases").open('[');
   for (const Case& one : final_cases(shard)) write_case_json(out, one);
   out.close(']');
@@ -150,7 +152,7 @@ std::string shard_as_json(const State& state, const Shard& shard, const fs::path
   out.close('}');
   out.key("attempts").open('[');
   for (const Attempt& attempt : shard.attempts)
-    AttemptJson(out, state, shard.spec, attempt, run_folder).write();
+    AttemptJson(out, state, shard.spec_of(attempt.turn.part), attempt, run_folder).write();
   out.close(']');
   if (const auto record = track_record_of(shard)) {
     out.key("history").open('{');

@@ -81,10 +81,10 @@ Digest digest(const State& state, const Style& style) {
     if (verdict.outcome == Outcome::Flaky || is_failure(verdict.outcome) ||
         (verdict.outcome == Outcome::Passed && !remark.empty())) {
       (is_failure(verdict.outcome) ? all.failures : all.flaky)
-          .push_back(fmt::format(
-              "  {} {}{}{}{}\n", style.label(verdict.outcome, shard.spec.soft_fail),
-              one_line(shard.spec.id), verdict.reason.empty() ? "" : ": ",
-              one_line(shorten(verdict.reason, 300)), remark.empty() ? "" : "  [" + remark + "]"));
+          .push_back(fmt::format("  {} {}{}{}{}\n", style.label(verdict.outcome, shard.is_soft()),
+                                 one_line(shard.spec.id), verdict.reason.empty() ? "" : ": ",
+                                 one_line(shorten(verdict.reason, 300)),
+                                 remark.empty() ? "" : "  [" + remark + "]"));
     }
   }
   return all;

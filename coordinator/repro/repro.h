@@ -18,6 +18,7 @@ struct Repro {
   std::string gpu_model;  // Empty if it never had a GPU.
   Strings gpu_uuids;      // Those that it had.
   int attempt = 1;
+  std::uint32_t hash_seed = 1;
   std::vector<int> ports;  // For `ports`, and then MASTER_PORT.
   Strings notes;           // What will differ from the run.
 };

@@ -65,7 +65,11 @@ int ranks_of(const Repro& repro) {
 
 // What an agent would be told, were this machine the attempt's only node.
 Assignment assignment_of(const Repro& repro) {
-  Assignment assignment{.number = repro.attempt, .spec = repro.spec, .peers = {Peer{}}};
+  Assignment assignment{.number = repro.attempt,
+                        .spec = repro.spec,
+                        .only_cases = repro.spec.cases,
+                        .peers = {Peer{}},
+                        .hash_seed = repro.hash_seed};
   assignment.spec.ranks_per_node = ranks_of(repro);
   for (int gpu = 0; gpu < repro.gpus; ++gpu) {
     const std::string id = repro.simulated

@@ -141,9 +141,9 @@ void AgentRouter::on_message(Hub::NodeNumber node, Message message, std::string_
 
 void AgentRouter::on_artifact_sizes(NodeIndex node, ArtifactSizes wanted) {
   const State& state = core_.state();
-  const auto running = state.running.find(wanted.attempt);
-  if (running == state.running.end()) return;
-  writer_.find_room(std::move(wanted), state.shards[running->second].spec.logs.max_bytes,
+  const Attempt* attempt = state.running_attempt(wanted.attempt);
+  if (attempt == nullptr) return;
+  writer_.find_room(std::move(wanted), state.spec_of(attempt->turn).logs.max_bytes,
                     [this, node](const ArtifactRoom& room) { hub_.send(node, room); });
 }
 

@@ -67,7 +67,7 @@ void TestRun::on_attempt_ended(const AttemptEnded& event) {
   coverage_.absorb(shard, loop_.writer().written());
   // Its nodes couldn't tell that the attempt passed, so they sent their files anyway.
   if ((attempt.seats.size() > 1 || !shard.spec.metrics.empty()) &&
-      is_green(event.judgement.outcome) && !shard.spec.logs.keep_always) {
+      is_green(event.judgement.outcome) && !shard.spec_of(event.turn.part).logs.keep_always) {
     loop_.writer().remove(attempt_folder(shard.spec, attempt.number) / kArtifactFolder);
   }
 }

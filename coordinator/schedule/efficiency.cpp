@@ -53,14 +53,15 @@ void add_work(const State& state, const Shard& shard, Work& work) {
     if (!attempt.judgement) continue;
     const Duration time = attempt.end - attempt.start;
     parts[attempt.turn.part] += time;
-    for (const std::string& lock : shard.spec.demand.locks) work.locks[lock] += time;
+    for (const std::string& lock : shard.spec_of(attempt.turn.part).demand.locks)
+      work.locks[lock] += time;
     for (const Seat& seat : attempt.seats) {
       const double gpus = static_cast<double>(seat.gpus.size()) * seat.share / kWholeGpu;
       work.gpu_seconds += gpus * to_seconds(time);
-      work.held_gpu_seconds +=
-          (shard.spec.demand.exclusive ? static_cast<double>(state.nodes[seat.node].taken.size())
-                                       : gpus) *
-          to_seconds(time);
+      work.held_gpu_seconds += (shard.spec_of(attempt.turn.part).demand.exclusive
+                                    ? static_cast<double>(state.nodes[seat.node].taken.size())
+                                    : gpus) *
+                               to_seconds(time);
       work.cpu_seconds += seat.cpus * to_seconds(time);
     }
   }

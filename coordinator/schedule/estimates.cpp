@@ -81,8 +81,9 @@ std::optional<Duration> Estimates::time_of(const ShardSpec& spec) const {
 std::optional<Duration> Estimates::time_of(const State& state, const WorkItem& turn) const {
   const Shard& shard = state.shards[turn.shard];
   if (shard.spec.role != Role::Test) return std::nullopt;
-  return shard.portions.empty() ? time_of(shard.spec)
-                                : shard.portions[turn.part % shard.portions.size()].time;
+  if (turn.retries_cases) return std::nullopt;
+  const Portion* portion = shard.portion_of(turn.part);
+  return portion != nullptr ? portion->time : time_of(shard.spec_of(turn.part));
 }
 
 Duration Estimates::assumed_time() const {

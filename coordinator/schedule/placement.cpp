@@ -21,8 +21,7 @@ class Search {
     Offers all;
     for (const std::string& lock : demand_.locks) {
       const Attempt* own = leeway_.instead_of;
-      const bool is_own =
-          own != nullptr && contains(state_.shards[own->turn.shard].spec.demand.locks, lock);
+      const bool is_own = own != nullptr && contains(state_.spec_of(own->turn).demand.locks, lock);
       if (!overlooks(Reach::Idle) && !is_own && state_.held_locks.contains(lock)) return all;
     }
     for (const std::string& name : std::set(demand_.on_nodes.begin(), demand_.on_nodes.end())) {
@@ -88,6 +87,12 @@ class Search {
     if (node.replaced || (!overlooks(Reach::Ever) && !node.status.shortage.empty())) return false;
     if (!overlooks(Reach::Idle)) {
       const Seat* own = own_seat(index);
+      for (const std::string& lock : demand_.node_locks) {
+        const bool is_own =
+            own != nullptr &&
+            contains(state_.spec_of(leeway_.instead_of->turn).demand.node_locks, lock);
+        if (!is_own && state_.held_node_locks.contains({index, lock})) return false;
+      }
       const int others = node.attempts - (own != nullptr ? 1 : 0);
       if (others > 0 && (node.held_alone || demand_.exclusive)) return false;
       if (node.free_cpus + (own != nullptr ? own->cpus : 0) < demand_.cpus) return false;

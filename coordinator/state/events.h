@@ -35,7 +35,12 @@ struct WorkItem {
   bool goes_last = false;   // It may be what takes nodes down, so other work comes first.
   bool goes_alone = false;  // And so that it shows, it has its nodes to itself.
 
-  COORD_FIELDS(shard, part, round, only_cases, goes_last, goes_alone)
+  // `only_cases` are what the round before failed, and not what a crash left of this one.
+  bool retries_cases = false;
+
+  [[nodiscard]] bool continues_round() const { return !only_cases.empty() && !retries_cases; }
+
+  COORD_FIELDS(shard, part, round, only_cases, goes_last, goes_alone, retries_cases)
 };
 
 struct RunOptions {
@@ -69,9 +74,19 @@ struct Request {
   std::optional<Strings> changed;
   Strings edited;
   std::optional<std::string> history;
+  Strings skip_tags;
+  Strings cases;
+  Strings args;  // What followed `--`.
+
+  // Python's, for all of the run's processes. It is never 0, which would turn the hashing off.
+  [[nodiscard]] std::uint32_t hash_seed() const {
+    std::uint32_t seed = 0;
+    for (const char letter : name) seed = seed * 31 + static_cast<unsigned char>(letter);
+    return seed | 1U;
+  }
 
   COORD_FIELDS(name, history, folder, commit, where_flags, default_nodes, wait, node_timeout, vars,
-               suites, tags, only, failed, changed, edited)
+               suites, tags, only, failed, changed, edited, skip_tags, cases, args)
 };
 
 struct RunStarted {
@@ -154,6 +169,15 @@ struct ShardSplit {
   ShardIndex shard = 0;
   std::vector<Portion> portions;
   COORD_FIELDS(shard, portions)
+};
+
+// The cluster can't run these cases, and needn't.
+struct PartSkipped {
+  static constexpr std::string_view kType = "part_skipped";
+  ShardIndex shard = 0;
+  int part = 0;
+  std::string reason;
+  COORD_FIELDS(shard, part, reason)
 };
 
 struct AttemptStarted {
@@ -263,11 +287,11 @@ struct RunEnded {
   COORD_FIELDS(outcome, coverage)
 };
 
-using Event =
-    std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted, NodeReported,
-                 AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound, RunStopping, RunEnded,
-                 NodeChanged, Quarantined, AttemptWaits, AttemptBegan, AttemptDiscounted,
-                 VerdictPending, RunResumed, Drained, ShardSplit, AttemptFailing, EditsSeen>;
+using Event = std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted,
+                           NodeReported, AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound,
+                           RunStopping, RunEnded, NodeChanged, Quarantined, AttemptWaits,
+                           AttemptBegan, AttemptDiscounted, VerdictPending, RunResumed, Drained,
+                           ShardSplit, AttemptFailing, EditsSeen, PartSkipped>;
 
 struct Entry {
   Duration at{};  // Since the run began.

@@ -11,6 +11,10 @@ class Applier {
 
   Result<> operator()(const RunStarted& event) {
     state_.run = event;
+    KnownFailures known = event.rules.known_failures;
+    std::erase_if(known,
+                  [&](const KnownFailure& one) { return one.has_expired(event.started_at); });
+    if (!known.empty()) state_.known_failures = std::make_shared<KnownFailures>(std::move(known));
     return {};
   }
 
@@ -142,7 +146,14 @@ class Applier {
   }
 
   Result<> operator()(const ShardAdded& event) {
-    state_.shards.push_back({.spec = event.spec});
+    state_.shards.push_back({.spec = event.spec, .known_failures = state_.known_failures});
+    return {};
+  }
+
+  Result<> operator()(const PartSkipped& event) {
+    Shard* shard = open_shard(event.shard);
+    if (shard == nullptr) return fail("a part of no open shard");
+    shard->skipped_parts[event.part] = event.reason;
     return {};
   }
 
@@ -158,10 +169,12 @@ class Applier {
     Shard* shard = open_shard(event.turn.shard);
     if (shard == nullptr || event.seats.empty()) return fail("an attempt of no open shard");
     if (event.attempt <= state_.last_attempt) return fail("an attempt that started twice");
-    const Demand& demand = shard->spec.demand;
+    const Demand& demand = shard->spec_of(event.turn.part).demand;
     Attempt attempt{event.attempt, event.number, event.turn, event.seats, state_.now};
     for (const Seat& seat : event.seats) {
       COORD_TRY(occupy(seat, demand.exclusive || event.turn.goes_alone));
+      for (const std::string& lock : demand.node_locks)
+        state_.held_node_locks.emplace(seat.node, lock);
       attempt.awaited.insert(attempt.reports.size());
       attempt.reports.emplace_back();
     }
@@ -299,11 +312,14 @@ class Applier {
   Result<Attempt*> close(AttemptId id) {
     Attempt* attempt = running(id);
     if (attempt == nullptr || !attempt->awaited.empty()) return fail("an attempt ends out of turn");
-    for (const std::string& lock : state_.shards[attempt->turn.shard].spec.demand.locks) {
-      state_.held_locks.erase(lock);
-    }
+    const Demand& demand = state_.spec_of(attempt->turn).demand;
+    for (const std::string& lock : demand.locks) state_.held_locks.erase(lock);
     // All at once, so that no GPU shows a second attempt between this one's start and end.
-    for (const Seat& seat : attempt->seats) vacate(seat);
+    for (const Seat& seat : attempt->seats) {
+      vacate(seat);
+      for (const std::string& lock : demand.node_locks)
+        state_.held_node_locks.erase({seat.node, lock});
+    }
     state_.running.erase(id);
     state_.waiting.erase(id);
     return attempt;
@@ -317,6 +333,25 @@ class Applier {
 const GpuStatus& Node::gpu_status(int gpu) const {
   const auto found = convicted.find(gpu);
   return found != convicted.end() ? found->second.status : status.gpus[gpu];
+}
+
+int Shard::parts_in_repeat() const {
+  return static_cast<int>(spec.apart.size() + std::max<std::size_t>(portions.size(), 1));
+}
+
+const ShardSpec& Shard::spec_of(int part) const {
+  const auto place = static_cast<std::size_t>(part % parts_in_repeat());
+  return place < spec.apart.size() ? spec.apart[place] : spec;
+}
+
+const Portion* Shard::portion_of(int part) const {
+  const std::size_t place = static_cast<std::size_t>(part % parts_in_repeat()) - spec.apart.size();
+  return place < portions.size() ? &portions[place] : nullptr;
+}
+
+bool Shard::is_soft() const {
+  const std::optional<Judgement>& latest = verdict ? verdict : pending_verdict;
+  return spec.soft_fail || (latest && latest->is_known);
 }
 
 const Attempt* Shard::find_attempt(AttemptId id) const {
@@ -375,9 +410,7 @@ std::vector<const Attempt*> State::attempts_since(Duration time) const {
 }
 
 int parts_of(const State& state, const Shard& shard) {
-  return shard.spec.role != Role::Test
-             ? 1
-             : state.run.options.repeat * std::max<int>(1, static_cast<int>(shard.portions.size()));
+  return shard.spec.role != Role::Test ? 1 : state.run.options.repeat * shard.parts_in_repeat();
 }
 
 Demand demand_of(const ShardSpec& spec, const WorkItem& turn) {

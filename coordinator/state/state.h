@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <set>
 
 #include "coordinator/state/events.h"
@@ -67,8 +68,17 @@ struct Shard {
   std::optional<Judgement> pending_verdict;  // While its hardware is in doubt.
   bool superseded = false;                   // One of coord's own tasks, from before a `resume`.
   std::size_t nodes_at_end = 0;              // So many had joined when it ended.
-  std::vector<Portion>
-      portions;  // Empty unless it is split. Part N takes portion N modulo their count.
+  std::vector<Portion> portions;             // Empty unless it is split.
+  std::map<int, std::string> skipped_parts;  // With the reason.
+  std::shared_ptr<const KnownFailures> known_failures;  // The run's. May be null.
+
+  // One repeat has a part for each of `spec.apart`, and then the rest or its portions.
+  [[nodiscard]] int parts_in_repeat() const;
+  [[nodiscard]] const ShardSpec& spec_of(int part) const;
+  // Null unless that part is a portion of a split.
+  [[nodiscard]] const Portion* portion_of(int part) const;
+  // A failure of it doesn't fail the run.
+  [[nodiscard]] bool is_soft() const;
 
   [[nodiscard]] const Attempt* find_attempt(AttemptId id) const;
   // An attempt was closed without the word of one of its nodes, so it may have lived on there.
@@ -96,10 +106,15 @@ struct State {
   std::map<AttemptId, ShardIndex> running;
   std::map<AttemptId, std::string> waiting;  // Those of `running` that queue on a node, and why.
   std::set<std::string> held_locks;
+  std::set<std::pair<NodeIndex, std::string>> held_node_locks;
+  std::shared_ptr<const KnownFailures> known_failures;  // Those that had not expired at the start.
   std::map<std::string, NodeIndex> affinities;
 
   // Null once it has ended.
   [[nodiscard]] const Attempt* running_attempt(AttemptId id) const;
+  [[nodiscard]] const ShardSpec& spec_of(const WorkItem& work) const {
+    return shards[work.shard].spec_of(work.part);
+  }
   [[nodiscard]] bool simulates_gpus() const;
   // The run is stopping, and so must this shard. What did run before --max-failures struck still
   // gets its coverage report.

@@ -50,7 +50,7 @@ Outcome outcome_of(const Shard& shard) {
 }
 
 bool fails_run(const Shard& shard) {
-  return is_reported(shard) && is_failure(outcome_of(shard)) && !shard.spec.soft_fail;
+  return is_reported(shard) && is_failure(outcome_of(shard)) && !shard.is_soft();
 }
 
 void CaseCounts::add(const std::vector<Case>& cases) {
@@ -82,9 +82,10 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
   for (const ShardIndex index : shards) {
     const Shard& shard = state.shards[index];
     if (!is_reported(shard)) continue;
-    const bool is_soft = shard.spec.soft_fail && is_failure(outcome_of(shard));
+    const bool is_soft = shard.is_soft() && is_failure(outcome_of(shard));
     if (!is_green(outcome_of(shard)) && !is_soft) return std::nullopt;
     all_soft &= shard.spec.soft_fail;
+    if (!shard.skipped_parts.empty()) rules.min_passed = 0;
     if (was_left_out(shard)) {
       any_left_out = true;
       // What --allow-unfit leaves out can't be held against the count.
@@ -114,6 +115,18 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
                  fmt::format("suite {} {}\n  hint: if that is right, give it "
                              "`expect: {{allow_empty: true}}`",
                              quote(name), what)};
+}
+
+std::optional<Problem> check_arguments(const State& state) {
+  const Strings& args = state.run.request.args;
+  const auto leaves_nothing = [](const Shard& shard) {
+    return !is_reported(shard) || shard.spec.framework == Framework::Command ||
+           outcome_of(shard) == Outcome::Skipped;
+  };
+  if (args.empty() || !std::all_of(state.shards.begin(), state.shards.end(), leaves_nothing))
+    return std::nullopt;
+  return Problem{Problem::Kind::Empty, "",
+                 fmt::format("no case ran with the arguments {}", quote(join(args, " ")))};
 }
 
 bool was_cut_short(const State& state) {

@@ -1,7 +1,8 @@
 #include "coordinator/state/verdict.h"
 
 #include <algorithm>
-#include <unordered_map>
+
+#include "coordinator/state/rounds.h"
 
 namespace coord {
 namespace {
@@ -11,114 +12,34 @@ constexpr std::size_t kMaxLosses = 3;
 // Each further process costs a start-up, and a binary may crash in every case.
 constexpr std::size_t kMaxProcessesInRound = 100;
 
-struct Round {
-  Judgement judgement;  // NotRun if it has no result.
-  std::vector<Case> cases;
-};
-
-std::unordered_map<std::string, Case*> by_id(std::vector<Case>& cases) {
-  std::unordered_map<std::string, Case*> places;
-  for (Case& one : cases) places.emplace(one.id, &one);
-  return places;
-}
-
-void extend(Round& round, const Attempt& attempt) {
-  Judgement judgement = attempt.judgement.value_or(Judgement{});
-  if (judgement.outcome == Outcome::Lost) {
-    if (!is_failure(round.judgement.outcome)) round.judgement = {Outcome::NotRun, judgement.reason};
-    return;
-  }
-  std::vector<Case> cases = cases_of(attempt.reports);
-  if (attempt.first_failure && !attempt.first_failure->id.empty() && cases.empty())
-    cases.push_back(*attempt.first_failure);
-  if (judgement.outcome == Outcome::Cancelled) {
-    const std::size_t failed = count_cases(cases, CaseOutcome::Failed);
-    judgement = failed == 0 ? Judgement{}
-                            : Judgement{Outcome::Failed, count_of(failed, "case") +
-                                                             " failed before the run was stopped"};
-  }
-  if (attempt.turn.only_cases.empty()) {
-    round = {judgement, std::move(cases)};
-    return;
-  }
-  // The crash stays the round's verdict; the later processes fill in the cases that it left.
-  const auto places = by_id(round.cases);
-  for (Case& one : cases) {
-    const auto place = places.find(one.id);
-    if (place != places.end() && place->second->outcome == CaseOutcome::NotRun) {
-      *place->second = std::move(one);
-    }
-  }
-}
-
-// The failure of `earlier` is made good only if its cases ran again, and the failed ones passed.
-bool makes_good(Round& later, const Round& earlier, const ShardSpec& spec) {
-  if (later.judgement.outcome != Outcome::Passed) return false;
-  const auto places = by_id(later.cases);
-  return std::all_of(earlier.cases.begin(), earlier.cases.end(), [&](const Case& one) {
-    if (one.outcome <= CaseOutcome::Passed || one.id == spec.item) return true;
-    const auto place = places.find(one.id);
-    return place != places.end() &&
-           (one.outcome == CaseOutcome::NotRun || place->second->outcome == CaseOutcome::Passed);
-  });
-}
-
-Round deciding_round(const ShardSpec& spec, std::vector<Round> rounds) {
-  Round last = std::move(rounds.back());
-  rounds.pop_back();
-  if (rounds.empty() || is_failure(last.judgement.outcome)) return last;
-  for (auto earlier = rounds.rbegin(); earlier != rounds.rend(); ++earlier) {
-    if (makes_good(last, *earlier, spec)) continue;
-    if (is_green(last.judgement.outcome)) {
-      earlier->judgement.reason += "; the retry skipped or left out what had failed";
-    }
-    return std::move(*earlier);
-  }
-  last.judgement = {Outcome::Flaky, "passed on a retry, after: " + rounds.back().judgement.reason};
-  return last;
-}
-
-// A round is void if the attempt that decided it was discounted.
-std::set<int> void_rounds(const Shard& shard, int part) {
-  std::set<int> rounds;
-  for (const Attempt& attempt : shard.attempts) {
-    if (attempt.discounted && attempt.turn.part == part) rounds.insert(attempt.turn.round);
-  }
-  return rounds;
-}
-
-// The deciding round of each part that has an attempt.
-std::vector<Round> deciding_rounds(const Shard& shard) {
-  std::map<int, std::map<int, Round>> parts;
-  for (const Attempt& attempt : shard.attempts)
-    extend(parts[attempt.turn.part][attempt.turn.round], attempt);
-  std::vector<Round> deciding;
-  deciding.reserve(parts.size());
-  for (auto& [part, numbered] : parts) {
-    const std::set<int> discounted = void_rounds(shard, part);
-    std::vector<Round> rounds;
-    for (auto& [number, round] : numbered) {
-      if (!discounted.contains(number)) rounds.push_back(std::move(round));
-    }
-    deciding.push_back(rounds.empty()
-                           ? Round{{Outcome::NotRun, numbered.rbegin()->second.judgement.reason}}
-                           : deciding_round(shard.spec, std::move(rounds)));
-  }
-  return deciding;
-}
-
-// `round` is the part's latest.
-bool deserves_retry(const Shard& shard, const Attempt& failed, int round) {
-  const RetryRules& retry = shard.spec.retry;
+// `work` is in the part's latest round, and `failed_round` has the output.
+bool deserves_retry(const Shard& shard, const WorkItem& work, int failed_round) {
+  const RetryRules& retry = shard.spec_of(work.part).retry;
   const auto held = [&](const std::string& pattern) {
-    return output_held(failed.reports, pattern);
+    return std::any_of(shard.attempts.begin(), shard.attempts.end(), [&](const Attempt& one) {
+      return one.turn.part == work.part && one.turn.round == failed_round &&
+             is_failure(one.judgement.value_or(Judgement{}).outcome) &&
+             output_held(one.reports, pattern);
+    });
   };
-  return round - static_cast<int>(void_rounds(shard, failed.turn.part).size()) < retry.count &&
+  return has_retries_left(shard, work) &&
          (retry.only_if.empty() || std::any_of(retry.only_if.begin(), retry.only_if.end(), held)) &&
          std::none_of(retry.unless.begin(), retry.unless.end(), held);
 }
 
-// Empty unless the crashed process settled at least one case, so that the series must end.
+// What its output must hold is known only of the whole.
+bool may_retry_cases(const ShardSpec& spec, const PartResult& result) {
+  return spec.retry.scope == RetryScope::Case && result.only_cases_failed && !is_one_case(spec) &&
+         spec.expect.required.empty();
+}
+
+bool broke_off_in_case(const Attempt& attempt) {
+  return attempt.judgement->outcome == Outcome::Crashed ||
+         std::any_of(attempt.reports.begin(), attempt.reports.end(),
+                     [](const NodeReport& report) { return report.case_timed_out; });
+}
+
+// Empty unless the process settled at least one case, so that the series must end.
 Strings cases_left_by_crash(const Attempt& ended) {
   const std::vector<Case> cases = cases_of(ended.reports);
   Strings left;
@@ -126,6 +47,18 @@ Strings cases_left_by_crash(const Attempt& ended) {
     if (one.outcome == CaseOutcome::NotRun) left.push_back(one.id);
   }
   return left.size() < cases.size() ? left : Strings{};
+}
+
+std::optional<FollowUp> rest_of_round(const Shard& shard, const Attempt& ended) {
+  const auto in_round = static_cast<std::size_t>(
+      std::count_if(shard.attempts.begin(), shard.attempts.end(), [&](const Attempt& one) {
+        return one.turn.part == ended.turn.part && one.turn.round == ended.turn.round;
+      }));
+  if (!broke_off_in_case(ended) || in_round >= kMaxProcessesInRound) return std::nullopt;
+  WorkItem rest = ended.turn;
+  rest.only_cases = cases_left_by_crash(ended);
+  rest.retries_cases = false;
+  return rest.only_cases.empty() ? std::nullopt : std::optional(FollowUp{rest});
 }
 
 std::size_t losses_of(const Shard& shard, int part) {
@@ -170,25 +103,37 @@ Judgement with_first_failure(const Attempt& attempt, Judgement judgement) {
 
 std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended) {
   const Outcome outcome = ended.judgement.value_or(Judgement{}).outcome;
-  if (ended.discounted || shard.spec.role == Role::Control ||
-      (outcome != Outcome::Lost && !is_failure(outcome)))
-    return std::nullopt;
+  const bool may_owe_more = outcome == Outcome::Lost || is_failure(outcome) ||
+                            (is_green(outcome) && ended.turn.continues_round());
+  if (ended.discounted || shard.spec.role == Role::Control || !may_owe_more) return std::nullopt;
   WorkItem turn = ended.turn;
   if (outcome == Outcome::Lost) {
     const std::size_t losses = losses_of(shard, turn.part);
     turn.goes_last = turn.goes_alone = losses + 1 == kMaxLosses;
     return losses < kMaxLosses ? std::optional(FollowUp{turn}) : std::nullopt;
   }
-  const auto in_round = static_cast<std::size_t>(
-      std::count_if(shard.attempts.begin(), shard.attempts.end(), [&](const Attempt& one) {
-        return one.turn.part == turn.part && one.turn.round == turn.round;
-      }));
-  if (is_failure(outcome) && deserves_retry(shard, ended, turn.round)) {
-    return FollowUp{{turn.shard, turn.part, turn.round + 1}, shard.spec.retry.delay};
+  const ShardSpec& spec = shard.spec_of(turn.part);
+  if (!deserves_retry(shard, turn, turn.round)) return rest_of_round(shard, ended);
+
+  const PartResult result = result_of(shard, turn.part);
+  if (!is_failure(result.judgement.outcome) || result.judgement.is_known) return std::nullopt;
+  FollowUp retry{{turn.shard, turn.part, turn.round + 1}, spec.retry.delay};
+  const bool is_by_case = may_retry_cases(spec, result);
+  const bool is_known_so_far =
+      result.only_cases_failed && !is_one_case(spec) && count_unexcused(result.cases) == 0;
+  if (auto rest = is_by_case || is_known_so_far ? rest_of_round(shard, ended) : std::nullopt)
+    return rest;
+  for (const Case& one : result.cases) {
+    if (is_by_case && (one.is_unexcused_failure() || one.outcome == CaseOutcome::NotRun))
+      retry.turn.only_cases.push_back(one.id);
   }
-  if (outcome != Outcome::Crashed || in_round >= kMaxProcessesInRound) return std::nullopt;
-  turn.only_cases = cases_left_by_crash(ended);
-  return turn.only_cases.empty() ? std::nullopt : std::optional(FollowUp{turn});
+  retry.turn.retries_cases = !retry.turn.only_cases.empty();
+  return retry;
+}
+
+bool has_retries_left(const Shard& shard, const WorkItem& work) {
+  return work.round - static_cast<int>(void_rounds(shard, work.part).size()) <
+         shard.spec_of(work.part).retry.count;
 }
 
 std::vector<WorkItem> work_left(const Shard& shard, ShardIndex index, int parts) {
@@ -199,11 +144,12 @@ std::vector<WorkItem> work_left(const Shard& shard, ShardIndex index, int parts)
   std::vector<WorkItem> turns;
   for (int part = 0; part < parts; ++part) {
     const Attempt* last = latest[part];
+    if (shard.skipped_parts.contains(part) || !shard.spec_of(part).skip.empty()) continue;
     if (last == nullptr) {
       turns.push_back({index, part});
     } else if (last->judgement.value_or(Judgement{}).outcome != Outcome::Cancelled) {
       if (auto next = follow_up(shard, *last)) turns.push_back(std::move(next->turn));
-    } else if (count_cases(cases_of(last->reports), CaseOutcome::Failed) == 0) {
+    } else if (count_unexcused(cases_in(shard, *last)) == 0) {
       turns.push_back(last->turn);
     }
   }
@@ -225,8 +171,9 @@ std::vector<WorkItem> owed_work(const Shard& shard) {
       if (!discounted.contains(turn.round) && attempt.turn.only_cases.empty())
         last_valid = &attempt;
     }
-    if (last_valid == nullptr || (is_failure(last_valid->judgement.value_or(Judgement{}).outcome) &&
-                                  deserves_retry(shard, *last_valid, turn.round))) {
+    const Judgement standing = result_of(shard, part).judgement;
+    if (last_valid == nullptr || (is_failure(standing.outcome) && !standing.is_known &&
+                                  deserves_retry(shard, turn, last_valid->turn.round))) {
       owed.push_back({turn.shard, part, turn.round + 1});
     }
   }
@@ -234,11 +181,15 @@ std::vector<WorkItem> owed_work(const Shard& shard) {
 }
 
 Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinished) {
-  std::vector<Round> rounds = deciding_rounds(shard);
-  rounds.resize(parts);
-  Judgement verdict = std::max_element(rounds.begin(), rounds.end(), [](auto& a, auto& b) {
-                        return a.judgement.outcome < b.judgement.outcome;
-                      })->judgement;
+  std::vector<PartResult> results;
+  results.reserve(parts);
+  for (int part = 0; part < parts; ++part) results.push_back(result_of(shard, part));
+  // A known failure must not hide that another part didn't run.
+  const auto gravity = [](const PartResult& result) {
+    const Judgement& one = result.judgement;
+    return std::pair(one.is_known ? Outcome::Flaky : one.outcome, one.outcome);
+  };
+  Judgement verdict = std::ranges::max_element(results, {}, gravity)->judgement;
   if (verdict.outcome == Outcome::NotRun && !unfinished.empty()) verdict.reason = unfinished;
   for (int part = 0; verdict.outcome == Outcome::NotRun && part < parts; ++part) {
     const std::size_t losses = losses_of(shard, part);
@@ -247,24 +198,24 @@ Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinishe
                                  losses, verdict.reason);
     break;
   }
-  if (is_green(verdict.outcome) && parts_disagree(shard)) {
+  if ((is_green(verdict.outcome) || verdict.is_known) && parts_disagree(shard)) {
     return {Outcome::NotRun,
             "its parts collected different cases, so some may not have run; give it `split: 1`, or "
             "ids that are the same on every GPU"};
   }
-  if (verdict.outcome == Outcome::Passed && !shard.portions.empty()) {
+  if (verdict.outcome == Outcome::Passed && shard.parts_in_repeat() > 1) {
     // One part's own reason would count only its cases.
     std::vector<Case> cases;
-    for (const Round& round : rounds) merge_worst(cases, round.cases);
+    for (const PartResult& result : results) merge_worst(cases, result.cases);
     verdict.reason = fmt::format("{} passed in {}", count_cases(cases, CaseOutcome::Passed),
-                                 count_of(shard.portions.size(), "part"));
+                                 count_of(shard.parts_in_repeat(), "part"));
   }
   if (parts > 1 && is_failure(verdict.outcome)) {
-    const auto failed = std::count_if(rounds.begin(), rounds.end(), [](const Round& round) {
-      return is_failure(round.judgement.outcome);
+    const auto failed = std::count_if(results.begin(), results.end(), [](const PartResult& one) {
+      return is_failure(one.judgement.outcome);
     });
     verdict.reason += fmt::format(" ({} of {} {} failed)", failed, parts,
-                                  shard.portions.empty() ? "repeats" : "parts");
+                                  shard.parts_in_repeat() == 1 ? "repeats" : "parts");
   }
   return verdict;
 }
@@ -273,7 +224,8 @@ const std::vector<Case>* cases_of_plain_pass(const Shard& shard) {
   const auto is_pass = [](const std::optional<Judgement>& one) {
     return one && one->outcome == Outcome::Passed;
   };
-  if (!is_pass(shard.verdict) || shard.attempts.size() != 1) return nullptr;
+  if (!is_pass(shard.verdict) || shard.attempts.size() != 1 || !shard.spec.apart.empty())
+    return nullptr;
   const Attempt& attempt = shard.attempts.front();
   if (!is_pass(attempt.judgement) || !attempt.turn.only_cases.empty() ||
       attempt.reports.size() != 1 || attempt.reports.front().ranks.size() != 1) {
@@ -287,23 +239,23 @@ std::vector<Case> final_cases(const Shard& shard) {
   if (const std::vector<Case>* plain = cases_of_plain_pass(shard)) return *plain;
   const Judgement verdict = shard.verdict.value_or(Judgement{.reason = "the run broke off"});
   std::vector<Case> cases;
-  for (Round& round : deciding_rounds(shard)) {
-    if (cases.empty()) {
-      cases = std::move(round.cases);
-    } else {
-      merge_worst(cases, round.cases);
-    }
+  int parts = shard.parts_in_repeat();
+  for (const Attempt& attempt : shard.attempts) parts = std::max(parts, attempt.turn.part + 1);
+  for (int part = 0; part < parts; ++part) merge_worst(cases, result_of(shard, part).cases);
+  for (Case& one : cases) {
+    if (one.outcome == CaseOutcome::NotRun && one.message.empty()) one.message = verdict.reason;
   }
   Case own{.id = own_case_id(shard.spec),
            .outcome = case_outcome(verdict.outcome),
-           .message = verdict.reason};
+           .message = verdict.reason,
+           .flaky = verdict.outcome == Outcome::Flaky};
   const bool is_own = is_one_case(shard.spec) && cases.empty();
   if (is_own && !shard.attempts.empty() && shard.attempts.back().judgement) {
     own.time = shard.attempts.back().end - shard.attempts.back().start;
   }
-  if (is_own || (!is_green(verdict.outcome) && count_cases(cases, own.outcome) == 0)) {
-    merge_worst(cases, {own});
-  }
+  const bool is_told = is_failure(verdict.outcome) ? verdict.is_known || count_unexcused(cases) > 0
+                                                   : count_cases(cases, own.outcome) > 0;
+  if (is_own || (!is_green(verdict.outcome) && !is_told)) merge_worst(cases, {own});
   return cases;
 }
 

@@ -13,9 +13,12 @@ struct FollowUp {
 // An attempt that had failed before it was lost or cancelled stays failed.
 Judgement with_first_failure(const Attempt& attempt, Judgement judgement);
 
-// The attempt that follows `ended` in its part: a retry, the cases that a crash left, or the same
-// again after a lost node.
+// The attempt that follows `ended` in its part: a retry of the part or of its failed cases, the
+// cases that a crash or a hang left, or the same again after a lost node.
 std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended);
+
+// Whether a failure in this round might be followed by another round.
+bool has_retries_left(const Shard& shard, const WorkItem& work);
 
 // The next turn of each part that isn't finished. None of the shard's attempts may be running.
 std::vector<WorkItem> work_left(const Shard& shard, ShardIndex index, int parts);

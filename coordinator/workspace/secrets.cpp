@@ -132,7 +132,7 @@ void Secrets::hide_in(Message& message, const State& state) const {
   if (auto* report = std::get_if<Report>(&message)) {
     // The core passes over any other.
     if (const Attempt* attempt = state.running_attempt(report->attempt))
-      hide_in(report->report, state.shards[attempt->turn.shard].spec);
+      hide_in(report->report, state.spec_of(attempt->turn));
   } else if (auto* failing = std::get_if<Failing>(&message)) {
     hide_texts(*this, *failing);
   } else if (auto* status = std::get_if<Status>(&message)) {
@@ -162,7 +162,10 @@ void Secrets::hide_in(NodeReport& report, const ShardSpec& spec) const {
         quote(name));
   }
   const Strings matched = std::exchange(report.matched, {});
+  Strings overdue = std::exchange(report.overdue_cases, {});
+  alias_texts(*this, overdue);
   hide_texts(*this, report);
+  report.overdue_cases = std::move(overdue);
   for (const std::string& one : matched) report.matched.push_back(own_pattern(*this, spec, one));
 }
 
@@ -173,8 +176,11 @@ void Secrets::hide_in(Batch& batch) const {
 }
 
 void Secrets::hide_in(ShardSpec& spec) const {
+  std::vector<ShardSpec> apart = std::exchange(spec.apart, {});
+  for (ShardSpec& part : apart) hide_in(part);
   ShardSpec given = spec;
   alias_texts(*this, spec);
+  spec.apart = std::move(apart);
   read_by_coordinator(spec) = read_by_coordinator(given);
   for (auto& [name, metric] : spec.metrics) metric.regex = aliased(metric.regex);
   // Series and sweeps are found by the start of an id, which has the suite, its values and nodes.
@@ -206,7 +212,7 @@ void Secrets::hide_in(RunStarted& run) const {
   NodeRules& nodes = run.rules.nodes;
   alias_texts(*this, nodes.setup, nodes.teardown, nodes.ship, nodes.programs, nodes.builds,
               nodes.items, nodes.python_tests, run.request.only, run.request.failed,
-              run.request.changed);
+              run.request.changed, run.request.cases, run.request.args, run.rules.known_failures);
 }
 
 void Secrets::restore_in(Message& message) const {

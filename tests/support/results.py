@@ -58,6 +58,10 @@ class Shard:
         self.reason: str = fields.get("reason", "")
         self.cases: dict[str, str] = {case["id"]: case["outcome"] for case in fields["cases"]}
         self.attempts = [Attempt(attempt, run_folder) for attempt in fields["attempts"]]
+        self.soft_fail: bool = fields.get("soft_fail", False)
+        self.messages = {case["id"]: case.get("message", "") for case in fields["cases"]}
+        self.flaky = {case["id"] for case in fields["cases"] if case.get("flaky")}
+        self.known = {case["id"]: case["known"] for case in fields["cases"] if "known" in case}
 
     @property
     def attempt(self) -> Attempt:
@@ -129,7 +133,9 @@ class Run:
         subprocess.run(["xmllint", "--noout", junit], check=True)
         cases = [case for suite in junitparser.JUnitXml.fromfile(str(junit)) for case in suite]
         outcomes = [JUNIT_OUTCOMES[type(c.result[0])] if c.result else "passed" for c in cases]
-        assert Counter(outcomes) == self.counts
+        known = sum(len(shard.known) for shard in self.shards.values())
+        expected = Counter(self.counts) + Counter(skipped=known) - Counter(failed=known)
+        assert Counter(outcomes) == expected
         assert len({(case.classname, case.name) for case in cases}) == len(cases)
 
     def _check_no_gpu_is_held_twice(self) -> None:

@@ -1,0 +1,33 @@
+// The targets of a pytest suite that name cases, as FILE::CASE.
+#pragma once
+
+#include "common/base/glob.h"
+#include "common/model/findings.h"
+#include "coordinator/manifest/keys.h"
+
+namespace coord::manifest {
+
+class CaseTargets {
+ public:
+  CaseTargets(const std::vector<Placed>& written, const fs::path& root);
+
+  // Adds the globs with which a discovery finds the cases that might be meant.
+  void add_to(CaseQuery& query) const;
+  // Keeps only the cases that are named. False if the item runs whole.
+  bool narrow(FoundItem& item);
+  // The targets that have named no case so far, though their files could be read.
+  [[nodiscard]] std::vector<Diagnostic> gaps() const;
+
+ private:
+  struct Target {
+    Placed written;
+    PathGlob file;
+    std::string name;  // With its "::".
+    bool is_idle = true;
+  };
+
+  std::vector<PathGlob> whole_;
+  std::vector<Target> targets_;
+};
+
+}  // namespace coord::manifest

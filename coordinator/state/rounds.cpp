@@ -1,0 +1,238 @@
+#include "coordinator/state/rounds.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace coord {
+namespace {
+
+struct Round : PartResult {
+  bool retries_cases = false;
+};
+
+std::unordered_map<std::string, Case*> by_id(std::vector<Case>& cases) {
+  std::unordered_map<std::string, Case*> places;
+  for (Case& one : cases) places.emplace(one.id, &one);
+  return places;
+}
+
+const KnownFailure* excuse_for(const Shard& shard, const Case& one) {
+  if (!shard.known_failures || shard.spec.role != Role::Test) return nullptr;
+  return find_excuse(*shard.known_failures, shard.spec.id, one);
+}
+
+bool blames_cases(const Shard& shard, const Attempt& attempt) {
+  const ShardSpec& spec = shard.spec_of(attempt.turn.part);
+  // Metrics are judged only after a pass, so a failed case may hide a breach.
+  return attempt.judgement && is_failure(attempt.judgement->outcome) &&
+         (spec.metrics.empty() || is_one_case(spec)) && only_cases_failed(spec, attempt.reports);
+}
+
+// Those of `spec.cases` that a process didn't have.
+std::size_t add_missing(const ShardSpec& spec, std::vector<Case>& cases, CaseOutcome outcome,
+                        const std::string& why) {
+  if (spec.cases.empty()) return 0;
+  const auto places = by_id(cases);
+  const std::size_t had = cases.size();
+  for (const std::string& id : spec.cases) {
+    if (!places.contains(id)) cases.push_back({.id = id, .outcome = outcome, .message = why});
+  }
+  return cases.size() - had;
+}
+
+void extend(Round& round, const Shard& shard, const Attempt& attempt) {
+  Judgement judgement = attempt.judgement.value_or(Judgement{});
+  round.retries_cases |= attempt.turn.retries_cases;
+  if (judgement.outcome == Outcome::Lost) {
+    if (!is_failure(round.judgement.outcome)) round.judgement = {Outcome::NotRun, judgement.reason};
+    return;
+  }
+  std::vector<Case> cases = cases_in(shard, attempt);
+  if (judgement.outcome == Outcome::Cancelled) {
+    const std::size_t failed = count_unexcused(cases);
+    judgement = failed == 0 ? Judgement{}
+                            : Judgement{Outcome::Failed, count_of(failed, "case") +
+                                                             " failed before the run was stopped"};
+  }
+  const bool is_by_cases = blames_cases(shard, attempt);
+  if (!attempt.turn.continues_round()) {
+    const std::size_t missing =
+        round.retries_cases ? 0
+                            : add_missing(shard.spec_of(attempt.turn.part), cases,
+                                          CaseOutcome::NotRun, "the process didn't have it");
+    if (missing > 0 && is_green(judgement.outcome)) {
+      judgement = {Outcome::NotRun,
+                   fmt::format("{} that the discovery had found did not exist in the run; the ids "
+                               "of chosen cases must be the same on any GPUs",
+                               count_of(missing, "case"))};
+    }
+    round = {{judgement, std::move(cases), is_by_cases}, round.retries_cases};
+    return;
+  }
+  // The crash stays the round's verdict, unless a later process fails outside its cases.
+  if (is_failure(judgement.outcome) && !is_by_cases &&
+      std::exchange(round.only_cases_failed, false))
+    round.judgement.reason += "; then: " + judgement.reason;
+  const auto places = by_id(round.cases);
+  for (Case& one : cases) {
+    const auto place = places.find(one.id);
+    if (place != places.end() && place->second->outcome == CaseOutcome::NotRun)
+      *place->second = std::move(one);
+  }
+}
+
+struct Merger {
+  std::vector<Case> cases;
+  std::size_t left_out = 0;  // Of those that had failed or not run.
+};
+
+// A failure is made good only by a pass of the same case.
+Merger merge_retry(const ShardSpec& spec, const std::vector<Case>& earlier, Round& later) {
+  Merger merger;
+  auto places = by_id(later.cases);
+  for (const Case& old : earlier) {
+    auto place = places.extract(old.id);
+    const Case* now = place ? place.mapped() : nullptr;
+    const bool was_due = old.outcome > CaseOutcome::Passed && old.id != spec.item &&
+                         (old.known.empty() || !later.retries_cases);
+    const bool had_failed = was_due && old.outcome == CaseOutcome::Failed;
+    if (now == nullptr ? was_due : had_failed && now->outcome == CaseOutcome::Skipped) {
+      ++merger.left_out;
+      merger.cases.push_back(old);
+    } else if (now == nullptr) {
+      if (later.retries_cases) merger.cases.push_back(old);
+    } else if (had_failed && now->outcome == CaseOutcome::NotRun) {
+      merger.cases.push_back(old);
+    } else if ((had_failed || old.flaky) && now->outcome == CaseOutcome::Passed) {
+      merger.cases.push_back({.id = old.id,
+                              .outcome = CaseOutcome::Passed,
+                              .time = now->time,
+                              .message = old.message,
+                              .details = old.details,
+                              .flaky = true});
+    } else {
+      merger.cases.push_back(*now);
+    }
+  }
+  for (const Case& one : later.cases) {
+    if (places.contains(one.id)) merger.cases.push_back(one);
+  }
+  return merger;
+}
+
+PartResult after_retry(const ShardSpec& spec, PartResult earlier, Round later) {
+  const Outcome outcome = later.judgement.outcome;
+  if (outcome == Outcome::NotRun) return earlier;
+  auto [cases, left_out] = merge_retry(spec, earlier.cases, later);
+  const std::size_t failed = count_cases(cases, CaseOutcome::Failed);
+  const Judgement count{Outcome::Failed,
+                        fmt::format("{} of {} failed", failed, count_of(cases.size(), "case"))};
+  if (is_failure(outcome)) {
+    const bool counts_too_few =
+        later.retries_cases && later.only_cases_failed && outcome == Outcome::Failed;
+    return {counts_too_few ? count : later.judgement, std::move(cases), later.only_cases_failed};
+  }
+  if (left_out > 0 || (outcome != Outcome::Passed && !later.retries_cases)) {
+    earlier.judgement.reason += "; the retry skipped or left out what had failed";
+    const auto places = by_id(earlier.cases);
+    for (Case& one : cases) {
+      const auto place = places.find(one.id);
+      if (one.flaky && left_out > 0 && place != places.end()) *place->second = std::move(one);
+    }
+    return earlier;
+  }
+  if (failed > 0) return {count, std::move(cases), true};
+  return {{Outcome::Flaky, "passed on a retry, after: " + earlier.judgement.reason},
+          std::move(cases)};
+}
+
+// Adds what follows from the cases: a framework's own retry, and known failures.
+void weigh_cases(PartResult& result) {
+  Judgement& judgement = result.judgement;
+  const auto flaky = std::count_if(result.cases.begin(), result.cases.end(),
+                                   [](const Case& one) { return one.flaky; });
+  if (judgement.outcome == Outcome::Passed && flaky > 0) {
+    judgement = {Outcome::Flaky,
+                 fmt::format("{}; {} only on a rerun", judgement.reason, count_of(flaky, "case"))};
+  }
+  judgement.is_known = is_failure(judgement.outcome) && result.only_cases_failed &&
+                       count_cases(result.cases, CaseOutcome::Failed) > 0 &&
+                       count_unexcused(result.cases) == 0 &&
+                       count_cases(result.cases, CaseOutcome::NotRun) == 0;
+}
+
+}  // namespace
+
+std::vector<Case> cases_in(const Shard& shard, const Attempt& attempt) {
+  std::vector<Case> cases = cases_of(attempt.reports);
+  if (attempt.first_failure && !attempt.first_failure->id.empty() && cases.empty())
+    cases.push_back(*attempt.first_failure);
+  for (Case& one : cases) {
+    const KnownFailure* entry = excuse_for(shard, one);
+    one.known = entry != nullptr ? entry->reason : "";
+  }
+  if (cases.empty() && shard.known_failures && is_one_case(shard.spec) &&
+      blames_cases(shard, attempt)) {
+    Case own{.id = own_case_id(shard.spec),
+             .outcome = CaseOutcome::Failed,
+             .time = attempt.end - attempt.start,
+             .message = attempt.judgement->reason,
+             .ended_process = attempt.judgement->outcome != Outcome::Failed};
+    if (const KnownFailure* entry = excuse_for(shard, own)) {
+      own.known = entry->reason;
+      cases.push_back(std::move(own));
+    }
+  }
+  return cases;
+}
+
+std::size_t count_unexcused(const std::vector<Case>& cases) {
+  return std::count_if(cases.begin(), cases.end(),
+                       [](const Case& one) { return one.is_unexcused_failure(); });
+}
+
+bool failed_only_as_known(const Shard& shard, const Attempt& attempt) {
+  if (!shard.known_failures || !blames_cases(shard, attempt)) return false;
+  const std::vector<Case> cases = cases_in(shard, attempt);
+  return count_cases(cases, CaseOutcome::Failed) > 0 && count_unexcused(cases) == 0;
+}
+
+std::set<int> void_rounds(const Shard& shard, int part) {
+  std::set<int> rounds;
+  for (const Attempt& attempt : shard.attempts) {
+    const WorkItem& work = attempt.turn;
+    if (work.part == part &&
+        (attempt.discounted || (work.retries_cases && rounds.contains(work.round - 1))))
+      rounds.insert(work.round);
+  }
+  return rounds;
+}
+
+PartResult result_of(const Shard& shard, int part) {
+  const ShardSpec& spec = shard.spec_of(part);
+  std::map<int, Round> rounds;
+  for (const Attempt& attempt : shard.attempts) {
+    if (attempt.turn.part == part) extend(rounds[attempt.turn.round], shard, attempt);
+  }
+  std::optional<PartResult> result;
+  const std::set<int> discounted = void_rounds(shard, part);
+  for (auto& [number, round] : rounds) {
+    if (discounted.contains(number)) continue;
+    result = result ? after_retry(spec, std::move(*result), std::move(round))
+                    : PartResult(std::move(round));
+  }
+  if (!result) {
+    result.emplace();
+    const auto skipped = shard.skipped_parts.find(part);
+    std::string skip = spec.skip.empty() ? shard.spec.skip : spec.skip;
+    if (skipped != shard.skipped_parts.end()) skip = skipped->second;
+    if (!rounds.empty()) result->judgement.reason = rounds.rbegin()->second.judgement.reason;
+    if (!skip.empty()) result->judgement = {Outcome::Skipped, skip};
+    add_missing(spec, result->cases, skip.empty() ? CaseOutcome::NotRun : CaseOutcome::Skipped,
+                skip);
+  }
+  weigh_cases(*result);
+  return std::move(*result);
+}
+
+}  // namespace coord
