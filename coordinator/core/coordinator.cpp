@@ -182,6 +182,7 @@ void Coordinator::on_report(AttemptId id, std::size_t seat, NodeReport report, D
   if (const auto* judged = std::get_if<Judged>(&closed->end)) {
     wait_.note_progress(parts_->run.now());
     parts_->triage.observe(*judged->attempt);
+    parts_->scheduler.observe(*judged->attempt);
   }
   parts_->shards.on_closed(*closed);
 }

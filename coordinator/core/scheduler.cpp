@@ -51,6 +51,7 @@ void Scheduler::start_what_fits(const OnDeparture& on_departure) {
   };
   const auto offer = [&](Reach reach) {
     const auto take = [&](const WorkItem& work, std::optional<Duration> time) {
+      if (!time && !reserved.empty()) time = estimates_.guess_for(state_, work);
       std::optional<Departure> departure;
       if (state_.shards[work.shard].spec.role == Role::Expansion) {
         departure = {Departure::Kind::Expands, work.shard};
@@ -85,6 +86,7 @@ void Scheduler::replan() {
   if (estimates_.take_revised())
     queue_.revise([&](const WorkItem& work) { return estimates_.standing_of(state_, work); });
   if (queue_.group_count() < 2) return;
+  queue_.set_scarcity(Scarcity(state_, queue_.loads()));
 
   Sketch sketch{.groups = queue_.sketch()};
   for (NodeIndex index = 0; index < state_.nodes.size(); ++index) {
@@ -114,8 +116,9 @@ bool Scheduler::start_if_room(const WorkItem& work, Reach reach, const std::set<
                       .keeps_clear = is_reserved && !barred_to_control});
   if (seats.empty()) return false;
   const Attempt& attempt = attempts_.start(work, std::move(seats));
-  timetable_.note(state_, attempt.seats, state_.nodes[attempt.seats.front().node].held_alone,
-                  run_.now() + estimates_.time_of(state_, work).value_or(Duration{}));
+  timetable_.note(
+      state_, attempt.seats, state_.nodes[attempt.seats.front().node].held_alone,
+      {run_.now() + estimates_.guess_for(state_, work).value_or(Duration{}), is_reserved});
   return true;
 }
 

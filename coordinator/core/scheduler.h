@@ -46,6 +46,9 @@ class Scheduler {
   void set_roster(Roster roster) { roster_ = roster; }
   [[nodiscard]] Roster roster() const { return roster_; }
   void expect(const ShardSpec& spec) { estimates_.add(spec); }
+  void observe(const Attempt& ended) {
+    estimates_.observe(state_.shards[ended.turn.shard].spec, ended.end - ended.start);
+  }
   void enqueue(WorkItem work, Duration not_before = {});
   void hold_locks(const ShardSpec& spec, Duration until);
 

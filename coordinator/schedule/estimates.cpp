@@ -86,6 +86,18 @@ std::optional<Duration> Estimates::time_of(const State& state, const WorkItem& t
   return portion != nullptr ? portion->time : time_of(shard.spec_of(turn.part));
 }
 
+void Estimates::observe(const ShardSpec& spec, Duration time) {
+  if (spec.role != Role::Test) return;
+  std::optional<Duration>& longest = suites_[spec.suite].longest_seen;
+  longest = std::max(longest.value_or(Duration(1)), time);
+}
+
+std::optional<Duration> Estimates::guess_for(const State& state, const WorkItem& turn) const {
+  if (const std::optional<Duration> time = time_of(state, turn)) return time;
+  const auto suite = suites_.find(state.shards[turn.shard].spec.suite);
+  return suite != suites_.end() ? suite->second.longest_seen : std::nullopt;
+}
+
 Duration Estimates::assumed_time() const {
   return known_ > 0 ? from_seconds(known_seconds_ / static_cast<double>(known_))
                     : Queue::Scale{}.assumed_time;

@@ -16,6 +16,10 @@ class Estimates {
   // Of the whole shard, unsplit. History counts before `estimate`.
   [[nodiscard]] std::optional<Duration> time_of(const ShardSpec& spec) const;
   [[nodiscard]] std::optional<Duration> time_of(const State& state, const WorkItem& turn) const;
+  // Takes each attempt that has been judged.
+  void observe(const ShardSpec& spec, Duration time);
+  // For a gap: its time, or else the longest that its suite's shards have taken in this run.
+  [[nodiscard]] std::optional<Duration> guess_for(const State& state, const WorkItem& turn) const;
   // For a shard of which nothing is known: the mean of the others.
   [[nodiscard]] Duration assumed_time() const;
   Standing standing_of(const State& state, const WorkItem& turn);
@@ -43,6 +47,7 @@ class Estimates {
     Load load;
     std::set<std::string> needed_by;
     std::optional<Duration> tail;
+    std::optional<Duration> longest_seen;
   };
 
   [[nodiscard]] Duration spread(const Load& load) const;

@@ -24,8 +24,10 @@ Queue::Rank Queue::rank_of(const Groups::value_type& group) const {
   const double share = demand.exclusive ? 1 : static_cast<double>(demand.share) / kWholeGpu;
   const double width = demand.nodes * (gpus_on_each(demand) > 0 ? gpus_on_each(demand) * share
                                                                 : demand.cpus * kCpuSlot);
+  const Duration length = items.begin()->length + unknown_part(key);
   return {-static_cast<int>(key.tier),
-          order_.priority(items.begin()->length + unknown_part(key), width),
+          scarcity_.priority(demand, length),
+          order_.priority(length, width),
           demand.exclusive,
           demand.nodes,
           demand.cpus,
@@ -135,6 +137,18 @@ std::vector<Sketch::Group> Queue::sketch() const {
     groups.push_back({shape.first, shape.second, std::move(jobs)});
   }
   return groups;
+}
+
+Scarcity::Loads Queue::loads() const {
+  Scarcity::Loads loads;
+  for (const auto& [key, items] : groups_) {
+    const Demand& demand = key.demand;
+    if (gpus_on_each(demand) == 0) continue;
+    const double gpus = 1.0 * gpus_on_each(demand) * demand.nodes * demand.share / kWholeGpu;
+    double& load = loads[demand.needs];
+    for (const Item& item : items) load += gpus * to_seconds(item.time + unknown_part(key));
+  }
+  return loads;
 }
 
 std::size_t Queue::size() const {

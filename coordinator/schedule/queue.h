@@ -5,6 +5,7 @@
 #include <set>
 
 #include "coordinator/schedule/order.h"
+#include "coordinator/schedule/scarcity.h"
 #include "coordinator/state/state.h"
 
 namespace coord {
@@ -46,8 +47,10 @@ class Queue {
 
   void set_scale(Scale scale) { scale_ = scale; }
   void set_order(QueueOrder order) { order_ = order; }
+  void set_scarcity(Scarcity scarcity) { scarcity_ = std::move(scarcity); }
   // Of the turns that need GPUs.
   [[nodiscard]] std::vector<Sketch::Group> sketch() const;
+  [[nodiscard]] Scarcity::Loads loads() const;
 
   [[nodiscard]] bool empty() const { return groups_.empty() && delayed_.empty(); }
   [[nodiscard]] std::size_t size() const;
@@ -81,7 +84,8 @@ class Queue {
     }
   };
   using Groups = std::map<Key, std::set<Item>>;
-  using Rank = std::tuple<int, std::pair<double, double>, bool, int, int, bool, std::int64_t>;
+  using Rank = std::tuple<int, std::pair<bool, int>, std::pair<double, double>, bool, int, int,
+                          bool, std::int64_t>;
 
   [[nodiscard]] int gpus_on_each(const Demand& demand) const;
   [[nodiscard]] Duration unknown_part(const Key& key) const {
@@ -92,6 +96,7 @@ class Queue {
   Groups groups_;
   std::multimap<Duration, std::pair<Key, Item>> delayed_;
   QueueOrder order_;
+  Scarcity scarcity_;
   Scale scale_;
   std::int64_t pushed_ = 0;
 };

@@ -46,12 +46,11 @@ Prospect prospect_of(const State& state, const Timetable& timetable, const Deman
 
 }  // namespace
 
-void Timetable::note(const State& state, const std::vector<Seat>& seats, bool exclusive,
-                     Duration end) {
+void Timetable::note(const State& state, const std::vector<Seat>& seats, bool exclusive, End end) {
   ends_.resize(state.nodes.size());
   for (const Seat& seat : seats) {
     const Node& node = state.nodes[seat.node];
-    std::vector<Duration>& ends = ends_[seat.node];
+    std::vector<End>& ends = ends_[seat.node];
     ends.resize(node.taken.size() + 1);
     ends[0] = node.attempts > 1 ? std::max(ends[0], end) : end;
     if (exclusive) std::fill(ends.begin(), ends.end(), end);
@@ -66,7 +65,9 @@ std::optional<Duration> Timetable::busy_for(const State& state, Hardware hardwar
   if (hardware.gpu == Hardware::kWholeNode ? node.attempts == 0
                                            : node.taken[hardware.gpu] == 0 && !node.held_alone)
     return std::nullopt;
-  return std::max(ends_[hardware.node][hardware.gpu + 1] - now, Duration{});
+  const End& end = ends_[hardware.node][hardware.gpu + 1];
+  if (end.time >= now) return end.time - now;
+  return end.is_filler ? Duration{} : now - end.time;
 }
 
 void Reservations::add(const State& state, const Timetable& timetable, const Demand& wish,

@@ -6,17 +6,26 @@
 
 namespace coord {
 
-// When the hardware that is in use should be free. A time in the past says nothing: an estimate was
-// too short, or there was none.
+// When the hardware that is in use should be free. An attempt that is overdue, or has no estimate,
+// is taken to last as long again as it has overrun.
 class Timetable {
  public:
-  void note(const State& state, const std::vector<Seat>& seats, bool exclusive, Duration end);
+  struct End {
+    Duration time{};
+    // It began while another shard waited. If its overrun opened a gap, the attempts in that gap
+    // could open the next, and that shard would wait for ever.
+    bool is_filler = false;
+
+    auto operator<=>(const End&) const = default;
+  };
+
+  void note(const State& state, const std::vector<Seat>& seats, bool exclusive, End end);
   // From `now`. None if it is free.
   [[nodiscard]] std::optional<Duration> busy_for(const State& state, Hardware hardware,
                                                  Duration now) const;
 
  private:
-  std::vector<std::vector<Duration>> ends_;  // For each node: its own, then its GPUs'.
+  std::vector<std::vector<End>> ends_;  // For each node: its own, then its GPUs'.
 };
 
 class Reservations {

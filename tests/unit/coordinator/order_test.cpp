@@ -44,6 +44,77 @@ TEST(Reservations, OnlyWhatEndsInTimeFillsTheGap) {
   EXPECT_THAT(cluster.running(), ElementsAre("first"));
 }
 
+// When each suite ended, where a gang for both nodes becomes due behind one slow test. The shell
+// steps the core every second, and whenever an attempt ends.
+std::map<std::string, Duration> ends_with_gang(std::optional<Duration> slow_estimate,
+                                               std::optional<Duration> unit_estimate) {
+  const std::map<std::string, Duration> real{
+      {"slow", 120s}, {"build", 5s}, {"gang", 10s}, {"unit", 10s}};
+  std::vector<ShardSpec> shards{shard("slow"), lasting(5s, "build", 0), lasting(10s, "gang", 8, 2)};
+  shards[0].estimate = slow_estimate;
+  shards[2].needs = {"build"};
+  for (int i = 0; i < 150; ++i)
+    shards.emplace_back(shard(fmt::format("unit/{}", i))).estimate = unit_estimate;
+  FakeCluster cluster{8, 8};
+  cluster.submit(shards);
+  std::map<std::string, Duration> ends;
+  while (!cluster.core.settled()) {
+    cluster.step(1s);
+    for (const std::string& id : cluster.running()) {
+      const Attempt& attempt = cluster.last_attempt(id);
+      const std::string& suite = cluster.find(id).spec.suite;
+      if (cluster.now - attempt.start < real.at(suite)) continue;
+      cluster.finish(id);
+      ends[suite] = ends["all"] = cluster.now;
+    }
+  }
+  return ends;
+}
+
+TEST(Reservations, TheGapBehindAnOverdueOrUnknownAttemptIsFilled) {
+  const Duration best = ends_with_gang(120s, 10s).at("all");
+  EXPECT_LE(ends_with_gang(20s, 10s).at("all"), best * 12 / 10);
+  EXPECT_LE(ends_with_gang(std::nullopt, std::nullopt).at("all"), best * 12 / 10);
+}
+
+TEST(Reservations, FillersThatAllOverrunDoNotStarveTheWideShard) {
+  FakeCluster cluster{2};
+  cluster.submit({lasting(1s, "small/first")});
+  cluster.step(5s);
+  std::vector<ShardSpec> shards{lasting(1h, "wide", 2)};
+  for (int i = 0; i < 10; ++i) shards.push_back(lasting(1s, fmt::format("small/{}", i)));
+  cluster.submit(shards);
+  cluster.step(5s);
+  cluster.finish("small/first");
+  cluster.finish("small/0");
+  EXPECT_THAT(cluster.running(), ElementsAre("wide"));
+}
+
+// Each of three models can run what the one before it can.
+RC_GTEST_PROP(Scarcity, AMixedPoolEndsCloseToABoundThatKnowsTheModels, ()) {
+  constexpr int kModels = 3;
+  std::vector<NodeInfo> nodes;
+  std::vector<ShardSpec> shards;
+  double bound = 0;
+  double seconds = 0;
+  Duration longest{};
+  for (int model = kModels; model >= 1; --model) {
+    NodeInfo& node = nodes.emplace_back(NodeInfo{.name = std::to_string(model), .cpus = 2});
+    for (int gpu = 0; gpu < 4; ++gpu)
+      node.inventory.gpus.push_back({.id = std::to_string(gpu), .memory_mib = model * 1000});
+    for (int count = *rc::gen::elementOf(std::vector{0, 20, 60}); count > 0; --count) {
+      const Duration time =
+          *rc::gen::resize(100, rc::gen::inRange(1, 10 * (1 + kModels - model))) * 1s;
+      shards.push_back(lasting(time, std::to_string(shards.size())));
+      shards.back().demand.needs.memory_mib = model * 1000;
+      seconds += to_seconds(time);
+      longest = std::max(longest, time);
+    }
+    bound = std::max(bound, seconds / static_cast<double>(4 * nodes.size()));
+  }
+  RC_ASSERT(dry_run({}, nodes, shards).now <= from_seconds(bound) + longest);
+}
+
 TEST(Reservations, AShardThatWaitsForALockReservesNothing) {
   FakeCluster cluster{3};
   ShardSpec holder = shard("holder");
