@@ -10,6 +10,20 @@ void sort_unique(std::vector<std::size_t>& numbers) {
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
 }
 
+constexpr std::size_t kGramBytes = 4;
+
+void add_grams(std::string_view text, std::vector<std::string_view>& keys) {
+  for (std::size_t at = 0; at + kGramBytes <= text.size(); ++at)
+    keys.push_back(text.substr(at, kGramBytes));
+}
+
+// Of the letters between the wildcards of a name, up to a class or an escape.
+void add_plain_grams(std::string_view name, std::vector<std::string_view>& keys) {
+  for (const std::string_view run : split(name.substr(0, name.find_first_of("[\\")), '*')) {
+    for (const std::string_view letters : split(run, '?')) add_grams(letters, keys);
+  }
+}
+
 }  // namespace
 
 GlobIndex::GlobIndex(Style style, const Strings& globs) : style_(style) {
@@ -23,6 +37,7 @@ void GlobIndex::add(const std::string& glob, std::size_t label) {
     std::erase_if(names, [](std::string_view name) {
       return name.find_first_of("*?") != std::string_view::npos;
     });
+    add_plain_grams(glob, names);
     file_last_glob_under(names);
     return;
   }
@@ -33,7 +48,11 @@ void GlobIndex::add(const std::string& glob, std::size_t label) {
   for (const Strings& alternative : globs_.back().path.alternatives()) {
     names.clear();
     for (const std::string& name : alternative) {
-      if (name != "/" && !has_wildcard(name)) names.emplace_back(name);
+      if (has_wildcard(name)) {
+        add_plain_grams(name, names);
+      } else if (name != "/") {
+        names.emplace_back(name);
+      }
     }
     file_last_glob_under(names);
   }
@@ -55,6 +74,7 @@ std::vector<std::size_t> GlobIndex::matches(std::string_view text) const {
   if (globs_.empty()) return {};
   std::vector<std::string_view> names = split(text, '/');
   names.emplace_back();
+  add_grams(text, names);
   std::vector<std::size_t> candidates;
   for (const std::string_view name : names) {
     const auto list = by_name_.find(std::string(name));

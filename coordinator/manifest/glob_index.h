@@ -6,8 +6,8 @@
 
 namespace coord::manifest {
 
-// Many globs, of which a lookup tries only those that share a whole name with the text. Thousands
-// of globs then cost little more than a few.
+// Many globs, of which a lookup tries only those that share a whole name or a few letters with the
+// text. Thousands of globs then cost little more than a few.
 class GlobIndex {
  public:
   enum class Style {
@@ -35,7 +35,7 @@ class GlobIndex {
 
   Style style_;
   std::vector<Glob> globs_;
-  // Globs without a whole name are under the empty one.
+  // Globs with neither are under the empty name.
   std::unordered_map<std::string, std::vector<std::size_t>> by_name_;
 };
 

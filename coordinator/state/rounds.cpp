@@ -21,6 +21,23 @@ const KnownFailure* excuse_for(const Shard& shard, const Case& one) {
   return find_excuse(*shard.known_failures, shard.spec.id, one);
 }
 
+// The merged case has the words of only one rank. Those that merely lost their peer have no say.
+bool is_excused_on_each_rank(const Shard& shard, const Attempt& attempt, const Case& merged) {
+  if (shard.spec_of(attempt.turn.part).launcher == Launcher::None) return true;
+  const std::string ranks = merged.message.substr(0, merged.message.find(": ") + 2);
+  for (const NodeReport& report : attempt.reports) {
+    for (const RankReport& rank : report.ranks) {
+      const auto own = std::ranges::find(rank.account.cases, merged.id, &Case::id);
+      if (rank.lost_peer || own == rank.account.cases.end() || own->outcome != CaseOutcome::Failed)
+        continue;
+      Case told = *own;
+      told.message = ranks + told.message;
+      if (excuse_for(shard, told) == nullptr) return false;
+    }
+  }
+  return true;
+}
+
 bool blames_cases(const Shard& shard, const Attempt& attempt) {
   const ShardSpec& spec = shard.spec_of(attempt.turn.part);
   // Metrics are judged only after a pass, so a failed case may hide a breach.
@@ -169,7 +186,8 @@ std::vector<Case> cases_in(const Shard& shard, const Attempt& attempt) {
     cases.push_back(*attempt.first_failure);
   for (Case& one : cases) {
     const KnownFailure* entry = excuse_for(shard, one);
-    one.known = entry != nullptr ? entry->reason : "";
+    one.known =
+        entry != nullptr && is_excused_on_each_rank(shard, attempt, one) ? entry->reason : "";
   }
   if (cases.empty() && shard.known_failures && is_one_case(shard.spec) &&
       blames_cases(shard, attempt)) {

@@ -123,7 +123,12 @@ std::optional<Problem> check_arguments(const State& state) {
     return !is_reported(shard) || shard.spec.framework == Framework::Command ||
            outcome_of(shard) == Outcome::Skipped;
   };
-  if (args.empty() || !std::all_of(state.shards.begin(), state.shards.end(), leaves_nothing))
+  const auto took_them = [](const Shard& shard) {
+    return shard.spec.role == Role::Test && shard.spec.framework != Framework::Command &&
+           !was_left_out(shard);
+  };
+  if (args.empty() || std::none_of(state.shards.begin(), state.shards.end(), took_them) ||
+      !std::all_of(state.shards.begin(), state.shards.end(), leaves_nothing))
     return std::nullopt;
   return Problem{Problem::Kind::Empty, "",
                  fmt::format("no case ran with the arguments {}", quote(join(args, " ")))};

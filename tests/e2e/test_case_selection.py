@@ -84,6 +84,11 @@ def test_arguments_go_to_the_framework_and_may_leave_a_suite_empty(project):
     assert project.run(manifest, "--", "-k", "nothing").exit_code == 4
 
 
+def test_a_skipped_suite_is_not_empty_for_its_arguments(project):
+    manifest = "suites: {s: {pytest: tests, overrides: [{match: {path: tests}, skip: later}]}}"
+    assert project.run(manifest, "--", "-x").exit_code == 0
+
+
 def test_arguments_for_two_frameworks_are_refused(project):
     refused = project.start_run("suites: {a: {pytest: .}, b: {ctest: .}}", "--", "-x").wait()
     assert (refused.exit_code, "--suite" in refused.stderr) == (2, True)

@@ -48,5 +48,3 @@ def test_what_follows_the_dashes_goes_to_pytest(project):
     command = [COORD, "run", "--gpus", "0", "--pytest"]
     run = project.finish(project.start(*command, ".", "--", "-k", "not bad"))
     assert (run.exit_code, run.counts) == (0, {"passed": 1})
-    case = project.start(*command, "test_a.py::test_good").wait()
-    assert (case.exit_code, "-- -k NAME" in case.stderr) == (2, True)

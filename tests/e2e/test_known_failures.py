@@ -76,6 +76,20 @@ def test_a_failure_that_a_retry_skips_is_not_hidden_by_a_known_one(project):
     assert (run.exit_code, shard.case_names["test_new"]) == (1, "failed")
 
 
+@pytest.mark.parametrize(("other", "code"), [("'bug 12'", 0), ("'bug 13'", 1), ("os.abort()", 1)])
+def test_each_rank_must_fail_in_the_listed_way(project, other, code):
+    tests = f"""
+    import os, time
+    def test_old():
+        if os.environ["RANK"] == "1":
+            while not os.path.islink("pid") or os.path.exists("pid"): time.sleep(0.02)
+        assert False, "bug 12" if os.environ["RANK"] == "0" else {other}
+    def test_last(): os.environ["RANK"] == "1" or os.symlink(f"/proc/{{os.getpid()}}", "pid")
+    """
+    keys = "launcher: per_rank, ranks_per_node: 2"
+    assert run_with(project, OLD + ", message: bug 12", tests, keys)[0].exit_code == code
+
+
 def test_a_command_is_one_case(project):
     project.write({"known.yaml": "- {case: 'lint', reason: soon, message: code 3}"})
     manifest = "known_failures: known.yaml\nsuites: {lint: {run: exit %d}}"

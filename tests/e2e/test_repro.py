@@ -130,7 +130,8 @@ def test_frameworks_are_repeated_from_a_download_in_another_checkout(project, tm
 
     red = run_script(project, download, "test_a.py::test_red")
     assert red.exit_code == 1
-    assert "1 failed, 1 passed" in red.stdout
+    assert "1 failed in" in red.stdout
+    assert "1 failed, 1 passed" in run_script(project, download, "py/test_a.py").stdout
     assert "[  PASSED  ] 1 test." in project.call(COORD, "repro", download, "cpp").stdout
     one = project.coord("repro", download, "c/one")
     assert (one.exit_code, one.stdout) == (4, f"1:2 in {project.root}/build\n")
