@@ -30,6 +30,16 @@ void Scheduler::hold_locks(const ShardSpec& spec, Duration until) {
   for (const ShardSpec& part : spec.apart) hold_locks(part, until);
 }
 
+const std::string* Scheduler::held_lock_of(const WorkItem& work) const {
+  for (const std::string& lock : state_.spec_of(work).demand.locks) {
+    const auto lost = locks_held_until_.find(lock);
+    if (state_.held_locks.contains(lock) ||
+        (lost != locks_held_until_.end() && run_.now() < lost->second))
+      return &lock;
+  }
+  return nullptr;
+}
+
 void Scheduler::review_nodes() {
   if (std::exchange(node_changes_seen_, run_.node_changes()) == run_.node_changes()) return;
   has_shared_node_ = std::any_of(state_.nodes.begin(), state_.nodes.end(), [](const Node& node) {
@@ -63,7 +73,8 @@ void Scheduler::start_what_fits(const OnDeparture& on_departure) {
       if (departure) on_departure(*departure);
       return departure.has_value();
     };
-    queue_.offer(run_.now(), {take, [&] { return reserved.longest_gap(); }, reserve});
+    queue_.offer(run_.now(), {take, [&] { return reserved.longest_gap(); }, reserve,
+                              [this](const WorkItem& work) { return held_lock_of(work); }});
   };
   offer(Reach::Free);
   // Only now, so that nothing queues behind another run on GPUs that could work meanwhile.
@@ -85,6 +96,7 @@ void Scheduler::replan() {
   queue_.set_scale(estimates_.scale());
   if (estimates_.take_revised())
     queue_.revise([&](const WorkItem& work) { return estimates_.standing_of(state_, work); });
+  queue_.let_all_in();
   if (queue_.group_count() < 2) return;
   queue_.set_scarcity(Scarcity(state_, queue_.loads()));
 
@@ -104,10 +116,7 @@ void Scheduler::replan() {
 
 bool Scheduler::start_if_room(const WorkItem& work, Reach reach, const std::set<Hardware>& barred,
                               bool is_reserved) {
-  for (const std::string& lock : state_.spec_of(work).demand.locks) {
-    const auto held = locks_held_until_.find(lock);
-    if (held != locks_held_until_.end() && run_.now() < held->second) return false;
-  }
+  if (held_lock_of(work) != nullptr) return false;
   const auto barred_to_control = triage_.barred_to_control(work.shard);
   auto seats = place(state_, demand_for(work),
                      {.reach = reach,

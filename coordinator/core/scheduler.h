@@ -69,6 +69,7 @@ class Scheduler {
 
  private:
   [[nodiscard]] Demand demand_for(const WorkItem& work) const;
+  [[nodiscard]] const std::string* held_lock_of(const WorkItem& work) const;
   void replan();
   bool start_if_room(const WorkItem& work, Reach reach, const std::set<Hardware>& barred,
                      bool is_reserved);

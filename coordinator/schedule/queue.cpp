@@ -6,8 +6,10 @@
 namespace coord {
 
 bool Queue::Key::operator<(const Key& other) const {
-  if (tier != other.tier || knows_times != other.knows_times)
-    return std::tie(tier, knows_times) < std::tie(other.tier, other.knows_times);
+  const auto flags = [](const Key& key) {
+    return std::tie(key.tier, key.knows_times, key.has_locks);
+  };
+  if (flags(*this) != flags(other)) return flags(*this) < flags(other);
   return demand.fields() < other.demand.fields();
 }
 
@@ -31,12 +33,13 @@ Queue::Rank Queue::rank_of(const Groups::value_type& group) const {
           demand.exclusive,
           demand.nodes,
           demand.cpus,
-          !demand.locks.empty(),
+          key.has_locks,
           -items.begin()->number};
 }
 
 void Queue::push(Demand demand, WorkItem turn, Standing standing, Duration not_before) {
-  Key key{standing.tier, standing.time.has_value(), std::move(demand)};
+  const bool has_locks = !std::exchange(demand.locks, {}).empty();
+  Key key{standing.tier, standing.time.has_value(), std::move(demand), has_locks};
   const Duration time = standing.time.value_or(Duration{});
   // Among equals, a shard that has begun goes first, so that its verdict isn't left for the end.
   ++pushed_;
@@ -50,7 +53,26 @@ void Queue::push(Demand demand, WorkItem turn, Standing standing, Duration not_b
   }
 }
 
+void Queue::let_in(const Taker& taker) {
+  for (auto& [lock, waiting] : locked_out_) {
+    while (!waiting.empty()) {
+      const std::string* held =
+          taker.held_lock ? taker.held_lock(waiting.begin()->first.turn) : nullptr;
+      if (held != nullptr && *held == lock) break;
+      auto first = waiting.extract(waiting.begin());
+      if (held != nullptr) {
+        locked_out_[*held].insert(std::move(first));
+        continue;
+      }
+      groups_[std::move(first.mapped())].insert(std::move(first.key()));
+      if (taker.held_lock) break;
+    }
+  }
+  std::erase_if(locked_out_, [](const auto& one) { return one.second.empty(); });
+}
+
 void Queue::offer(Duration now, const Taker& taker) {
+  let_in(taker);
   for (; !delayed_.empty() && delayed_.begin()->first <= now; delayed_.erase(delayed_.begin())) {
     auto& [key, item] = delayed_.begin()->second;
     groups_[key].insert(std::move(item));
@@ -80,7 +102,15 @@ void Queue::offer(Duration now, const Taker& taker) {
           gap ? items.lower_bound({*gap, std::numeric_limits<std::int64_t>::min()}) : items.begin();
       return shorter != items.begin() && take(shorter);
     };
-    if (!take(items.begin()) && !fill_gap()) {
+    const auto stands_aside = [&] {
+      const std::string* lock = group->first.has_locks && taker.held_lock
+                                    ? taker.held_lock(items.begin()->turn)
+                                    : nullptr;
+      if (lock != nullptr)
+        locked_out_[*lock].emplace(std::move(items.extract(items.begin()).value()), group->first);
+      return lock != nullptr;
+    };
+    if (!stands_aside() && !take(items.begin()) && !fill_gap()) {
       if (taker.blocked && !heap.empty()) taker.blocked(items.begin()->turn);
     } else if (items.empty()) {
       groups_.erase(group);
@@ -98,6 +128,7 @@ std::vector<WorkItem> Queue::remove_if(const std::function<bool(const WorkItem&)
     removed.push_back(item.turn);
     return true;
   };
+  let_all_in();
   for (auto& [key, items] : groups_) std::erase_if(items, remove);
   std::erase_if(groups_, [](const auto& group) { return group.second.empty(); });
   std::erase_if(delayed_, [&](const auto& entry) { return remove(entry.second.second); });
@@ -105,6 +136,7 @@ std::vector<WorkItem> Queue::remove_if(const std::function<bool(const WorkItem&)
 }
 
 void Queue::revise(const std::function<Standing(const WorkItem&)>& standing_of) {
+  let_all_in();
   for (auto& [key, items] : std::exchange(groups_, {})) {
     while (!items.empty()) {
       auto entry = items.extract(items.begin());
@@ -112,7 +144,8 @@ void Queue::revise(const std::function<Standing(const WorkItem&)>& standing_of) 
       const Standing standing = standing_of(item.turn);
       item.time = standing.time.value_or(Duration{});
       item.length = item.time + standing.tail;
-      groups_[{standing.tier, standing.time.has_value(), key.demand}].insert(std::move(entry));
+      groups_[{standing.tier, standing.time.has_value(), key.demand, key.has_locks}].insert(
+          std::move(entry));
     }
   }
 }
@@ -154,6 +187,7 @@ Scarcity::Loads Queue::loads() const {
 std::size_t Queue::size() const {
   std::size_t count = delayed_.size();
   for (const auto& [key, items] : groups_) count += items.size();
+  for (const auto& [lock, waiting] : locked_out_) count += waiting.size();
   return count;
 }
 
@@ -170,6 +204,8 @@ std::vector<Queue::Line> Queue::lines() const {
   std::vector<Line> all;
   all.reserve(groups_.size() + delayed_.size());
   for (const auto& [key, items] : groups_) all.push_back({&items.begin()->turn, items.size()});
+  for (const auto& [lock, waiting] : locked_out_)
+    all.push_back({&waiting.begin()->first.turn, waiting.size()});
   for (const auto& [time, delayed] : delayed_) all.push_back({&delayed.second.turn, 1, time});
   return all;
 }
@@ -178,6 +214,7 @@ std::vector<const WorkItem*> Queue::fronts() const {
   std::vector<const WorkItem*> turns;
   turns.reserve(groups_.size());
   for (const auto& [key, items] : groups_) turns.push_back(&items.begin()->turn);
+  for (const auto& [lock, waiting] : locked_out_) turns.push_back(&waiting.begin()->first.turn);
   return turns;
 }
 

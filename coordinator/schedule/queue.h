@@ -21,7 +21,8 @@ struct Standing {
 };
 
 // The turns that wait for a seat, grouped by what they need and sorted by their length, so that a
-// decision costs one look at each group and not a pass over the queue.
+// decision costs one look at each group and not a pass over the queue. Locks make no groups, since
+// each shard may have its own: a turn whose lock is held stands aside until that is free.
 class Queue {
  public:
   struct Taker {
@@ -30,6 +31,8 @@ class Queue {
     std::function<std::optional<Duration>()> gap;
     // Neither this turn nor another of its group was taken.
     std::function<void(const WorkItem&)> blocked;
+    // One of the turn's locks that is held, or null.
+    std::function<const std::string*(const WorkItem&)> held_lock;
   };
 
   // What stands in for unknown times, and for a node's GPUs in `all` and `exclusive`.
@@ -45,6 +48,8 @@ class Queue {
   std::vector<WorkItem> remove_if(const std::function<bool(const WorkItem&)>& unwanted);
   void revise(const std::function<Standing(const WorkItem&)>& standing_of);
 
+  // Those that wait for locks go back to their groups, so that a sketch has them too.
+  void let_all_in() { let_in({}); }
   void set_scale(Scale scale) { scale_ = scale; }
   void set_order(QueueOrder order) { order_ = order; }
   void set_scarcity(Scarcity scarcity) { scarcity_ = std::move(scarcity); }
@@ -52,12 +57,14 @@ class Queue {
   [[nodiscard]] std::vector<Sketch::Group> sketch() const;
   [[nodiscard]] Scarcity::Loads loads() const;
 
-  [[nodiscard]] bool empty() const { return groups_.empty() && delayed_.empty(); }
+  [[nodiscard]] bool empty() const {
+    return groups_.empty() && locked_out_.empty() && delayed_.empty();
+  }
   [[nodiscard]] std::size_t size() const;
   [[nodiscard]] std::size_t group_count() const { return groups_.size(); }
   [[nodiscard]] bool has_shares() const;
   [[nodiscard]] std::optional<Duration> next_due() const;
-  // The first turn of each group.
+  // The first turn of each group, and of those that wait for each lock.
   [[nodiscard]] std::vector<const WorkItem*> fronts() const;
   // The same, each with the length of its group, and then the delayed turns.
   struct Line {
@@ -71,7 +78,8 @@ class Queue {
   struct Key {
     Standing::Tier tier = Standing::Tier::Usual;
     bool knows_times = false;
-    Demand demand;
+    Demand demand;  // Without its locks.
+    bool has_locks = false;
     bool operator<(const Key& other) const;
   };
   struct Item {
@@ -93,7 +101,11 @@ class Queue {
   }
   [[nodiscard]] Rank rank_of(const Groups::value_type& group) const;
 
+  // For each lock that is free, the first turn that waited for it goes back to its group.
+  void let_in(const Taker& taker);
+
   Groups groups_;
+  std::map<std::string, std::map<Item, Key>> locked_out_;
   std::multimap<Duration, std::pair<Key, Item>> delayed_;
   QueueOrder order_;
   Scarcity scarcity_;

@@ -125,6 +125,27 @@ TEST(Reservations, AShardThatWaitsForALockReservesNothing) {
   EXPECT_THAT(cluster.running(), UnorderedElementsAre("holder", "a", "b"));
 }
 
+RC_GTEST_PROP(Locks, NoShardWaitsWhileItsLocksAndAGpuAreFree, ()) {
+  std::vector<ShardSpec> shards;
+  for (int number = 0; number < 30; ++number) {
+    ShardSpec& spec = shards.emplace_back(shard(std::to_string(number)));
+    for (const char* lock : {"a", "b", "c", "d"}) {
+      if (*rc::gen::element(true, false, false)) spec.demand.locks.emplace_back(lock);
+    }
+  }
+  FakeCluster cluster{4};
+  cluster.submit(shards);
+  const State& state = cluster.core.state();
+  const auto is_held = [&](const std::string& lock) { return state.held_locks.contains(lock); };
+  while (!cluster.core.settled()) {
+    for (const Shard& one : state.shards) {
+      RC_ASSERT(!one.attempts.empty() || state.running.size() == 4 ||
+                std::ranges::any_of(one.spec.demand.locks, is_held));
+    }
+    cluster.finish(*rc::gen::elementOf(cluster.running()));
+  }
+}
+
 TEST(QueueOrder, ALongNarrowShardDoesNotWaitForTheWideOnes) {
   std::vector<ShardSpec> shards{lasting(100s, "long")};
   for (int i = 0; i < 10; ++i) shards.push_back(lasting(10s, fmt::format("wide/{}", i), 2));

@@ -87,15 +87,17 @@ TEST(Properties, EveryHoleOfAnyScriptGetsASpot) {
 }
 
 TEST(Properties, AnIndexFindsWhatTryingEveryGlobFinds) {
-  const auto globs = text_from({"a", "b", "/", "/", "*", "**", "?", "{a,b/a}", "."});
-  const auto paths = text_from({"a", "b", "/", "a/", "*"});
+  const auto globs =
+      text_from({"a", "b", "/", "/", "*", "**", "?", "{a,b/a}", ".", "abab", "[abab]", "\\abab"});
+  const auto paths = text_from({"a", "b", "/", "a/", "*", "abab"});
   EXPECT_TRUE(rc::check([&] {
     const auto sources = *rc::gen::container<Strings>(20, rc::gen::resize(5, globs));
     const std::string path = *rc::gen::resize(6, paths);
     std::vector<std::size_t> covering;
     std::vector<std::size_t> matching;
     for (std::size_t i = 0; i < sources.size(); ++i) {
-      if (PathGlob::compile(sources[i])->covers(path)) covering.push_back(i);
+      if (const auto glob = PathGlob::compile(sources[i]); glob && glob->covers(path))
+        covering.push_back(i);
       if (id_matches(sources[i], path)) matching.push_back(i);
     }
     RC_ASSERT(GlobIndex(GlobIndex::Style::Path, sources).matches(path) == covering);
