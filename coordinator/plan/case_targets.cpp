@@ -44,7 +44,8 @@ bool CaseTargets::narrow(FoundItem& item) {
     is_target = true;
     target.is_idle &= item.case_count.has_value();
     for (std::size_t i = 0; i < item.cases.size(); ++i) {
-      if (!names_case(target.name, std::string_view(item.cases[i].id).substr(item.name.size())))
+      const std::string_view id = item.cases[i].id;
+      if (!id.starts_with(item.name) || !names_case(target.name, id.substr(item.name.size())))
         continue;
       is_named[i] = true;
       target.is_idle = false;

@@ -117,6 +117,30 @@ def test_frameworks_find_and_run_their_cases_inside(project):
     assert run.line_hits()["half.py"] == {1: True, 2: True, 3: False}
 
 
+def test_single_cases_are_timed_retried_and_sized_inside(project):
+    shutil.copy(BUILD / "fixtures/gtest_fifty", project.root / "fifty")
+    tests = """
+        import os, time
+        def test_hang(): time.sleep(3600)
+        def test_flake(): assert os.path.exists("once") or not open("once", "w")
+        def test_wide(): assert os.environ["CUDA_VISIBLE_DEVICES"] == "0,1"
+    """
+    project.write({"test_a.py": tests})
+    run = project.run(
+        f"""
+        defaults:
+          container: {FULL}
+          case_timeout: 2s
+          retry: {{scope: case}}
+          overrides: [{{match: {{case: '*wide'}}, gpus: 2}}]
+        suites: {{py: {{pytest: .}}, cpp: {{gtest: fifty}}}}
+        """
+    )
+    assert run.counts == {"passed": 50, "failed": 3}
+    assert run["py/test_a.py"].flaky == {"test_a.py::test_flake"}
+    assert len(project.lines("ran")) == 53
+
+
 def test_launchers_span_containers(project):
     shutil.copy(RANK_REPORT, project.root)
     run = project.run(

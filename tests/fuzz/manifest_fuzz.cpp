@@ -31,7 +31,11 @@ void plan(std::string_view input) {
   }
 
   const Findings findings{
-      .items = {{.name = "tests/test_a.py", .markers = {"slow"}}},
+      .items = {{.name = "tests/test_a.py",
+                 .markers = {"slow"},
+                 .cases = {{"tests/test_a.py::one"},
+                           {"tests/test_a.py::two", {{"wide", {{"gpus", "2"}}}}}},
+                 .case_count = 2 + input.size() % 3}},
       .listing = rest,
       .nodes = {{.name = "a", .inventory = {.gpus = {{.id = "0", .uuid = "GPU-a"}}}},
                 {.name = "b", .labels = {"ib"}, .inventory = {.faulty = true}}}};
