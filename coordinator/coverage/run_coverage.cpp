@@ -62,7 +62,7 @@ const Shard* analysis_that_holds(const State& state, const fs::path& run_folder,
   for (const Shard& shard : state.shards) {
     if (shard.attempts.empty()) continue;
     if (is_measured(shard)) last_measured = std::max(last_measured, shard.attempts.back().id);
-    if (shard.spec.role == Role::Analysis && shard.spec.id == group) latest = &shard;
+    if (shard.spec.role == Role::Analysis && shard.spec.id.starts_with(group)) latest = &shard;
   }
   const bool holds = latest != nullptr && latest->attempts.back().id > last_measured &&
                      read_analysis(run_folder, *latest, secrets);

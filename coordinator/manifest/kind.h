@@ -23,6 +23,7 @@ struct KindRow {
   Framework framework = Framework::Command;
   Finder finder = Finder::Nothing;
   bool items_are_files = false;
+  bool items_are_programs = false;
   bool has_one_target = false;
   bool lists_cases = false;             // A discovery can name the cases in its items.
   Strings NodeRules::*cargo = nullptr;  // Which tells what nodes need of its targets.
@@ -42,6 +43,7 @@ inline constexpr auto kKindRows = std::to_array<KindRow>({
      .framework = Framework::Gtest,
      .finder = Finder::Glob,
      .items_are_files = true,
+     .items_are_programs = true,
      .lists_cases = true,
      .cargo = &NodeRules::programs,
      .description = "Globs of GoogleTest programs; each is a shard."},

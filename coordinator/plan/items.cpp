@@ -14,8 +14,9 @@ std::string hint_for_glob(const Suite& suite, bool saw_file, bool saw_folder,
                           const fs::path& root) {
   if (saw_file) return "it matches files, but none of them is executable";
   if (saw_folder) return "it matches a folder; add /* or /** for the files in it";
-  return fmt::format("globs are relative to the root, {}{}", root.native(),
-                     suite.kind == Kind::Gtest || !suite.needs.empty() ? "; is it built?" : "");
+  return fmt::format(
+      "globs are relative to the root, {}{}", root.native(),
+      row_of(suite.kind).items_are_programs || !suite.needs.empty() ? "; is it built?" : "");
 }
 
 }  // namespace
@@ -34,7 +35,7 @@ Items glob_items(const Suite& suite, const std::vector<Placed>& globs, const Con
       saw_file = saw_file || type == Disk::Type::File;
       saw_folder = saw_folder || type == Disk::Type::Folder;
       if (type == Disk::Type::Missing ||
-          (type == Disk::Type::LockedProgram && suite.kind == Kind::Gtest)) {
+          (type == Disk::Type::LockedProgram && row_of(suite.kind).items_are_programs)) {
         matched = true;
         items.gaps.push_back({glob.at, fmt::format("{} can't be run", quote(path)),
                               type == Disk::Type::Missing
@@ -49,7 +50,7 @@ Items glob_items(const Suite& suite, const std::vector<Placed>& globs, const Con
     if (matched) continue;
     items.gaps.push_back({glob.at,
                           fmt::format("{} matches no {}", quote(glob.text),
-                                      suite.kind == Kind::Gtest ? "program" : "file"),
+                                      row_of(suite.kind).items_are_programs ? "program" : "file"),
                           hint_for_glob(suite, saw_file, saw_folder, context.root)});
   }
   items.found.reserve(paths.size());

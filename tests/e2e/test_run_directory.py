@@ -165,3 +165,15 @@ def test_resuming_a_finished_run_keeps_its_coverage(project, keeps_analysis):
     assert (run.exit_code, run.results["coverage"]) == (0, whole.results["coverage"])
     assert run.line_hits() == hits
     assert ("Node sim1" in run.console) != keeps_analysis
+
+
+def test_the_analysis_of_a_resumed_run_holds_for_the_next_resume(project):
+    project.write({"test_a.py": "def test_a(): pass"})
+    manifest = """
+        defaults: {pytest: ., coverage: python}
+        suites: {a: {gpus: 1}, b: {gpus: 2}, c: {gpus: 8}}
+    """
+    folder = project.run(manifest, simulate="1x1").folder
+    for _ in range(2):
+        project.coord("resume", "--simulate", "1x2")
+    assert len(list((folder / "tasks/analysis").iterdir())) == 2
