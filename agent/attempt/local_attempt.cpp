@@ -155,6 +155,7 @@ LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::st
         has_launcher() ? RankEnd{one.exit(), true} : RankEnd{report.exit, order.test_was_cut};
     accounts.push_back(one.conclude(launcher_->end_of(rank, known), report, context_.spec()));
     report.findings = one.runner().findings();
+    for (std::string& text : one.runner().warnings()) report.warnings.push_back(std::move(text));
     const std::string unprinted = one.runner().unprinted_output();
     if (unprinted.empty()) continue;
     const fs::path file = context_.scratch / fmt::format("{}-unprinted", rank);

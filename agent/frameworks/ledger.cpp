@@ -70,11 +70,40 @@ void Ledger::start(const std::string& id) {
 
 void Ledger::note_failure(const std::string& id, std::string_view message,
                           std::string_view details) {
-  Case& result = entry(id).result;
+  add_failure(entry(id).result, message, details);
+}
+
+void Ledger::note_crash(const std::string& id, std::string_view message, std::string_view details) {
+  Entry& one = entry(id);
+  if (one.setback && one.result.details.empty()) one.result.details = one.setback->details;
+  add_failure(one.result, message, details);
+  one.result.ended_process = true;
+}
+
+void Ledger::note_setback(const std::string& id, std::string_view message,
+                          std::string_view details) {
+  std::optional<Case>& setback = entry(id).setback;
+  add_failure(setback ? *setback : setback.emplace(), message, details);
+}
+
+void Ledger::add_failure(Case& result, std::string_view message, std::string_view details) {
   if (result.outcome != CaseOutcome::Failed || result.message.empty())
     result.message = shorten(message, kMessageBytes);
   result.outcome = CaseOutcome::Failed;
+  result.flaky = false;
   if (result.details.size() < kDetailsBytes) result.details += within_budget(details);
+}
+
+// `outcome` is what came after the setback.
+void Ledger::weigh_setback(Entry& one, CaseOutcome outcome) {
+  std::optional<Case> setback = std::exchange(one.setback, std::nullopt);
+  Case& result = one.result;
+  if (!setback || result.outcome == CaseOutcome::Failed) return;
+  result.message = std::move(setback->message);
+  result.details = std::move(setback->details);
+  if (outcome == CaseOutcome::Skipped) result.message += "; the rerun skipped it";
+  result.flaky = outcome == CaseOutcome::Passed;
+  if (!result.flaky) result.outcome = CaseOutcome::Failed;
 }
 
 std::string Ledger::within_budget(std::string_view details) {
@@ -88,13 +117,15 @@ void Ledger::finish(const std::string& id, CaseOutcome outcome, Duration time,
                     std::string_view message) {
   Entry& one = entry(id);
   Case& result = one.result;
+  one.running = false;
+  if (one.setback && outcome == CaseOutcome::NotRun) return;
   if (result.outcome != CaseOutcome::Failed && (!one.ended || outcome >= result.outcome)) {
     result.outcome = outcome;
     if (!message.empty()) result.message = shorten(message, kMessageBytes);
   }
+  weigh_setback(one, outcome);
   result.time = std::max(result.time, time);
   one.runs_due = std::max(one.runs_due - 1, 0);
-  one.running = false;
   one.ended = true;
 }
 
@@ -139,11 +170,13 @@ Strings Ledger::settle(const ProcessEnd& end) {
         end.case_timeout ? contains(end.overdue_cases, result.id) && (one.running || one.ended)
                          : one.running && end.cut != Cut::Stop;
     if (is_to_blame) {
-      note_failure(result.id, fate, "");
-      result.ended_process = true;
+      note_crash(result.id, fate, "");
       result.time = std::max(result.time, end.case_timeout.value_or(Duration{}));
+    } else if (one.setback) {
+      weigh_setback(one, CaseOutcome::NotRun);
     } else if ((one.running || one.runs_due > 0) && result.outcome != CaseOutcome::Failed) {
       result.outcome = CaseOutcome::NotRun;
+      result.flaky = false;
       result.message = one.running ? "it was stopped" : "the process ended before this case";
     }
   }

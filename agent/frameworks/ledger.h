@@ -14,6 +14,11 @@ class Ledger {
   void start(const std::string& id);
   // A case that has failed stays so, whatever is said of it later.
   void note_failure(const std::string& id, std::string_view message, std::string_view details);
+  // The case took down a worker of the framework, which itself goes on.
+  void note_crash(const std::string& id, std::string_view message, std::string_view details);
+  // A failure after which the framework may run the case again. A pass then makes the case flaky,
+  // NotRun leaves it due, and any other end makes it fail.
+  void note_setback(const std::string& id, std::string_view message, std::string_view details);
   void finish(const std::string& id, CaseOutcome outcome, Duration time,
               std::string_view message = {});
 
@@ -35,6 +40,7 @@ class Ledger {
  private:
   struct Entry {
     Case result;
+    std::optional<Case> setback;  // Only its message and details.
     int runs_due = 0;
     bool running = false;
     bool ended = false;
@@ -42,6 +48,8 @@ class Ledger {
   };
 
   Entry& entry(const std::string& id);
+  void add_failure(Case& result, std::string_view message, std::string_view details);
+  static void weigh_setback(Entry& one, CaseOutcome outcome);
   // Settles the cases that never ended, and returns the ids of those that were running.
   Strings settle(const ProcessEnd& end);
   [[nodiscard]] bool blames_cases(const ProcessEnd& end, const Witness& witness,

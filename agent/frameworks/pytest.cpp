@@ -28,7 +28,9 @@ class Pytest : public Runner {
   Pytest(const AttemptContext& context, const std::string& prefix)
       : context_(context),
         plan_file_(prefix + "plan.json"),
-        events_file_(prefix + "events.jsonl") {}
+        events_file_(prefix + "events.jsonl"),
+        process_(fs::path(prefix).filename().native() +
+                 std::to_string(context.assignment.attempt)) {}
 
   [[nodiscard]] Strings capture_files() const override {
     return {plan_file_ + ".stdout", plan_file_ + ".stderr", events_file_};
@@ -56,6 +58,7 @@ class Pytest : public Runner {
  protected:
   Result<Launch> launch_pytest(Launch launch, PytestPlan plan, Strings targets) const {
     plan.events = events_file_;
+    plan.process = process_;
     COORD_TRY(plan.save(plan_file_));
     prepend_path(launch.env, "PYTHONPATH", script_folder("pytest"));
     Strings flags{"-p", "coord_pytest", "--coord-plan=" + plan_file_};
@@ -92,6 +95,7 @@ class Pytest : public Runner {
   const AttemptContext& context_;
   std::string plan_file_;
   std::string events_file_;
+  std::string process_;
   PytestEvents followed_;
   std::uint64_t followed_bytes_ = 0;
 };
@@ -114,10 +118,27 @@ class PytestRunner final : public Pytest {
     return launch_pytest(std::move(launch), plan, {target});
   }
 
-  Account conclude(const ProcessEnd& end) override { return read_events().close(end, is_census()); }
+  Account conclude(const ProcessEnd& end) override {
+    PytestEvents events = read_events();
+    Account account = events.close(end, is_census());
+    // Then all run again: a retry by case would leave out what a case needs, or what it held back.
+    if (events.is_entangled() && would_retry_cases(account)) account.blames_cases = false;
+    return account;
+  }
 
   Findings findings() override {
     return {.listing = context().assignment.share ? digest_of_collection() : ""};
+  }
+
+ private:
+  [[nodiscard]] bool would_retry_cases(const Account& account) const {
+    const ShardSpec& spec = context().spec();
+    const auto is_new_failure = [&](const Case& one) {
+      return one.outcome == CaseOutcome::Failed &&
+             find_excuse(context().assignment.known_failures, spec.id, one) == nullptr;
+    };
+    return spec.retry.scope == RetryScope::Case && spec.retry.count > 0 &&
+           std::any_of(account.cases.begin(), account.cases.end(), is_new_failure);
   }
 };
 
@@ -154,6 +175,7 @@ class PytestDiscovery final : public Pytest {
     if (paths_.empty() || end.cut != ProcessEnd::Cut::No) return account_of_exit(end);
     const PytestEvents events = read_events();
     take_items(events);
+    warnings_ = events.warnings();
     if (!events.complaint().empty()) return {Outcome::Failed, events.complaint()};
     // Its exit code says nothing here: it has been kept from collecting any case.
     if (events.collected()) return {Outcome::Passed};
@@ -162,6 +184,7 @@ class PytestDiscovery final : public Pytest {
   }
 
   Findings findings() override { return std::move(findings_); }
+  Strings warnings() override { return warnings_; }
 
  private:
   void take_items(const PytestEvents& events) {
@@ -197,6 +220,7 @@ class PytestDiscovery final : public Pytest {
   std::map<std::string, std::vector<fs::path>> paths_;  // By target.
   std::vector<fs::path> widened_;  // Folders that pytest was given in place of a target.
   Findings findings_;
+  Strings warnings_;
 };
 
 }  // namespace

@@ -13,15 +13,20 @@ enum class Kind {
   Collected,
   Start,
   Failure,
+  Crash,
+  Setback,
   End,
   Complaint,
   Finished,
   File,
   Configuration,
-  Cases
+  Cases,
+  Entangled,
+  Warning
 };
-COORD_ENUM_NAMES(Kind, "expect", "deselected", "collected", "start", "failure", "end", "complaint",
-                 "finished", "file", "configuration", "cases")
+COORD_ENUM_NAMES(Kind, "expect", "deselected", "collected", "start", "failure", "crash", "setback",
+                 "end", "complaint", "finished", "file", "configuration", "cases", "entangled",
+                 "warning")
 
 struct Line {
   std::optional<Kind> event;
@@ -54,7 +59,12 @@ void PytestEvents::read_line(std::string_view text) {
     case Kind::Collected: collected_ = true; break;
     case Kind::Start: ledger_.start(line.id); break;
     case Kind::Failure: ledger_.note_failure(line.id, line.message, line.details); break;
+    case Kind::Crash: ledger_.note_crash(line.id, line.message, line.details); break;
+    case Kind::Setback: ledger_.note_setback(line.id, line.message, line.details); break;
+    case Kind::Entangled: entangled_ = true; break;
+    case Kind::Warning: warnings_.push_back(line.message); break;
     case Kind::End:
+      if (line.outcome == CaseOutcome::NotRun && why_not_run_.empty()) why_not_run_ = line.message;
       ledger_.finish(line.id, line.outcome, from_seconds(line.seconds), line.message);
       break;
     case Kind::Complaint:
@@ -97,6 +107,8 @@ Account PytestEvents::close(const ProcessEnd& end, bool only_lists) {
       end, {"pytest", finished_ && collected_, kNoTestsCollected, complaint_, only_lists});
   if (deselected_ > 0 && is_green(account.outcome))
     account.reason += fmt::format(", {} deselected", deselected_);
+  if (!why_not_run_.empty() && account.outcome == Outcome::Failed)
+    account.reason += "; " + why_not_run_;
   return account;
 }
 

@@ -18,9 +18,13 @@ class PytestEvents {
   [[nodiscard]] Strings running_cases() const { return ledger_.running_cases(); }
   Account close(const ProcessEnd& end, bool only_lists = false);
 
+  // Some cases depend on others, so they can't run again alone.
+  [[nodiscard]] bool is_entangled() const { return entangled_; }
+
   // For a discovery. The items have absolute paths, and the ids of their cases lack the file.
   [[nodiscard]] bool collected() const { return collected_; }
   [[nodiscard]] const std::string& complaint() const { return complaint_; }
+  [[nodiscard]] const Strings& warnings() const { return warnings_; }
   [[nodiscard]] const std::vector<FoundItem>& items() const { return items_; }
 
   [[nodiscard]] PytestOrigin origin_of(const FoundItem& item) const;
@@ -33,8 +37,11 @@ class PytestEvents {
   Ledger ledger_;
   bool collected_ = false;
   bool finished_ = false;
+  bool entangled_ = false;
   std::size_t deselected_ = 0;
   std::string complaint_;
+  std::string why_not_run_;  // Of the first case that gave a reason.
+  Strings warnings_;
   PytestOrigin origin_;
   std::multimap<std::string, std::string> kinds_;  // By path.
   std::vector<FoundItem> items_;
@@ -43,7 +50,8 @@ class PytestEvents {
 
 // What the plugin is to do.
 struct PytestPlan {
-  std::string events;  // The file to write.
+  std::string events;   // The file to write.
+  std::string process;  // A short name that no other process of the run has.
   bool discover = false;
   bool markers = false;
   bool cases = false;    // It lists them,
@@ -58,7 +66,7 @@ struct PytestPlan {
 
   [[nodiscard]] Result<> save(const fs::path& file) const;
   COORD_FIELDS(events, discover, markers, path, target, label, only, kinds, share, cases,
-               case_markers, others)
+               case_markers, others, process)
 };
 
 }  // namespace coord

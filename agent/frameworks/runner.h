@@ -43,6 +43,8 @@ class Runner {
   virtual std::string unprinted_output() { return {}; }
   // For a Discovery, after `conclude`.
   virtual Findings findings() { return {}; }
+  // After `conclude`: what the user should hear of, whatever the outcome.
+  virtual Strings warnings() { return {}; }
 };
 
 // `context` must outlive it. Its own files get names that start with `prefix`.

@@ -188,7 +188,7 @@ class Server:
 
     def enter(self, launch: dict[str, Any]) -> None:
         """Does what `start` in launch.cpp does for a new process, and then what Python would."""
-        os.setsid()
+        os.setpgid(0, 0)
         prctl(PR_SET_PTRACER, os.getppid())
         take_folder_and_output(launch)
         # Only what is this attempt's own, so that what the imports have set stays.

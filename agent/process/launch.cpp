@@ -17,7 +17,7 @@ Result<Fd> open_output(const std::string& path) {
 
 }  // namespace
 
-Result<pid_t> start(const Launch& launch, bool new_session) {
+Result<pid_t> start(const Launch& launch, bool new_group) {
   const auto output = open_output(launch.output);
   COORD_TRY(output);
   const auto capture = launch.capture.empty() ? Fd() : open_output(launch.capture);
@@ -26,7 +26,7 @@ Result<pid_t> start(const Launch& launch, bool new_session) {
                 .cwd = launch.cwd,
                 .fds = {{STDOUT_FILENO, (*capture ? *capture : *output).get()},
                         {STDERR_FILENO, output->get()}},
-                .new_session = new_session,
+                .new_group = new_group,
                 .debuggable = true},
                launch.env);
 }

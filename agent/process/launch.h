@@ -17,7 +17,7 @@ struct Launch {
   COORD_FIELDS(argv, env, cwd, output, capture)
 };
 
-Result<pid_t> start(const Launch& launch, bool new_session);
+Result<pid_t> start(const Launch& launch, bool new_group);
 
 Result<> save_launch(const fs::path& file, const Launch& launch);
 Result<Launch> load_launch(const fs::path& file);

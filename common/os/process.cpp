@@ -75,6 +75,7 @@ int become_child(void* argument) {
   // Fails where there is no Yama, and so no need.
   if (request.debuggable) prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
   bool ready = (!request.new_session || setsid() >= 0) &&
+               (!request.new_group || setpgid(0, 0) == 0) &&
                (request.cwd.empty() || chdir(request.cwd.c_str()) == 0);
   for (const auto& [target, source] : plan.fds) ready = ready && dup2(source, target) >= 0;
   if (ready) {

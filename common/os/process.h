@@ -23,6 +23,7 @@ struct SpawnRequest {
   // /dev/null; standard output and error, to ours.
   std::map<int, int> fds;
   bool new_session = false;
+  bool new_group = false;  // In our session. Unlike a session's leader, it may call setpgid.
   // Lets this process's other descendants attach a debugger to it, which Yama would refuse.
   bool debuggable = false;
 };

@@ -7,6 +7,7 @@
 
 #include "common/coverage/lcov.h"
 #include "common/coverage/python_data.h"
+#include "common/os/contents.h"
 
 namespace coord {
 namespace {
@@ -21,6 +22,15 @@ std::string mapped_path(const std::string& path, const std::vector<PathMap>& map
     if (rest != std::string::npos) return fs::path(map.to) / path.substr(rest);
   }
   return path;
+}
+
+// SQLite keeps one beside a data file while it writes, and a glob for data files finds it.
+bool is_sqlite_journal(const std::string& path) {
+  constexpr std::string_view kEnding = "-journal";
+  if (!path.ends_with(kEnding)) return false;
+  const std::string data = path.substr(0, path.size() - kEnding.size());
+  std::string head;
+  return is_file(data) && read_range(data, 0, kSqliteMagic.size(), head) && head == kSqliteMagic;
 }
 
 struct Sum {
@@ -96,7 +106,9 @@ Sum add_inputs(const MergeRequest& request) {
 
 }  // namespace
 
-Result<MergeReport> merge_coverage_files(const MergeRequest& request) {
+Result<MergeReport> merge_coverage_files(const MergeRequest& given) {
+  MergeRequest request = given;
+  const std::size_t journals = std::erase_if(request.inputs, is_sqlite_journal);
   // The result takes the place of what is there.
   if (path_exists(request.out) && !is_file(request.out))
     return fail("--out {} is not a regular file", quote(request.out));
@@ -109,6 +121,8 @@ Result<MergeReport> merge_coverage_files(const MergeRequest& request) {
   }
   MergeReport report{.merged = request.inputs.size() - sum.errors.size()};
   for (const auto& [index, error] : sum.errors) report.errors.push_back(error);
+  if (journals > 0)
+    report.warnings.push_back("passed over " + count_of(journals, "SQLite journal"));
   if (sum.python.has_lines_only && sum.python.has_arcs())
     report.warnings.emplace_back("only some of the files have branches, so the result has none");
   if (sum.lcov_input) COORD_TRY(replace_file(request.out, lcov_text(sum.lcov)));

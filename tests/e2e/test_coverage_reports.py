@@ -164,6 +164,14 @@ def test_merge_names_a_truncated_file_and_merges_the_rest(project):
     assert line_counts((project.root / "all").read_text()) == {"a.c": {1: 4, 2: 0, 3: 0}}
 
 
+def test_merge_passes_over_the_journal_of_a_data_file_only(project):
+    coverage.CoverageData(str(project.root / "data")).add_lines({"/a.py": [1]})
+    project.write({"data-journal": "\0" * 512, "text": "", "text-journal": "SF:b.c\nDA:1,1"})
+    merge = project.coord("coverage", "merge", "data", "data-journal", "--out", "all")
+    assert (merge.exit_code, "1 SQLite journal" in merge.stderr) == (0, True)
+    assert project.coord("coverage", "merge", "data", "text-journal", "--out", "all").exit_code == 3
+
+
 def test_merge_gives_what_coverage_combine_gives(project):
     for number in (1, 2):
         data = coverage.CoverageData(str(project.root / f"data{number}"))

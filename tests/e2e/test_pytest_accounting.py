@@ -1,5 +1,7 @@
 """Every case that pytest collects ends with an outcome, whatever its process does."""
 
+from xml.etree import ElementTree
+
 import pytest
 
 SUITE = "suites: {s: {pytest: [tests]}}"
@@ -172,3 +174,79 @@ def test_what_a_case_printed_before_it_crashed_is_shown(project):
     assert "loading weights" in run.console
     assert "CUDA error 700" in run["s/test_a.py"].attempt.output
     assert "of no interest" not in run.console
+
+
+def test_a_case_may_use_up_or_close_all_descriptors(project):
+    project.write(
+        {
+            "tests/test_a.py": """
+                import contextlib, os, resource, pytest
+                @pytest.fixture(scope="class")
+                def crowded():
+                    resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+                    held = []
+                    with contextlib.suppress(OSError):
+                        while True: held.append(os.open("/dev/null", os.O_RDONLY))
+                    yield
+                    for fd in held: os.close(fd)
+                @pytest.mark.usefixtures("crowded")
+                class TestCrowded:
+                    def test_a(self): pass
+                    def test_b(self): pass
+                def test_takes_over():
+                    own = os.open("own", os.O_WRONLY | os.O_CREAT)
+                    for fd in os.listdir("/proc/self/fd"):
+                        if "events" in os.path.realpath(f"/proc/self/fd/{fd}").split("/")[-1]:
+                            os.dup2(own, int(fd))
+                """
+        }
+    )
+    run = project.run(SUITE)
+    assert (run.exit_code, run.counts, project.lines("own")) == (0, {"passed": 3}, [])
+
+
+@pytest.mark.parametrize(
+    ("case", "code", "outcome"),
+    [("pass", "exitstatus", "passed"), ("pass", "3", "failed"), ("assert 0", "0", "failed")],
+)
+def test_a_conftest_may_leave_at_once_when_the_session_ends(project, case, code, outcome):
+    project.write(
+        {
+            "tests/conftest.py": f"""
+                import os
+                def pytest_sessionfinish(exitstatus): os._exit({code})
+                """,
+            "tests/test_a.py": f"def test_it(): {case}",
+        }
+    )
+    assert project.run(SUITE).outcomes == {"s/tests/test_a.py": outcome}
+
+
+@pytest.mark.parametrize("preload", ["[]", "[json]"])
+def test_a_case_may_make_and_signal_its_own_process_group(project, preload):
+    test = """
+        import os, signal
+        def test_it():
+            os.setpgrp()
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            os.killpg(0, signal.SIGTERM)
+        """
+    project.write({f"tests/test_{name}.py": test for name in "abc"})
+    run = project.run(f"suites: {{s: {{pytest: [tests], gpus: 2, preload: {preload}}}}}")
+    assert (run.exit_code, run.counts) == (0, {"passed": 3})
+
+
+def test_details_keep_the_end_of_a_wrapped_traceback(project):
+    project.write(
+        {
+            "tests/test_a.py": """
+                def test_it():
+                    locals().update({f"name{n}": "x" * 70 for n in range(200)})
+                    frames = '  File "x.py", line 3, in f\\n' * 2000
+                    raise RuntimeError(f"Process 1 exited:\\n{frames}{'oom'.upper()}Error: no room")
+                """
+        }
+    )
+    run = project.run("suites: {s: {pytest: [tests], args: [--showlocals]}}")
+    failure = ElementTree.parse(run.folder / "junit.xml").find(".//failure")
+    assert "OOMError: no room" in failure.text

@@ -74,3 +74,16 @@ def test_failed_in_runs_the_files_of_a_folder_whose_conftest_was_broken(project,
     project.write({"t/b/conftest.py": ""})
     run = project.run((project.root / "coord.yaml").read_text(), "--failed-in", ".coord/last")
     assert (run.exit_code, run.outcomes) == (0, {"s/t/b/test_b.py": "passed"})
+
+
+def test_a_safe_path_keeps_sources_from_hiding_the_installed_package(project, run_suite):
+    project.write(
+        {
+            "lib/__init__.py": "raise ImportError('not built')",
+            "site/lib/__init__.py": "",
+            "t/test_a.py": "def test_it(): import lib",
+        }
+    )
+    assert run_suite("pytest: t, env: {PYTHONPATH: site}").counts == {"failed": 1}
+    safe = "pytest: t, env: {PYTHONPATH: site, PYTHONSAFEPATH: '1'}"
+    assert run_suite(safe).counts == {"passed": 1}

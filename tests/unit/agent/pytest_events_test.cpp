@@ -68,6 +68,41 @@ TEST(PytestEvents, AFailureShowsAtOnceAndOutlastsAPass) {
   EXPECT_EQ(outcomes_of(events_of(lines).close(exit_with(0))), "failed: a failed, b skipped");
 }
 
+std::string setback_of(const std::string& id) {
+  return R"({"event": "setback", "message": "cold", "details": "trace", "id": ")" + id + "\"}";
+}
+
+TEST(PytestEvents, ASetbackIsNoFailureYetAndMakesAPassFlaky) {
+  const Strings lines = green_session_with(3, setback_of("a"));
+  EXPECT_FALSE(events_of({lines.begin(), lines.begin() + 4}).first_failure());
+  const Account account = events_of(lines).close(exit_with(0));
+  ASSERT_EQ(outcomes_of(account), "passed: a passed, b skipped");
+  EXPECT_TRUE(account.cases[0].flaky);
+  EXPECT_EQ(account.cases[0].message, "cold");
+  EXPECT_THAT(account.cases[0].details, HasSubstr("trace"));
+}
+
+TEST(PytestEvents, ASkipDoesNotMakeASetbackGood) {
+  PytestEvents events = events_of(green_session_with(5, setback_of("b")));
+  EXPECT_EQ(events.first_failure().value().message, "cold; the rerun skipped it");
+  EXPECT_EQ(outcomes_of(events.close(exit_with(0))), "failed: a passed, b failed");
+}
+
+TEST(PytestEvents, ASetbackStandsIfTheRerunNeverEnds) {
+  Strings lines(kGreenSession.begin(), kGreenSession.begin() + 3);
+  lines.push_back(setback_of("a"));
+  EXPECT_EQ(outcomes_of(events_of(lines).close(kCutByStop)), "failed: a failed, b not_run");
+  const Case crashed = events_of(lines).close(kSegfault).cases[0];
+  EXPECT_THAT(crashed.message, HasSubstr("SIGSEGV"));
+  EXPECT_THAT(crashed.details, HasSubstr("trace"));
+
+  lines.emplace_back(R"({"event": "end", "id": "a", "outcome": "not_run"})");
+  EXPECT_FALSE(events_of(lines).first_failure());
+  EXPECT_TRUE(events_of(lines).running_cases().empty());
+  lines.insert(lines.end(), kGreenSession.begin() + 4, kGreenSession.end());
+  EXPECT_EQ(outcomes_of(events_of(lines).close(exit_with(0))), "failed: a failed, b skipped");
+}
+
 TEST(PytestEvents, ACollectedCaseThatNeverRunsFails) {
   const Strings lines = green_session_with(1, R"({"event": "expect", "names": ["c"]})");
   EXPECT_EQ(outcomes_of(events_of(lines).close(exit_with(0))),

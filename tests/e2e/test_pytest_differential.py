@@ -1,0 +1,20 @@
+"""On random projects, coord agrees with plain pytest case for case, and is never greener.
+
+COORD_PYTEST_SEEDS=0-299 tries a range of seeds in place of the usual few.
+"""
+
+import os
+
+import pytest
+
+from support.pytest_comparison import compare
+
+
+def seeds() -> range:
+    first, _, last = os.environ.get("COORD_PYTEST_SEEDS", "0-7").partition("-")
+    return range(int(first), int(last or first) + 1)
+
+
+@pytest.mark.parametrize("seed", seeds())
+def test_coord_agrees_with_pytest(project, seed):
+    compare(project, seed)
