@@ -99,9 +99,9 @@ std::string without_escapes(std::string_view text) {
 }
 
 bool is_pytest_file(std::string_view file) {
-  const Strings marks{"/_pytest/",     "/pluggy/",  "/pytest/__main__.py",
-                      "/coord_pytest", "/runpy.py", "<frozen runpy>",
-                      "/bin/pytest",   "/xdist/",   "/coord_preload.py"};
+  const Strings marks{"/_pytest/",        "/pluggy/",  "/pytest/__main__.py",
+                      "/coord_pytest.py", "/runpy.py", "<frozen runpy>",
+                      "/bin/pytest",      "/xdist/",   "/coord_preload.py"};
   return std::any_of(marks.begin(), marks.end(),
                      [&](const std::string& mark) { return contains(file, mark); });
 }

@@ -26,7 +26,7 @@ def test_each_shard_has_its_own_surroundings(project, python):
     tests = """
         import heavy, json, os, random, subprocess, sys, tempfile, threading
         def test_it():
-            assert heavy.PID != os.getpid() == os.getsid(0) == threading.main_thread().native_id
+            assert heavy.PID != os.getpid() == os.getpgid(0) == threading.main_thread().native_id
             assert heavy.SOURCE.read().startswith(b"import os")
             assert tempfile.gettempdir() == os.environ["TMPDIR"]
             assert (os.environ["SET_AT_IMPORT"], sys.stdin.read()) == ("kept", "")
