@@ -26,8 +26,7 @@ def outcome_of(words: list[str]) -> str:
         return "failed"
     if {"passed", "xpassed"} & set(words):
         return "passed"
-    assert {"skipped", "xfailed"} & set(words)
-    return "skipped"
+    return "skipped" if {"skipped", "xfailed"} & set(words) else "withheld"
 
 
 def played(folder: Path, case: str) -> list[str]:
@@ -73,7 +72,11 @@ def compare(project: Project, seed: int, **suite_keys: object) -> None:
         if function in sample.expected_to_fail:
             # Its failures are none, but a pass under `strict` is one.
             has_failed = len(acts) > 1 and (case in flaky or cases[case] == "failed")
-        if has_failed and outcome == "skipped":
+        # pytest also counts the pass of a try whose teardown failed, but the last try decides.
+        if outcome == "passed" and acts[-1] in ("skip", "xfail"):
+            outcome = "skipped"
+        # The flaky plugin withholds the failure of a strict xfail, and doesn't run it again.
+        if outcome == "withheld" or (has_failed and outcome == "skipped"):
             outcome, is_stricter = "failed", True
         assert (cases[case], case in flaky) == (outcome, has_failed and outcome == "passed"), case
 
