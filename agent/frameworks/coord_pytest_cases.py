@@ -89,6 +89,8 @@ class Progress:
         self.seconds = 0.0
         self.is_torn_down = False
         self.had_setback = False
+        self.tries = 0
+        self.rerun_skipped = False
         self.failed_subtests: list[Any] = []
         self.failures_made: list[Any] = []  # Failures, which a plugin may keep to itself.
         events.emit("start", id=case)
@@ -111,7 +113,8 @@ class Progress:
 
     def begin_try(self) -> None:
         self.note_hidden_failure()
-        self.is_torn_down = False
+        self.tries += 1
+        self.is_torn_down = self.rerun_skipped = False
 
     def take_subtest(self, report: Any, is_final: bool) -> None:
         if report.failed and is_final:
@@ -143,6 +146,8 @@ class Progress:
         self.fail()
         if self.outcome == "not_run":
             self.note_hidden_failure()
+        elif self.outcome == "passed" and self.rerun_skipped:
+            self.outcome = "skipped"
         self.events.emit(
             "end", id=self.case, outcome=self.outcome, message=self.message, seconds=self.seconds
         )
@@ -197,10 +202,17 @@ class Cases:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
-        outcome = yield
         progress = self.running.get(self.current)
-        if progress and outcome.excinfo is None and outcome.get_result().failed:
-            progress.failures_made.append(outcome.get_result())
+        tries = progress.tries if progress else 0
+        outcome = yield
+        if progress is None or outcome.excinfo is not None:
+            return
+        report = outcome.get_result()
+        if report.failed:
+            progress.failures_made.append(report)
+        # pytest-retry reruns within this hook. If that is for a subtest, the first try then passes.
+        elif report.skipped and progress.tries > tries:
+            progress.rerun_skipped = True
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: Any) -> None:

@@ -55,6 +55,16 @@ def test_settles(subtests):
     assert (run.exit_code, run.outcomes) == (0, {"s/t/test_a.py": "flaky"})
 
 
+def test_a_subtest_whose_rerun_skips_is_red(project):
+    test = """
+def test_it(subtests):
+    if not is_first("it"): pytest.skip("no device")
+    with subtests.test(): assert 0
+"""
+    project.write({"t/test_a.py": FIRST_TRY + test})
+    assert project.run(manifest(RERUNNERS["retry"])).counts == {"failed": 1}
+
+
 def test_a_failed_subtest_that_nothing_can_rerun_counts_at_once(project):
     project.write(
         {
