@@ -67,6 +67,16 @@ def test_a_crash_or_a_hang_is_excused_only_by_its_message(project, body, words):
     assert (run.exit_code, shard.case_names["test_fine"], len(shard.attempts)) == (0, "passed", 2)
 
 
+def test_a_crash_after_the_listed_failure_is_not_excused(project):
+    tests = """
+        import os
+        def test_old(request):
+            request.addfinalizer(os.abort)
+            assert False, "bug 12"
+    """
+    assert run_with(project, OLD + ", message: bug 12", tests)[0].exit_code == 1
+
+
 def test_a_failure_that_a_retry_skips_is_not_hidden_by_a_known_one(project):
     more = """    def test_new():
         if os.environ["COORD_ATTEMPT"] == "2": __import__("pytest").skip()
