@@ -8,6 +8,7 @@
 #include "common/os/process.h"
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/flags.h"
+#include "coordinator/report/failed_cases.h"
 #include "coordinator/report/style.h"
 #include "coordinator/store/layout.h"
 
@@ -89,7 +90,11 @@ class LogsPrinter {
     }
     const auto found = find_shard(run_.state, command_.address.shard);
     COORD_TRY(found);
-    command_.address.shard = (*found)->spec.id;
+    const std::string name = std::exchange(command_.address.shard, (*found)->spec.id);
+    const Attempt* of_case = (*found)->verdict && is_single_case((*found)->spec, name)
+                                 ? attempt_with_case(**found, name)
+                                 : nullptr;
+    if (of_case != nullptr && !command_.attempt) command_.attempt = of_case->number;
     const auto first = choose_attempt(**found, command_.attempt);
     COORD_TRY(first);
     const bool goes_on = is_following() && !command_.attempt && !(*found)->verdict;
@@ -126,8 +131,8 @@ class LogsPrinter {
   }
 
   Result<> print_attempt(AttemptId id) {
-    const ShardSpec& spec = shard()->spec;
     const Attempt& attempt = *shard()->find_attempt(id);
+    const ShardSpec& spec = shard()->spec_of(attempt.turn.part);
     if (command_.rank) COORD_TRY(check_rank(spec, attempt, *command_.rank));
     Strings nodes;
     for (const Seat& seat : attempt.seats) nodes.push_back(run_.state.nodes[seat.node].info.name);

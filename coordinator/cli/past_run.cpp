@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "coordinator/report/evidence.h"
+#include "coordinator/report/failed_cases.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/state/verdict.h"
 #include "coordinator/store/run_directory.h"

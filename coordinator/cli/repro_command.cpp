@@ -4,7 +4,7 @@
 #include "common/launch/attempt_variables.h"
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/flags.h"
-#include "coordinator/report/summary.h"
+#include "coordinator/report/repeat_commands.h"
 #include "coordinator/repro/local_gpus.h"
 #include "coordinator/repro/repro.h"
 #include "coordinator/repro/terminal.h"
@@ -63,8 +63,7 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
   RunStarted started = run.state.run;
   const Excerpt excerpt = excerpt_of(shard, command.address.shard);
   const ShardSpec& spec = *excerpt.spec;
-  const std::string rerun =
-      one_line(fmt::format("`{} --only {}`", rerun_command(started), shell_word(spec.id)));
+  const std::string rerun = fmt::format("`{}`", rerun_command(started, spec));
   if (spec.role != Role::Test) {
     return fail("{} stands for a suite whose tests were not found\n  hint: `coord logs` shows why",
                 quote(spec.id));

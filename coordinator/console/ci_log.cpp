@@ -6,15 +6,17 @@
 #include <random>
 
 #include "common/base/pattern.h"
+#include "coordinator/report/error_text.h"
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/style.h"
 #include "coordinator/report/summary.h"
+#include "coordinator/state/tally.h"
 #include "coordinator/state/verdict.h"
 
 namespace coord {
 namespace {
 
-constexpr std::size_t kAnnotations = 10;  // GitHub shows no more for a step.
+constexpr std::size_t kAnnotations = 10;  // Of each level. GitHub shows no more for a step.
 constexpr std::size_t kCausesInTable = 50;
 constexpr std::size_t kStepSummaryBytes = 200 << 10;  // With the table, well below GitHub's 1 MiB.
 
@@ -73,35 +75,51 @@ std::optional<Mention> locate(const fs::path& root, const ShardSpec& spec, std::
 }
 
 struct Annotation {
-  bool is_soft = false;
+  std::string_view level = "error";
   std::optional<Mention> place;
   std::string title;
   std::string text;
 };
 
-// One for each of the first failed cases of the cause's first shard.
+// The first stands for the whole cause, and the others for its further cases.
 std::vector<Annotation> annotations_of(const State& state, const Cause& cause,
                                        const fs::path& run_folder) {
-  const Shard& shard = state.shards[cause.shards.front()];
-  std::string log;
-  if (const Attempt* attempt = telling_attempt(shard)) {
-    const fs::path folder = run_folder / attempt_folder(shard.spec, attempt->number);
-    log = read_tail(folder / kOutputLog, 100, 32 << 10).value_or("");
-  }
   std::vector<Annotation> all;
-  for (const Case& one : final_cases(shard)) {
-    if (one.outcome != CaseOutcome::Failed || all.size() == kAnnotations) continue;
+  for (const auto& [index, failure] : cause.victims) {
+    const ShardSpec& spec = state.shards[index].spec;
+    const Case& one = failure.result;
     const bool is_first = all.empty();
-    const std::string text = is_first ? cause.text + "\n" + victims_of(state, cause) : one.message;
-    all.push_back({cause.is_soft,
-                   locate(state.run.rules.root, shard.spec,
-                          one.details.empty() && is_first ? log : one.details),
-                   is_first && cause.shards.size() > 1
-                       ? fmt::format("{} shards failed alike", cause.shards.size())
+    if (!is_first && (all.size() == kAnnotations || !is_single_case(spec, one.id))) continue;
+    std::string evidence = one.details;
+    if (evidence.empty() && is_first && failure.attempt != nullptr) {
+      const fs::path folder = run_folder / attempt_folder(spec, failure.attempt->number);
+      evidence = read_tail(folder / kOutputLog, 100, 32 << 10).value_or("");
+    }
+    all.push_back({cause.is_soft ? "warning" : "error",
+                   locate(state.run.rules.root, spec, evidence),
+                   is_first && cause.count > 1
+                       ? fmt::format("{} and {} more failed alike", one.id, cause.count - 1)
                        : one.id,
-                   text});
+                   is_first ? cause.text + "\n" + victims_of(state, cause) : error_of(one)});
   }
   return all;
+}
+
+// Flaky cases are warnings, and known failures are notices.
+void add_green_cases(std::vector<Annotation>& all, const State& state) {
+  std::size_t flaky = 0;
+  std::size_t known = 0;
+  for (const Shard& shard : state.shards) {
+    if (!is_reported(shard) || outcome_of(shard) == Outcome::Passed) continue;
+    for (const Case& one : final_cases(shard)) {
+      if ((!one.flaky && one.known.empty()) || ++(one.flaky ? flaky : known) > kAnnotations)
+        continue;
+      all.push_back({one.flaky ? "warning" : "notice",
+                     locate(state.run.rules.root, shard.spec, one.details),
+                     fmt::format("{}: {}", one.flaky ? "flaky" : "known failure", one.id),
+                     one.flaky ? error_of(one) : one.known + "\n" + error_of(one)});
+    }
+  }
 }
 
 std::string annotation_line(const Annotation& annotation, const fs::path& root,
@@ -113,7 +131,7 @@ std::string annotation_line(const Annotation& annotation, const fs::path& root,
     properties = fmt::format("file={},", command_property(file));
     if (place->line > 0) properties += fmt::format("line={},", place->line);
   }
-  return fmt::format("::{} {}title={}::{}\n", annotation.is_soft ? "warning" : "error", properties,
+  return fmt::format("::{} {}title={}::{}\n", annotation.level, properties,
                      command_property(shorten(annotation.title, 250)),
                      command_text(shorten(annotation.text, 2000)));
 }
@@ -154,10 +172,14 @@ std::string CiLog::annotations(const State& state, const std::vector<Cause>& cau
     if (problem.kind != Problem::Kind::Warning)
       chosen.push_back({.title = "coord", .text = problem.text});
   }
+  add_green_cases(chosen, state);
   chosen.insert(chosen.end(), further.begin(), further.end());
   std::string text;
-  for (std::size_t i = 0; i < std::min(chosen.size(), kAnnotations); ++i)
-    text += annotation_line(chosen[i], state.run.rules.root, workspace);
+  std::map<std::string_view, std::size_t> counts;
+  for (const Annotation& one : chosen) {
+    if (++counts[one.level] <= kAnnotations)
+      text += annotation_line(one, state.run.rules.root, workspace);
+  }
   return text;
 }
 
@@ -169,7 +191,7 @@ std::string step_summary_text(const State& state, const std::vector<Cause>& caus
   if (!causes.empty()) text += "| failed | cause | where |\n|--:|---|---|\n";
   for (std::size_t i = 0; i < std::min(causes.size(), kCausesInTable); ++i) {
     const Cause& cause = causes[i];
-    text += fmt::format("| {}{} | {} | {} |\n", cause.shards.size(), cause.is_soft ? " (soft)" : "",
+    text += fmt::format("| {}{} | {} | {} |\n", cause.count, cause.is_soft ? " (soft)" : "",
                         markdown_code(cause.text),
                         markdown_code(shorten(victims_of(state, cause), 400)));
   }

@@ -16,7 +16,8 @@ struct CiLog {
 
   // `body` under a title that a click unfolds. In a plain log, only `body`.
   [[nodiscard]] std::string fold(std::string_view title, const std::string& body) const;
-  // On GitHub: one for each cause, then for further cases and errors, as many as it will show.
+  // On GitHub: one for each cause, then for errors and for flaky, known and further cases, as many
+  // as it will show.
   [[nodiscard]] std::string annotations(const State& state, const std::vector<Cause>& causes,
                                         const fs::path& run_folder) const;
 };

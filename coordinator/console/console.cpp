@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 
+#include <limits>
+
 #include "common/os/process.h"
 #include "coordinator/console/explanation.h"
 #include "coordinator/console/progress_text.h"
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/summary.h"
 #include "coordinator/schedule/misfit.h"
+#include "coordinator/state/rounds.h"
 #include "coordinator/state/tally.h"
 
 namespace coord {
@@ -23,6 +26,12 @@ constexpr Duration kSlowDisk = std::chrono::seconds(3);
 constexpr int kViewShare = 50;
 
 using Tone = Style::Tone;
+
+// Folded output is in nobody's way.
+std::size_t times_in_full(const CiLog& ci, bool is_live) {
+  if (is_live) return 1;
+  return ci.kind == CiLog::Kind::Plain ? 3 : std::numeric_limits<std::size_t>::max();
+}
 
 Result<> append_to(const fs::path& path, std::string_view text) {
   const auto file = open_file(path, O_WRONLY | O_APPEND | O_CREAT);
@@ -45,7 +54,7 @@ Console::Console(int fd, fs::path run_folder, bool quiet)
       style_(Style::for_fd(fd)),
       ci_(CiLog::from_environment()),
       outlet_(std::make_shared<Outlet>(
-          Outlet{Screen(fd, is_live_), Explainer(style_, ci_, is_live_)})) {
+          Outlet{Screen(fd, is_live_), Explainer(style_, ci_, times_in_full(ci_, is_live_))})) {
   std::error_code error;
   shown_folder_ = relative_if_under(run_folder_, fs::current_path(error));
 }
@@ -189,6 +198,7 @@ void Console::show_attempt(const State& state, const AttemptEnded& event) {
   const Attempt& attempt = *shard.find_attempt(event.attempt);
   if (shard.verdict || shard.pending_verdict || shard.spec.role != Role::Test) return;
   if (!has_failed(attempt) && event.judgement.outcome != Outcome::Lost) return;
+  if (failed_only_as_known(shard, attempt)) return;
   show_line(state, style_.label(Tone::Warning, fmt::format("TRY {}", attempt.number)),
             attempt.end - attempt.start, &attempt, shard.spec, event.judgement.reason);
   show_evidence(state, shard, attempt);
@@ -211,8 +221,10 @@ void Console::show_shard(const State& state, ShardIndex index, const Judgement& 
   if (!is_failure(verdict.outcome) || where == nullptr) {
     where = shard.attempts.empty() ? nullptr : &shard.attempts.back();
   }
-  show_line(state, style_.label(verdict.outcome, shard.is_soft()), time_taken(shard), where,
-            shard.spec, verdict.reason);
+  show_line(
+      state,
+      verdict.is_known ? style_.known_label() : style_.label(verdict.outcome, shard.is_soft()),
+      time_taken(shard), where, shard.spec, verdict.reason);
   for (const Attempt& attempt : shard.attempts) show_evidence(state, shard, attempt);
 }
 

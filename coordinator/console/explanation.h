@@ -14,7 +14,7 @@ struct FailedAttempt {
   std::string cases;  // Lines on those that failed.
   AttemptFiles files;
   LogRules rules;
-  Clues clues;
+  std::vector<Clues> clues;  // None if all that failed is known.
   std::string shown_folder;  // Empty: it isn't kept.
 };
 
@@ -23,18 +23,26 @@ FailedAttempt failed_attempt(const State& state, const fs::path& run_folder, con
 
 class Explainer {
  public:
-  // A brief one shows the output of only the first shard with each cause.
-  Explainer(Style style, CiLog ci, bool is_brief)
-      : style_(style), ci_(std::move(ci)), is_brief_(is_brief) {}
+  // It shows the output of only so many attempts with one cause.
+  Explainer(Style style, CiLog ci, std::size_t times_in_full)
+      : style_(style), ci_(std::move(ci)), times_in_full_(times_in_full) {}
 
   // Reads the attempt's folder, so it may block.
   std::string explain(const FailedAttempt& failure);
 
  private:
+  struct Shown {
+    std::string first_shard;
+    std::size_t times = 0;
+  };
+
+  // Lines that name its causes, if each of them has been shown often enough.
+  std::optional<std::string> name_causes(const FailedAttempt& failure);
+
   Style style_;
   CiLog ci_;
-  bool is_brief_;
-  std::map<std::string, std::string> first_shards_;  // By the key of their symptom.
+  std::size_t times_in_full_;
+  std::map<std::string, Shown> shown_;  // By the key of a symptom.
 };
 
 }  // namespace coord

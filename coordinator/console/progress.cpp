@@ -96,7 +96,8 @@ void Progress::set_pending(ShardIndex index, bool is_pending) {
 void Progress::count_verdict(Work& work, const Shard& shard) {
   count_parts(work, -work.parts);
   ++ended_;
-  failed_ += is_failure(outcome_of(shard)) ? 1 : 0;
+  failed_ +=
+      shard.verdict && is_failure(shard.verdict->outcome) && !shard.verdict->is_known ? 1 : 0;
 }
 
 void Progress::take_on(const Coordinator& core, ShardIndex index) {

@@ -18,9 +18,12 @@ run.shards.forEach((shard, place) => {
   shard.seconds = shard.attempts.reduce((sum, one) => sum + one.end - one.start, 0);
   shard.tone = shard.soft && toneOf(shard.outcome) === "bad" ? "warn" : toneOf(shard.outcome);
 });
-for (const cause of run.causes) for (const place of cause.shards) run.shards[place].cause = cause.text;
+for (const cause of run.causes) for (const place of cause.shards) run.shards[place].cause ??= cause.text;
 const tests = run.shards.filter((shard) => !shard.task);
-const failures = tests.filter((shard) => toneOf(shard.outcome) === "bad");
+const failures = tests.filter((shard) => toneOf(shard.outcome) === "bad" && !shard.known);
+// A case is [id, outcome, seconds, message, details, the reason why it is known, whether it is flaky].
+const isKnown = (one) => Boolean(one[5]);
+const isFlaky = (one) => Boolean(one[6]);
 
 // Children may be nested lists; one that is false, null or undefined is left out.
 function fill(element, attributes, children) {

@@ -38,7 +38,8 @@ function showSummary() {
     run.gpu_use != null && `${Math.round(100 * run.gpu_use)}% busy`,
     `coord ${run.coord_version}`,
   ];
-  const cases = ["failed", "not_run", "passed", "skipped"].map((name) => [name, run.counts[CASE_OUTCOMES.indexOf(name)]]);
+  const [skipped, passed, not_run, failed] = run.counts;
+  const cases = Object.entries({ failed: failed - run.known_count, known: run.known_count, not_run, passed, skipped });
   const flaky = tests.filter((shard) => shard.outcome === "flaky").length;
   const tally = ([name, number]) => number > 0 && h(`a.tally.${toneOf(name)}`,
     { href: address("tests", { outcome: name }) }, h("strong", WHOLE.format(number)), " ",
@@ -55,7 +56,7 @@ function showSummary() {
     h("p.facts", facts.filter(Boolean).map((fact) => h("span", fact))),
     // Green cases alone must not paint a run green that isn't.
     h("div.shares", { "aria-hidden": true },
-      tone !== "good" && run.counts[2] + run.counts[3] === 0 &&
+      tone !== "good" && not_run + failed === run.known_count &&
         h(`span.${tone}`, { style: `flex-grow:${Math.max(1, run.counts[1])}` }),
       cases.map(([name, number]) => number > 0 && h(`span.${toneOf(name)}`, { style: `flex-grow:${number}` }))),
   ]);

@@ -1,18 +1,29 @@
 // The first view: what went wrong, and then what is worth a look.
-function failureView(shard, open) {
+// `cases` are those of the shard that have this cause, each as [shard, id, attempt].
+function failureView(shard, cases, open) {
+  const ids = cases.map((one) => one[1]);
+  const named = ids.slice(0, 5).join(", ") + (ids.length > 5 ? ", …" : "");
   const summary = [
     badge(shard.outcome, shard.tone),
-    h("span.grow", shardLink(shard), shardTags(shard), h("span.reason", shard.reason)),
+    h("span.grow", shardLink(shard), shardTags(shard), h("span.reason", named || shard.reason)),
     h("span.time", duration(shard.seconds)),
   ];
-  return fold(".failure", summary, () => shardBody(shard), open);
+  return fold(".failure", summary, () => shardBody(shard, cases[0]?.[2], ids), open);
 }
 
 function causeView(cause, index) {
-  const shards = cause.shards.map((place) => run.shards[place]);
+  const counts = [cause.case_count > cause.count && count(cause.case_count, "case"), count(cause.count, "shard")];
+  const row = (place, i) => failureView(run.shards[place], cause.cases.filter((one) => one[0] === place),
+    run.causes.length === 1 && index + i === 0);
   return h(`div.card.cause.${cause.soft ? "warn" : "bad"}`,
-    h("h3", h("span.grow.name", cause.text), h("span.tag", [count(cause.count, "shard"), cause.place].filter(Boolean).join(", "))),
-    paged(h("div"), shards, (shard, i) => failureView(shard, run.causes.length === 1 && index + i === 0), 5));
+    h("h3", h("span.grow.name", cause.text), h("span.tag", [...counts, cause.place].filter(Boolean).join(", "))),
+    paged(h("div"), cause.shards, row, 5));
+}
+
+function casesSection(title, fits) {
+  const found = tests.flatMap((shard) => shard.cases.filter(fits).map((one) => [shard, one]));
+  const row = ([shard, one]) => caseView(one, false, one[0] !== shard.id && [" in ", shardLink(shard)]);
+  return found.length > 0 && section(title, h("div.card", paged(h("div"), found, row, 10)));
 }
 
 function shardsWithReasons(title, shards) {
@@ -55,14 +66,19 @@ function overviewPage() {
   ].filter(Boolean);
   const timed = tests.filter((shard) => shard.seconds > 0).sort((a, b) => b.seconds - a.seconds);
   const slowCases = run.slowest.filter(([place, id]) => id !== run.shards[place].id);
-  const causes = run.causes.length < failures.length ? `, from ${count(run.causes.length, "cause")}` : "";
+  const causes = run.cause_count !== failures.length ? `, from ${count(run.cause_count, "cause")}` : "";
   return [
     callouts.length > 0 && paged(h("div"), callouts, ([tone, text]) => h(`p.callout.${tone}`, text), 6),
     failures.length > 0 &&
       section(count(failures.length, "failed shard") + causes, paged(h("div"), run.causes, causeView, 30)),
     shardsWithReasons("Running", having("running")),
     shardsWithReasons("Not run", having("not_run")),
-    shardsWithReasons("Flaky", tests.filter((shard) => shard.outcome === "flaky" || shard.often_flaky)),
+    casesSection("Flaky", isFlaky),
+    shardsWithReasons("Flaky shards", tests.filter((shard) =>
+      shard.often_flaky || (shard.outcome === "flaky" && !shard.cases.some(isFlaky)))),
+    casesSection("Known failures", isKnown),
+    run.stale_entries.length > 0 && section("Check in known_failures",
+      h("div.card", paged(h("div"), run.stale_entries, (text) => h("div.row", text), 10))),
     run.coverage && coverageView(run.coverage),
     h("div.beside",
       slowest("Slowest shards", timed.slice(0, 10).map((shard) => [shardLink(shard), shard.seconds])),

@@ -32,10 +32,11 @@ function commandLine(text) {
   return h("div.command", code, h("button", { onclick: copy }, "Copy"));
 }
 
-function caseView([id, outcome, seconds, message, details], open = false) {
+function caseView([id, outcome, seconds, message, details, known, flaky], open = false, link = null) {
   const summary = [
-    mark(CASE_OUTCOMES[outcome]),
-    h("span.grow", h("span.name", id), message && h("span.reason", message)),
+    mark(known ? "known" : flaky ? "flaky" : CASE_OUTCOMES[outcome]),
+    h("span.grow", h("span.name", id), link, known && h("span.tag", `known: ${known}`), flaky && h("span.tag", "flaky"),
+      message && h("span.reason", message)),
     h("span.time", seconds > 0 && duration(seconds)),
   ];
   return details ? fold(".case", summary, () => logText(details), open) : h("div.case.row", summary);
@@ -86,27 +87,31 @@ function attemptView(shard, attempt, open, opensLog) {
   return fold(".attempt", summary, content, open);
 }
 
-function shardBody(shard, wanted) {
-  const bad = shard.cases.filter((one) => one[1] === 3 && (one[4] || one[0] !== shard.id));
+// The cases with the ids in `first` lead, and known failures come last.
+function shardBody(shard, wanted, first = []) {
+  const rank = (one) => (first.includes(one[0]) ? 0 : isKnown(one) ? 2 : 1);
+  const bad = shard.cases.filter((one) => one[1] === 3 && (one[4] || one[0] !== shard.id))
+    .sort((a, b) => rank(a) - rank(b));
   const reversed = [...shard.attempts].reverse();
   const shown =
     reversed.find((one) => one.number === wanted) ??
+    reversed.find((one) => one.number === shard.telling) ??
     reversed.find((one) => toneOf(one.outcome) === "bad") ?? reversed[0];
   const opensLog = !bad.some((one) => one[4]);
   const id = shellWord(shard.id);
   return h("div.body",
-    bad.length > 0 && paged(h("div"), bad, (one, i) => caseView(one, i < 3), 20),
+    bad.length > 0 && paged(h("div"), bad, (one, i) => caseView(one, i < 3 && rank(one) === rank(bad[0])), 20),
     paged(h("div"), shard.attempts, (one) => attemptView(shard, one, one === shown, opensLog), 200),
     shard.attempt_count > shard.attempts.length &&
       note(`${count(shard.attempt_count - shard.attempts.length, "earlier attempt")}: see results.json.`),
     !shard.task && h("div.commands",
       shard.attempt_count > 0 && commandLine(`coord logs ${runFolder()} ${id}`),
-      commandLine(shard.repro ? `coord repro ${runFolder()} ${id}` : `${run.rerun} --only ${id}`)));
+      commandLine(shard.rerun ?? `coord repro ${runFolder()} ${id}`)));
 }
 
 const shardTags = (shard) => [
   shard.task && h("span.tag", `coord's ${shard.task}`),
-  shard.soft && shard.tone === "warn" && h("span.tag", "may fail"),
+  shard.soft && shard.tone === "warn" && h("span.tag", shard.known ? "known" : "may fail"),
   shard.remark && h("span.tag", shard.remark),
 ];
 

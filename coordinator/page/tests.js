@@ -1,8 +1,9 @@
 // All shards and cases, with search and filters.
 const FILTERS = [
   ["", "All", () => true],
-  ["failed", "Failed", (one) => one[1] === 3],
-  ["flaky", "Flaky", (one, shard) => shard.outcome === "flaky"],
+  ["failed", "Failed", (one) => one[1] === 3 && !isKnown(one)],
+  ...(run.known_count > 0 ? [["known", "Known", isKnown]] : []),
+  ["flaky", "Flaky", (one, shard) => isFlaky(one) || (shard.outcome === "flaky" && !shard.cases.some(isFlaky))],
   ["not_run", "Not run", (one) => one[1] === 2],
   ["passed", "Passed", (one) => one[1] === 1],
   ["skipped", "Skipped", (one) => one[1] === 0],
@@ -24,8 +25,8 @@ function search({ q, outcome, suite, node, sort }) {
     };
     const cases = shard.cases.filter((one) => fits(one, shard) && (left.length === 0 || holdsTerms(one)));
     // Its cases may have been left out of the page, or it may have none.
-    const counted = !outcome || shard.outcome === outcome ||
-      (shard.outcome !== "running" && shard.outcome !== "waiting" && shard.counts[CASE_OUTCOMES.indexOf(outcome)] > 0);
+    const counted = !outcome || (!shard.known && (shard.outcome === outcome ||
+      (shard.outcome !== "running" && shard.outcome !== "waiting" && shard.counts[CASE_OUTCOMES.indexOf(outcome)] > 0)));
     if (cases.length > 0 || (left.length === 0 && counted)) found.push({ shard, cases });
   }
   if (sort === "name") found.sort((a, b) => (a.shard.id < b.shard.id ? -1 : 1));

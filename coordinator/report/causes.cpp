@@ -3,9 +3,10 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <array>
+#include <unordered_map>
 
-#include "coordinator/report/evidence.h"
+#include "coordinator/report/diagnosis.h"
+#include "coordinator/report/error_text.h"
 #include "coordinator/schedule/misfit.h"
 #include "coordinator/state/tally.h"
 
@@ -16,16 +17,6 @@ constexpr std::size_t kCauseLines = 60;
 constexpr std::size_t kCauseLogBytes = 16 << 10;
 constexpr std::size_t kCauseBytes = 400;
 constexpr std::size_t kPlacesNamed = 4;
-
-// Only whole words, so that a shard called "a" leaves the rest of a sentence alone.
-void blank_out(std::string& text, const std::string& name) {
-  const auto is_in_word = [&](std::size_t at) {
-    return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0);
-  };
-  for (std::size_t at = 0; !name.empty() && (at = text.find(name, at)) != std::string::npos; ++at) {
-    if (!is_in_word(at - 1) && !is_in_word(at + name.size())) text.replace(at, name.size(), "*");
-  }
-}
 
 // Where an exit code is all that coord knows, the output may know more.
 bool output_may_explain(const Attempt& attempt) {
@@ -39,22 +30,88 @@ void keep_common(Strings& common, const Strings& more) {
   std::erase_if(common, [&](const std::string& name) { return !known.contains(name); });
 }
 
-void add_places(Cause& cause, const State& state, const Attempt* attempt) {
+// Which ranks of an attempt are to blame for each of its failures.
+class Culprits {
+ public:
+  explicit Culprits(const Attempt& attempt)
+      : attempt_(attempt), first_(first_failed_rank(attempt.reports)) {
+    if (attempt.reports.size() == 1 && attempt.reports.front().ranks.size() == 1) return;
+    for (const NodeReport& node : attempt.reports) {
+      for (const RankReport& rank : node.ranks) {
+        for (const Case& one : rank.account.cases) {
+          if (one.outcome == CaseOutcome::Failed) failed_[one.id].emplace_back(&rank, &one);
+        }
+      }
+    }
+  }
+
+  // Empty: all of them, for all that is known.
+  [[nodiscard]] std::set<const RankReport*> of(const FailedCase& failure) const {
+    const Case& result = failure.result;
+    const bool timed_out = attempt_.judgement.value_or(Judgement{}).outcome == Outcome::TimedOut;
+    if (timed_out && (failure.is_whole || result.ended_process)) return {};
+    std::set<const RankReport*> ranks;
+    if (const auto found = failed_.find(result.id); found != failed_.end()) {
+      // A rank that failed in other words only met the consequence.
+      for (const auto& [rank, one] : found->second) {
+        if (result.message.ends_with(one->message)) ranks.insert(rank);
+      }
+    }
+    if (ranks.empty() && first_ != nullptr) ranks.insert(first_);
+    return ranks;
+  }
+
+ private:
+  const Attempt& attempt_;
+  const RankReport* first_;
+  std::unordered_map<std::string_view, std::vector<std::pair<const RankReport*, const Case*>>>
+      failed_;
+};
+
+struct Scene {
   Strings nodes;
   Strings gpus;
-  for (const Seat& seat : attempt != nullptr ? attempt->seats : std::vector<Seat>{}) {
+};
+
+Scene scene_of(const State& state, const Attempt& attempt,
+               const std::set<const RankReport*>& culprits) {
+  Scene scene;
+  for (std::size_t place = 0; place < attempt.seats.size(); ++place) {
+    const Seat& seat = attempt.seats[place];
+    const std::vector<RankReport>& ranks = attempt.reports[place].ranks;
+    const auto is_culprit = [&](const RankReport& rank) { return culprits.contains(&rank); };
+    if (!culprits.empty() && std::ranges::none_of(ranks, is_culprit)) continue;
     const Node& node = state.nodes[seat.node];
-    nodes.push_back(node.info.name);
-    for (const int gpu : seat.gpus) gpus.push_back(gpu_name(node, gpu));
-    if (!contains(cause.nodes, node.info.name)) cause.nodes.push_back(node.info.name);
+    scene.nodes.push_back(node.info.name);
+    // Only with a rank for each GPU is it known which one a rank used.
+    const bool is_paired = !culprits.empty() && ranks.size() == seat.gpus.size();
+    for (std::size_t local = 0; local < seat.gpus.size(); ++local) {
+      if (!is_paired || is_culprit(ranks[local]))
+        scene.gpus.push_back(gpu_name(node, seat.gpus[local]));
+    }
   }
-  if (cause.shards.size() == 1) {
-    cause.shared_nodes = std::move(nodes);
-    cause.shared_gpus = std::move(gpus);
+  return scene;
+}
+
+void add_victim(Cause& cause, ShardIndex shard, FailedCase failure, Scene scene) {
+  if (cause.shards.empty() || cause.shards.back() != shard) cause.shards.push_back(shard);
+  if (++cause.count <= Cause::kVictimsKept) cause.victims.push_back({shard, std::move(failure)});
+  for (const std::string& node : scene.nodes) {
+    if (!contains(cause.nodes, node)) cause.nodes.push_back(node);
+  }
+  if (cause.count == 1) {
+    cause.shared_nodes = std::move(scene.nodes);
+    cause.shared_gpus = std::move(scene.gpus);
   } else {
-    keep_common(cause.shared_nodes, nodes);
-    keep_common(cause.shared_gpus, gpus);
+    keep_common(cause.shared_nodes, scene.nodes);
+    keep_common(cause.shared_gpus, scene.gpus);
   }
+}
+
+// What GoogleTest printed before its last case began is about other cases.
+std::string_view of_last_case(std::string_view output) {
+  const std::size_t start = output.rfind("[ RUN      ]");
+  return start == std::string::npos ? output : output.substr(start);
 }
 
 }  // namespace
@@ -71,20 +128,24 @@ std::string Cause::place() const {
 }
 
 Clues clues_of(const State& state, const fs::path& run_folder, const Shard& shard,
-               const Attempt& attempt) {
+               const FailedCase& failure) {
+  const Case& result = failure.result;
+  if (failure.attempt == nullptr) return {.reason = result.message};
+  const Attempt& attempt = *failure.attempt;
   const Judgement judgement = attempt.judgement.value_or(Judgement{});
-  Clues clues{.reason = judgement.reason, .own_names = {shard.spec.id, shard.spec.item}};
+  Clues clues{.reason = failure.is_whole ? result.message : judgement.reason,
+              .own_names = {result.id, shard.spec.id, shard.spec.item}};
   for (const Seat& seat : attempt.seats)
     clues.own_names.push_back(state.nodes[seat.node].info.name);
-  for (const Case& one : cases_of(attempt.reports)) {
-    if (one.outcome != CaseOutcome::Failed) continue;
-    if (judgement.outcome != Outcome::TimedOut) clues.message = one.message;
-    clues.own_names.insert(clues.own_names.begin(), one.id);
-    break;
-  }
-  if (judgement.outcome != Outcome::TimedOut && output_may_explain(attempt) &&
-      (clues.message.empty() || judgement.outcome == Outcome::Crashed)) {
-    const AttemptFiles files = files_of(run_folder, shard.spec, attempt);
+  const bool ended_it = failure.is_whole || result.ended_process || is_one_case(shard.spec);
+  if (ended_it && judgement.outcome == Outcome::TimedOut) return clues;
+  if (!failure.is_whole) clues.failed = result;
+  // The errors in such output are those of the cases, which have their own causes or are known.
+  if (failure.is_whole && count_cases(cases_of(attempt.reports), CaseOutcome::Failed) > 0)
+    return clues;
+  if ((clues.failed.message.empty() || (ended_it && judgement.outcome == Outcome::Crashed)) &&
+      output_may_explain(attempt)) {
+    const AttemptFiles files = files_of(run_folder, shard, attempt);
     clues.log = files.folder /
                 (files.first_failed ? rank_log_name(*files.first_failed) : std::string(kOutputLog));
   }
@@ -93,16 +154,17 @@ Clues clues_of(const State& state, const fs::path& run_folder, const Shard& shar
 
 Symptom read_symptom(const Clues& clues) {
   std::string text;
-  if (!clues.log.empty())
-    text = error_line(read_tail(clues.log, kCauseLines, kCauseLogBytes).value_or(""));
-  if (text.empty()) text = split(trim(clues.message), '\n').front();
+  if (!clues.log.empty()) {
+    const std::string tail = read_tail(clues.log, kCauseLines, kCauseLogBytes).value_or("");
+    text = error_line(clues.failed.ended_process ? of_last_case(tail) : tail);
+  }
+  if (text.empty()) text = error_of(clues.failed);
   if (!text.empty()) {
     text = shorten(text, kCauseBytes);
     return {text, fingerprint(text, clues.own_names), true};
   }
   // The numbers in coord's own words are exit codes and limits, which tell causes apart.
-  std::string key = clues.reason;
-  for (const std::string& name : clues.own_names) blank_out(key, name);
+  std::string key = without_names(clues.reason, clues.own_names);
   static const RE2 kRank(R"(^rank \d+: )");
   RE2::Replace(&key, kRank, "");
   return {shorten(clues.reason, kCauseBytes), key};
@@ -114,64 +176,25 @@ std::vector<Cause> group_by_cause(const State& state, const fs::path& run_folder
   for (ShardIndex index = 0; index < state.shards.size(); ++index) {
     const Shard& shard = state.shards[index];
     if (!is_reported(shard) || !is_failure(outcome_of(shard))) continue;
-    const Attempt* attempt = telling_attempt(shard);
-    Symptom symptom =
-        read_symptom(attempt != nullptr ? clues_of(state, run_folder, shard, *attempt)
-                                        : Clues{shard.verdict.value_or(Judgement{}).reason});
-    const auto [place, is_new] =
-        places.emplace(std::pair(shard.is_soft(), std::move(symptom.key)), causes.size());
-    if (is_new) causes.push_back({.text = std::move(symptom.text), .is_soft = shard.is_soft()});
-    causes[place->second].shards.push_back(index);
-    add_places(causes[place->second], state, attempt);
+    std::map<const Attempt*, Culprits> culprits;
+    for (FailedCase& failure : failed_cases_of(shard)) {
+      Symptom symptom = read_symptom(clues_of(state, run_folder, shard, failure));
+      const auto [place, is_new] =
+          places.emplace(std::pair(shard.is_soft(), std::move(symptom.key)), causes.size());
+      if (is_new) causes.push_back({.text = std::move(symptom.text), .is_soft = shard.is_soft()});
+      Scene scene;
+      if (const Attempt* attempt = failure.attempt) {
+        const Culprits& ranks = culprits.try_emplace(attempt, *attempt).first->second;
+        scene = scene_of(state, *attempt, ranks.of(failure));
+      }
+      add_victim(causes[place->second], index, std::move(failure), std::move(scene));
+    }
   }
   for (Cause& cause : causes) std::sort(cause.nodes.begin(), cause.nodes.end());
   std::stable_sort(causes.begin(), causes.end(), [](const Cause& a, const Cause& b) {
-    return std::pair(a.is_soft, b.shards.size()) < std::pair(b.is_soft, a.shards.size());
+    return std::pair(a.is_soft, b.count) < std::pair(b.is_soft, a.count);
   });
   return causes;
-}
-
-std::string error_line(std::string_view output) {
-  // The most telling first.
-  static const std::array<RE2, 3> kSigns{
-      RE2(R"(error while loading shared libraries|symbol lookup error|: command not found|what\(\): )"
-          R"(|ERROR: \w+Sanitizer|Assertion .* failed)"),
-      RE2(R"(^(?:E +|\[rank\d+\]: )?[\w.]*(?:Error|Exception): )"),
-      RE2(R"((?i)\b(?:error|fatal|failed|failure|cannot|can't|denied|not found|no such|out of memory)\b)")};
-  // What launchers and runners say after any failure.
-  static const RE2 kAftermath(
-      R"(ChildFailedError|^=+ .* =+$|tests? failed out of|^Errors while running CTest|tests FAILED:)"
-      R"(|--rerun-failed|\*\*\*Failed|\(Failed\)$|^make.*\*\*\*|(?i:\b(?:0|no) (?:error|fail)))");
-  static const RE2 kWarning(R"((?i)warning(?:: |\])|^warning )");
-  const std::string text = printable(output);
-  const std::vector<std::string_view> lines = split(text, '\n');
-  for (const RE2& sign : kSigns) {
-    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
-      const std::string words(trim(*line));
-      if (&sign == &kSigns.back() && RE2::PartialMatch(words, kWarning)) continue;
-      if (RE2::PartialMatch(words, sign) && !RE2::PartialMatch(words, kAftermath))
-        return words.starts_with("E  ") ? std::string(trim(words.substr(1))) : words;
-    }
-  }
-  return {};
-}
-
-std::string fingerprint(std::string_view cause, const Strings& own_names) {
-  // The loader and the shell begin with the name of whichever program it was.
-  static const RE2 kSpeaker(
-      R"(^(?:rank \d+(?: and \d+ more)?: |\[rank\d+\]: )?)"
-      R"((?:.*: (error while loading shared|symbol lookup error)|\S+: line \d+: )?)");
-  static const RE2 kPassing(R"(0x[0-9a-fA-F]+|/tmp/[^\s'":]+|GPU-[0-9a-f-]+)");
-  static const RE2 kAssertion(R"((?i)assert|expected)");
-  static const RE2 kCode(R"((?i)(\b(?:error|errno|code|status|signal)[ :=(]+|\.so\.)(\d))");
-  static const RE2 kNumber(R"(\b\d+(?:\.\d+)*(?: ?[KMG]i?B| bytes|m?s)?\b)");
-  std::string text = valid_utf8(cause);
-  RE2::Replace(&text, kSpeaker, R"(\1)");
-  for (const std::string& name : own_names) blank_out(text, name);
-  RE2::GlobalReplace(&text, kPassing, "*");
-  RE2::GlobalReplace(&text, kCode, R"(\1_\2)");  // So that it is no number.
-  if (!RE2::PartialMatch(text, kAssertion)) RE2::GlobalReplace(&text, kNumber, "*");
-  return text;
 }
 
 }  // namespace coord

@@ -1,12 +1,21 @@
-// Failures grouped by cause, so that 200 of them from one missing library read as one.
+// Failed cases grouped by cause, so that 200 of them from one missing library read as one.
 #pragma once
 
+#include "coordinator/report/failed_cases.h"
 #include "coordinator/store/layout.h"
 
 namespace coord {
 
 struct Cause {
-  std::string text;  // One line, in the words of the first of its shards. Not escaped.
+  struct Victim {
+    ShardIndex shard = 0;
+    FailedCase failure;
+  };
+  static constexpr std::size_t kVictimsKept = 50;
+
+  std::string text;             // One line, in the words of the first of its cases. Not escaped.
+  std::size_t count = 0;        // Of its cases.
+  std::vector<Victim> victims;  // The first of those.
   std::vector<ShardIndex> shards;
   Strings nodes;         // Where any of them failed.
   Strings shared_nodes;  // Where every one of them failed.
@@ -17,19 +26,19 @@ struct Cause {
   [[nodiscard]] std::string place() const;
 };
 
-// Each reported shard that failed is in one group. The largest come first, and soft failures last.
-// Reads the ends of logs, so it may block.
+// Each failed case of a reported shard is in one group, unless it is a known failure. The largest
+// come first, and soft failures last. Reads the ends of logs, so it may block.
 std::vector<Cause> group_by_cause(const State& state, const fs::path& run_folder);
 
-// What it takes to tell why an attempt failed. It owns its data, so a worker can have it.
+// What it takes to tell why a case failed. It owns its data, so a worker can have it.
 struct Clues {
-  std::string reason;   // The attempt's or the shard's.
-  std::string message;  // Of the first case that failed.
-  fs::path log;         // Empty unless it may know better.
+  std::string reason;  // The attempt's or the shard's.
+  Case failed;         // Empty if its own words don't tell.
+  fs::path log;        // Empty unless it may know better.
   Strings own_names;
 };
 Clues clues_of(const State& state, const fs::path& run_folder, const Shard& shard,
-               const Attempt& attempt);
+               const FailedCase& failure);
 
 struct Symptom {
   std::string text;
@@ -38,12 +47,5 @@ struct Symptom {
 };
 // Reads the end of the log, so it may block.
 Symptom read_symptom(const Clues& clues);
-
-// The line that best says why a program with this output failed. Empty if none looks like an error.
-std::string error_line(std::string_view output);
-
-// What is left of a cause without what differs between its victims: their `own_names`, addresses,
-// temporary paths and numbers. An assertion keeps its numbers, since they are what it says.
-std::string fingerprint(std::string_view cause, const Strings& own_names);
 
 }  // namespace coord

@@ -41,8 +41,9 @@ NcclWarnings read_nccl_warnings(const AttemptFiles& files) {
 
 }  // namespace
 
-AttemptFiles files_of(const fs::path& run_folder, const ShardSpec& spec, const Attempt& attempt) {
-  AttemptFiles files{.folder = run_folder / attempt_folder(spec, attempt.number),
+AttemptFiles files_of(const fs::path& run_folder, const Shard& shard, const Attempt& attempt) {
+  const ShardSpec& spec = shard.spec_of(attempt.turn.part);
+  AttemptFiles files{.folder = run_folder / attempt_folder(shard.spec, attempt.number),
                      .seats = attempt.seats.size(),
                      .logs_are_by_node = spec.launcher == Launcher::PerNode,
                      .xids = xids_of(attempt)};
@@ -81,7 +82,7 @@ Result<> write_diagnoses(const State& state, const fs::path& run_folder) {
   for (const Shard& shard : state.shards) {
     for (const Attempt& attempt : shard.attempts) {
       if (!has_failed(attempt)) continue;
-      const AttemptFiles files = files_of(run_folder, shard.spec, attempt);
+      const AttemptFiles files = files_of(run_folder, shard, attempt);
       if (const std::string text = diagnose(files).text(); !text.empty())
         COORD_TRY(replace_file(files.folder / kDiagnosisFile, text));
     }

@@ -18,7 +18,7 @@ struct AttemptFiles {
   std::set<unsigned> xids;
 };
 
-AttemptFiles files_of(const fs::path& run_folder, const ShardSpec& spec, const Attempt& attempt);
+AttemptFiles files_of(const fs::path& run_folder, const Shard& shard, const Attempt& attempt);
 
 struct Diagnosis {
   Strings findings;  // A line each: where the ranks of a hang are, faults of the set-up, Xids.

@@ -55,20 +55,6 @@ void add_matches(std::vector<Excerpt>& excerpts, const fs::path& folder, const S
 
 }  // namespace
 
-bool has_failed(const Attempt& attempt) {
-  if (!attempt.judgement) return false;
-  return is_failure(attempt.judgement->outcome) ||
-         (attempt.judgement->outcome == Outcome::Cancelled &&
-          count_cases(cases_of(attempt.reports), CaseOutcome::Failed) > 0);
-}
-
-const Attempt* telling_attempt(const Shard& shard) {
-  const auto found = std::find_if(
-      shard.attempts.rbegin(), shard.attempts.rend(),
-      [](const Attempt& one) { return one.turn.only_cases.empty() && has_failed(one); });
-  return found == shard.attempts.rend() ? nullptr : &*found;
-}
-
 std::set<unsigned> xids_of(const Attempt& attempt) {
   std::set<unsigned> xids;
   for (const NodeReport& report : attempt.reports)

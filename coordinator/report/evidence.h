@@ -1,15 +1,10 @@
-// What explains a failure: which attempts to look at, and which parts of their files.
+// What explains a failure: where an attempt ran, and which parts of its files to show.
 #pragma once
 
 #include "coordinator/report/diagnosis.h"
+#include "coordinator/report/failed_cases.h"
 
 namespace coord {
-
-// Also true for one that was cancelled after a case had failed.
-bool has_failed(const Attempt& attempt);
-
-// The last attempt that failed and did not merely carry on after a crash. May be null.
-const Attempt* telling_attempt(const Shard& shard);
 
 // What its GPUs reported while it ran.
 std::set<unsigned> xids_of(const Attempt& attempt);

@@ -12,6 +12,7 @@
 #include "common/os/find.h"
 #include "common/os/interruption.h"
 #include "common/os/process.h"
+#include "coordinator/report/failed_cases.h"
 #include "coordinator/state/tally.h"
 
 namespace coord {
@@ -107,6 +108,16 @@ Result<> pack(const fs::path& run_folder, std::string index, std::vector<LogFile
   });
 }
 
+std::string case_folders(const Shard& shard) {
+  std::string text;
+  for (const auto& [result, attempt, is_whole] : failed_cases_of(shard)) {
+    if (attempt == nullptr || !is_single_case(shard.spec, result.id)) continue;
+    text += fmt::format("  {}: see {}\n", one_line(result.id),
+                        one_line(attempt_folder(shard.spec, attempt->number).native()));
+  }
+  return text;
+}
+
 }  // namespace
 
 Result<> write_failure_logs(const State& state, const fs::path& run_folder) {
@@ -115,6 +126,7 @@ Result<> write_failure_logs(const State& state, const fs::path& run_folder) {
   for (const Shard& shard : state.shards) {
     if (!is_reported(shard) || !shard.verdict || !is_failure(shard.verdict->outcome)) continue;
     index += fmt::format("{}: {}\n", one_line(shard.spec.id), one_line(shard.verdict->reason));
+    if (shard.attempts.size() > 1) index += case_folders(shard);
     for (const Attempt& attempt : shard.attempts)
       folders.push_back(attempt_folder(shard.spec, attempt.number));
   }

@@ -55,6 +55,15 @@ std::vector<Case> junit_cases(const Shard& shard) {
 }
 
 void add_outcome(pugi::xml_node node, const Case& one) {
+  if (one.flaky) {
+    // Surefire's element. Readers that don't know it see a pass.
+    pugi::xml_node flaky = node.append_child("flakyFailure");
+    set(flaky, "type", "flaky");
+    set(flaky, "message", one.message);
+    flaky.append_child("stackTrace")
+        .text()
+        .set(printable(one.details.empty() ? one.message : one.details).c_str());
+  }
   if (one.outcome == CaseOutcome::Passed) return;
   const bool failed = one.outcome == CaseOutcome::Failed;
   pugi::xml_node child = node.append_child(failed                                ? "failure"
@@ -94,11 +103,7 @@ class Writer {
     add_property(properties, "simulated_gpus", simulated_ ? "true" : "false");
     if (shard.is_soft()) add_property(properties, "soft_fail", "true");
 
-    auto [findings, output] = explain(shard);
-    // The one in which the attempt ended.
-    const auto last_failed = std::find_if(cases.rbegin(), cases.rend(), [](const Case& one) {
-      return one.outcome == CaseOutcome::Failed;
-    });
+    const Explanations explanations = explain(shard);
     const std::string classname = class_name(shard.spec);
     Class& own_class = classes_.at(classname);
     for (const Case& one : cases) {
@@ -107,11 +112,10 @@ class Writer {
       set(node, "name", unique_name(own_class, one.id));
       if (shard.spec.item_is_file) set(node, "file", shard.spec.item);
       set_time(node, one.time);
-      const bool is_last_failed = last_failed != cases.rend() && &one == &*last_failed;
-      add_outcome(node, is_last_failed ? led_by(findings, one) : one);
-      if (one.outcome == CaseOutcome::Failed && !output.empty()) {
-        node.append_child("system-out").text().set(std::exchange(output, {}).c_str());
-      }
+      const auto found = explanations.find(one.id);
+      add_outcome(node, found != explanations.end() ? led_by(found->second.findings, one) : one);
+      if (found != explanations.end() && !found->second.output.empty())
+        node.append_child("system-out").text().set(found->second.output.c_str());
     }
     if (--own_class.shards_left == 0) classes_.erase(classname);
   }
@@ -142,10 +146,28 @@ class Writer {
     std::string output;
   };
 
-  [[nodiscard]] Explanation explain(const Shard& shard) const {
-    const Attempt* attempt = telling_attempt(shard);
-    if (attempt == nullptr) return {};
-    const AttemptFiles files = files_of(run_folder_, shard.spec, *attempt);
+  using Explanations = std::map<std::string, Explanation>;  // By case.
+
+  // An attempt's output goes with its first failed case, and its findings with the one in which it
+  // ended.
+  [[nodiscard]] Explanations explain(const Shard& shard) const {
+    if (is_green(outcome_of(shard))) return {};
+    std::map<const Attempt*, Strings> ids;
+    for (const FailedCase& failure : failed_cases_of(shard)) {
+      // A failure beside those of the cases has no element of its own.
+      if (failure.attempt != nullptr && (!failure.is_whole || !ids.contains(failure.attempt)))
+        ids[failure.attempt].push_back(failure.result.id);
+    }
+    Explanations all;
+    for (const auto& [attempt, failed] : ids) {
+      auto [findings, output] = explain(files_of(run_folder_, shard, *attempt));
+      all[failed.front()].output = std::move(output);
+      all[failed.back()].findings = std::move(findings);
+    }
+    return all;
+  }
+
+  static Explanation explain(const AttemptFiles& files) {
     const Diagnosis diagnosis = diagnose(files);
     std::string start = shorten(diagnosis.text(), kSystemOutBytes);
     if (const Excerpt first = first_failure(files); !first.text.empty())

@@ -7,7 +7,7 @@
 #include "coordinator/report/causes.h"
 #include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/page_parts.h"
-#include "coordinator/report/summary.h"
+#include "coordinator/report/stale_entries.h"
 #include "coordinator/schedule/efficiency.h"
 
 namespace coord {
@@ -21,7 +21,6 @@ void add_run(DataWriter& data, const State& state, const PageOptions& options) {
                         : options.is_live ? "running"
                                           : "broken_off");
   data.member("manifest", state.run.manifest);
-  data.member("rerun", rerun_command(state.run));
   data.member("started_at", state.run.started_at);
   data.member("seconds", state.now);
   data.member("commit", state.run.request.commit);
@@ -34,6 +33,9 @@ void add_run(DataWriter& data, const State& state, const PageOptions& options) {
   data.member("problem_count", problems.size());
   problems.resize(std::min(problems.size(), kMostProblems));
   data.key("problems").list(problems, [&](const Problem& one) { data.row(one.kind, one.text); });
+  Strings stale = stale_entries(state);
+  stale.resize(state.ended ? std::min(stale.size(), kMostProblems) : 0);
+  data.member("stale_entries", stale);
   if (const auto efficiency = state.ended ? efficiency_of(state) : std::nullopt) {
     data.member("gpu_use", efficiency->gpu_use);
     if (!state.stopping) data.member("schedule", efficiency_lines(*efficiency));
@@ -63,18 +65,34 @@ void add_nodes(DataWriter& data, const State& state) {
 
 void add_causes(DataWriter& data, const State& state, const fs::path& run_folder,
                 const Places& places) {
-  data.key("causes").list(group_by_cause(state, run_folder), [&](const Cause& cause) {
+  // Past so many, a cause is listed only for a shard that no other leads to.
+  constexpr std::size_t kMostCauses = 500;
+  const std::vector<Cause> causes = group_by_cause(state, run_folder);
+  std::set<std::size_t> reached;
+  std::size_t listed = 0;
+  data.member("cause_count", causes.size());
+  data.key("causes").list(causes, [&](const Cause& cause) {
     std::vector<std::size_t> shards;
     for (const ShardIndex index : cause.shards) {
       if (const auto place = place_of(places, &state.shards[index])) shards.push_back(*place);
     }
-    if (shards.empty()) return;
+    const std::size_t before = reached.size();
+    reached.insert(shards.begin(), shards.end());
+    if (shards.empty() || (++listed > kMostCauses && reached.size() == before)) return;
     data.object([&] {
       data.key("text").text(cause.text, 300);
       data.member("place", cause.place());
       data.member("soft", cause.is_soft);
       data.member("count", cause.shards.size());
       data.member("shards", shards);
+      data.member("case_count", cause.count);
+      data.key("cases").list(cause.victims, [&](const Cause::Victim& victim) {
+        const Shard& shard = state.shards[victim.shard];
+        const auto place = place_of(places, &shard);
+        const auto& [result, attempt, is_whole] = victim.failure;
+        if (place && listed <= kMostCauses && is_single_case(shard.spec, result.id))
+          data.row(*place, shorten(result.id, 500), attempt != nullptr ? attempt->number : 0);
+      });
     });
   });
 }

@@ -4,7 +4,9 @@
 #include "common/os/process.h"
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/page_parts.h"
+#include "coordinator/report/repeat_commands.h"
 #include "coordinator/report/track_record.h"
+#include "coordinator/state/rounds.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/state/verdict.h"
 
@@ -61,6 +63,7 @@ class ShardWriter {
     Places places;
     CaseCounts total;
     std::size_t shards = 0;
+    std::size_t known = 0;
     data_.key("shards").list(by_weight(state_), [&](const Shard* shard) {
       const std::vector<Case>* plain = is_reported(*shard) ? cases_of_plain_pass(*shard) : nullptr;
       std::vector<Case> merged;
@@ -68,6 +71,7 @@ class ShardWriter {
       const std::vector<Case>& cases = plain != nullptr ? *plain : merged;
       shards += is_reported(*shard) ? 1 : 0;
       total.add(cases);
+      known += count_cases(merged, CaseOutcome::Failed) - count_unexcused(merged);
       if (outlines_.is_spent()) return;
       const std::size_t place = places.size();
       places.emplace(shard, place);
@@ -75,6 +79,7 @@ class ShardWriter {
       data_.object([&] { write_shard(*shard, cases); });
     });
     write_counts(total);
+    data_.member("known_count", known);
     data_.member("shard_count", shards);
     data_.key("slowest").list(slowest_,
                               [&](const SlowCase& one) { data_.row(one.shard, one.id, one.time); });
@@ -117,9 +122,9 @@ class ShardWriter {
     data_.key("attempts").list(attempts, [&](const Attempt* attempt) {
       if (attempts_.is_spent()) return;
       data_.object([&] {
-        attempts_.spend(data_, [&] { write_attempt(shard.spec, *attempt); });
+        attempts_.spend(data_, [&] { write_attempt(shard.spec_of(attempt->turn.part), *attempt); });
         if (monotonic_now() < read_until_ && is_reported(shard))
-          excerpts_.spend(data_, [&] { write_evidence(shard.spec, *attempt); });
+          excerpts_.spend(data_, [&] { write_evidence(shard, *attempt); });
       });
     });
   }
@@ -134,7 +139,12 @@ class ShardWriter {
     if (!is_open)
       data_.member("reason", shard.verdict ? shard.verdict->reason : "the run broke off");
     if (!is_reported(shard)) data_.member("task", shard.spec.role);
-    if (shard.spec.role == Role::Test && shard.spec.demand.nodes == 1) data_.member("repro", true);
+    const Attempt* telling = is_failure(outcome_of(shard)) ? telling_attempt(shard) : nullptr;
+    if (telling != nullptr) data_.member("telling", telling->number);
+    const ShardSpec& spec = telling != nullptr ? shard.spec_of(telling->turn.part) : shard.spec;
+    if (spec.role != Role::Test || spec.demand.nodes > 1)
+      data_.key("rerun").text(rerun_command(state_.run, shard.spec), 16 << 10);
+    if (shard.verdict && shard.verdict->is_known) data_.member("known", true);
     if (shard.is_soft()) data_.member("soft", true);
     if (const auto record = track_record_of(shard)) {
       data_.member("remark", track_remark(shard));
@@ -146,14 +156,20 @@ class ShardWriter {
   }
 
   void write_case(const Case& one) {
-    (one.outcome > CaseOutcome::Passed ? bad_cases_ : good_cases_).spend(data_, [&] {
+    (one.outcome > CaseOutcome::Passed || one.flaky ? bad_cases_ : good_cases_).spend(data_, [&] {
       data_.array([&] {
         data_.text(one.id, 500);
         data_.value(static_cast<int>(one.outcome));
         data_.value(one.time);
-        if (one.message.empty() && one.details.empty()) return;
+        const bool is_marked = one.flaky || !one.known.empty();
+        if (one.message.empty() && one.details.empty() && !is_marked) return;
         data_.text(one.message);
-        if (!one.details.empty()) details_.spend(data_, [&] { data_.text(one.details, 16 << 10); });
+        const bool has_details = !one.details.empty() &&
+                                 details_.spend(data_, [&] { data_.text(one.details, 16 << 10); });
+        if (!is_marked) return;
+        if (!has_details) data_.text("");
+        data_.text(one.known, 500);
+        data_.value(one.flaky);
       });
     });
   }
@@ -197,18 +213,18 @@ class ShardWriter {
     });
   }
 
-  void write_evidence(const ShardSpec& spec, const Attempt& attempt) {
+  void write_evidence(const Shard& shard, const Attempt& attempt) {
     constexpr std::size_t kMostGreenAttempts = 200;
     constexpr std::size_t kMostFiles = 100;
     const bool failed = has_failed(attempt);
     if (!failed && ++green_attempts_ > kMostGreenAttempts) return;
-    const AttemptFiles files = files_of(run_folder_, spec, attempt);
+    const AttemptFiles files = files_of(run_folder_, shard, attempt);
     Strings names = files_under(files.folder);
     std::vector<Excerpt> excerpts;
     if (failed) {
       const Diagnosis diagnosis = diagnose(files);
       data_.member("findings", diagnosis.findings);
-      excerpts = gather_excerpts(files, diagnosis, spec.logs);
+      excerpts = gather_excerpts(files, diagnosis, shard.spec_of(attempt.turn.part).logs);
       if (!diagnosis.nccl_warnings.empty())
         excerpts.push_back({"NCCL's warnings", diagnosis.nccl_warnings});
       add_rank_tails(excerpts, files);
@@ -216,7 +232,7 @@ class ShardWriter {
       excerpts.push_back({fmt::format("end of {}", kOutputLog),
                           read_tail(files.folder / kOutputLog, 30, 4 << 10).value_or("")});
     }
-    data_.member("folder", attempt_folder(spec, attempt.number).native());
+    data_.member("folder", attempt_folder(shard.spec, attempt.number).native());
     std::stable_partition(names.begin(), names.end(),
                           [](const std::string& name) { return name == kOutputLog; });
     names.resize(std::min(names.size(), kMostFiles));

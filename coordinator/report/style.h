@@ -20,6 +20,7 @@ class Style {
   // "PASS", "FAIL" and so on, all of one width.
   [[nodiscard]] std::string label(Outcome outcome, bool soft_fail = false) const;
   [[nodiscard]] std::string label(Tone tone, std::string_view word) const;
+  [[nodiscard]] std::string known_label() const { return label(Tone::Warning, "KNOWN"); }
   // With its newline.
   [[nodiscard]] std::string problem(const Problem& problem) const;
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "coordinator/report/case_lists.h"
 #include "coordinator/report/coverage_text.h"
 #include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/metric_report.h"
-#include "coordinator/report/track_record.h"
+#include "coordinator/report/repeat_commands.h"
+#include "coordinator/report/stale_entries.h"
 #include "coordinator/schedule/misfit.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/state/verdict.h"
@@ -13,7 +15,6 @@
 namespace coord {
 namespace {
 
-constexpr std::size_t kListed = 20;
 constexpr std::size_t kReasonsListed = 8;
 constexpr std::size_t kClosingLines = 30;
 
@@ -52,22 +53,25 @@ class Reasons {
 };
 
 struct Digest {
+  CaseLists lists;
   std::map<Outcome, std::size_t> shards;
   CaseCounts cases;
   Reasons skipped_cases;
   Reasons skipped_shards;
   Reasons not_run;
-  Strings flaky;
-  Strings failures;
+  std::size_t known_shards = 0;
 };
 
 Digest digest(const State& state, const Style& style) {
-  Digest all;
+  Digest all{CaseLists(style)};
   for (const Shard& shard : state.shards) {
     if (!is_reported(shard)) continue;
     const Judgement verdict = shard.verdict.value_or(Judgement{});
     ++all.shards[verdict.outcome];
-    const std::vector<Case> cases = final_cases(shard);
+    all.known_shards += verdict.is_known && verdict.outcome == Outcome::Failed ? 1 : 0;
+    const std::vector<Case>* plain = cases_of_plain_pass(shard);
+    const std::vector<Case> merged = plain != nullptr ? std::vector<Case>{} : final_cases(shard);
+    const std::vector<Case>& cases = plain != nullptr ? *plain : merged;
     all.cases.add(cases);
     if (verdict.outcome == Outcome::Skipped && (cases.empty() || is_one_case(shard.spec))) {
       all.skipped_shards.add(verdict.reason, shard.spec.id);
@@ -77,31 +81,21 @@ Digest digest(const State& state, const Style& style) {
       if (one.outcome == CaseOutcome::Skipped) all.skipped_cases.add(one.message, "");
     }
     if (verdict.outcome == Outcome::NotRun) all.not_run.add(verdict.reason, shard.spec.id);
-    const std::string remark = track_remark(shard);
-    if (verdict.outcome == Outcome::Flaky || is_failure(verdict.outcome) ||
-        (verdict.outcome == Outcome::Passed && !remark.empty())) {
-      (is_failure(verdict.outcome) ? all.failures : all.flaky)
-          .push_back(fmt::format("  {} {}{}{}{}\n", style.label(verdict.outcome, shard.is_soft()),
-                                 one_line(shard.spec.id), verdict.reason.empty() ? "" : ": ",
-                                 one_line(shorten(verdict.reason, 300)),
-                                 remark.empty() ? "" : "  [" + remark + "]"));
-    }
+    all.lists.add(shard, cases);
   }
   return all;
 }
 
-std::string first_lines(const Strings& lines) {
-  std::string text;
-  for (std::size_t i = 0; i < std::min(lines.size(), kListed); ++i) text += lines[i];
-  if (lines.size() > kListed)
-    text += fmt::format("  and {} more in results.json\n", lines.size() - kListed);
-  return text;
+std::string indented(const Strings& texts) {
+  Strings lines;
+  for (const std::string& text : texts) lines.push_back(fmt::format("  {}\n", one_line(text)));
+  return first_lines(lines, lines.size());
 }
 
 Strings hardware_lines(const State& state) {
   Strings lines;
   const auto add = [&](const std::string& what, std::string_view how, const std::string& why) {
-    lines.push_back(fmt::format("  {}\n", one_line(fmt::format("{} {}: {}", what, how, why))));
+    lines.push_back(fmt::format("{} {}: {}", what, how, why));
   };
   for (const Node& node : state.nodes) {
     if (node.from_earlier) continue;
@@ -121,11 +115,12 @@ std::string section(std::string_view title, const std::string& lines) {
 }
 
 template <class Enum, class Count>
-std::string counts_line(std::initializer_list<Enum> outcomes, Count count) {
+std::string counts_line(std::initializer_list<Enum> outcomes, Count count, std::size_t known) {
   Strings parts;
   for (const Enum outcome : outcomes) {
     std::string name(name_of(outcome));
     std::replace(name.begin(), name.end(), '_', ' ');
+    if (outcome == Enum::Failed && known > 0) name += fmt::format(" ({} known)", known);
     if (count(outcome) > 0) parts.push_back(fmt::format("{} {}", count(outcome), name));
   }
   return parts.empty() ? "none" : join(parts, ", ");
@@ -154,7 +149,7 @@ std::size_t count_lines(std::string_view text) {
 // Whether a list of the causes would say more than the list of the shards.
 bool adds_to_reasons(const State& state, const std::vector<Cause>& causes) {
   return std::any_of(causes.begin(), causes.end(), [&](const Cause& cause) {
-    return cause.shards.size() > 1 ||
+    return cause.count > 1 ||
            cause.text != state.shards[cause.shards.front()].verdict.value_or(Judgement{}).reason;
   });
 }
@@ -167,7 +162,7 @@ std::string cause_lines(const State& state, const std::vector<Cause>& causes, st
     const Cause& cause = causes[i];
     text += fmt::format("  {} {}\n          {}\n",
                         style.label(cause.is_soft ? Style::Tone::Warning : Style::Tone::Bad,
-                                    fmt::format("{} x", cause.shards.size())),
+                                    fmt::format("{} x", cause.count)),
                         one_line(shorten(cause.text, 300)), one_line(victims_of(state, cause)));
   }
   if (listed < causes.size())
@@ -175,62 +170,31 @@ std::string cause_lines(const State& state, const std::vector<Cause>& causes, st
   return text;
 }
 
-// A word that still means the same to a shell after the console has made it harmless.
-std::string pasteable(std::string_view word) {
-  if (disarm(one_line(word)) == word) return shell_word(word);
-  std::string text = "$'";
-  for (const unsigned char byte : word) {
-    const bool is_plain = byte >= ' ' && byte < 0x7F && byte != '\'' && byte != '\\' && byte != '#';
-    text += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
-  }
-  return text + "'";
-}
-
-std::string repeat_line(const State& state, const std::vector<Cause>& causes,
-                        const std::string& results_folder) {
-  for (const Cause& cause : causes) {
-    const Shard& shard = state.shards[cause.shards.front()];
-    if (shard.spec.role != Role::Test || shard.attempts.empty()) continue;
-    if (shard.spec.demand.nodes == 1) {
-      return fmt::format("Repeat    coord repro {} {}\n", pasteable(results_folder),
-                         pasteable(shard.spec.id));
-    }
-    // `coord repro` has only the machine that it runs on.
-    return fmt::format("Repeat    {} --only {}\n", rerun_command(state.run),
-                       pasteable(shard.spec.id));
-  }
-  return {};
-}
-
 std::string count_section(Digest& all) {
   using enum Outcome;
   std::string text = fmt::format(
-      "\nShards    {}\n", counts_line({Passed, Flaky, Failed, Crashed, TimedOut, Skipped, NotRun},
-                                      [&](Outcome one) { return all.shards[one]; }));
-  text +=
-      fmt::format("Cases     {}\n", counts_line({CaseOutcome::Passed, CaseOutcome::Failed,
-                                                 CaseOutcome::Skipped, CaseOutcome::NotRun},
-                                                [&](CaseOutcome one) { return all.cases[one]; }));
+      "\nShards    {}\n", counts_line(
+                              {Passed, Flaky, Failed, Crashed, TimedOut, Skipped, NotRun},
+                              [&](Outcome one) { return all.shards[one]; }, all.known_shards));
+  text += fmt::format(
+      "Cases     {}\n",
+      counts_line(
+          {CaseOutcome::Passed, CaseOutcome::Failed, CaseOutcome::Skipped, CaseOutcome::NotRun},
+          [&](CaseOutcome one) { return all.cases[one]; }, all.lists.known_count()));
   return text;
 }
 
 }  // namespace
 
-std::string rerun_command(const RunStarted& run) {
-  std::string text = "coord run " + pasteable(run.manifest);
-  for (const std::string& flag : run.request.where_flags) text += " " + pasteable(flag);
-  for (const auto& [name, value] : run.request.vars)
-    text += " --var " + pasteable(fmt::format("{}={}", name, value));
-  return text;
-}
-
 std::string victims_of(const State& state, const Cause& cause) {
-  const std::size_t named = cause.shards.size() > 3 ? 2 : cause.shards.size();
-  Strings ids;
-  for (std::size_t i = 0; i < named; ++i)
-    ids.push_back(shorten(state.shards[cause.shards[i]].spec.id, 200));
-  std::string text = join(ids, ", ");
-  if (named < cause.shards.size()) text += fmt::format(" and {} more", cause.shards.size() - named);
+  const std::size_t named = cause.count > 3 ? 2 : cause.count;
+  Strings names;
+  for (std::size_t i = 0; i < named; ++i) {
+    const auto& [shard, failure] = cause.victims[i];
+    names.push_back(shorten(case_name(state.shards[shard].spec, failure.result.id), 200));
+  }
+  std::string text = join(names, ", ");
+  if (named < cause.count) text += fmt::format(" and {} more", cause.count - named);
   const std::string place = cause.place();
   return place.empty() ? text : fmt::format("{}; {}", text, place);
 }
@@ -240,16 +204,18 @@ std::string summarise(const State& state, RunOutcome outcome, const std::vector<
   Digest all = digest(state, style);
   std::string text =
       section("Skipped", all.skipped_shards.lines("shard") + all.skipped_cases.lines("case"));
-  text += section("Flaky", first_lines(all.flaky));
+  text += section("Flaky", all.lists.flaky());
+  text += section("Known failures", all.lists.known());
+  text += section("Check in known_failures", indented(stale_entries(state)));
   text += metric_tables(state, style);
-  text += section("Hardware", first_lines(hardware_lines(state)));
+  text += section("Hardware", indented(hardware_lines(state)));
   text += section("Not run", all.not_run.lines("shard"));
   Strings errors;
   for (const Problem& problem : state.problems) {
     if (problem.kind == Problem::Kind::Warning) continue;
-    errors.push_back(fmt::format("  {}\n", one_line(split(problem.text, '\n').front())));
+    errors.emplace_back(split(problem.text, '\n').front());
   }
-  text += section("Errors", first_lines(errors));
+  text += section("Errors", indented(errors));
 
   std::string closing = count_section(all);
   // A long list of lines that are not covered must not push the failures out of sight.
@@ -260,9 +226,11 @@ std::string summarise(const State& state, RunOutcome outcome, const std::vector<
   if (const auto efficiency = state.stopping ? std::nullopt : efficiency_of(state))
     closing += efficiency_lines(*efficiency);
   closing += fmt::format("Results   {}\n", one_line(results_folder));
-  closing += repeat_line(state, causes, results_folder) + verdict_line(state, outcome, style);
+  if (const std::string command = repeat_command(state, causes, results_folder); !command.empty())
+    closing += fmt::format("Repeat    {}\n", command);
+  closing += verdict_line(state, outcome, style);
 
-  const std::string failures = first_lines(all.failures);
+  const std::string failures = all.lists.failed();
   const std::size_t room = kClosingLines - count_lines(closing) - 1;
   text += section("Failed", failures);
   if (adds_to_reasons(state, causes) || count_lines(failures) > room)

@@ -1,3 +1,4 @@
+// What a run says at its end.
 #pragma once
 
 #include "coordinator/report/causes.h"
@@ -10,10 +11,7 @@ namespace coord {
 std::string summarise(const State& state, RunOutcome outcome, const std::vector<Cause>& causes,
                       const std::string& results_folder, const Style& style);
 
-// `coord run` with the run's manifest, nodes and variables, for a shell.
-std::string rerun_command(const RunStarted& run);
-
-// "unit/a.py, unit/b.py and 198 more; all on gpu3". Not escaped.
+// "unit/a.py::test_x, unit/b.py and 198 more; all on gpu3". Not escaped.
 std::string victims_of(const State& state, const Cause& cause);
 
 }  // namespace coord

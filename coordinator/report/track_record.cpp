@@ -6,6 +6,20 @@
 #include "coordinator/state/verdict.h"
 
 namespace coord {
+namespace {
+
+// History has the cases of only the last run, so the failures before it may have been others'.
+bool may_owe_streak_to_others(const Shard& shard) {
+  if (shard.spec.forecast.failed_cases.size() > 1) return true;
+  if (!shard.known_failures || is_one_case(shard.spec)) return false;
+  return std::ranges::any_of(final_cases(shard), [&](const Case& one) {
+    return std::ranges::any_of(*shard.known_failures, [&](const KnownFailure& entry) {
+      return entry.names(shard.spec.id, one.id);
+    });
+  });
+}
+
+}  // namespace
 
 std::optional<TrackRecord> track_record_of(const Shard& shard) {
   const Forecast& forecast = shard.spec.forecast;
@@ -21,7 +35,7 @@ std::optional<TrackRecord> track_record_of(const Shard& shard) {
   std::size_t failed = 0;
   record.is_new_failure = record.failed_in_a_row == 0;
   for (const Case& one : final_cases(shard)) {
-    if (one.outcome == CaseOutcome::Failed && ++failed <= kFailedCasesKept)
+    if (one.is_unexcused_failure() && ++failed <= kFailedCasesKept)
       record.is_new_failure |= !contains(forecast.failed_cases, one.id);
   }
   return record;
@@ -30,12 +44,13 @@ std::optional<TrackRecord> track_record_of(const Shard& shard) {
 std::string track_remark(const Shard& shard) {
   const auto record = track_record_of(shard);
   if (!record) return {};
-  const bool has_failed = is_failure(outcome_of(shard));
+  const bool failed =
+      shard.verdict && is_failure(shard.verdict->outcome) && !shard.verdict->is_known;
   Strings remarks;
-  if (record->is_new_failure) {
+  if (failed && record->is_new_failure) {
     remarks.emplace_back("new");
-  } else if (has_failed) {
-    remarks.push_back(record->failed_in_a_row == 1
+  } else if (failed) {
+    remarks.push_back(record->failed_in_a_row == 1 || may_owe_streak_to_others(shard)
                           ? "known: as in the last run"
                           : fmt::format("known: as in the last {} runs", record->failed_in_a_row));
   }

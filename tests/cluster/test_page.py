@@ -74,6 +74,28 @@ def test_failures_come_first_by_cause_and_open_to_their_evidence(browser, red):
         assert (red.folder / link.get_dom_attribute("href")).is_file()
 
 
+def test_the_overview_names_failed_flaky_and_known_cases_apart(browser, project):
+    tests = """
+        import os
+        def test_old(): assert False, "bug 12"
+        def test_race(): assert os.environ["COORD_ATTEMPT"] != "1"
+        def test_key(): raise KeyError("k")
+        def test_value(): raise ValueError("v")
+        def test_mended(): pass
+    """
+    entries = [{"case": "*::test_old", "reason": MARKUP}, {"case": "*mended", "reason": "r"}]
+    project.write({"test_a.py": tests, "known.yaml": json.dumps(entries)})
+    manifest = "known_failures: known.yaml\nsuites: {s: {pytest: test_a.py, retry: {scope: case}}}"
+    browser.open(project.run(manifest).folder)
+    assert browser.texts(".cause h3 .name") == ["KeyError: 'k'", "ValueError: v"]
+    assert browser.texts(".failure .reason") == ["test_a.py::test_key", "test_a.py::test_value"]
+    sections = dict(text.split("\n", 1) for text in browser.texts("section"))
+    assert "test_race" in sections["Flaky"]
+    assert MARKUP in sections["Known failures"]
+    assert sections["Check in known_failures"] == "known.yaml:1: *mended passes again"
+    assert browser.texts(".tally")[:2] == ["2 failed", "1 known"]
+
+
 def test_search_and_filters_work_by_keyboard_and_live_in_the_address(browser, red):
     browser.open(red.folder)
     browser.press("/", "REWIND")

@@ -94,7 +94,7 @@ def test_the_other_46_of_50_cases_run_once_on_one_gpu(project, framework, ranks)
         odd = {name: seen.pop(short + name) for name in ("flake", "hang", "known", "wide")}
         assert odd == {"flake": [1, 1], "hang": [1, 1], "known": [1], "wide": [4]}
         assert list(seen.values()) == [[1]] * 46
-    summary = run.console[run.console.rindex("\nFailed") :]
+    summary = run.console[run.console.rindex("\nFlaky\n") :]
     assert all(prefix + name in summary for name in ("hang", "flake", "known"))
 
 

@@ -4,6 +4,7 @@
 
 #include "common/base/check.h"
 #include "coordinator/console/ci_log.h"
+#include "coordinator/report/error_text.h"
 #include "coordinator/report/nccl_warnings.h"
 #include "coordinator/report/rank_groups.h"
 #include "coordinator/report/style.h"
@@ -21,6 +22,8 @@ void read(std::string_view text) {
   COORD_CHECK(warnings.set_up_faults().empty() || !warnings.text().empty(),
               "a fault has no warning");
   (void)fingerprint(error_line(text), {std::string(text.substr(0, 3))});
+  COORD_CHECK(!contains(error_of({.message = "m", .details = std::string(text)}), "\n"),
+              "an error has several lines");
   for (const Mention& mention : mentions_in(text))
     COORD_CHECK(!mention.file.empty(), "a mention has no file");
   COORD_CHECK(!contains(disarm(text), "##["), "a command is left");

@@ -4,6 +4,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "coordinator/console/progress_text.h"
+#include "coordinator/report/error_text.h"
 #include "tests/unit/coordinator/fake_cluster.h"
 
 namespace coord {
@@ -153,6 +154,38 @@ TEST(Causes, TheErrorIsFoundAmongWhatFollowsIt) {
   EXPECT_EQ(error_line("warning: cannot open cache\nx.py:1: UserWarning: failed to\n"), "");
   EXPECT_EQ(error_line("NCCL WARN Cuda failure 'x'\n"), "NCCL WARN Cuda failure 'x'");
   EXPECT_EQ(error_line("done, 0 errors\nno failure\n"), "");
+}
+
+TEST(Causes, OfSeveralProcessesTheOneThatOnlyLostItsPeerDoesNotCount) {
+  const Case failed{.message = "rank 1: RuntimeError: Process 0 exited with error code 10",
+                    .details = R"(E   RuntimeError: Process 0 exited with error code 10:
+E   Traceback (most recent call last):
+E     File "a.py", line 3, in f
+E   RuntimeError: Connection closed by peer
+E
+E   Process 1 exited with error code 10:
+E   Traceback (most recent call last):
+E     File "a.py", line 2, in f
+E       x: int = f()
+E   AssertionError: Scalars are not close!
+E
+E   Process 2 exited with error code 10:
+E   Traceback (most recent call last):
+E     File "a.py", line 2, in f
+E   KeyError: 'later'
+)"};
+  EXPECT_EQ(error_of(failed), "rank 1: AssertionError: Scalars are not close!");
+}
+
+TEST(Causes, TheFailureOfATeardownIsNotInsideThatOfItsCase) {
+  const Case failed{.message = "assert 1 == 2", .details = R"(E   assert 1 == 2
+
+a.py:3: AssertionError
+E   RuntimeError: worker died:
+E     File "a.py", line 3, in f
+E   KeyError: 'k'
+)"};
+  EXPECT_EQ(error_of(failed), "assert 1 == 2");
 }
 
 TEST(Annotations, ATracebackCountsFromItsEndAndGoogleTestFromItsStart) {
