@@ -12,6 +12,14 @@ namespace {
 
 constexpr std::size_t kPlacesOfUnseen = 3;
 
+using Groups = std::set<std::string, std::less<>>;
+
+// The file of a pytest case, or the suite of a GoogleTest case. Empty if it has none.
+std::string_view group_of(std::string_view id) {
+  const std::size_t file_end = id.find("::");
+  return id.substr(0, (file_end != std::string::npos ? file_end : id.find('.')) + 1);
+}
+
 struct EntryUse {
   const KnownFailure* entry = nullptr;
   std::string_view start;    // Of its glob, before any wildcard.
@@ -51,8 +59,9 @@ bool may_hide_cases(const Shard& shard, const std::vector<Case>& cases) {
                                       std::ranges::any_of(cases, stands_for_file));
 }
 
-// A large run has too many cases to try each entry on each.
-void count_uses(const State& state, std::vector<EntryUse>& uses) {
+// A large run has too many cases to try each entry on each. Returns the groups that it met.
+Groups count_uses(const State& state, std::vector<EntryUse>& uses) {
+  Groups groups;
   std::unordered_multimap<std::string_view, EntryUse*> by_id;
   std::vector<EntryUse*> globs;
   for (EntryUse& use : uses) {
@@ -67,7 +76,12 @@ void count_uses(const State& state, std::vector<EntryUse>& uses) {
     const std::vector<Case>* plain = cases_of_plain_pass(shard);
     const std::vector<Case> merged = plain != nullptr ? std::vector<Case>{} : final_cases(shard);
     const std::vector<Case>& cases = plain != nullptr ? *plain : merged;
+    std::string_view group;
     for (const Case& one : cases) {
+      if (group.empty() || !one.id.starts_with(group)) {
+        group = group_of(one.id);
+        if (!group.empty() && !is_one_case(shard.spec)) groups.emplace(group);
+      }
       for (auto [use, end] = by_id.equal_range(one.id); use != end; ++use)
         use->second->note(shard.spec, one);
     }
@@ -78,6 +92,7 @@ void count_uses(const State& state, std::vector<EntryUse>& uses) {
     if (plain != nullptr ? shard.spec.cases.empty() : !may_hide_cases(shard, cases)) continue;
     for (EntryUse& use : uses) use.may_be_hidden |= use.may_be_in(shard.spec);
   }
+  return groups;
 }
 
 bool is_unfiltered(const State& state) {
@@ -87,20 +102,12 @@ bool is_unfiltered(const State& state) {
          asked.cases.empty() && asked.args.empty();
 }
 
-// Whether the file or the GoogleTest suite that the entry names took part. If not, it may belong
-// to an `optional` suite, of which a run knows nothing.
-bool has_neighbours(const State& state, const EntryUse& use) {
-  const std::size_t file_end = use.start.find("::");
-  const std::size_t end = file_end != std::string::npos ? file_end : use.start.find('.');
-  if (end == std::string::npos) return false;
-  const std::string_view group = use.start.substr(0, end + 1);
-  return std::ranges::any_of(state.shards, [&](const Shard& shard) {
-    if (shard.spec.role != Role::Test || !use.may_be_in(shard.spec)) return false;
-    if (file_end != std::string::npos) return shard.spec.item == use.start.substr(0, end);
-    return shard.spec.framework == Framework::Gtest &&
-           std::ranges::any_of(final_cases(shard),
-                               [&](const Case& one) { return one.id.starts_with(group); });
-  });
+// Otherwise its case may belong to an `optional` suite, of which a run knows nothing.
+bool had_its_chance(const State& state, const Groups& groups, const EntryUse& use) {
+  return !use.may_be_hidden && groups.contains(group_of(use.start)) &&
+         std::ranges::any_of(state.shards, [&](const Shard& shard) {
+           return shard.spec.role == Role::Test && use.entry->covers_shard(shard.spec.id);
+         });
 }
 
 std::string unseen_line(Strings places) {
@@ -117,7 +124,7 @@ Strings stale_entries(const State& state) {
   const KnownFailures& entries = state.run.rules.known_failures;
   if (entries.empty()) return {};
   std::vector<EntryUse> uses(entries.begin(), entries.end());
-  count_uses(state, uses);
+  const Groups groups = count_uses(state, uses);
   const bool is_whole_run = is_unfiltered(state);
   Strings lines;
   Strings unseen;
@@ -131,7 +138,7 @@ Strings stale_entries(const State& state) {
     } else if (use.passed > 0) {
       notes.push_back(fmt::format("passes again in {} of {} cases, such as {}", use.passed,
                                   use.cases, shorten(use.first_pass, 200)));
-    } else if (use.cases == 0 && is_whole_run && !use.may_be_hidden && has_neighbours(state, use)) {
+    } else if (use.cases == 0 && is_whole_run && had_its_chance(state, groups, use)) {
       notes.emplace_back("matches nothing");
     } else if (use.cases == 0 && notes.empty()) {
       unseen.push_back(is_whole_run ? name : entry.place);

@@ -31,6 +31,10 @@ class ChainReader {
     holds_more_ &= in_message_;
     if (text.empty()) return;
     const bool goes_on = std::exchange(lacks_words_, false);
+    // pytest shows the code of each call, whose docstring may quote a traceback.
+    const bool is_source =
+        shows_source_ && line.starts_with("    ") && !trim(line).starts_with('|');
+    shows_source_ |= line.starts_with("    def ") || line.starts_with("    async def ");
     int member = 0;
     if (opens_message) {
       add(text);
@@ -46,7 +50,7 @@ class ChainReader {
       frame_depth_ = std::string::npos;
     } else if (text.starts_with("traceback : Signal")) {
       add(text.substr(text.find("Signal")));
-    } else if (text.starts_with("File \"")) {
+    } else if (text.starts_with("File \"") && !is_source) {
       frame_depth_ = depth;
     } else if (depth < frame_depth_ && RE2::FullMatch(text, kError)) {
       add(text);
@@ -100,6 +104,7 @@ class ChainReader {
   std::size_t frame_depth_ = 0;  // An error is named to the left of its frames.
   Tie tie_ = Tie::None;
   bool in_message_ = false;
+  bool shows_source_ = false;
   // Of the latest error.
   bool is_innermost_ = false;
   bool is_wrapper_ = false;

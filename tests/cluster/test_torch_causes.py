@@ -1,6 +1,8 @@
 """The errors that real PyTorch wraps around those of its processes."""
 
+import importlib.util
 import re
+from pathlib import Path
 
 from support.harness import BUILD
 
@@ -23,15 +25,26 @@ TESTS = """
 
 def test_the_cause_is_the_error_in_the_child(project):
     project.write({"test_a.py": TESTS, "train.py": "raise ValueError('inner')"})
-    packages = next((BUILD / "venvs/pytorch").glob("lib/*/site-packages/torch")).parent
+    # That environment has no pytest, so it borrows this one.
+    borrowed = project.root.parent / "borrowed"
+    borrowed.mkdir()
+    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "attr", "py"):
+        if spec := importlib.util.find_spec(name):
+            path = (
+                Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+            )
+            (borrowed / path.name).symlink_to(path)
+    python = BUILD / "venvs/pytorch/bin/python3"
     run = project.run(
         f"""
         suites:
-          cases: {{pytest: test_a.py, env: {{PYTHONPATH: "{packages}"}}}}
+          cases: {{pytest: test_a.py, python: "{python}", env: {{PYTHONPATH: "{borrowed}"}}}}
           command:
-            run: '"{BUILD}/venvs/pytorch/bin/python3" -m torch.distributed.run
+            run: '"{python}" -m torch.distributed.run
               --master-port $PORT train.py'
             ports: [PORT]
         """
     )
-    assert re.findall(r"^  (\d+) x +(.*)", run.console, re.MULTILINE) == [("4", "ValueError: inner")]
+    assert re.findall(r"^  (\d+) x +(.*)", run.console, re.MULTILINE) == [
+        ("4", "ValueError: inner")
+    ]

@@ -62,7 +62,9 @@ def test_failed_flaky_and_known_cases_are_named_apart(project):
 def test_a_shard_that_failed_only_as_known_is_no_error(project):
     project.write({"test_a.py": MIXED, "known.yaml": KNOWN})
     run = project.run(MANIFEST, "--", "-k", "not race")
-    assert re.search(r"^KNOWN .* s/test_a.py .*\n    known test_a.py::test_old: ", run.console, re.M)
+    assert re.search(
+        r"^KNOWN .* s/test_a.py .*\n    known test_a.py::test_old: ", run.console, re.M
+    )
     assert not re.search(r"^(    \||Failed|Causes|Repeat|SOFT)", run.console, re.M)
 
 
@@ -142,6 +144,15 @@ WRAPPERS = {
     try: {}["cached"]
     except KeyError: fail()
 """,
+    "docstring": """
+    '''
+    Traceback (most recent call last):
+      File "<stdin>", line 1, in <module>
+    TypeError: only an example
+    '''
+    try: fail()
+    except ValueError as error: raise RuntimeError("the engine died") from error
+""",
     "group": """
     async def task(): fail()
     async def main():
@@ -220,7 +231,9 @@ class TestTheAttemptThatFailed:
         assert list(causes(run)) == ["AssertionError: new bug"]
         assert "the evidence" in project.coord("logs", "s/test_a.py").stdout
         assert "attempt 1 of 2" in project.coord("logs", "test_a.py::test_old").stderr
-        assert "the evidence" in ElementTree.parse(run.folder / "junit.xml").findtext(".//system-out")
+        assert "the evidence" in ElementTree.parse(run.folder / "junit.xml").findtext(
+            ".//system-out"
+        )
         with tarfile.open(run.folder / "failure-logs.tar.gz") as archive:
             index = archive.extractfile("failures.txt").read().decode()
         assert re.findall(r"::(test_\w+): see \S+/(\d)", index) == [("test_new", "2")]

@@ -73,7 +73,7 @@ def test_github_gets_groups_annotations_and_a_summary_but_no_command_of_a_test(l
     earlier, heading, *rest = summary.read_text().splitlines()
     assert (earlier, heading.split()[:3]) == ("earlier", ["###", "coord:", "FAILED"])
     rows = [line for line in rest if line and not line.startswith("    ")]
-    assert [row.count("|") for row in rows] == [4] * 4
+    assert [row.count("|") for row in rows] == [4] * 5
     assert not any("<b>" in row for row in rows)
 
 
