@@ -34,7 +34,7 @@ class ChainReader {
     // pytest shows the code of each call, whose docstring may quote a traceback.
     const bool is_source =
         shows_source_ && line.starts_with("    ") && !trim(line).starts_with('|');
-    shows_source_ |= line.starts_with("    def ") || line.starts_with("    async def ");
+    shows_source_ |= mark.empty() && (text.starts_with("def ") || text.starts_with("async def "));
     int member = 0;
     if (opens_message) {
       add(text);

@@ -193,9 +193,9 @@ def test_the_command_that_repeats_a_wide_shard_has_the_runs_nodes_and_variables(
         "vars: {n: 1}\nsuites: {m: {run: 'test ${{ vars.n }} = 1', nodes: 2, launcher: per_node}}"
     )
     run = project.run(manifest, "--var", "n=2", simulate="2x1")
-    command = page_data(run.folder)["rerun"]
-    assert f"{command} --only m" in run.console
-    assert f"{command} --only m" in project.coord("repro", "m").stderr
+    command = page_data(run.folder)["shards"][0]["rerun"]
+    assert command in run.console
+    assert command in project.coord("repro", "m").stderr
     assert project.start(COORD, *shlex.split(command)[1:]).wait().exit_code == 1
 
 
