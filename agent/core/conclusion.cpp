@@ -6,8 +6,7 @@ namespace coord {
 
 void add_gpu_use(NodeReport& report, const Claim& claim, std::string gpu_fault) {
   const GpuUse& use = claim.use;
-  report.peak_gpu_mib = use.peak_mib;
-  report.xids.assign(use.xids.begin(), use.xids.end());
+  report.add(use);
   if (!claim.lost_lease_in.empty()) {
     report.warnings.push_back(fmt::format(
         "its lease was removed from {}, and another run took its GPUs or its node meanwhile; keep "

@@ -45,12 +45,12 @@ void GpuBook::note_use(AttemptId attempt, Holder& holder, std::size_t gpu) {
     }
   }
   if (!is_given) return;
-  holder.use.xids.insert(sample(gpu).xids.begin(), sample(gpu).xids.end());
+  holder.use.add({.xids = sample(gpu).xids});
   // In a container the driver's pids may mean nothing, so the GPU's growth counts instead.
   if (const auto all = sample(gpu).used_mib; !used && all && !holder.shares) {
     used = std::max<std::int64_t>(unexplained_mib(gpu) - cards_[gpu].idle_unexplained_mib, 0);
   }
-  holder.use.peak_mib = std::max(holder.use.peak_mib, used);
+  holder.use.add({.peak_gpu_mib = used});
 }
 
 std::int64_t GpuBook::unexplained_mib(std::size_t gpu) const {

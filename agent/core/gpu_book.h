@@ -6,6 +6,7 @@
 
 #include "common/model/attempt.h"
 #include "common/model/gpu_sample.h"
+#include "common/model/usage.h"
 
 namespace coord {
 
@@ -18,10 +19,8 @@ struct Sighting {
   std::vector<std::string> holders;  // For each GPU, in words: the processes of no attempt.
 };
 
-struct GpuUse {
-  std::optional<std::int64_t> peak_mib;
+struct GpuUse : Usage {
   Strings warnings;
-  std::set<unsigned> xids;
 };
 
 class GpuBook {

@@ -10,6 +10,7 @@
 #include "common/model/node.h"
 #include "common/model/outcome.h"
 #include "common/model/shard.h"
+#include "common/model/usage.h"
 
 namespace coord {
 
@@ -113,7 +114,7 @@ enum class Ending {
 };
 COORD_ENUM_NAMES(Ending, "finished", "timed_out", "cancelled", "refused", "lost", "no_container")
 
-struct NodeReport {
+struct NodeReport : Usage {
   Ending ending = Ending::Finished;
   std::string fault;               // What kept the test from running, such as a failed `before`.
   std::string late_fault;          // What went wrong after it, such as a failed `after`.
@@ -122,12 +123,10 @@ struct NodeReport {
   Strings matched;    // Those of the shard's patterns that its output held.
   Strings leftovers;  // Processes that outlived the test, and were ended.
   Findings findings;
-  bool fell_silent = false;                  // It was `idle_timeout` that ended it.
-  std::optional<std::int64_t> peak_gpu_mib;  // On any one of its GPUs.
+  bool fell_silent = false;  // It was `idle_timeout` that ended it.
   Strings warnings;
   Readings metrics;
-  bool blames_node = false;    // It is Lost to a GPU, which excuses even a failure that was told.
-  std::vector<unsigned> xids;  // That its GPUs reported meanwhile, each once.
+  bool blames_node = false;  // It is Lost to a GPU, which excuses even a failure that was told.
 
   bool case_timed_out = false;  // It was `case_timeout` that ended it, on this node or another.
   Strings overdue_cases;        // Those on this node that took too long.

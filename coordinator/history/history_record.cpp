@@ -23,8 +23,7 @@ std::optional<HistoryRecord::Timing> timing_of(const State& state, const Shard& 
     timing.model = state.nodes[seat.node].info.inventory.gpus[seat.gpus.front()].model;
   for (const auto& [part, attempt] : parts) {
     timing.time += (attempt->end - attempt->start) / state.run.options.repeat;
-    for (const NodeReport& report : attempt->reports)
-      timing.peak_mib = std::max(timing.peak_mib, report.peak_gpu_mib.value_or(0));
+    timing.peak_mib = std::max(timing.peak_mib, attempt->usage().peak_gpu_mib.value_or(0));
   }
   if (is_one_case(shard.spec)) return timing;
   Duration in_cases{};

@@ -46,7 +46,7 @@ AttemptFiles files_of(const fs::path& run_folder, const Shard& shard, const Atte
   AttemptFiles files{.folder = run_folder / attempt_folder(shard.spec, attempt.number),
                      .seats = attempt.seats.size(),
                      .logs_are_by_node = spec.launcher == Launcher::PerNode,
-                     .xids = xids_of(attempt)};
+                     .xids = attempt.usage().xids};
   if (spec.launcher == Launcher::None) return files;
   for (const NodeReport& node : attempt.reports) {
     for (const RankReport& rank : node.ranks) {

@@ -15,7 +15,7 @@ struct AttemptFiles {
   bool logs_are_by_node = false;
   std::map<int, int> exit_codes;    // Of the ranks that ended by themselves.
   std::optional<int> first_failed;  // Only where there are several ranks.
-  std::set<unsigned> xids;
+  std::vector<unsigned> xids;
 };
 
 AttemptFiles files_of(const fs::path& run_folder, const Shard& shard, const Attempt& attempt);

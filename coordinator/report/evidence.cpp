@@ -55,13 +55,6 @@ void add_matches(std::vector<Excerpt>& excerpts, const fs::path& folder, const S
 
 }  // namespace
 
-std::set<unsigned> xids_of(const Attempt& attempt) {
-  std::set<unsigned> xids;
-  for (const NodeReport& report : attempt.reports)
-    xids.insert(report.xids.begin(), report.xids.end());
-  return xids;
-}
-
 Duration time_taken(const Shard& shard) {
   Duration total{};
   for (const Attempt& attempt : shard.attempts)

@@ -6,9 +6,6 @@
 
 namespace coord {
 
-// What its GPUs reported while it ran.
-std::set<unsigned> xids_of(const Attempt& attempt);
-
 // The sum over its attempts.
 Duration time_taken(const Shard& shard);
 

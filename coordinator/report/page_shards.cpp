@@ -187,12 +187,11 @@ class ShardWriter {
       data_.row(seat.node, seat.gpus, static_cast<double>(seat.share) / kWholeGpu);
     });
     Strings notes;
-    std::optional<std::int64_t> peak;
+    const std::optional<std::int64_t> peak = attempt.usage().peak_gpu_mib;
     for (const NodeReport& report : attempt.reports) {
       notes.insert(notes.end(), report.warnings.begin(), report.warnings.end());
       for (const std::string& process : report.leftovers)
         notes.push_back("left running: " + process);
-      peak = std::max(peak, report.peak_gpu_mib);
     }
     notes.resize(std::min<std::size_t>(notes.size(), 20));
     if (!notes.empty()) data_.member("notes", notes);

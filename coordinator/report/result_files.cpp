@@ -55,7 +55,7 @@ struct ReportFormat {
   // The file of the run directory that `outputs` may ask for a copy of.
   std::string_view file;
   std::string Outputs::*copy = nullptr;
-  bool is_slow = false;  // It is written beside the others.
+  bool is_slow = false;  // It is written beside the next one.
   // An artifact may hold it, and not the logs that it was made from, so it is never made anew.
   bool is_kept = false;
 };
@@ -116,16 +116,14 @@ std::vector<Error> write_result_files(const State& state, const fs::path& run_fo
   const RunRules& rules = state.run.rules;
   if (!rules.outputs.failed_files.empty())
     note(errors, write_failed_files(state, fs::path(rules.root) / rules.outputs.failed_files));
-  std::vector<std::future<Result<>>> slow;
+  std::future<Result<>> slow;
   for (const ReportFormat& format : kReportFormats) {
     const auto write = [&] { return write_and_copy(format, state, run_folder); };
-    if (format.is_slow) {
-      slow.push_back(std::async(write));
-    } else {
-      note(errors, write());
-    }
+    if (!format.is_slow) note(errors, write());
+    if (slow.valid()) note(errors, slow.get());
+    if (format.is_slow) slow = std::async(write);
   }
-  for (std::future<Result<>>& one : slow) note(errors, one.get());
+  if (slow.valid()) note(errors, slow.get());
   return errors;
 }
 

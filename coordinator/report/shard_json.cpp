@@ -38,10 +38,7 @@ class AttemptJson {
     if (spec_.launcher != Launcher::None) write_ranks();
     write_remarks("leftovers", &NodeReport::leftovers);
     write_remarks("warnings", &NodeReport::warnings);
-    std::optional<std::int64_t> peak;
-    for (const NodeReport& report : attempt_.reports) peak = std::max(peak, report.peak_gpu_mib);
-    if (peak) out_.key("peak_gpu_memory_mib").integer(*peak);
-    write_xids();
+    write_usage(attempt_.usage());
     if (const int share = attempt_.seats.front().share; share < kWholeGpu)
       out_.key("gpu_share").real(static_cast<double>(share) / kWholeGpu);
     if (has_file(hang_report_name(0))) write_path("hang_report", hang_report_name(0));
@@ -78,11 +75,11 @@ class AttemptJson {
     out_.close(']');
   }
 
-  void write_xids() {
-    const std::set<unsigned> xids = xids_of(attempt_);
-    if (xids.empty()) return;
+  void write_usage(const Usage& usage) {
+    if (usage.peak_gpu_mib) out_.key("peak_gpu_memory_mib").integer(*usage.peak_gpu_mib);
+    if (usage.xids.empty()) return;
     out_.key("xids").open('[');
-    for (const unsigned code : xids) out_.natural(code);
+    for (const unsigned code : usage.xids) out_.natural(code);
     out_.close(']');
   }
 

@@ -335,6 +335,12 @@ const GpuStatus& Node::gpu_status(int gpu) const {
   return found != convicted.end() ? found->second.status : status.gpus[gpu];
 }
 
+Usage Attempt::usage() const {
+  Usage all;
+  for (const NodeReport& report : reports) all.add(report);
+  return all;
+}
+
 int Shard::parts_in_repeat() const {
   return static_cast<int>(spec.apart.size() + std::max<std::size_t>(portions.size(), 1));
 }

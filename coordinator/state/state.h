@@ -59,6 +59,8 @@ struct Attempt {
   // As its nodes told while it ran.
   std::optional<Case> first_failure;
   Outcome failed_as = Outcome::Failed;
+
+  [[nodiscard]] Usage usage() const;
 };
 
 struct Shard {

@@ -1,0 +1,25 @@
+// What was measured of an attempt's GPUs.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace coord {
+
+struct Usage {
+  std::optional<std::int64_t> peak_gpu_mib;  // On any one of them.
+  std::vector<unsigned> xids;                // That they reported meanwhile: ascending, each once.
+
+  // That of another GPU, node or moment.
+  void add(const Usage& more) {
+    peak_gpu_mib = std::max(peak_gpu_mib, more.peak_gpu_mib);
+    for (const unsigned code : more.xids) {
+      const auto place = std::lower_bound(xids.begin(), xids.end(), code);
+      if (place == xids.end() || *place != code) xids.insert(place, code);
+    }
+  }
+};
+
+}  // namespace coord
