@@ -1,5 +1,7 @@
 #include "agent/attempt/local_attempt.h"
 
+#include <algorithm>
+
 #include "agent/containers/helpers.h"
 #include "agent/core/conclusion.h"
 #include "agent/hangs/inspection.h"
@@ -82,6 +84,8 @@ Result<> LocalAttempt::prepare(const AgentNode& agent_node) {
   launcher_ = make_launcher(context_);
   COORD_TRY(launcher_->prepare(std::move(launches)));
   snapshot_ = take_snapshot(context_.base.cwd, spec.logs);
+  // A container has a /dev/shm of its own, which goes with it.
+  if (!spec.container) shared_memory_.emplace();
   prepared_ = true;
   return {};
 }
@@ -97,14 +101,19 @@ std::vector<LocalAttempt::Stream> LocalAttempt::streams() {
                if (stage_ != Stage::Main) return;
                ranks_.begin()->second.on_output(bytes);
                gauges_.on_output(0, bytes);
+               scan_for_sanitizers(std::nullopt, bytes);
              }}};
   }
-  std::vector<Stream> streams{{context_.base.output}};
+  std::vector<Stream> streams{{context_.base.output, std::nullopt, [this](std::string_view bytes) {
+                                 if (stage_ == Stage::Main)
+                                   scan_for_sanitizers(std::nullopt, bytes);
+                               }}};
   for (auto& [rank, one] : ranks_) {
     streams.push_back(
         {rank_fifo(rank), rank, [this, number = rank, own = &one](std::string_view bytes) {
            own->on_output(bytes);
            gauges_.on_output(number, bytes);
+           scan_for_sanitizers(number, bytes);
          }});
   }
   return streams;
@@ -120,7 +129,10 @@ std::vector<RankLauncher::Process> LocalAttempt::begin_stage(const RunStage& ord
     case Stage::Daemon: launch = launcher_->daemon(order.script); break;
     case Stage::Inspect: launch = inspector(); break;
     case Stage::Harvest: launch = harvest_; break;
-    case Stage::After: launch = context_.launch_of(context_.spec().after, context_.base); break;
+    case Stage::After:
+      for (auto& [number, rank] : ranks_) rank.runner().end();
+      launch = context_.launch_of(context_.spec().after, context_.base);
+      break;
     case Stage::Main:
       for (auto& [number, rank] : ranks_) rank.runner().begin();
       return launcher_->main();
@@ -158,6 +170,7 @@ LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::st
     for (std::string& text : one.runner().warnings()) report.warnings.push_back(std::move(text));
     const std::string unprinted = one.runner().unprinted_output();
     if (unprinted.empty()) continue;
+    scan_for_sanitizers(has_launcher() ? std::optional(rank) : std::nullopt, unprinted);
     const fs::path file = context_.scratch / fmt::format("{}-unprinted", rank);
     if (!write_file(file, unprinted)) continue;
     results.files.push_back({file, std::string(kOutputLog)});
@@ -176,6 +189,11 @@ LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::st
     if (!measurement.file.empty())
       results.files.push_back({measurement.file, coverage_part_name(assignment.seat)});
     if (report.late_fault.empty()) report.late_fault = measurement.failure;
+  }
+  add_sanitizer_report(report);
+  if (shared_memory_) {
+    for (std::string& segment : shared_memory_->leftovers())
+      report.leftovers.push_back(std::move(segment));
   }
   if (keeps_files(assignment, report)) {
     const std::string folder = artifact_folder_name(assignment.seat, assignment.peers.size());
@@ -207,6 +225,31 @@ void LocalAttempt::add_hang_report(Results& results, const std::string& gpu_stat
     results.files.push_back({file, hang_report_name(context_.assignment.seat)});
   if (const fs::path ranks = rank_stacks_file(stacks_file()); path_exists(ranks))
     results.files.push_back({ranks, rank_stacks_name(context_.assignment.seat)});
+}
+
+void LocalAttempt::scan_for_sanitizers(std::optional<int> rank, std::string_view bytes) {
+  const ShardSpec& spec = context_.spec();
+  if (spec.role == Role::Test && spec.sanitizers != SanitizerPolicy::Ignore)
+    sanitizers_[rank].feed(bytes);
+}
+
+void LocalAttempt::add_sanitizer_report(NodeReport& report) {
+  // Then the report is most likely why, and no news.
+  const bool failed_whole = std::ranges::any_of(report.ranks, [](const RankReport& rank) {
+    return is_failure(rank.account.outcome) && !rank.account.blames_cases;
+  });
+  for (auto& [rank, scanner] : sanitizers_) {
+    const std::string line = scanner.finish();
+    if (line.empty()) continue;
+    std::string text = fmt::format("a sanitizer reported{}: {}",
+                                   rank ? fmt::format(" on rank {}", *rank) : "", line);
+    if (context_.spec().sanitizers == SanitizerPolicy::Fail) {
+      if (report.late_fault.empty()) report.late_fault = std::move(text);
+    } else if (!failed_whole) {
+      report.warnings.push_back(std::move(text));
+    }
+    return;
+  }
 }
 
 fs::file_time_type LocalAttempt::last_capture() const {

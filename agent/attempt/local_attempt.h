@@ -9,6 +9,8 @@
 #include "agent/launchers/rank_launcher.h"
 #include "agent/metrics/gauges.h"
 #include "agent/process/ports.h"
+#include "agent/process/sanitizer_scanner.h"
+#include "agent/process/shared_memory.h"
 #include "agent/workspace/artifacts.h"
 #include "agent/workspace/attempt_folders.h"
 #include "agent/workspace/scratch_folder.h"
@@ -71,6 +73,9 @@ class LocalAttempt {
   [[nodiscard]] fs::path stacks_file() const { return context_.scratch / "stacks.txt"; }
   [[nodiscard]] Launch inspector() const;
   void add_hang_report(Results& results, const std::string& gpu_state) const;
+  // Without a rank, for the stream that all of its processes share.
+  void scan_for_sanitizers(std::optional<int> rank, std::string_view bytes);
+  void add_sanitizer_report(NodeReport& report);
 
   std::optional<AttemptFolders> folders_;
   AttemptContext context_;
@@ -83,6 +88,8 @@ class LocalAttempt {
   std::optional<Launch> survey_;
   std::optional<Launch> harvest_;
   Snapshot snapshot_;
+  std::map<std::optional<int>, SanitizerScanner> sanitizers_;
+  std::optional<SharedMemory> shared_memory_;
   bool prepared_ = false;
   bool was_inspected_ = false;
   Stage stage_ = Stage::Before;

@@ -1,8 +1,9 @@
 // CTest's tests, run as ctest would run them. ctest itself only lists them.
 #include <algorithm>
 
-#include "agent/frameworks/ctest_listing.h"
+#include "agent/frameworks/ctest_settings.h"
 #include "agent/frameworks/ctest_shares.h"
+#include "agent/frameworks/ctest_summaries.h"
 #include "agent/frameworks/runner.h"
 #include "agent/process/pattern_scanner.h"
 
@@ -52,11 +53,6 @@ class CtestLines {
   char last_ = '\n';
 };
 
-// What GoogleTest says when its exit code, or CMake's pattern for skips, would mislead.
-const std::string kSetUpFailed = R"(^\[  FAILED  \] .*: SetUpTestSuite or TearDownTestSuite)";
-const std::string kPrintedHelp = "^This program contains tests written using Google Test";
-const std::string kRanNothing = R"(^\[==========\] Running 0 tests from)";
-
 class CtestRunner final : public Runner {
  public:
   CtestRunner(const AttemptContext& context, const std::string& prefix)
@@ -78,11 +74,6 @@ class CtestRunner final : public Runner {
     launch.env["TEST_PREMATURE_EXIT_FILE"] = running_file_;
 
     Strings patterns;
-    const auto is_gtest_flag = [](const std::string& word) { return word.starts_with("--gtest_"); };
-    if (!test_.will_fail &&
-        std::any_of(test_.command.begin(), test_.command.end(), is_gtest_flag)) {
-      patterns = {kSetUpFailed, kPrintedHelp, kRanNothing};
-    }
     for (Strings* kind : {&test_.pass_patterns, &test_.fail_patterns, &test_.skip_patterns}) {
       for (std::string& pattern : *kind) {
         pattern = bytes_as_characters(pattern);
@@ -94,18 +85,20 @@ class CtestRunner final : public Runner {
   }
 
   void on_output(std::string_view bytes) override {
+    summaries_.feed(bytes);
     scanner_.feed(bytes_as_characters(lines_.feed(bytes)));
   }
 
   Account conclude(const ProcessEnd& end) override {
     if (end.cut != ProcessEnd::Cut::No || end.exit.signal != 0) return account_of_exit(end);
     scanner_.feed(lines_.finish());
+    summaries_.finish();
     const Strings matched = scanner_.finish();
     const auto any_of = [&](const Strings& patterns) {
       return std::find_first_of(patterns.begin(), patterns.end(), matched.begin(), matched.end()) !=
              patterns.end();
     };
-    if (any_of({kSetUpFailed}))
+    if (!test_.will_fail && summaries_.suite_set_up_failed())
       return {Outcome::Failed, "its SetUpTestSuite or TearDownTestSuite failed"};
     if (any_of(test_.skip_patterns))
       return {Outcome::Skipped, "its output matches SKIP_REGULAR_EXPRESSION"};
@@ -121,10 +114,8 @@ class CtestRunner final : public Runner {
       failure = end.exit.describe();
     } else if (!test_.will_fail && path_exists(running_file_)) {
       failure = "exited with code 0 before GoogleTest had finished";
-    } else if (any_of({kPrintedHelp})) {
-      failure = "GoogleTest printed its help, as it does for a flag that it doesn't know";
-    } else if (any_of({kRanNothing})) {
-      failure = "its --gtest_filter matches no case";
+    } else if (auto idle = summaries_.without_cases(test_.command); idle && !test_.will_fail) {
+      return std::move(*idle);
     }
     if (test_.will_fail)
       return failure.empty() ? Account{Outcome::Failed, "it succeeded, but has WILL_FAIL"}
@@ -137,13 +128,14 @@ class CtestRunner final : public Runner {
   std::string running_file_;
   CtestTest test_;
   CtestLines lines_;
+  CtestSummaries summaries_;
   PatternScanner scanner_{{}};
 };
 
 class CtestDiscovery final : public Runner {
  public:
   CtestDiscovery(const AttemptContext& context, const std::string& prefix)
-      : context_(context), listing_file_(prefix + "tests.json") {}
+      : context_(context), listing_file_(prefix + "tests.json"), stand_in_(prefix + "ctest") {}
 
   Result<Launch> prepare(Launch launch) override {
     if (context_.spec().targets.size() != 1) return fail("`ctest` takes one build folder");
@@ -153,9 +145,14 @@ class CtestDiscovery final : public Runner {
       launch.argv = {"true"};
       return launch;
     }
-    launch.cwd = folder;
+    const auto place = prepare_ctest_listing(folder, stand_in_);
+    COORD_TRY(place);
+    launch.cwd = *place;
     launch.capture = listing_file_;
     launch.argv = context_.resolve(context_.spec().args);
+    if (const std::string spec = *place == folder ? "" : ctest_resource_spec(folder, launch.argv);
+        !spec.empty())
+      launch.argv.insert(launch.argv.end(), {"--resource-spec-file", folder / spec});
     launch.argv.insert(launch.argv.begin(), {"ctest", "--show-only=json-v1"});
     return launch;
   }
@@ -172,9 +169,13 @@ class CtestDiscovery final : public Runner {
       }
     }
     if (account.outcome != Outcome::Passed || !findings_.missing.empty()) return account;
-    auto items = read_file(listing_file_, kMaxTestListBytes).and_then(read_ctest_listing);
+    auto items = read_file(listing_file_, kMaxTestListBytes).and_then([&](std::string_view json) {
+      return read_ctest_listing(json, read_ctest_settings(folder, stand_in_, args));
+    });
     if (!items) return {Outcome::Failed, items.error().message};
-    const auto shared = set_ctest_shares(*items, folder, args);
+    const auto shared = set_ctest_shares(*items, folder, args).and_then([&] {
+      return set_ctest_resources(*items, folder, args);
+    });
     if (!shared) return {Outcome::Failed, shared.error().message};
     findings_.items = std::move(*items);
     // Another node may run them, in another copy of the workspace.
@@ -189,6 +190,7 @@ class CtestDiscovery final : public Runner {
  private:
   const AttemptContext& context_;
   std::string listing_file_;
+  fs::path stand_in_;
   Findings findings_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "agent/frameworks/ctest_names.h"
 #include "common/base/json.h"
 
 namespace coord {
@@ -33,7 +34,7 @@ class Properties {
     return all;
   }
 
-  // Other kinds of resource than GPUs become locks, which is all that coord can do for them.
+  // Other kinds of resource than GPUs become locks, so a test has all of that kind to itself.
   void read_resources(CtestTest& test, FoundItem& item) const {
     const auto groups = values_.find("RESOURCE_GROUPS");
     if (groups == values_.end()) return;
@@ -47,7 +48,9 @@ class Properties {
           test.gpu_type = type;
           ++gpus;
         } else {
-          item.locks.push_back("resource:" + type);
+          test.resources.push_back(
+              {test.gpu_groups.size() - 1, type, json_as<int>(need.at("slots"))});
+          if (!contains(item.locks, "resource:" + type)) item.locks.push_back("resource:" + type);
         }
       }
     }
@@ -65,7 +68,13 @@ bool starts_own_ranks(const Strings& command) {
   });
 }
 
-FoundItem read_test(const Json& json, const Properties& properties) {
+CtestOrigin origin_of(const Json& test, const Properties& properties) {
+  const Strings command = test.value("command", Strings{});
+  return {properties.find<std::string>("WORKING_DIRECTORY").value_or(""),
+          std::filesystem::path(command.empty() ? "" : command.front()).parent_path()};
+}
+
+FoundItem read_test(const Json& json, const Properties& properties, const CtestSettings& settings) {
   CtestTest test{.command = json.value("command", Strings{}),
                  .folder = properties.find<std::string>("WORKING_DIRECTORY").value_or(""),
                  .environment = properties.list("ENVIRONMENT"),
@@ -85,6 +94,7 @@ FoundItem read_test(const Json& json, const Properties& properties) {
                  .skip = properties.flag("DISABLED") ? "disabled" : "",
                  .waits_for = properties.list("DEPENDS")};
   if (item.cpus) item.cpus = std::max(*item.cpus, 1);
+  if (!properties.find<double>("TIMEOUT")) item.timeout = settings.timeout;
   if (const double seconds = properties.find<double>("TIMEOUT").value_or(0); seconds > 0)
     item.timeout = from_seconds(seconds);
   properties.read_resources(test, item);
@@ -116,6 +126,23 @@ void link_fixture(const Fixture& fixture, std::vector<FoundItem>& items) {
   }
 }
 
+// The commands of CTestCustom.cmake are a fixture that every test requires.
+Fixture add_custom_commands(std::vector<FoundItem>& items, const CtestSettings& settings) {
+  Fixture fixture;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (items[i].skip.empty()) fixture.users.push_back(i);
+  }
+  const auto add = [&](const char* name, const std::string& script, std::vector<std::size_t>& to) {
+    if (script.empty() || fixture.users.empty()) return;
+    to.push_back(items.size());
+    const CtestTest test{.command = {"sh", "-ec", script}, .folder = settings.build_folder};
+    items.push_back({.name = name, .starts_own_ranks = true, .detail = test.to_detail()});
+  };
+  add("CTEST_CUSTOM_PRE_TEST", settings.pre_test, fixture.setups);
+  add("CTEST_CUSTOM_POST_TEST", settings.post_test, fixture.cleanups);
+  return fixture;
+}
+
 // A fixture may live on its node's own disk, so all tests that fixtures join stay on one node.
 void set_affinities(const std::map<std::string, Fixture>& fixtures, std::vector<FoundItem>& items) {
   std::map<std::size_t, std::size_t> parents;
@@ -139,10 +166,12 @@ void set_affinities(const std::map<std::string, Fixture>& fixtures, std::vector<
 
 }  // namespace
 
-Result<std::vector<FoundItem>> read_ctest_listing(std::string_view json) try {
+Result<std::vector<FoundItem>> read_ctest_listing(std::string_view json,
+                                                  const CtestSettings& settings) try {
   const auto listing = parse_json(json);
   if (!listing) return fail("CTest's list of tests is not JSON: {}", listing.error().message);
   std::vector<FoundItem> items;
+  std::vector<CtestOrigin> origins;
   std::map<std::string, Fixture> fixtures;
   for (const Json& test : listing->at("tests")) {
     const Properties properties(test);
@@ -152,13 +181,28 @@ Result<std::vector<FoundItem>> read_ctest_listing(std::string_view json) try {
       fixtures[name].users.push_back(items.size());
     for (const std::string& name : properties.list("FIXTURES_CLEANUP"))
       fixtures[name].cleanups.push_back(items.size());
-    items.push_back(read_test(test, properties));
+    items.push_back(read_test(test, properties, settings));
+    origins.push_back(origin_of(test, properties));
   }
+  rename_namesakes(items, origins);
   for (const auto& [name, fixture] : fixtures) link_fixture(fixture, items);
+  const Fixture custom = add_custom_commands(items, settings);
+  link_fixture(custom, items);
+  // Without a set-up there is nothing that would tie all tests to one node.
+  if (!custom.setups.empty()) fixtures[""] = custom;
   set_affinities(fixtures, items);
   return items;
 } catch (const std::exception& error) {
   return fail("CTest's list of tests has an unknown form: {}", error.what());
+}
+
+std::string ctest_flag_value(const Strings& args, const std::string& flag) {
+  std::string value;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (args[i] == flag && i + 1 < args.size()) value = args[i + 1];
+    if (args[i].starts_with(flag + "=")) value = args[i].substr(flag.size() + 1);
+  }
+  return value;
 }
 
 std::string cmake_regex_as_re2(std::string_view regex) {

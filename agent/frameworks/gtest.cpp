@@ -1,11 +1,14 @@
 // A GoogleTest binary.
 #include "agent/frameworks/gtest_account.h"
 #include "agent/frameworks/gtest_filter.h"
+#include "agent/frameworks/gtest_own_report.h"
 
 namespace coord {
 namespace {
 
 constexpr std::size_t kMaxXmlBytes = 256 << 20;
+// GoogleTest overwrites its premature-exit file when it starts, and removes it at its end.
+constexpr std::string_view kNotStarted = "not started";
 
 class GtestRunner final : public Runner {
  public:
@@ -13,12 +16,12 @@ class GtestRunner final : public Runner {
       : context_(context), prefix_(std::move(prefix)) {}
 
   Result<Launch> prepare(Launch base) override {
-    // Of two flags the last counts: `args` may ask for a report of its own, but not for colours.
-    auto test = context_.launch_of_test(std::move(base),
-                                        {.flags = {"--gtest_output=xml:" + file("report.xml")}});
+    auto test = context_.launch_of_test(std::move(base), {.flags = {"--gtest_output=" + output()}});
     COORD_TRY(test);
     Launch launch = std::move(*test);
+    // Of two flags the last counts.
     launch.argv.emplace_back("--gtest_color=no");
+    if (claim_report(launch)) launch.argv.push_back("--gtest_output=" + output());
     launch_ = launch;
 
     if (is_census()) return listing();
@@ -28,6 +31,11 @@ class GtestRunner final : public Runner {
       launch.env.erase("GTEST_TOTAL_SHARDS");
       launch.env.erase("GTEST_SHARD_INDEX");
     }
+    COORD_TRY(write_file(file("running"), kNotStarted));
+    // In a container it may be another user.
+    std::error_code ignored;
+    fs::permissions(file("running"), fs::perms::group_write | fs::perms::others_write,
+                    fs::perm_options::add, ignored);
     launch.env["TEST_PREMATURE_EXIT_FILE"] = file("running");
     return launch;
   }
@@ -60,6 +68,13 @@ class GtestRunner final : public Runner {
     if ((has_share || !others.empty()) && ids) (void)write_filter(gtest_filter_for(*ids));
   }
 
+  void end() override {
+    const std::optional<fs::path> place = std::exchange(own_report_, std::nullopt);
+    if (!place || !path_exists(file("report.xml"))) return;
+    if (const auto copied = copy_gtest_report(file("report.xml"), *place, launch_, rank()); !copied)
+      warnings_.push_back("its --gtest_output was not written: " + copied.error().message);
+  }
+
   void on_output(std::string_view bytes) override { account_.feed(bytes); }
 
   std::optional<Case> first_failure(const CaseFilter& counts) override {
@@ -67,14 +82,48 @@ class GtestRunner final : public Runner {
   }
   Strings running_cases() override { return account_.running_cases(); }
 
-  Account conclude(const ProcessEnd& end) override {
-    if (is_census()) return account_.close_census(shards_itself() ? "" : read_listing(), end);
+  Account conclude(const ProcessEnd& exit) override {
+    if (is_census()) return account_.close_census(shards_itself() ? "" : read_listing(), exit);
+    end();
     account_.read_report(read_file(file("report.xml"), kMaxXmlBytes).value_or(""));
-    return account_.close(end, path_exists(file("running")));
+    return account_.close(exit, progress());
   }
 
+  Strings warnings() override { return warnings_; }
+
  private:
+  // Whether the report can go to coord, with a copy for a suite that wants one too.
+  bool claim_report(Launch& launch) {
+    std::string setting = gtest_flag_of(launch, "output", "");
+    if (setting == output()) {
+      if (!context_.spec().env.contains("GTEST_OUTPUT")) return true;
+      setting = launch.env["GTEST_OUTPUT"];
+    }
+    own_report_ = gtest_report_place(setting, launch);
+    // Any other path may mean something else outside the container.
+    if (own_report_ && context_.spec().container &&
+        !lies_under(*own_report_, context_.folders.root) &&
+        !lies_under(*own_report_, context_.folders.out))
+      own_report_.reset();
+    return own_report_.has_value();
+  }
+
+  [[nodiscard]] int rank() const {
+    const Launcher launcher = context_.spec().launcher;
+    if (launcher == Launcher::None || launcher == Launcher::PerNode)
+      return context_.assignment.seat;
+    return parse_number<int>(launch_.env.at("RANK")).value_or(0);
+  }
+
+  [[nodiscard]] GtestProgress progress() const {
+    if (!path_exists(file("running"))) return GtestProgress::Finished;
+    const bool is_untouched =
+        read_file(file("running"), kNotStarted.size()).value_or("") == kNotStarted;
+    return is_untouched ? GtestProgress::Unknown : GtestProgress::LeftEarly;
+  }
+
   [[nodiscard]] std::string file(const char* name) const { return prefix_ + name; }
+  [[nodiscard]] std::string output() const { return "xml:" + file("report.xml"); }
   [[nodiscard]] bool is_census() const { return context_.spec().role == Role::Census; }
   // GoogleTest's own sharding, which only the manifest's `env` can have set. A list ignores it.
   [[nodiscard]] bool shards_itself() const { return launch_.env.contains("GTEST_TOTAL_SHARDS"); }
@@ -114,6 +163,8 @@ class GtestRunner final : public Runner {
   std::string prefix_;
   Launch launch_;
   GtestAccount account_;
+  std::optional<fs::path> own_report_;
+  Strings warnings_;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <pugixml.hpp>
 
+#include "common/model/judge.h"
+
 namespace coord {
 namespace {
 
@@ -43,18 +45,22 @@ bool is_disabled(std::string_view id) {
   return id.starts_with("DISABLED_") || contains(id, ".DISABLED_") || contains(id, "/DISABLED_");
 }
 
-// "Suite.Name, where GetParam() = 1 (12 ms)"
-Duration time_in(std::string_view line) {
-  const std::size_t open = line.rfind(" (");
-  if (open == std::string_view::npos || !line.ends_with(" ms)") || open + 6 > line.size())
-    return {};
-  return from_seconds(parse_number<int>(line.substr(open + 2, line.size() - open - 6)).value_or(0) /
-                      1e3);
-}
-
-bool names_case(std::string_view rest, std::string_view id) {
-  return rest.starts_with(id) &&
-         (rest.size() == id.size() || rest[id.size()] == ' ' || rest[id.size()] == ',');
+// The ledger would say that no case ran, but nothing is known of them.
+void explain_silence(Account& account, const ProcessEnd& end, GtestProgress progress) {
+  const bool left_early = progress == GtestProgress::LeftEarly;
+  if (end.cut == ProcessEnd::Cut::No) {
+    if (left_early) account.outcome = Outcome::Crashed;
+    account.reason =
+        end.exit.describe() +
+        (left_early
+             ? " while GoogleTest ran; the program has replaced GoogleTest's printer, so coord "
+               "can't tell in which case"
+             : ", but the program has replaced GoogleTest's printer and coord got no XML report; "
+               "keep default_result_printer() or default_xml_generator() on every rank");
+  }
+  for (Case& one : account.cases) {
+    if (one.outcome == CaseOutcome::NotRun) one.message = "GoogleTest told nothing of this case";
+  }
 }
 
 }  // namespace
@@ -87,7 +93,8 @@ void GtestAccount::read_line(std::string_view line) {
     if (marker == kRun || marker == kOk || marker == kFailed || marker == kSkipped ||
         marker == kBanner) {
       read_line(line.substr(0, at));
-      return read_result(marker, trim(line.substr(at + kMarkerBytes)));
+      read_marker(marker);
+      return read_text(trim(line.substr(at + kMarkerBytes)));
     }
   }
   if (!began_ && line.starts_with("This program contains tests written using Google Test"))
@@ -97,18 +104,19 @@ void GtestAccount::read_line(std::string_view line) {
       !line.starts_with("[----------]")) {
     recent_.append(line) += '\n';
   }
+  read_text(trim(line));
 }
 
-void GtestAccount::read_result(std::string_view marker, std::string_view rest) {
-  // Inside a case, markers for others come from a program that the case runs.
-  if (!running_.empty()) {
-    if (marker == kRun || marker == kBanner || !names_case(rest, running_)) return;
-    if (marker == kFailed) ledger_.note_failure(running_, gist(recent_), recent_);
-    ledger_.finish(running_, marker == kSkipped ? CaseOutcome::Skipped : CaseOutcome::Passed,
-                   time_in(rest), marker == kSkipped ? gist(recent_) : "");
-    running_.clear();
-    recent_.clear();
-    return;
+void GtestAccount::read_marker(std::string_view marker) {
+  if (running_ && marker != kRun && marker != kBanner) {
+    return running_->read_result_marker(marker == kOk       ? CaseOutcome::Passed
+                                        : marker == kFailed ? CaseOutcome::Failed
+                                                            : CaseOutcome::Skipped);
+  }
+  if (running_) {
+    const auto ending = running_->read_other_marker();
+    if (!ending) return;
+    end_case(*ending);
   }
   // What was said outside any case comes from a suite's or the program's set-up.
   if (contains(recent_, ": Failure\n") && complaint_.empty())
@@ -116,15 +124,44 @@ void GtestAccount::read_result(std::string_view marker, std::string_view rest) {
   if (contains(recent_, ": Skipped\n") && marker == kBanner)
     skipped_all_ = "skipped in set-up: " + gist(recent_);
   recent_.clear();
-  if (marker == kBanner) {
-    began_ |= rest.starts_with("Running");
-    ended_ = !rest.starts_with("Running");
-  } else if (marker == kRun && (!listed_ || ledger_.knows(std::string(rest)))) {
-    running_ = rest;
-    ledger_.start(running_);
-  } else if (marker == kFailed && rest.ends_with(kSuiteFailure)) {
-    broken_suites_.emplace(rest.substr(0, rest.size() - kSuiteFailure.size()));
+  after_banner_ = marker == kBanner;
+  if (marker == kRun) running_.emplace(listed_ ? &ledger_ : nullptr);
+}
+
+void GtestAccount::read_text(std::string_view text) {
+  if (running_) {
+    if (const auto ending = running_->read_text(text)) end_case(*ending);
+  } else if (after_banner_ && contains(text, " from ") && contains(text, " test ")) {
+    ended_ = contains(text, " ran.");
+    began_ |= !ended_;
+    after_banner_ = false;
+  } else if (ended_ && text.ends_with(kSuiteFailure)) {
+    broken_suites_.emplace(text.substr(0, text.size() - kSuiteFailure.size()));
   }
+}
+
+void GtestAccount::end_case(const GtestOpenCase::Ending& ending) {
+  running_.reset();
+  // Then a failure that it has printed counts as one outside the cases.
+  if (ending.id.empty()) return;
+  if (ending.is_guess) {
+    guesses_.emplace_back(ending, recent_);
+  } else {
+    record(ending, recent_);
+  }
+  recent_.clear();
+}
+
+void GtestAccount::record(const GtestOpenCase::Ending& ending, const std::string& said) {
+  const bool skipped = ending.outcome == CaseOutcome::Skipped;
+  ledger_.start(ending.id);
+  if (ending.outcome == CaseOutcome::Failed) ledger_.note_failure(ending.id, gist(said), said);
+  ledger_.finish(ending.id, skipped ? CaseOutcome::Skipped : CaseOutcome::Passed, ending.time,
+                 skipped ? gist(said) : "");
+}
+
+Strings GtestAccount::running_cases() const {
+  return running_ && !running_->id().empty() ? Strings{running_->id()} : Strings{};
 }
 
 void GtestAccount::read_report(std::string_view xml) {
@@ -161,11 +198,24 @@ void GtestAccount::settle_unstarted() {
   }
 }
 
-Account GtestAccount::close(const ProcessEnd& end, bool left_early) {
-  lines_.finish([this](std::string_view line) { read_line(line); });
-  if (end.cut != ProcessEnd::Cut::No && contains(recent_, ": Failure\n") && !running_.empty()) {
-    ledger_.note_failure(running_, gist(recent_), recent_);
+void GtestAccount::settle_torn(const ProcessEnd& end, bool left_early) {
+  for (const auto& [ending, said] : guesses_) {
+    if (!reported_ || (ending.outcome == CaseOutcome::Failed && !ledger_.first_failure()))
+      record(ending, said);
   }
+  if (reported_ && !left_early) return;
+  for (const std::string& id : running_cases()) {
+    ledger_.start(id);
+    if (end.cut != ProcessEnd::Cut::No && contains(recent_, ": Failure\n"))
+      ledger_.note_failure(id, gist(recent_), recent_);
+  }
+}
+
+Account GtestAccount::close(const ProcessEnd& end, GtestProgress progress) {
+  lines_.finish([this](std::string_view line) { read_line(line); });
+  const bool left_early = progress == GtestProgress::LeftEarly;
+  const bool is_silent = !began_ && !ended_ && !reported_ && !printed_help_ && !running_;
+  settle_torn(end, left_early);
   const bool reached_its_end = (ended_ || reported_) && !left_early;
   if (reached_its_end || began_) settle_unstarted();
   std::string complaint = complaint_;
@@ -177,6 +227,9 @@ Account GtestAccount::close(const ProcessEnd& end, bool left_early) {
     complaint = "it printed its help, as it does for a --gtest_ flag that it doesn't know";
   Account account = ledger_.close(end, {"GoogleTest", reached_its_end, 0, complaint});
   account.knows_all_cases = listed_ || reached_its_end;
+  if (is_silent && progress != GtestProgress::Unknown &&
+      count_cases(account.cases, CaseOutcome::NotRun) == account.cases.size())
+    explain_silence(account, end, progress);
   // The cases of a suite whose set-up failed are shown as skipped.
   for (Case& one : account.cases) {
     if (one.outcome == CaseOutcome::Skipped && !is_disabled(one.id) &&

@@ -3,10 +3,13 @@
 #include <functional>
 #include <set>
 
-#include "agent/frameworks/ledger.h"
+#include "agent/frameworks/gtest_open_case.h"
 #include "common/base/lines.h"
 
 namespace coord {
+
+// What the premature-exit file shows.
+enum class GtestProgress { Unknown, LeftEarly, Finished };
 
 // Joins GoogleTest's three witnesses: its list of cases, its output as it runs, and the XML report
 // that it writes only at its end. A custom main may have done away with any of them.
@@ -19,16 +22,19 @@ class GtestAccount {
   [[nodiscard]] std::optional<Case> first_failure(const CaseFilter& counts = {}) const {
     return ledger_.first_failure(counts);
   }
-  [[nodiscard]] Strings running_cases() const { return ledger_.running_cases(); }
+  [[nodiscard]] Strings running_cases() const;
   void read_report(std::string_view xml);
-  // `left_early` if the file that GoogleTest removes at its end is still there.
-  Account close(const ProcessEnd& end, bool left_early);
+  Account close(const ProcessEnd& end, GtestProgress progress);
   // For a process that only wrote this list.
   Account close_census(std::string_view xml, const ProcessEnd& end);
 
  private:
   void read_line(std::string_view line);
-  void read_result(std::string_view marker, std::string_view rest);
+  void read_marker(std::string_view marker);
+  void read_text(std::string_view text);
+  void end_case(const GtestOpenCase::Ending& ending);
+  void record(const GtestOpenCase::Ending& ending, const std::string& said);
+  void settle_torn(const ProcessEnd& end, bool left_early);
   void settle_unstarted();
 
   LineSplitter lines_{16 << 10};
@@ -38,7 +44,10 @@ class GtestAccount {
   bool ended_ = false;
   bool reported_ = false;
   bool printed_help_ = false;
-  std::string running_;
+  bool after_banner_ = false;  // Its words have yet to come.
+  std::optional<GtestOpenCase> running_;
+  // With what each has said. They count only where the report doesn't tell better.
+  std::vector<std::pair<GtestOpenCase::Ending, std::string>> guesses_;
   std::string recent_;  // From the first failure or skip of the running case, or outside any.
   std::set<std::string> broken_suites_;
   std::string complaint_;

@@ -41,21 +41,25 @@ Strings remainders(std::string_view pattern, std::string_view prefix) {
 
 }  // namespace
 
-std::string gtest_filter_of(const Launch& launch) {
-  std::string filter = "*";
-  for (const char* name : {"TESTBRIDGE_TEST_ONLY", "GTEST_FILTER"}) {
-    if (launch.env.contains(name)) filter = launch.env.at(name);
-  }
+std::string gtest_flag_of(const Launch& launch, std::string_view name, std::string value) {
   for (const std::string& word : launch.argv) {
-    filter = value_of_flag(word, "filter").value_or(filter);
+    value = value_of_flag(word, name).value_or(value);
     const auto file = value_of_flag(word, "flagfile");
     if (!file) continue;
     const std::string flags =
         read_file(fs::path(launch.cwd) / *file, kMaxFlagFileBytes).value_or("");
     for (const std::string_view line : split(flags, '\n'))
-      filter = value_of_flag(line, "filter").value_or(filter);
+      value = value_of_flag(line, name).value_or(value);
   }
-  return filter;
+  return value;
+}
+
+std::string gtest_filter_of(const Launch& launch) {
+  std::string filter = "*";
+  for (const char* name : {"TESTBRIDGE_TEST_ONLY", "GTEST_FILTER"}) {
+    if (launch.env.contains(name)) filter = launch.env.at(name);
+  }
+  return gtest_flag_of(launch, "filter", filter);
 }
 
 std::string gtest_filter_for(const Strings& ids) {

@@ -6,6 +6,9 @@
 
 namespace coord {
 
+// What the last --gtest_NAME in the arguments and their flag files says, or else `value`.
+std::string gtest_flag_of(const Launch& launch, std::string_view name, std::string value);
+
 // The filter that a program is given by its variables, flags and flag files.
 std::string gtest_filter_of(const Launch& launch);
 

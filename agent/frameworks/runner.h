@@ -31,6 +31,8 @@ class Runner {
   virtual std::optional<Launch> survey() { return std::nullopt; }
   // Just before the process starts.
   virtual void begin() {}
+  // Once the process has gone, if `after` is about to run.
+  virtual void end() {}
   virtual void on_output(std::string_view /*bytes*/) {}
   // Files in which it keeps output back. For `idle_timeout`, a write to them is output too.
   [[nodiscard]] virtual Strings capture_files() const { return {}; }

@@ -35,6 +35,9 @@ VariableChanges attempt_variables(const Assignment& assignment, const NodeValues
   // Or the log of a collective that failed or hung would not say why.
   if (spec.launcher != Launcher::None || !assignment.gpus.empty())
     changes.set_if_unset("NCCL_DEBUG", "WARN");
+  // Each mpirun that a test starts would bind its ranks from core 0 up, whatever runs beside it.
+  if (spec.launcher != Launcher::Mpi)
+    changes.set_if_unset("OMPI_MCA_hwloc_base_binding_policy", "none");
   if (spec.launcher == Launcher::None) return changes;
 
   const bool is_local = is_on_one_host(assignment);

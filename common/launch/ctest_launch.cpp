@@ -1,6 +1,7 @@
 #include "common/launch/ctest_launch.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "common/base/json_fields.h"
 #include "common/launch/gpu_vendors.h"
@@ -52,19 +53,31 @@ void keep_within_own_gpus(VariableChanges& changes, const std::vector<Gpu>& give
   changes.set(name, join(ids, ","));
 }
 
-// The ids count the visible GPUs from 0.
+// The ids of GPUs count the visible ones from 0.
 void describe_groups(VariableChanges& changes, const CtestTest& test, std::size_t gpus) {
-  if (test.gpu_groups.empty() || gpus == 0) return;
+  const auto has_id = [](const CtestResource& resource) { return !resource.id.empty(); };
+  if (test.gpu_groups.empty() || (gpus == 0 && std::ranges::none_of(test.resources, has_id)))
+    return;
   changes.set("CTEST_RESOURCE_GROUP_COUNT", std::to_string(test.gpu_groups.size()));
   std::size_t next = 0;
   for (std::size_t group = 0; group < test.gpu_groups.size(); ++group) {
-    Strings shares;
-    for (const int slots : test.gpu_groups[group])
-      shares.push_back(fmt::format("id:{},slots:{}", next++ % gpus, slots));
+    std::map<std::string, Strings> shares;
+    for (const int slots : test.gpu_groups[group]) {
+      if (gpus > 0)
+        shares[test.gpu_type].push_back(fmt::format("id:{},slots:{}", next++ % gpus, slots));
+    }
+    for (const CtestResource& other : test.resources) {
+      if (other.group == group && has_id(other))
+        shares[other.type].push_back(fmt::format("id:{},slots:{}", other.id, other.slots));
+    }
     const std::string name = fmt::format("CTEST_RESOURCE_GROUP_{}", group);
-    changes.set(name, shares.empty() ? "" : test.gpu_type);
-    if (!shares.empty())
-      changes.set(name + (test.gpu_type == "gpu" ? "_GPU" : "_GPUS"), join(shares, ";"));
+    Strings types;
+    for (const auto& [type, given] : shares) {
+      std::string variable = fmt::format("{}_{}", name, types.emplace_back(type));
+      for (char& c : variable) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+      changes.set(variable, join(given, ";"));
+    }
+    changes.set(name, join(types, ","));
   }
 }
 
@@ -103,6 +116,8 @@ Result<TestLaunch> ctest_launch(const LaunchRequest& request) {
   auto test = CtestTest::from_detail(request.assignment.spec.detail);
   COORD_TRY(test);
   if (test->command.empty()) return fail("CTest can't find its program; has it been built?");
+  if (!test->lacking.empty())
+    return fail("CTest's resource spec file has too little of {} for it", quote(test->lacking));
   test->move_root(request.origin_root, request.folders.root);
   auto variables = ctest_variables(*test, request.assignment.gpus);
   COORD_TRY(variables);

@@ -9,6 +9,7 @@ endfunction()
 coord_fixture(gtest_kinds fixtures/gtest_kinds.cpp)
 coord_fixture(gtest_faults fixtures/gtest_faults.cpp)
 coord_fixture(gtest_fifty fixtures/gtest_fifty.cpp)
+coord_fixture(gtest_own_main fixtures/gtest_own_main.cpp)
 coord_fixture(gtest_deadlock fixtures/gtest_deadlock.cpp)
 target_compile_options(gtest_deadlock PRIVATE -g)
 

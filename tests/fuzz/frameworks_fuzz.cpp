@@ -1,10 +1,13 @@
-// The readers of pytest's events, GoogleTest's output and XML, and CTest's JSON. Each gets the
-// whole input; for GoogleTest, form feeds part it into the list, the output and the report.
+// The readers of pytest's events, GoogleTest's output and XML, CTest's JSON, and the summaries and
+// sanitizers' reports in output. Each gets the whole input; for GoogleTest, form feeds part it into
+// the list, the output and the report.
 #include <cstdint>
 
 #include "agent/frameworks/ctest_listing.h"
+#include "agent/frameworks/ctest_summaries.h"
 #include "agent/frameworks/gtest_account.h"
 #include "agent/frameworks/pytest_events.h"
+#include "agent/process/sanitizer_scanner.h"
 #include "common/base/check.h"
 #include "common/model/judge.h"
 
@@ -31,10 +34,23 @@ void read(std::string_view input) {
   gtest.read_listing(parts.front(), {});
   gtest.feed(parts[parts.size() / 2]);
   gtest.read_report(parts.back());
-  check_green_is_true(gtest.close(end, false));
+  check_green_is_true(gtest.close(end, GtestProgress::Finished));
 
+  CtestSummaries summaries;
+  SanitizerScanner sanitizers;
+  for (const std::string_view part : parts) {
+    summaries.feed(part);
+    sanitizers.feed(part);
+  }
+  summaries.finish();
+  const auto idle = summaries.without_cases({});
+  COORD_CHECK(!idle || idle->outcome != Outcome::Passed, "a pass without a case");
+  COORD_CHECK(!contains(sanitizers.finish(), "\n"), "a sanitizer's report of several lines");
+
+  std::set<std::string> names;
   for (const FoundItem& item : read_ctest_listing(input).value_or(std::vector<FoundItem>{})) {
     COORD_CHECK(CtestTest::from_detail(item.detail).has_value(), "a detail can't be read back");
+    COORD_CHECK(names.insert(item.name).second, "two of CTest's tests have one name");
   }
 }
 

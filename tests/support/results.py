@@ -25,7 +25,10 @@ class Attempt:
         self.ranks: list[dict[str, Any]] = fields.get("ranks", [])
         self.gpu_share: float = fields.get("gpu_share", 1)
         self.peak_gpu_memory_mib: int | None = fields.get("peak_gpu_memory_mib")
-        self.leftovers: list[str] = fields.get("leftovers", [])
+        # Apart, since a segment may be that of another test on this machine.
+        leftovers = fields.get("leftovers", [])
+        self.segments: list[str] = [one for one in leftovers if one.startswith("/dev/shm/")]
+        self.leftovers: list[str] = [one for one in leftovers if one not in self.segments]
         self.warnings: list[str] = fields.get("warnings", [])
         self._fields = fields
         self._run_folder = run_folder

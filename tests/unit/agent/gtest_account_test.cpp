@@ -37,7 +37,8 @@ Account account_from(const GtestTraces& traces) {
   account.read_listing(traces.list);
   account.feed(traces.output);
   account.read_report(traces.report);
-  return account.close(traces.end, traces.left_early);
+  return account.close(traces.end,
+                       traces.left_early ? GtestProgress::LeftEarly : GtestProgress::Finished);
 }
 
 std::string outcomes_from(const GtestTraces& traces) { return outcomes_of(account_from(traces)); }
@@ -117,6 +118,66 @@ TEST(GtestAccount, OnlyADisabledCaseOrASkipInSetUpExcusesOneThatNeverBegan) {
       "passed: S.DISABLED_c skipped, S.a passed");
   EXPECT_EQ(outcomes_from({.output = kGtestBegins + "env.cpp:9: Skipped\nno GPU\n" + kGtestEnds}),
             "skipped: S.a skipped, S.b skipped");
+}
+
+// The printer's writes for two cases, with `noise` before each write that has its bit in `places`.
+std::string torn_output(unsigned places, const std::string& noise, const std::string& b_marker) {
+  const Strings writes{"[==========] ",
+                       "Running 2 tests from 1 test suite.\n",
+                       "[ RUN      ] ",
+                       "S.a",
+                       "\n",
+                       "[       OK ] ",
+                       "S.a",
+                       " (1 ms)\n",
+                       "[ RUN      ] ",
+                       "S.b",
+                       "\n",
+                       b_marker,
+                       "S.b",
+                       " (2 ms)\n",
+                       "[==========] ",
+                       "2 tests from 1 test suite ran.",
+                       " (3 ms total)\n"};
+  std::string output = writes.front();
+  for (std::size_t i = 1; i < writes.size(); ++i) {
+    if (writes[i].front() != '[' && (places & 1U) != 0) output += noise;
+    if (writes[i].front() != '[') places >>= 1U;
+    output += writes[i];
+  }
+  return output;
+}
+
+TEST(GtestAccount, AnotherThreadMayPrintBetweenAnyTwoWrites) {
+  const std::string report =
+      suite_xml(reported_case("a", "2024") + reported_case("b", "2024", "<failure/>"));
+  for (const char* noise : {"INFO it is alive\n", "tick\n", "net.cc:12] up\n", "step 3 "}) {
+    for (unsigned places = 0; places < 1U << 11U; places += 3) {
+      const std::string output = torn_output(places, noise, "[  FAILED  ] ");
+      ASSERT_EQ(outcomes_from({.output = output}), "failed: S.a passed, S.b failed") << output;
+      const Account unlisted = account_from({.list = "", .output = output, .report = report});
+      ASSERT_EQ(unlisted.reason, "1 of 2 cases failed, though it exited with code 0") << output;
+    }
+  }
+}
+
+TEST(GtestAccount, ACrashIsInTheCaseWhoseNameWasTorn) {
+  const std::string list = suite_xml(R"(<testcase name="r/1"/><testcase name="r/12"/>)");
+  EXPECT_EQ(outcomes_from({.list = list,
+                           .output = kGtestBegins + "[ RUN      ] S.r/12026 up\n\n",
+                           .end = kSegfault}),
+            "crashed: S.r/1 failed, S.r/12 not_run");
+  EXPECT_EQ(
+      outcomes_from(
+          {.list = "", .output = kGtestBegins + "[ RUN      ] I am up\nS.a\n", .end = kSegfault}),
+      "crashed: S.a failed");
+}
+
+TEST(GtestAccount, AMarkerThatACasePrintsItselfDoesNotEndIt) {
+  const std::string own = kGtestBegins + kAPasses + "[ RUN      ] S.b\n[  SKIPPED ] no GPU\n";
+  EXPECT_EQ(outcomes_from({.output = own + "[       OK ] S.b (0 ms)\n" + kGtestEnds}),
+            "passed: S.a passed, S.b passed");
+  EXPECT_EQ(outcomes_from({.output = own, .end = kSegfault}), "crashed: S.a passed, S.b failed");
 }
 
 TEST(GtestAccount, HelpInPlaceOfTestsIsNamed) {
