@@ -46,9 +46,10 @@ std::optional<GtestOpenCase::Ending> GtestOpenCase::read_text(std::string_view t
   if (!result_) return std::nullopt;
   const ResultLine line = read_result_line(text);
   const Duration time = line.time.value_or(Duration{});
-  const bool is_whole = line.time || listed_ != nullptr;
-  if (!id_.empty() && line.id == id_ && is_whole) return Ending{id_, *result_, time};
-  if (line.time && may_be_named(line.id)) return Ending{std::string(line.id), *result_, time};
+  const bool is_own = !id_.empty() && line.id == id_ && (line.time || listed_ != nullptr);
+  if (is_own || (line.time && may_be_named(line.id)))
+    return Ending{std::string(line.id), *result_, time,
+                  listed_ == nullptr && !is_plain_id(line.id)};
   const bool has_id = !id_.empty() && contains(text, id_);
   // Another case's line, unless another thread has put a word before this one's name.
   if (line.time && is_plain_id(line.id) && (runs_program_ || !has_id)) {
@@ -80,7 +81,11 @@ void GtestOpenCase::read_opening(std::string_view text) {
   if (opening_.size() > kOpeningBytes) return;
   opening_.append(text) += '\n';
   if (listed_ != nullptr) {
-    if (id_.empty()) id_ = listed_id_in(text);
+    if (!id_.empty()) return;
+    id_ = listed_id_in(text);
+    for (const std::string_view word : split(text, ' ')) {
+      if (id_.empty() && contains(word, ".")) id_ = listed_id_in(word);
+    }
   } else if (id_.empty() ? starts_like_id(text) : !is_plain_id(id_) && is_plain_id(text)) {
     id_ = text;
   }

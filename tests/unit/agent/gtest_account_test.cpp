@@ -152,7 +152,7 @@ TEST(GtestAccount, AnotherThreadMayPrintBetweenAnyTwoWrites) {
   const std::string report =
       suite_xml(reported_case("a", "2024") + reported_case("b", "2024", "<failure/>"));
   for (const char* noise : {"INFO it is alive\n", "tick\n", "net.cc:12] up\n", "step 3 "}) {
-    for (unsigned places = 0; places < 1U << 11U; places += 3) {
+    for (unsigned places = 0; places < 1U << 11U; places += 1) {
       const std::string output = torn_output(places, noise, "[  FAILED  ] ");
       ASSERT_EQ(outcomes_from({.output = output}), "failed: S.a passed, S.b failed") << output;
       const Account unlisted = account_from({.list = "", .output = output, .report = report});
