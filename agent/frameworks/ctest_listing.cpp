@@ -94,7 +94,8 @@ FoundItem read_test(const Json& json, const Properties& properties, const CtestS
                  .skip = properties.flag("DISABLED") ? "disabled" : "",
                  .waits_for = properties.list("DEPENDS")};
   if (item.cpus) item.cpus = std::max(*item.cpus, 1);
-  if (!properties.find<double>("TIMEOUT")) item.timeout = settings.timeout;
+  item.timeout_is_default = !properties.find<double>("TIMEOUT");
+  if (item.timeout_is_default) item.timeout = settings.timeout;
   if (const double seconds = properties.find<double>("TIMEOUT").value_or(0); seconds > 0)
     item.timeout = from_seconds(seconds);
   properties.read_resources(test, item);

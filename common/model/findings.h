@@ -32,6 +32,7 @@ struct FoundItem {
   int share = 0;            // If not 0, with `gpus` 1: see Demand::share.
   std::optional<int> cpus;  // A wish: see Demand::cpus_shrink.
   std::optional<Duration> timeout;
+  bool timeout_is_default = false;  // Of its whole project, so it ranks under the suite's.
   bool exclusive = false;
   bool starts_own_ranks = false;  // It takes no launcher, and one node.
   std::string affinity;           // Unique within these findings.
@@ -48,7 +49,7 @@ struct FoundItem {
   std::optional<std::size_t> case_count;
 
   COORD_FIELDS(name, markers, tags, locks, gpus, share, cpus, timeout, exclusive, starts_own_ranks,
-               affinity, skip, waits_for, depends_on, brings, detail, cases, case_count)
+               affinity, skip, waits_for, depends_on, brings, detail, cases, case_count, timeout_is_default)
 };
 
 struct Findings {

@@ -43,7 +43,8 @@ std::vector<Setting> apply_found(const FoundItem& item, const Winners& winners, 
     draft.cpus = std::max(*item.cpus, 0);
     spec.demand.cpus_shrink = true;
   }
-  if (item.timeout && holds("timeout", format_duration(*item.timeout)))
+  const bool yields = item.timeout_is_default && winners.find("timeout") != nullptr;
+  if (item.timeout && !yields && holds("timeout", format_duration(*item.timeout)))
     spec.timeout = *item.timeout;
   if (item.exclusive && holds("exclusive", "true")) spec.demand.exclusive = true;
   if (item.starts_own_ranks) {

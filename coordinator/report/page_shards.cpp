@@ -190,8 +190,8 @@ class ShardWriter {
     const std::optional<std::int64_t> peak = attempt.usage().peak_gpu_mib;
     for (const NodeReport& report : attempt.reports) {
       notes.insert(notes.end(), report.warnings.begin(), report.warnings.end());
-      for (const std::string& process : report.leftovers)
-        notes.push_back("left running: " + process);
+      for (const std::string& leftover : report.leftovers)
+        notes.push_back("left behind: " + leftover);
     }
     notes.resize(std::min<std::size_t>(notes.size(), 20));
     if (!notes.empty()) data_.member("notes", notes);

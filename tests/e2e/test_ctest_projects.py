@@ -59,6 +59,7 @@ def test_the_projects_default_timeout_holds_but_not_that_of_cmake(project):
     assert "after 1s" in project.run("suites: {s: {ctest: build, timeout: 1s}}")["s/hangs"].reason
     configure(project, *lines, flags=["-DDART_TESTING_TIMEOUT=1"])
     assert "after 1s" in project.run(MANIFEST)["s/hangs"].reason
+    assert "after 2s" in project.run("suites: {s: {ctest: build, timeout: 2s}}")["s/hangs"].reason
 
 
 def test_other_resources_get_their_ids_from_the_spec(project):
