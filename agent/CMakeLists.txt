@@ -31,8 +31,9 @@ coord_optimise(-Og agent_cli agent_containers agent_coverage agent_doctor agent_
 foreach(script frameworks/coord_pytest.py frameworks/coord_pytest_cases.py
     frameworks/coord_pytest_dependencies.py frameworks/coord_pytest_discovery.py
     frameworks/coord_pytest_events.py frameworks/coord_pytest_options.py
-    frameworks/coord_pytest_selection.py frameworks/coord_wire.py preload/coord_preload.py
-    preload/coord_exit.py preload/coord_forking.py preload/coord_premises.py)
+    frameworks/coord_pytest_selection.py frameworks/coord_pytest_session.py frameworks/coord_wire.py
+    preload/coord_preload.py preload/coord_exit.py preload/coord_forking.py
+    preload/coord_premises.py)
   cmake_path(GET script FILENAME name)
   configure_file(${script} ${COORD_BIN_DIR}/python/pytest/${name} COPYONLY)
 endforeach()

@@ -228,9 +228,7 @@ void LocalAttempt::add_hang_report(Results& results, const std::string& gpu_stat
 }
 
 void LocalAttempt::scan_for_sanitizers(std::optional<int> rank, std::string_view bytes) {
-  const ShardSpec& spec = context_.spec();
-  if (spec.role == Role::Test && spec.sanitizers != SanitizerPolicy::Ignore)
-    sanitizers_[rank].feed(bytes);
+  if (context_.spec().role == Role::Test) sanitizers_[rank].feed(bytes);
 }
 
 void LocalAttempt::add_sanitizer_report(NodeReport& report) {
@@ -238,6 +236,15 @@ void LocalAttempt::add_sanitizer_report(NodeReport& report) {
   const bool failed_whole = std::ranges::any_of(report.ranks, [](const RankReport& rank) {
     return is_failure(rank.account.outcome) && !rank.account.blames_cases;
   });
+  const bool cases_failed = std::ranges::any_of(report.ranks, [](const RankReport& rank) {
+    return rank.account.outcome == Outcome::Failed && rank.account.blames_cases;
+  });
+  for (auto& [rank, scanner] : sanitizers_) {
+    (void)scanner.finish();
+    if (scanner.saw_leak() && cases_failed && report.late_fault.empty())
+      report.late_fault = "LeakSanitizer found leaks at the exit";
+  }
+  if (context_.spec().sanitizers == SanitizerPolicy::Ignore) return;
   for (auto& [rank, scanner] : sanitizers_) {
     const std::string line = scanner.finish();
     if (line.empty()) continue;

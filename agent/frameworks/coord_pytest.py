@@ -18,7 +18,7 @@ import pytest
 from coord_pytest_cases import Cases, Collection, WorkerCrashes
 from coord_pytest_dependencies import Dependencies
 from coord_pytest_discovery import CaseListing, Discovery, NoImports
-from coord_pytest_events import Events, shortened
+from coord_pytest_events import Events
 from coord_pytest_options import (
     CoverageLimit,
     keep_basetemp_apart,
@@ -26,30 +26,8 @@ from coord_pytest_options import (
     warn_of_options,
 )
 from coord_pytest_selection import Selection
+from coord_pytest_session import Session, SharedFixtures
 from coord_wire import from_wire
-
-
-class Session:
-    """Reports how far pytest itself came."""
-
-    def __init__(self, events: Events) -> None:
-        self.events = events
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_collection(self) -> Generator[None, Any, None]:
-        outcome = yield
-        if outcome.excinfo is None:
-            self.events.emit("collected")
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_internalerror(self, excinfo: Any) -> None:
-        self.events.emit("complaint", message=shortened(f"internal error: {excinfo.exconly()}"))
-
-    # Before the other hooks, since one may leave by `os._exit`. The exit code still has its say.
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self) -> Generator[None, Any, None]:
-        self.events.emit("finished")
-        yield
 
 
 def keep_captured_output() -> None:
@@ -126,6 +104,7 @@ class Runs:
             plugins.register(WorkerCrashes(self.events, self.selection))
             return
         plugins.register(Cases(self.events, self.selection))
+        plugins.register(SharedFixtures(self.events))
         if "pytest_dependency" in sys.modules:
             plugins.register(Dependencies(self.events, self.selection))
 

@@ -52,6 +52,9 @@ class Collection:
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         self.events.emit("deselected", count=len(items))
+        # The discovery had other arguments, and coord waits for these.
+        for case in {self.selection.case_id(item.nodeid) for item in items} & self.selection.only:
+            self.events.emit("end", id=case, outcome="skipped", message="it was deselected")
 
     def pytest_collectreport(self, report: Any) -> None:
         case = self.selection.collector_id(report.nodeid)

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from hashlib import sha256
 from json import dumps
@@ -34,6 +35,11 @@ def unit_of(case: str) -> str:
     return file + separator + owner if inner and "[" not in owner else case
 
 
+def pattern_of(glob: str) -> str:
+    """As `id_matches` in glob.h reads it."""
+    return "".join({"*": ".*", "?": "."}.get(letter, re.escape(letter)) for letter in glob)
+
+
 class Selection:
     """Keeps pytest, and each of xdist's workers, to the shard's file and cases."""
 
@@ -42,6 +48,7 @@ class Selection:
         self.is_folder = self.path.is_dir()
         self.label: str = plan["label"]
         self.only = set(plan.get("only", ()))
+        self.also = [re.compile(pattern_of(glob), re.DOTALL) for glob in plan.get("also", ())]
         self.others = set(plan.get("others", ()))
         self.kinds = plan.get("kinds", ())
         self.share: dict[str, Any] | None = plan.get("share")
@@ -81,11 +88,14 @@ class Selection:
             self.whole_file = list(items)
             self.choose(items)
 
+    def is_named(self, case: str) -> bool:
+        return case in self.only or any(pattern.fullmatch(case) for pattern in self.also)
+
     def choose(self, items: list[pytest.Item]) -> None:
         if "coord_premises" in sys.modules:
             sys.modules["coord_premises"].check()
-        if self.only:
-            items[:] = [item for item in items if self.case_id(item.nodeid) in self.only]
+        if self.only or self.also:
+            items[:] = [item for item in items if self.is_named(self.case_id(item.nodeid))]
         elif self.share is not None:
             # The parts cover the file only if they all find the same cases in it.
             ids = sorted(self.case_id(item.nodeid) for item in items)
@@ -99,5 +109,6 @@ class Selection:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         # A part may be left with no case, and mpirun would take that code for a failure.
-        if self.share is not None and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+        is_part = self.share is not None or self.only or self.also
+        if is_part and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK

@@ -2,6 +2,7 @@
 #include "agent/frameworks/gtest_account.h"
 #include "agent/frameworks/gtest_filter.h"
 #include "agent/frameworks/gtest_own_report.h"
+#include "common/base/glob.h"
 
 namespace coord {
 namespace {
@@ -59,13 +60,17 @@ class GtestRunner final : public Runner {
     const std::set<std::string_view> names(named.begin(), named.end());
     const std::set<std::string_view> others(assignment.other_cases.begin(),
                                             assignment.other_cases.end());
-    const auto ids = account_.read_listing(read_listing(), [&](const std::string& id) {
+    const Strings& globs = case_globs();
+    auto ids = account_.read_listing(read_listing(), [&](const std::string& id) {
       if (others.contains(id)) return false;
+      if (!globs.empty()) return names.contains(id) || any_id_glob_matches(globs, id);
       if (!has_share) return names.empty() || names.contains(id);
       return names.contains(unit_of(Framework::Gtest, id)) != assignment.share->is_rest;
     });
     // Only the list knows of a filter that the program's own `main` sets.
-    if ((has_share || !others.empty()) && ids) (void)write_filter(gtest_filter_for(*ids));
+    if (!ids || (!has_share && others.empty() && globs.empty())) return;
+    ids->insert(ids->end(), assignment.only_cases.begin(), assignment.only_cases.end());
+    (void)write_filter(gtest_filter_for(*ids));
   }
 
   void end() override {
@@ -108,6 +113,12 @@ class GtestRunner final : public Runner {
     return own_report_.has_value();
   }
 
+  // They need the list, which not every rank has.
+  [[nodiscard]] const Strings& case_globs() const {
+    static const Strings none;
+    return context_.spec().launcher == Launcher::None ? context_.spec().case_globs : none;
+  }
+
   [[nodiscard]] int rank() const {
     const Launcher launcher = context_.spec().launcher;
     if (launcher == Launcher::None || launcher == Launcher::PerNode)
@@ -142,7 +153,8 @@ class GtestRunner final : public Runner {
   [[nodiscard]] std::optional<std::string> own_filter() const {
     const Assignment& assignment = context_.assignment;
     if (!assignment.only_cases.empty()) return gtest_filter_for(assignment.only_cases);
-    if (!assignment.share && assignment.other_cases.empty()) return std::nullopt;
+    if (!assignment.share && assignment.other_cases.empty() && case_globs().empty())
+      return std::nullopt;
     if (!assignment.share || !shards_itself()) {
       std::string filter = gtest_filter_of(launch_);
       if (assignment.share) filter = narrow_gtest_filter(filter, *assignment.share);

@@ -45,7 +45,7 @@ class GtestDiscovery final : public Runner {
       if (!ids) continue;
       std::vector<FoundCase> cases;
       for (const std::string& id : *ids) cases.push_back({id});
-      answer_query(context_.spec().find_cases, std::move(cases),
+      answer_query(context_.spec(), std::move(cases),
                    findings.items.emplace_back(FoundItem{programs_[i]}));
     }
     return findings;

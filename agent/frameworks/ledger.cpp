@@ -32,6 +32,7 @@ Judgement judge_cases(const std::vector<Case>& cases, const ProcessEnd& end,
     std::string reason = fmt::format("{} of {} failed", failed, all);
     if (not_run > 0) reason += fmt::format(", and {} never ran", not_run);
     if (end.exit.code == 0) reason += ", though it " + exit;
+    if (end.exit.signal != 0) reason += "; then it " + exit;
     return {Outcome::Failed,
             witness.complaint.empty() ? reason : reason + ": " + witness.complaint};
   }
@@ -78,8 +79,7 @@ void Ledger::note_crash(const std::string& id, std::string_view message, std::st
   if (one.setback && one.result.details.empty()) one.result.details = one.setback->details;
   // Or an entry of `known_failures` for that earlier failure would excuse the crash too.
   if (one.result.outcome == CaseOutcome::Failed && !one.result.ended_process) {
-    std::string earlier = std::exchange(one.result.message, {});
-    if (one.result.details.empty()) one.result.details = std::move(earlier);
+    one.result.more_messages.push_back(std::exchange(one.result.message, {}));
   }
   add_failure(one.result, message, details);
   one.result.ended_process = true;
@@ -92,8 +92,14 @@ void Ledger::note_setback(const std::string& id, std::string_view message,
 }
 
 void Ledger::add_failure(Case& result, std::string_view message, std::string_view details) {
-  if (result.outcome != CaseOutcome::Failed || result.message.empty())
-    result.message = shorten(message, kMessageBytes);
+  constexpr std::size_t kMostMessages = 20;
+  std::string text = shorten(message, kMessageBytes);
+  if (result.outcome != CaseOutcome::Failed || result.message.empty()) {
+    result.message = std::move(text);
+  } else if (!text.empty() && text != result.message && !contains(result.more_messages, text) &&
+             result.more_messages.size() < kMostMessages) {
+    result.more_messages.push_back(std::move(text));
+  }
   result.outcome = CaseOutcome::Failed;
   result.flaky = false;
   if (result.details.size() < kDetailsBytes) result.details += within_budget(details);

@@ -112,6 +112,7 @@ class PytestRunner final : public Pytest {
                           .target = target,
                           .label = context().spec().item,
                           .only = context().assignment.only_cases,
+                          .also = context().spec().case_globs,
                           .others = context().assignment.other_cases,
                           .kinds = origin.kinds,
                           .share = context().assignment.share};
@@ -208,7 +209,7 @@ class PytestDiscovery final : public Pytest {
       item.name = relative_if_under(item.name, root);
       if (item.case_count) {
         for (FoundCase& one : item.cases) one.id = item.name + one.id;
-        answer_query(context().spec().find_cases, std::exchange(item.cases, {}), item);
+        answer_query(context().spec(), std::exchange(item.cases, {}), item);
       }
       if (!is_coord_state(item.name)) findings_.items.push_back(std::move(item));
     }

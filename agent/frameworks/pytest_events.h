@@ -60,13 +60,14 @@ struct PytestPlan {
   std::string target;    // the argument that leads pytest to it,
   std::string label;     // and its name in the results.
   Strings only;
+  Strings also;  // Globs.
   Strings others;
   Strings kinds;
   std::optional<CaseShare> share;
 
   [[nodiscard]] Result<> save(const fs::path& file) const;
   COORD_FIELDS(events, discover, markers, path, target, label, only, kinds, share, cases,
-               case_markers, others, process)
+               case_markers, also, others, process)
 };
 
 }  // namespace coord

@@ -1,6 +1,6 @@
 #include "agent/frameworks/runner.h"
 
-#include <algorithm>
+#include <set>
 
 #include "common/base/glob.h"
 #include "common/launch/frameworks.h"
@@ -24,13 +24,19 @@ std::unique_ptr<Runner> make_runner(const AttemptContext& context, const std::st
   return command_runner(context, prefix);
 }
 
-void answer_query(const CaseQuery& query, std::vector<FoundCase> cases, FoundItem& item) {
-  item.case_count = cases.size();
-  for (FoundCase& one : cases) {
-    const auto matches = [&](const std::string& glob) { return id_matches(glob, one.id); };
-    if (!one.markers.empty() || std::any_of(query.globs.begin(), query.globs.end(), matches))
-      item.cases.push_back(std::move(one));
+void answer_query(const ShardSpec& discovery, std::vector<FoundCase> cases, FoundItem& item) {
+  const auto family = [&](const FoundCase& one) {
+    std::string glob = family_of(discovery.framework, one.id);
+    return glob.empty() ? one.id : glob;
+  };
+  std::set<std::string> wanted;
+  for (const FoundCase& one : cases) {
+    if (!one.markers.empty() || any_id_glob_matches(discovery.find_cases.globs, one.id))
+      wanted.insert(family(one));
   }
+  item.case_count = cases.size();
+  std::erase_if(cases, [&](const FoundCase& one) { return !wanted.contains(family(one)); });
+  item.cases = std::move(cases);
 }
 
 void drop_hidden_filters(Environment& env) {

@@ -52,8 +52,8 @@ class Runner {
 // `context` must outlive it. Its own files get names that start with `prefix`.
 std::unique_ptr<Runner> make_runner(const AttemptContext& context, const std::string& prefix);
 
-// Gives `item` the count of `cases`, and those of them that `query` asks for.
-void answer_query(const CaseQuery& query, std::vector<FoundCase> cases, FoundItem& item);
+// Gives `item` the count of `cases`, and those of them that the discovery asks for.
+void answer_query(const ShardSpec& discovery, std::vector<FoundCase> cases, FoundItem& item);
 
 // Removes the inherited variables with which a framework would leave cases out in silence.
 void drop_hidden_filters(Environment& env);

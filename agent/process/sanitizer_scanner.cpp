@@ -20,7 +20,7 @@ const Pattern& sanitizer_report() {
 }  // namespace
 
 void SanitizerScanner::feed(std::string_view bytes) {
-  if (report_.empty()) finder_.feed(bytes, [this](std::string_view line) { read_line(line); });
+  if (!saw_leak_) finder_.feed(bytes, [this](std::string_view line) { read_line(line); });
 }
 
 std::string SanitizerScanner::finish() {
@@ -30,6 +30,7 @@ std::string SanitizerScanner::finish() {
 
 void SanitizerScanner::read_line(std::string_view line) {
   constexpr std::size_t kQuotedBytes = 300;
+  saw_leak_ |= contains(line, "ERROR: LeakSanitizer: ");
   // The rulers of pytest and others are longer than compute-sanitizer's.
   if (!report_.empty() || line.starts_with("==========")) return;
   const std::vector<Strings> matches = sanitizer_report().all_matches(printable(trim(line)));

@@ -113,6 +113,10 @@ bool name_matches(const std::string& glob, const std::string& name) {
   return glob == name || fnmatch(glob.c_str(), name.c_str(), FNM_PERIOD | FNM_PATHNAME) == 0;
 }
 
+bool any_id_glob_matches(const Strings& globs, std::string_view id) {
+  return std::ranges::any_of(globs, [&](const std::string& glob) { return id_matches(glob, id); });
+}
+
 bool id_matches(std::string_view glob, std::string_view id) {
   std::size_t g = 0;
   std::size_t i = 0;

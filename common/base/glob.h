@@ -36,5 +36,6 @@ bool name_matches(const std::string& glob, const std::string& name);
 
 // A glob on shard ids: only `*` and `?` are special, and `*` crosses `/`.
 bool id_matches(std::string_view glob, std::string_view id);
+bool any_id_glob_matches(const Strings& globs, std::string_view id);
 
 }  // namespace coord

@@ -30,7 +30,7 @@ struct Assignment {
   AttemptId attempt = 0;
   int number = 1;
   ShardSpec spec;
-  // A case runs if all three let it.
+  // A case runs if all three let it. `spec.case_globs` add to the first.
   Strings only_cases;              // Empty: all of them.
   Strings other_cases;             // These run in other parts.
   std::optional<CaseShare> share;  // Of a split shard.
@@ -58,11 +58,13 @@ struct Case {
   bool flaky = false;  // It passed after a failure, of which `message` and `details` then tell.
   std::string known;   // The reason of its entry in `known_failures`. Only the coordinator sets it.
 
+  Strings more_messages;  // Of its further failures, as in a subtest or its teardown.
+
   [[nodiscard]] bool is_unexcused_failure() const {
     return outcome == CaseOutcome::Failed && known.empty();
   }
 
-  COORD_FIELDS(id, outcome, time, message, details, ended_process, flaky, known)
+  COORD_FIELDS(id, outcome, time, message, details, ended_process, flaky, known, more_messages)
 };
 
 struct ExitStatus {

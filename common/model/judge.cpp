@@ -160,17 +160,6 @@ Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
   return judgement.outcome == Outcome::Passed ? compare_cases(ranks, judgement) : judgement;
 }
 
-std::string broken_promise(const ShardSpec& spec, Reports reports) {
-  if (std::string why = forbidden_output(spec, reports); !why.empty()) return why;
-  for (const std::string& pattern : spec.expect.required) {
-    if (!output_held(reports, pattern)) return "the output lacks the expected " + quote(pattern);
-  }
-  for (const NodeReport& node : reports) {
-    if (!node.late_fault.empty()) return node.late_fault;
-  }
-  return {};
-}
-
 void name_failed_ranks(std::vector<Case>& cases, const Ranks& ranks) {
   std::unordered_map<std::string_view, std::vector<int>> failed_on;
   for (const RankReport* rank : ranks) {
@@ -264,6 +253,17 @@ std::vector<Case> cases_of(Reports reports) {
 std::size_t count_cases(const std::vector<Case>& cases, CaseOutcome outcome) {
   return std::count_if(cases.begin(), cases.end(),
                        [&](const Case& one) { return one.outcome == outcome; });
+}
+
+std::string broken_promise(const ShardSpec& spec, Reports reports) {
+  if (std::string why = forbidden_output(spec, reports); !why.empty()) return why;
+  for (const std::string& pattern : spec.expect.required) {
+    if (!output_held(reports, pattern)) return "the output lacks the expected " + quote(pattern);
+  }
+  for (const NodeReport& node : reports) {
+    if (!node.late_fault.empty()) return node.late_fault;
+  }
+  return {};
 }
 
 std::string forbidden_output(const ShardSpec& spec, Reports reports) {

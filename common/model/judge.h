@@ -36,6 +36,9 @@ std::vector<Case> cases_of(std::span<const NodeReport> reports);
 std::size_t count_cases(const std::vector<Case>& cases, CaseOutcome outcome);
 
 bool output_held(std::span<const NodeReport> reports, const std::string& pattern);
+// Why `expect` or a later step, such as `after`, fails the attempt. Empty if neither does.
+std::string broken_promise(const ShardSpec& spec, std::span<const NodeReport> reports);
+
 // Why the output breaks `expect.not_output`. Empty if it doesn't.
 std::string forbidden_output(const ShardSpec& spec, std::span<const NodeReport> reports);
 

@@ -1,5 +1,7 @@
 #include "common/model/known_failures.h"
 
+#include <algorithm>
+
 #include "common/base/glob.h"
 #include "common/base/pattern.h"
 #include "common/model/attempt.h"
@@ -17,16 +19,19 @@ bool KnownFailure::names(std::string_view shard_id, std::string_view case_id) co
 const KnownFailure* find_excuse(const KnownFailures& entries, std::string_view shard_id,
                                 const Case& failed) {
   if (failed.outcome != CaseOutcome::Failed) return nullptr;
-  for (const KnownFailure& entry : entries) {
-    if (!entry.names(shard_id, failed.id)) continue;
-    if (entry.message.empty()) {
-      if (!failed.ended_process) return &entry;
-    } else if (const auto pattern = Pattern::compile(entry.message);
-               pattern && pattern->found_in(failed.message)) {
-      return &entry;
-    }
+  const auto entry_for = [&](const std::string& message, bool needs_pattern) {
+    return std::ranges::find_if(entries, [&](const KnownFailure& entry) {
+      if (!entry.names(shard_id, failed.id)) return false;
+      if (entry.message.empty()) return !needs_pattern;
+      const auto pattern = Pattern::compile(entry.message);
+      return pattern && pattern->found_in(message);
+    });
+  };
+  for (const std::string& message : failed.more_messages) {
+    if (entry_for(message, false) == entries.end()) return nullptr;
   }
-  return nullptr;
+  const auto first = entry_for(failed.message, failed.ended_process);
+  return first != entries.end() ? &*first : nullptr;
 }
 
 }  // namespace coord

@@ -30,7 +30,7 @@ struct KnownFailure {
 
 using KnownFailures = std::vector<KnownFailure>;
 
-// The first entry that lists this failure, or null.
+// The entry that lists the case's first failure. Null unless each of its failures is listed.
 const KnownFailure* find_excuse(const KnownFailures& entries, std::string_view shard_id,
                                 const Case& failed);
 

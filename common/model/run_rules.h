@@ -36,7 +36,10 @@ struct SuiteRules {
   int min_passed = 0;
   bool allow_empty = false;
 
-  COORD_FIELDS(min_passed, allow_empty)
+  // The command line chooses among its cases. It may then have none, if another such suite has.
+  bool is_narrowed = false;
+
+  COORD_FIELDS(min_passed, allow_empty, is_narrowed)
 };
 
 // What every node gets before its first shard.

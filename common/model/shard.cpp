@@ -23,6 +23,13 @@ std::string_view unit_of(Framework framework, std::string_view case_id) {
   return class_end < case_id.find('[', file_end) ? case_id.substr(0, class_end) : case_id;
 }
 
+std::string family_of(Framework framework, std::string_view case_id) {
+  // "Prefix/Suite.Name/3", or "file::test[3]".
+  const std::size_t start = framework == Framework::Gtest ? case_id.find('/', case_id.find('.'))
+                                                          : case_id.find('[', case_id.find("::"));
+  return start == std::string_view::npos ? "" : std::string(case_id.substr(0, start + 1)) + "*";
+}
+
 bool Requirements::met_by(const NodeInfo& node) const {
   return !(real_gpu && node.inventory.simulated) &&
          std::all_of(labels.begin(), labels.end(),

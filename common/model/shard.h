@@ -114,7 +114,7 @@ struct RetryRules {
 enum class SanitizerPolicy { Warn, Fail, Ignore };
 COORD_ENUM_NAMES(SanitizerPolicy, "warn", "fail", "ignore")
 
-// The cases that a Discovery names: those that match a glob, or have a marker.
+// The cases that a Discovery names: those that match a glob or have a marker, and their families.
 struct CaseQuery {
   Strings globs;
   Strings markers;
@@ -155,7 +155,13 @@ struct ShardWork {
   std::optional<Duration> idle_timeout;
   std::optional<Duration> case_timeout;
   Strings preload;
-  Strings cases;  // The only ones that it runs. Empty: all.
+  // If both are empty, it runs all cases. Otherwise it runs `cases`, which a discovery has found,
+  // and those that match a glob: with more GPUs, a file may have cases that no discovery has seen.
+  Strings cases;
+  Strings case_globs;
+  Strings other_cases;  // They match a glob, but are known not to belong here.
+
+  [[nodiscard]] bool runs_all_cases() const { return cases.empty() && case_globs.empty(); }
 };
 
 // The processes around that one.
@@ -225,7 +231,8 @@ struct ShardSpec : ShardContext, ShardWork, ShardStages, ShardChecks, ShardOrder
                ranks_per_node, coverage, logs, expect, demand, retry, needs, waits_for, depends_on,
                tags, skip, skips_itself, soft_fail, idle_timeout, gpus_by_uuid, awaits_nodes,
                task_name, metrics, matrix, launcher_args, workers, container, estimate, forecast,
-               split, preload, case_timeout, cases, sanitizers, find_cases, apart)
+               split, preload, case_timeout, cases, sanitizers, find_cases, apart, case_globs,
+               other_cases)
 };
 
 // True for a shard that is one case, and so has no cases of its own to report.
@@ -240,6 +247,9 @@ inline bool ends_with_head(const ShardSpec& spec) {
 
 // The unit of a split that holds this case.
 std::string_view unit_of(Framework framework, std::string_view case_id);
+
+// A glob on the cases that differ from this one only in their parameters. Empty if it has none.
+std::string family_of(Framework framework, std::string_view case_id);
 
 // The id of the case that stands for a whole shard.
 inline const std::string& own_case_id(const ShardSpec& spec) {

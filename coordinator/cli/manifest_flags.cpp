@@ -95,6 +95,10 @@ void settle_manifest(WhatOptions& what) {
     throw CLI::ValidationError(
         "--gpus goes with --pytest, --gtest or --ctest; in a manifest, set `gpus`");
   }
+  if (what.manifest.ends_with(".py") || contains(what.manifest, ".py::")) {
+    throw CLI::ValidationError(fmt::format("{} is no manifest; to run it, write --pytest before it",
+                                           quote(what.manifest)));
+  }
   if (!what.manifest.empty()) return;
   if (!path_exists(kDefaultManifest)) {
     throw CLI::ValidationError(fmt::format("a MANIFEST is required, as there is no {} here; {}",

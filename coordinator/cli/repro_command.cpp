@@ -53,7 +53,8 @@ Excerpt excerpt_of(const Shard& shard, const std::string& name) {
   const Attempt* attempt = choose_attempt(shard, std::nullopt).value_or(nullptr);
   const ShardSpec& spec = attempt != nullptr ? shard.spec_of(attempt->turn.part) : shard.spec;
   Excerpt whole{&spec, attempt, spec.cases};
-  if (attempt == nullptr || spec.apart.empty() || !spec.cases.empty()) return whole;
+  if (attempt == nullptr || (spec.apart.empty() && spec.runs_all_cases())) return whole;
+  whole.cases.clear();
   // Neither framework can leave single cases out by their exact names.
   for (const Case& one : result_of(shard, attempt->turn.part).cases) whole.cases.push_back(one.id);
   return whole;
@@ -91,7 +92,9 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
   repro.spec.cases = excerpt.cases;
   repro.spec.apart.clear();
   repro.hash_seed = started.request.hash_seed();
-  if (!shard.spec.apart.empty() && excerpt.cases != Strings{command.address.shard})
+  if (excerpt.cases == Strings{command.address.shard})
+    repro.notes.emplace_back("no other case runs, so one that depends on another may skip or fail");
+  else if (!shard.spec.apart.empty())
     repro.notes.emplace_back("some cases of its file ran apart from these; name one to repeat it");
   secrets.restore_in(repro.spec);
   if (has_alias(to_json_text(repro.spec) + to_json_text(repro.rules)))

@@ -81,6 +81,8 @@ void Attempts::assign(const Attempt& attempt, std::size_t seat, const std::vecto
       .hash_seed = state_.run.request.hash_seed()};
   assignment.spec.forecast = {};
   assignment.spec.cases.clear();
+  if (!attempt.turn.only_cases.empty()) assignment.spec.case_globs.clear();
+  assignment.other_cases = std::exchange(assignment.spec.other_cases, {});
   for (const ShardSpec& other : std::exchange(assignment.spec.apart, {})) {
     assignment.other_cases.insert(assignment.other_cases.end(), other.cases.begin(),
                                   other.cases.end());

@@ -317,7 +317,7 @@ void Coordinator::check_suites(const std::map<std::string, SuiteRules>& suites) 
     if (auto problem = check_suite(state(), name, rules, parts_->shards.of_suite(name)))
       add_problem(std::move(*problem));
   }
-  if (auto problem = check_arguments(state())) add_problem(std::move(*problem));
+  if (auto problem = check_narrowed_suites(state(), suites)) add_problem(std::move(*problem));
   for (Problem& problem : check_measures(state())) add_problem(std::move(problem));
 }
 

@@ -79,7 +79,7 @@ ShardSpec census_of(const ShardSpec& test) {
 // What its output must hold, or gives as metrics, is known only of the whole.
 bool may_split(const Shard& shard) {
   const ShardSpec& spec = shard.spec;
-  return spec.role == Role::Test && spec.split != 1 && spec.cases.empty() &&
+  return spec.role == Role::Test && spec.split != 1 && spec.runs_all_cases() &&
          shard.attempts.empty() && shard.skipped_parts.empty() && shard.portions.empty() &&
          spec.expect.required.empty() && spec.metrics.empty();
 }

@@ -45,7 +45,7 @@ std::optional<HistoryRecord> record_of(const State& state, const Shard& shard) {
   if (shard.spec.role != Role::Test || shard.attempts.empty() || outcome == Outcome::NotRun)
     return std::nullopt;
   // Some of its cases say nothing of the whole.
-  if (!shard.spec.cases.empty() || !state.run.request.args.empty()) return std::nullopt;
+  if (!shard.spec.runs_all_cases() || !state.run.request.args.empty()) return std::nullopt;
   HistoryRecord record{.verdict = is_failure(outcome)         ? 'f'
                                   : outcome == Outcome::Flaky ? 'k'
                                                               : 'p'};

@@ -28,6 +28,8 @@ struct KindRow {
   bool lists_cases = false;             // A discovery can name the cases in its items.
   Strings NodeRules::*cargo = nullptr;  // Which tells what nodes need of its targets.
   std::string_view description;         // Of its key, if that names targets.
+  // How the arguments start that leave cases out, with a blank between them.
+  std::string_view selecting_flags;
 };
 
 // Where one layer of a suite has the keys of several, the earliest row decides.
@@ -38,7 +40,8 @@ inline constexpr auto kKindRows = std::to_array<KindRow>({
      .items_are_files = true,
      .lists_cases = true,
      .cargo = &NodeRules::python_tests,
-     .description = "Paths or globs that pytest collects; each file is a shard."},
+     .description = "Paths or globs that pytest collects; each file is a shard.",
+     .selecting_flags = "-k -m --deselect --ignore"},
     {.kind = Kind::Gtest,
      .framework = Framework::Gtest,
      .finder = Finder::Glob,
@@ -46,13 +49,15 @@ inline constexpr auto kKindRows = std::to_array<KindRow>({
      .items_are_programs = true,
      .lists_cases = true,
      .cargo = &NodeRules::programs,
-     .description = "Globs of GoogleTest programs; each is a shard."},
+     .description = "Globs of GoogleTest programs; each is a shard.",
+     .selecting_flags = "--gtest_filter"},
     {.kind = Kind::Ctest,
      .framework = Framework::Ctest,
      .finder = Finder::Discovery,
      .has_one_target = true,
      .cargo = &NodeRules::builds,
-     .description = "A CMake build folder; each of its tests is a shard."},
+     .description = "A CMake build folder; each of its tests is a shard.",
+     .selecting_flags = "-R -E -L -I --tests- --exclude- --label-"},
     {.kind = Kind::Files,
      .finder = Finder::Glob,
      .items_are_files = true,

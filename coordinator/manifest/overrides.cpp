@@ -51,8 +51,7 @@ void refuse_keys_of_whole_shard(const Layer& layer, Context& context) {
 }  // namespace
 
 std::optional<MarkerArguments> Override::match_case(const FoundCase& one) const {
-  const auto matches = [&](const std::string& glob) { return id_matches(glob, one.id); };
-  if (!case_globs.empty() && std::ranges::none_of(case_globs, matches)) return std::nullopt;
+  if (!case_globs.empty() && !any_id_glob_matches(case_globs, one.id)) return std::nullopt;
   for (const std::string& name : case_markers) {
     const auto marker = one.markers.find(name);
     if (marker == one.markers.end()) continue;

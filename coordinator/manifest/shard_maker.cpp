@@ -123,33 +123,6 @@ void check_launcher_keys(const Winners& winners, const std::string& id, Context&
     refuse("ranks_per_node", "per_node starts one command on each node; per_rank starts several");
 }
 
-// Cases that the same overrides match.
-struct CaseGroup {
-  std::vector<Match> matches;
-  Strings cases;
-};
-
-// The groups of the listed cases that an override for cases matches.
-std::vector<CaseGroup> group_cases(const FoundItem& item, const std::vector<Match>& candidates) {
-  std::vector<CaseGroup> groups;
-  std::map<std::vector<Match>, std::size_t> places;
-  for (const FoundCase& one : item.cases) {
-    std::vector<Match> matches;
-    bool is_apart = false;
-    for (const Match& match : candidates) {
-      auto arguments = match.rule->match_case(one);
-      if (!arguments) continue;
-      is_apart |= match.rule->is_for_cases();
-      matches.push_back({match.rule, match.captures, std::move(*arguments)});
-    }
-    if (!is_apart) continue;
-    const auto [place, is_new] = places.try_emplace(matches, groups.size());
-    if (is_new) groups.push_back({std::move(matches)});
-    groups[place->second].cases.push_back(one.id);
-  }
-  return groups;
-}
-
 }  // namespace
 
 void refuse_nodes_without_launcher(const KeyValue& nodes, std::string_view id, Context& context) {
@@ -278,44 +251,34 @@ Draft ShardMaker::settle_entry(std::vector<Setting>* settings) {
 
 ShardMaker::Shard ShardMaker::settle_item(const FoundItem& item, const Layer* line,
                                           const SweepTarget* target, std::vector<Setting>* settings,
-                                          bool only_listed) {
+                                          const CaseChoice* choice) {
   const std::size_t reports = context_.errors.reports();
   const std::string id = id_of(item.name, target);
   std::vector<Match> matches;
   if (suite_.overrides != nullptr) {
     matches = suite_.overrides->match({suite_.kind, id, item.name, item.markers}, context_);
   }
-  std::vector<CaseGroup> groups = group_cases(item, matches);
+  const std::vector<CaseGroup> groups =
+      group_cases(row_of(suite_.kind).framework, item, matches, choice);
   Shard shard;
-  std::set<std::string_view> grouped;
-  for (const CaseGroup& group : groups) {
-    grouped.insert(group.cases.begin(), group.cases.end());
-    for (const Match& match : group.matches) shard.matched.push_back(match.rule);
-  }
-  Strings rest;
-  for (const FoundCase& one : item.cases) {
-    if (only_listed && !grouped.contains(one.id)) rest.push_back(one.id);
-  }
-  std::erase_if(matches, [](const Match& match) { return match.rule->is_for_cases(); });
-  for (const Match& match : matches) shard.matched.push_back(match.rule);
-
-  // No process starts for a rest that is empty: a group takes its place, one that runs if any does.
   std::vector<Draft> parts;
   for (const CaseGroup& group : groups) {
-    parts.push_back(settle({item, line, target, id, group.cases.front()}, group.matches, nullptr));
-    parts.back().spec.cases = group.cases;
+    for (const Match& match : group.matches) shard.matched.push_back(match.rule);
+    const std::string& name = group.cases.empty() ? id : group.cases.front();
+    parts.push_back(settle({item, line, target, id, name}, group.matches, settings));
+    give_cases(item, group, parts.back().spec);
   }
-  if (!groups.empty() && (only_listed ? rest.empty() : grouped.size() == item.case_count)) {
-    auto stand_in = std::ranges::find_if(parts, [](auto& one) { return one.spec.skip.empty(); });
-    if (stand_in == parts.end()) stand_in = parts.begin();
-    const CaseGroup& group = groups[stand_in - parts.begin()];
-    matches = group.matches;
-    if (only_listed) rest = group.cases;
-    parts.erase(stand_in);
-  }
-  shard.draft = settle({item, line, target, id, id}, matches, settings);
+  // The last part that runs stands for the shard. Unless cases were chosen, it takes all that the
+  // others leave.
+  const auto runs = std::find_if(parts.rbegin(), parts.rend(),
+                                 [](const Draft& part) { return part.spec.skip.empty(); });
+  const auto last = runs != parts.rend() ? std::prev(runs.base()) : std::prev(parts.end());
+  const bool has_rest = groups.back().cases.empty();
+  const auto own = has_rest ? std::prev(parts.end()) : last;
+  shard.draft = std::move(*own);
+  parts.erase(own);
   ShardSpec& spec = shard.draft.spec;
-  spec.cases = std::move(rest);
+  if (choice == nullptr) spec.cases = spec.case_globs = spec.other_cases = {};
   for (Draft& part : parts) {
     // These speak of the file, and the rest keeps them.
     part.spec.expect.required.clear();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/model/findings.h"
+#include "coordinator/manifest/case_groups.h"
 #include "coordinator/manifest/setting.h"
 #include "coordinator/manifest/suite.h"
 #include "coordinator/manifest/sweep_targets.h"
@@ -28,9 +29,8 @@ class ShardMaker {
     bool is_valid = false;  // Otherwise the context has the reason.
   };
   // A `run` suite has one item, without a name. `line` is what a `list` command said of the item.
-  // With `only_listed`, the shard runs no cases but those of `item.cases`.
   Shard settle_item(const FoundItem& item, const Layer* line, const SweepTarget* target = nullptr,
-                    std::vector<Setting>* settings = nullptr, bool only_listed = false);
+                    std::vector<Setting>* settings = nullptr, const CaseChoice* choice = nullptr);
 
   // The Discovery or Expansion that finds the entry's items.
   [[nodiscard]] ShardSpec task(Draft entry, CaseQuery cases) const;

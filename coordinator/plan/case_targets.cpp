@@ -8,11 +8,7 @@ namespace coord::manifest {
 namespace {
 
 // As for pytest, a name also stands for its parameters, and a class for its cases.
-bool names_case(std::string_view name, std::string_view rest_of_id) {
-  if (!rest_of_id.starts_with(name)) return false;
-  rest_of_id.remove_prefix(name.size());
-  return rest_of_id.empty() || rest_of_id.starts_with('[') || rest_of_id.starts_with("::");
-}
+Strings globs_of(const std::string& id) { return {id, id + "[*", id + "::*"}; }
 
 }  // namespace
 
@@ -35,29 +31,17 @@ void CaseTargets::add_to(CaseQuery& query) const {
   for (const Target& target : targets_) query.globs.push_back("*" + target.name + "*");
 }
 
-bool CaseTargets::narrow(FoundItem& item) {
-  std::vector<FoundCase> named;
-  bool is_target = false;
-  std::vector<bool> is_named(item.cases.size());
+Strings CaseTargets::globs_for(const FoundItem& item) {
+  Strings all;
   for (Target& target : targets_) {
     if (!target.file.matches(item.name)) continue;
-    is_target = true;
-    target.is_idle &= item.case_count.has_value();
-    for (std::size_t i = 0; i < item.cases.size(); ++i) {
-      const std::string_view id = item.cases[i].id;
-      if (!id.starts_with(item.name) || !names_case(target.name, id.substr(item.name.size())))
-        continue;
-      is_named[i] = true;
-      target.is_idle = false;
-    }
+    const Strings globs = globs_of(item.name + target.name);
+    const auto is_named = [&](const FoundCase& one) { return any_id_glob_matches(globs, one.id); };
+    if (!item.case_count || std::ranges::any_of(item.cases, is_named)) target.is_idle = false;
+    all.insert(all.end(), globs.begin(), globs.end());
   }
   const auto covers = [&](const PathGlob& glob) { return glob.covers(item.name); };
-  if (!is_target || !item.case_count || std::ranges::any_of(whole_, covers)) return false;
-  for (std::size_t i = 0; i < item.cases.size(); ++i) {
-    if (is_named[i]) named.push_back(std::move(item.cases[i]));
-  }
-  item.cases = std::move(named);
-  return true;
+  return std::ranges::any_of(whole_, covers) ? Strings{} : all;
 }
 
 std::vector<Diagnostic> CaseTargets::gaps() const {

@@ -13,8 +13,8 @@ class CaseTargets {
 
   // Adds the globs with which a discovery finds the cases that might be meant.
   void add_to(CaseQuery& query) const;
-  // Keeps only the cases that are named. False if the item runs whole.
-  bool narrow(FoundItem& item);
+  // Globs on the item's cases that are named. Empty if it runs whole.
+  Strings globs_for(const FoundItem& item);
   // The targets that have named no case so far, though their files could be read.
   [[nodiscard]] std::vector<Diagnostic> gaps() const;
 

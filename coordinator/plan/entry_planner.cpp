@@ -11,6 +11,15 @@ constexpr std::string_view kNothingFailed = "nothing failed in the earlier run";
 constexpr std::string_view kNothingChanged = "no file that if_changed names has changed";
 constexpr std::size_t kMaxGaps = 20;
 
+// Then the shard has no cases but those that its suite's discovery has seen.
+bool collects_alike(const ShardSpec& shard, const ShardSpec& suite) {
+  const auto settings = [](const ShardSpec& spec) {
+    return std::tuple(spec.demand.gpus, spec.demand.all_gpus, spec.demand.needs, spec.args,
+                      spec.env, spec.cwd, spec.python, spec.container ? spec.container->image : "");
+  };
+  return settings(shard) == settings(suite);
+}
+
 // Turns the names that items give each other into the ids of those that are in the batch.
 void link(std::span<ShardSpec> shards) {
   std::unordered_map<std::string_view, const std::string*> id_of;
@@ -90,6 +99,7 @@ void EntryPlanner::survey() {
 }
 
 bool EntryPlanner::start(bool runs_no_test, Batch& batch) {
+  progress_.is_narrowed |= !progress_.is_needed && !plan_.filter.case_globs().empty();
   if (is_one_shard()) {
     add_shards({.found = {FoundItem()}}, batch);
     return false;
@@ -134,14 +144,19 @@ CaseQuery EntryPlanner::case_query() const {
 
 void EntryPlanner::choose_cases(Items& items) {
   CaseTargets targets(entry_.written_targets, plan_.context.root);
-  for (FoundItem& item : items.found) {
-    const bool by_target = targets.narrow(item);
-    const bool by_filter = !progress_.is_needed && plan_.filter.narrow(item);
-    if (by_target || by_filter) items.narrowed.insert(item.name);
-    if (!by_filter) continue;
-    progress_.is_partial = true;
-    progress_.saw_all_items = false;
+  const bool is_filtered = !progress_.is_needed && !plan_.filter.case_globs().empty();
+  for (const FoundItem& item : items.found) {
+    const Strings named = targets.globs_for(item);
+    if (!item.case_count || (named.empty() && !is_filtered)) continue;
+    CaseChoice& choice = items.choices[item.name];
+    choice.globs = is_filtered ? plan_.filter.case_globs() : named;
+    for (const FoundCase& one : item.cases) {
+      if ((named.empty() || any_id_glob_matches(named, one.id)) &&
+          (!is_filtered || plan_.filter.takes_case(one.id)))
+        choice.cases.insert(one.id);
+    }
   }
+  if (is_filtered) progress_.saw_all_items = false;
   // A file that is missing has been told of.
   if (items.gaps.empty()) items.gaps = targets.gaps();
 }
@@ -150,7 +165,10 @@ void EntryPlanner::add_arguments(ShardSpec& spec) {
   if (progress_.is_needed || !kWithArgs.has(suite_.kind)) return;
   for (const std::string& word : plan_.filter.args()) spec.args.push_back(NodeText::literal(word));
   for (ShardSpec& part : spec.apart) add_arguments(part);
-  progress_.has_arguments = !plan_.filter.args().empty();
+  for (const std::string_view flag : split(row_of(suite_.kind).selecting_flags, ' ')) {
+    const auto selects = [&](const std::string& word) { return word.starts_with(flag); };
+    progress_.is_narrowed |= !flag.empty() && std::ranges::any_of(plan_.filter.args(), selects);
+  }
 }
 
 void EntryPlanner::note_cargo(const ShardSpec& spec) {
@@ -300,11 +318,15 @@ EntryPlanner::Fate EntryPlanner::add_shard(const SweepTarget* target, const Item
   const FoundItem& item = items.found[index];
   const Layer* line = items.lines.empty() ? nullptr : &items.lines[index];
   std::vector<Setting> settings;
-  const bool is_narrowed = items.narrowed.contains(item.name);
-  if (is_narrowed && item.cases.empty()) return Fate::Unselected;
-  ShardMaker::Shard made = maker_.settle_item(
-      item, line, target, plan_.keeps_settings ? &settings : nullptr, is_narrowed);
+  const auto chosen = items.choices.find(item.name);
+  const CaseChoice* choice = chosen != items.choices.end() ? &chosen->second : nullptr;
+  ShardMaker::Shard made =
+      maker_.settle_item(item, line, target, plan_.keeps_settings ? &settings : nullptr, choice);
   ShardSpec& shard = made.draft.spec;
+  if (choice != nullptr && choice->cases.empty()) {
+    if (collects_alike(shard, entry_.spec)) return Fate::Unselected;
+    plan_.filter.excuse_cases();
+  }
   for (const Override* rule : made.matched) plan_.matched_overrides.insert(rule->written);
   plan_.claims.add(shard);
   // A fixture comes along even where it can't run, so that its users don't run without it.

@@ -86,12 +86,6 @@ bool Filter::has_skipped_tag(const Strings& tags) {
               [&](const std::string& tag) { return contains(tags, tag); });
 }
 
-bool Filter::narrow(FoundItem& item) {
-  if (selection_.cases.empty() || !item.case_count) return false;
-  std::erase_if(item.cases, [&](const FoundCase& one) { return !takes_case(one.id); });
-  return true;
-}
-
 bool Filter::failed_within(const Unexpanded& entry) const {
   if (!selection_.failed || selection_.failed->contains(entry.id) ||
       selection_.failed->contains(entry.suite))
@@ -170,7 +164,7 @@ void Filter::excuse(const Unexpanded& entry) {
   account_for_failed(entry);
   if (!takes_suite(entry.suite)) return;
   took_any_ = took_any_ || may_take(entry);
-  case_matched_.assign(case_matched_.size(), true);
+  excuse_cases();
   mark(selection_.tags, tag_matched_,
        [&](const std::string& tag) { return entry.items_bring_tags || entry.declares_tag(tag); });
   mark(selection_.only, only_matched_,
@@ -182,16 +176,14 @@ bool Filter::is_unchanged(const Strings& globs, const std::string& suite,
   if (!selection_.changed || globs.empty()) return false;
   const auto [known, fresh] = unchanged_.try_emplace(globs);
   if (fresh) {
-    Strings wanted;
-    Strings unwanted;
-    for (const std::string& glob : globs) {
-      const bool is_negated = glob.starts_with('!');
-      (is_negated ? unwanted : wanted).push_back(glob.substr(is_negated ? 1 : 0));
-    }
-    const GlobIndex takes(GlobIndex::Style::Path, wanted);
-    const GlobIndex leaves(GlobIndex::Style::Path, unwanted);
+    const auto is_negated = [](const std::string& glob) { return glob.starts_with('!'); };
+    GlobIndex index(GlobIndex::Style::Path);
+    for (std::size_t i = 0; i < globs.size(); ++i)
+      index.add(globs[i].substr(is_negated(globs[i]) ? 1 : 0), i);
+    const bool takes_the_rest = std::ranges::all_of(globs, is_negated);
     known->second = std::ranges::none_of(*selection_.changed, [&](const std::string& path) {
-      return (wanted.empty() || !takes.matches(path).empty()) && leaves.matches(path).empty();
+      const std::vector<std::size_t> matches = index.matches(path);
+      return matches.empty() ? takes_the_rest : !is_negated(globs[matches.back()]);
     });
   }
   return known->second && !edited_.contains(suite) && !edited_.contains(entry_id);
@@ -218,7 +210,10 @@ std::vector<Problem> Filter::problems(const Names& suites) const {
     }
   }
   if (nothing_failed_ || !knows_a_suite) return problems;
-  const std::string_view among = selection_.suites.empty() ? "" : " of the chosen suites";
+  const std::string_view among = !selection_.suites.empty() ? " of the chosen suites"
+                                 : optional_.empty() || !selection_.tags.empty()
+                                     ? ""
+                                     : " outside the optional suites";
   for (std::size_t i = 0; i < selection_.tags.size(); ++i) {
     if (tag_matched_[i]) continue;
     const std::string& tag = selection_.tags[i];
@@ -260,7 +255,7 @@ std::vector<Problem> Filter::problems(const Names& suites) const {
     problems.push_back(matched_nothing("the filters together select no shard",
                                        "a shard must satisfy each kind of filter that is given"));
   }
-  for (std::size_t i = 0; i < selection_.skip_tags.size() && kinds == 0; ++i) {
+  for (std::size_t i = 0; i < selection_.skip_tags.size() && kinds == 0 && optional_.empty(); ++i) {
     if (skip_tag_matched_[i]) continue;
     problems.push_back(
         {.text = fmt::format("--skip-tag {} matches no shard", quote(selection_.skip_tags[i]))});

@@ -29,8 +29,9 @@ class Filter {
   void note_optional(const std::string& suite) { optional_.insert(suite); }
   [[nodiscard]] const Strings& case_globs() const { return selection_.cases; }
   [[nodiscard]] const Strings& args() const { return selection_.args; }
-  // Keeps only the listed cases that --case chooses. False if the item runs whole.
-  bool narrow(FoundItem& item);
+  bool takes_case(std::string_view id);
+  // Some cases are not known, so no --case is to blame for matching none.
+  void excuse_cases() { case_matched_.assign(case_matched_.size(), true); }
 
   // `entry_id` is the shard's id without its item, and without what `each` adds.
   bool takes(const ShardSpec& shard, const std::string& entry_id);
@@ -58,7 +59,6 @@ class Filter {
 
  private:
   [[nodiscard]] bool takes_suite(const std::string& suite) const;
-  bool takes_case(std::string_view id);
   bool has_skipped_tag(const Strings& tags);
   [[nodiscard]] bool failed_within(const Unexpanded& entry) const;
   void account_for_failed(const Unexpanded& entry);

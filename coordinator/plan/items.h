@@ -1,9 +1,10 @@
 // Gets the items of one matrix entry, from this machine's files or from what an agent found.
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "common/model/findings.h"
+#include "coordinator/manifest/case_groups.h"
 #include "coordinator/manifest/suite.h"
 
 namespace coord::manifest {
@@ -12,8 +13,8 @@ struct Items {
   std::vector<FoundItem> found;
   std::vector<Layer> lines;  // For `list`: one for each of `found`.
   Values values;             // What `lines` point to.
-  // Those of `found`, by name, of which only the listed cases are wanted.
-  std::set<std::string> narrowed;
+  // For those of `found`, by name, of which only some cases are wanted.
+  std::map<std::string, CaseChoice> choices;
   // The targets that gave nothing.
   std::vector<Diagnostic> gaps;
 };

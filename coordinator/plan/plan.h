@@ -10,12 +10,12 @@
 namespace coord::manifest {
 
 struct SuiteProgress {
-  bool may_run = false;        // The selection may give it shards that run.
-  bool is_needed = false;      // Another suite needs it, so no filter applies.
-  bool owes_cases = false;     // It is wrong if no case of it runs.
-  bool is_partial = false;     // The selection left some of it out.
-  bool has_arguments = false;  // It has what followed `--`, which may leave it without a case.
-  bool saw_all_items = true;   // So an override that didn't match is of no use to it.
+  bool may_run = false;       // The selection may give it shards that run.
+  bool is_needed = false;     // Another suite needs it, so no filter applies.
+  bool owes_cases = false;    // It is wrong if no case of it runs.
+  bool is_partial = false;    // The selection left some of it out.
+  bool is_narrowed = false;   // See SuiteRules.
+  bool saw_all_items = true;  // So an override that didn't match is of no use to it.
 };
 
 struct Plan {

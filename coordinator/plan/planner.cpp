@@ -95,8 +95,8 @@ void Planner::State::update_rules(bool started) {
     const SuiteProgress& state = progress[i];
     if (started ? !state.owes_cases && !has_task[i] : !state.may_run && !state.is_needed) continue;
     SuiteRules& kept = rules.suites[suites.list[i].name] = suites.list[i].rules;
-    if (state.is_partial || state.has_arguments) kept.min_passed = 0;
-    kept.allow_empty |= state.has_arguments;
+    if (state.is_partial || state.is_narrowed) kept.min_passed = 0;
+    kept.is_narrowed = state.is_narrowed;
   }
 }
 
@@ -119,8 +119,12 @@ void Planner::State::warn_of_idle_overrides() {
     for (const manifest::Override& rule : list.all()) {
       if (!settled.insert(rule.written).second) continue;
       context.warnings.push_back(
-          {rule.written->at, "this override matches no shard",
-           "paths are relative to the root, and an id starts with its suite; see `coord list`"});
+          {rule.written->at,
+           rule.is_for_cases() ? "this override matches no case" : "this override matches no shard",
+           rule.is_for_cases() ? "a glob must match a whole id, like '*::test_read*'; the cases "
+                                 "are listed with the suite's own \"gpus\""
+                               : "paths are relative to the root, and an id starts with its suite; "
+                                 "see `coord list`"});
     }
   }
 }

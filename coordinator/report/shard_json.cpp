@@ -125,6 +125,7 @@ void write_case_json(JsonWriter& out, const Case& one) {
   out.key("outcome").text(name_of(one.outcome));
   out.key("seconds").real(to_seconds(one.time));
   if (!one.message.empty()) out.key("message").text(one.message);
+  if (!one.more_messages.empty()) write_texts(out.key("more_messages"), one.more_messages);
   if (one.flaky) out.key("flaky").boolean(true);
   if (!one.known.empty()) out.key("known").text(one.known);
   out.close('}');

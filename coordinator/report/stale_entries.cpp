@@ -55,7 +55,7 @@ struct EntryUse {
 
 bool may_hide_cases(const Shard& shard, const std::vector<Case>& cases) {
   const auto stands_for_file = [&](const Case& one) { return !is_single_case(shard.spec, one.id); };
-  return !is_one_case(shard.spec) && (cases.empty() || !shard.spec.cases.empty() ||
+  return !is_one_case(shard.spec) && (cases.empty() || !shard.spec.runs_all_cases() ||
                                       std::ranges::any_of(cases, stands_for_file));
 }
 
@@ -89,7 +89,7 @@ Groups count_uses(const State& state, std::vector<EntryUse>& uses) {
       if (!use->may_be_in(shard.spec)) continue;
       for (const Case& one : cases) use->note(shard.spec, one);
     }
-    if (plain != nullptr ? shard.spec.cases.empty() : !may_hide_cases(shard, cases)) continue;
+    if (plain != nullptr ? shard.spec.runs_all_cases() : !may_hide_cases(shard, cases)) continue;
     for (EntryUse& use : uses) use.may_be_hidden |= use.may_be_in(shard.spec);
   }
   return groups;
@@ -140,8 +140,8 @@ Strings stale_entries(const State& state) {
                                   use.cases, shorten(use.first_pass, 200)));
     } else if (use.cases == 0 && is_whole_run && had_its_chance(state, groups, use)) {
       notes.emplace_back("matches nothing");
-    } else if (use.cases == 0 && notes.empty()) {
-      unseen.push_back(is_whole_run ? name : entry.place);
+    } else if (use.cases == 0 && is_whole_run && notes.empty()) {
+      unseen.push_back(name);
     }
     if (!notes.empty()) lines.push_back(name + " " + join(notes, ", and "));
   }

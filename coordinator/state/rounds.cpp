@@ -72,16 +72,24 @@ void extend(Round& round, const Shard& shard, const Attempt& attempt) {
                                                              " failed before the run was stopped"};
   }
   const bool is_by_cases = blames_cases(shard, attempt);
+  // The reason counts the failed cases, which alone would not make it red.
+  if (is_failure(judgement.outcome) && count_cases(cases, CaseOutcome::Failed) > 0 &&
+      count_unexcused(cases) == 0) {
+    if (const std::string why = broken_promise(shard.spec_of(attempt.turn.part), attempt.reports);
+        !why.empty())
+      judgement.reason += "; " + why;
+  }
   if (!attempt.turn.continues_round()) {
     const std::size_t missing =
         round.retries_cases ? 0
                             : add_missing(shard.spec_of(attempt.turn.part), cases,
                                           CaseOutcome::NotRun, "the process didn't have it");
     if (missing > 0 && is_green(judgement.outcome)) {
-      judgement = {Outcome::NotRun,
-                   fmt::format("{} that the discovery had found did not exist in the run; the ids "
-                               "of chosen cases must be the same on any GPUs",
-                               count_of(missing, "case"))};
+      judgement = {
+          Outcome::NotRun,
+          fmt::format("{} that the discovery had found did not exist in the run, which had "
+                      "other GPUs or variables",
+                      count_of(missing, "case"))};
     }
     round = {{judgement, std::move(cases), is_by_cases}, round.retries_cases};
     return;

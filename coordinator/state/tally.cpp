@@ -107,6 +107,7 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
                                  [](const auto& entry) { return entry.second == 0; });
   const bool tested = passed + counts[CaseOutcome::Failed] > 0;
   if (rules.allow_empty || (tested && bare == cases_by_entry.end())) return std::nullopt;
+  if (rules.is_narrowed && (tested || skipped == 0)) return std::nullopt;
   const std::string what =
       tested         ? "found no cases in " + quote(bare->first)
       : skipped == 0 ? "found no cases"
@@ -117,21 +118,21 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
                              quote(name), what)};
 }
 
-std::optional<Problem> check_arguments(const State& state) {
-  const Strings& args = state.run.request.args;
-  const auto leaves_nothing = [](const Shard& shard) {
-    return !is_reported(shard) || shard.spec.framework == Framework::Command ||
-           outcome_of(shard) == Outcome::Skipped;
-  };
-  const auto took_them = [](const Shard& shard) {
-    return shard.spec.role == Role::Test && shard.spec.framework != Framework::Command &&
-           !was_left_out(shard);
-  };
-  if (args.empty() || std::none_of(state.shards.begin(), state.shards.end(), took_them) ||
-      !std::all_of(state.shards.begin(), state.shards.end(), leaves_nothing))
-    return std::nullopt;
-  return Problem{Problem::Kind::Empty, "",
-                 fmt::format("no case ran with the arguments {}", quote(join(args, " ")))};
+std::optional<Problem> check_narrowed_suites(const State& state,
+                                             const std::map<std::string, SuiteRules>& suites) {
+  bool any_taken = false;
+  for (const Shard& shard : state.shards) {
+    const auto rules = suites.find(shard.spec.suite);
+    if (rules == suites.end() || !rules->second.is_narrowed || !is_reported(shard)) continue;
+    if (outcome_of(shard) != Outcome::Skipped) return std::nullopt;
+    any_taken |= !was_left_out(shard);
+  }
+  if (!any_taken) return std::nullopt;
+  const Request& asked = state.run.request;
+  return Problem{
+      Problem::Kind::Empty, "",
+      "no case ran with " + (asked.args.empty() ? "--case " + quote(join(asked.cases, " "))
+                                                : "the arguments " + quote(join(asked.args, " ")))};
 }
 
 bool was_cut_short(const State& state) {

@@ -203,12 +203,20 @@ Judgement verdict_of(const Shard& shard, int parts, const std::string& unfinishe
             "its parts collected different cases, so some may not have run; give it `split: 1`, or "
             "ids that are the same on every GPU"};
   }
-  if (verdict.outcome == Outcome::Passed && shard.parts_in_repeat() > 1) {
+  const auto is_plain = [](const PartResult& one) {
+    return is_green(one.judgement.outcome) || one.only_cases_failed;
+  };
+  const bool counts_failures = verdict.outcome == Outcome::Failed && !shard.spec.apart.empty() &&
+                               std::ranges::all_of(results, is_plain);
+  if ((verdict.outcome == Outcome::Passed || counts_failures) && shard.parts_in_repeat() > 1) {
     // One part's own reason would count only its cases.
     std::vector<Case> cases;
     for (const PartResult& result : results) merge_worst(cases, result.cases);
-    verdict.reason = fmt::format("{} passed in {}", count_cases(cases, CaseOutcome::Passed),
-                                 count_of(shard.parts_in_repeat(), "part"));
+    verdict.reason = counts_failures
+                         ? fmt::format("{} of {} failed", count_cases(cases, CaseOutcome::Failed),
+                                       count_of(cases.size(), "case"))
+                         : fmt::format("{} passed in {}", count_cases(cases, CaseOutcome::Passed),
+                                       count_of(shard.parts_in_repeat(), "part"));
   }
   if (parts > 1 && is_failure(verdict.outcome)) {
     const auto failed = std::count_if(results.begin(), results.end(), [](const PartResult& one) {

@@ -247,3 +247,49 @@ def test_parameters_from_a_set_run_once_across_a_crash(project):
 """
     run_tests(project, text, "env: {}")
     assert "".join(sorted(project.lines("shapes")[0])) == "abcdefghijkl"
+
+
+class TestCasesThatOnlyMoreGpusHave:
+    TEXT = """
+    GPUS = os.environ["CUDA_VISIBLE_DEVICES"].count(",") + 1
+    def test_one(): pass
+    @pytest.mark.wide
+    @pytest.mark.parametrize("n", [n for n in (1, 2, 4) if n <= GPUS])
+    def test_tp(n): assert n < 4
+"""
+    ALL = {"test_tp[1]": "passed", "test_tp[2]": "passed", "test_tp[4]": "failed"}
+
+    def test_they_run_with_the_cases_that_an_override_sets_apart(self, project):
+        _, shard = run_tests(project, self.TEXT, "overrides: {match: {case_marker: wide}, gpus: 4}")
+        assert shard.case_names == {**self.ALL, "test_one": "passed"}
+        assert all(len(times) == 1 for times in runs(project).values())
+
+    @pytest.mark.parametrize("more", ["", "    GPUS > 1 or pytest.skip(allow_module_level=True)\n"])
+    def test_they_are_chosen_in_a_file_that_an_override_widens(self, project, more):
+        keys = "overrides: {match: {path: test_a.py}, gpus: 4}"
+        _, shard = run_tests(project, self.TEXT + more, keys, "--case", "*::test_tp*")
+        assert shard.case_names == self.ALL
+
+    def test_the_other_parameters_of_a_case_stay_in_the_rest(self, project):
+        text = '    @pytest.mark.parametrize("n", [1, 4])\n    def test_tp(n): pass\n'
+        run_tests(project, text, "overrides: {match: {case: '*[4]'}, gpus: 4}")
+        assert runs(project) == {"test_tp[1]": [1], "test_tp[4]": [4]}
+
+    def test_a_case_that_its_files_arguments_deselect_is_not_missed(self, project):
+        keys = """overrides: [{match: {case_marker: wide}, gpus: 2},
+                              {match: {path: test_a.py}, args: [-m, not wide]}]"""
+        run, _ = run_tests(project, self.TEXT, keys)
+        assert (run.exit_code, list(runs(project))) == (0, ["test_one"])
+
+
+def test_a_shared_fixtures_failed_teardown_is_not_retried_with_the_last_case_alone(project):
+    text = """
+    @pytest.fixture(scope="module")
+    def pool():
+        taken = []
+        yield taken
+        assert not taken
+    def test_leaks(pool): pool.append(1)
+    def test_last(pool): pass
+"""
+    assert run_tests(project, text, "retry: {scope: case}")[0].exit_code == 1

@@ -118,9 +118,7 @@ class TestEntriesToCheck:
 
     @pytest.mark.parametrize("flags", [("--case", "*old"), ("--", "-k", "old")])
     def test_a_run_of_some_cases_calls_none_unmatched(self, project, flags):
-        assert self.lines(project, *flags)[1:] == [
-            "known.yaml:1, known.yaml:2, known.yaml:4 and 1 more matched no case in this run"
-        ]
+        assert self.lines(project, *flags)[1:] == []
 
 
 WRAPPERS = {

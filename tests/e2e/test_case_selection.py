@@ -108,3 +108,23 @@ def test_repro_of_a_googletest_case_has_the_gpus_of_its_override(project):
     (project.root / "ran").unlink()
     project.call(COORD, "repro", "Odd.wide")
     assert project.lines("ran") == ["Odd.wide 0 0,1"]
+
+
+def test_arguments_that_select_nothing_leave_the_checks_of_a_suite_on(project):
+    manifest = "suites: {b: {pytest: tests/test_b.py, expect: {min_passed: 2}}}"
+    assert project.run(manifest, "--", "-v").exit_code == 1
+    assert project.run(manifest, "--", "-vkwrite").exit_code == 1
+    assert project.run(manifest, "--", "-kwrite").exit_code == 0
+
+
+def test_neither_a_needed_suite_nor_a_skip_makes_up_for_an_empty_selection(project):
+    project.write({"test_gpu.py": "import pytest\ndef test_write(): pytest.skip()"})
+    manifest = """
+        suites:
+          a: {pytest: tests/test_a.py, needs: b}
+          b: {pytest: tests/test_b.py}
+          gpu: {pytest: test_gpu.py}
+    """
+    assert project.run(manifest, "--suite", "a", "--", "-k", "tset").exit_code == 4
+    run = project.run(manifest, "--", "-k", "write or reader")
+    assert (run.exit_code, '"gpu" tested nothing' in run.problems) == (4, True)

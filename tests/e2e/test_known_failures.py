@@ -155,3 +155,35 @@ def test_an_empty_file_is_fine_and_a_missing_one_is_not(project):
     assert project.coord("check").stderr.startswith("coord.yaml:2:")
     project.write({"known.yaml": "# Nothing, at last.\n"})
     project.call(COORD, "check")
+
+
+@pytest.mark.parametrize(
+    ("scope", "entry"), [("function", ", message: bug 12"), ("module", ""), ("session", "")]
+)
+def test_another_failure_under_its_id_is_not_excused(project, scope, entry):
+    tests = f"""
+        import pytest
+        @pytest.fixture(scope="{scope}")
+        def gpu():
+            yield
+            assert False, "memory leaked"
+        def test_old(gpu): assert False, "bug 12"
+    """
+    run, _ = run_with(project, OLD + entry, tests)
+    assert run.exit_code == 1
+    assert "memory leaked" in (run.folder / "results.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "session.exitstatus = __import__('pytest').ExitCode.TESTS_FAILED",
+        "raise OSError",
+        "print('==1==ERROR: LeakSanitizer: detected memory leaks')",
+    ],
+)
+def test_a_failure_at_the_end_that_also_exits_with_1_is_not_excused(project, body):
+    project.write({"conftest.py": f"def pytest_sessionfinish(session): {body}"})
+    run, shard = run_with(project, OLD, TESTS, "args: -s")
+    assert run.exit_code == 1
+    assert shard.reason != "1 of 2 cases failed"

@@ -50,7 +50,9 @@ def test_each_node_has_a_lock_of_its_own(project):
         assert one.gpus.keys() != other.gpus.keys() or not one.overlaps(other)
 
 
-@pytest.mark.parametrize("globs", ["[src, '!**/*.md']", "['!**/*.md']"])
+@pytest.mark.parametrize(
+    "globs", ["[src, '!**/*.md']", "['!**/*.md']", "[src, '!src/a*', '*/*.c']"]
+)
 @pytest.mark.parametrize(("edited", "outcome"), [("src/a.md", "skipped"), ("src/a.c", "passed")])
 def test_if_changed_can_leave_files_out(project, globs, edited, outcome):
     manifest = f"suites: {{s: {{run: 'true', if_changed: {globs}}}}}"

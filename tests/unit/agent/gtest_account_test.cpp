@@ -192,7 +192,7 @@ TEST(GtestAccount, ATimeoutKeepsTheFailureThatCameBeforeIt) {
       account_from({.output = kGtestBegins + "[ RUN      ] S.a\na.cpp:3: Failure\n1 != 2\n",
                     .end = kCutByTimeout});
   ASSERT_EQ(outcomes_of(account), "timed_out: S.a failed, S.b not_run");
-  EXPECT_EQ(account.cases[0].message, "1 != 2");
+  EXPECT_EQ(account.cases[0].more_messages, Strings{"1 != 2"});
 }
 
 }  // namespace
