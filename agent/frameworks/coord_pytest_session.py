@@ -20,7 +20,7 @@ from coord_pytest_events import Events, failure_message, shortened
 def names_set_on(thing: Any) -> Iterator[set[str]]:
     """Also those that get the value which they had."""
     names: set[str] = set()
-    kind = type(thing)
+    kind: Any = type(thing)
     assign = kind.__setattr__
 
     def note(self: Any, name: str, value: Any) -> None:

@@ -49,7 +49,8 @@ struct FoundItem {
   std::optional<std::size_t> case_count;
 
   COORD_FIELDS(name, markers, tags, locks, gpus, share, cpus, timeout, exclusive, starts_own_ranks,
-               affinity, skip, waits_for, depends_on, brings, detail, cases, case_count, timeout_is_default)
+               affinity, skip, waits_for, depends_on, brings, detail, cases, case_count,
+               timeout_is_default)
 };
 
 struct Findings {

@@ -24,6 +24,6 @@ struct MergeReport {
 };
 
 // Holds one input and one sum for each thread, however many inputs there are.
-Result<MergeReport> merge_coverage_files(const MergeRequest& request);
+Result<MergeReport> merge_coverage_files(const MergeRequest& given);
 
 }  // namespace coord

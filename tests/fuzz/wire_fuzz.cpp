@@ -19,10 +19,11 @@ Coordinator busy_coordinator() {
     core.node_joined({.cpus = 4, .inventory = {.gpus = std::vector<Gpu>(2)}});
   core.set_roster(Roster::Final);
   Batch batch;
-  batch.shards.push_back(
-      {.id = "mpi", .launcher = Launcher::Mpi, .demand = {.gpus = 1, .nodes = 2}});
-  batch.shards.push_back(
-      {.id = "unit", .framework = Framework::Pytest, .demand = {.gpus = 1}, .retry = {.count = 1}});
+  batch.shards.push_back({.id = "mpi", .demand = {.gpus = 1, .nodes = 2}});
+  batch.shards.back().launcher = Launcher::Mpi;
+  batch.shards.push_back({.id = "unit", .demand = {.gpus = 1}});
+  batch.shards.back().framework = Framework::Pytest;
+  batch.shards.back().retry = {.count = 1, .scope = RetryScope::Case};
   batch.shards.push_back({.id = "find", .role = Role::Discovery, .demand = {.cpus = 1}});
   batch.shards.push_back({.id = "waits", .demand = {.gpus = 2}});
   core.add(std::move(batch));
