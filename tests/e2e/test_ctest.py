@@ -50,7 +50,9 @@ class TestProperties:
     @pytest.mark.parametrize("name", ["s/pass.serial", "s/pass.all_processors"])
     def test_some_tests_run_alone(self, run, name):
         alone = run[name].attempt
-        assert not any(alone.overlaps(other) for other in run.attempts if other is not alone)
+        # A test with GPUs takes no CPU slot.
+        rivals = [one for one in run.attempts if name == "s/pass.serial" or not one.gpu_names]
+        assert not any(alone.overlaps(other) for other in rivals if other is not alone)
 
     def test_selecting_a_test_pulls_in_its_fixture(self, run, shared_project):
         selected = shared_project.run(self.MANIFEST, "--only", "s/pass.fixture_user")
