@@ -21,7 +21,8 @@ coord_program(coord-inspect hangs/inspect_main.cpp agent_hangs)
 coord_program(coord-mpi launchers/mpi_main.cpp agent_process)
 add_dependencies(coord-agent coord-inspect)
 add_subdirectory(containers)
-add_subdirectory(launchers)
+coord_loadable(coord-hostname launchers/preload/hostname.cpp)
+coord_loadable(coord-heap preload/heap/heap.cpp)
 coord_optimise(-O1 agent_attempt agent_core agent_frameworks agent_gpu agent_leases agent_session
   agent_workspace)
 coord_optimise(-Og agent_cli agent_containers agent_coverage agent_doctor agent_hangs agent_launchers
@@ -33,7 +34,8 @@ foreach(script frameworks/coord_pytest.py frameworks/coord_pytest_cases.py
     frameworks/coord_pytest_events.py frameworks/coord_pytest_options.py
     frameworks/coord_pytest_selection.py frameworks/coord_pytest_session.py frameworks/coord_wire.py
     preload/coord_preload.py preload/coord_exit.py preload/coord_forking.py
-    preload/coord_premises.py)
+    preload/coord_learning.py preload/coord_premises.py preload/coord_shelf.py
+    preload/coord_wishes.py)
   cmake_path(GET script FILENAME name)
   configure_file(${script} ${COORD_BIN_DIR}/python/pytest/${name} COPYONLY)
 endforeach()

@@ -15,6 +15,7 @@ from batch_systems import batch_systems
 from dispatch import dispatch, start
 from idle_agent import idle
 from measuring import Bench, words
+from planning import planning
 from scale import cluster, tenfold
 
 HERE = Path(__file__).resolve().parent
@@ -30,9 +31,9 @@ def schedules(bench: Bench) -> None:
     run_script(bench, "schedules.py", *bench.trace_flags)
 
 
-def preload(bench: Bench) -> None:
-    """pytest shards forked after their imports, beside a process a file"""
-    run_script(bench, "preload.py")
+def suites(bench: Bench) -> None:
+    """other projects' pytest suites, beside plain pytest, xdist and mpirun"""
+    run_script(bench, "suites.py")
 
 
 def coverage(bench: Bench) -> None:
@@ -49,7 +50,7 @@ def shipping(bench: Bench) -> None:
 MEASURES: dict[str, Callable[[Bench], None]] = {
     measure.__name__.replace("_", "-"): measure
     for measure in (dispatch, batch_systems, start, cluster, tenfold, idle)
-    + (schedules, preload, coverage, shipping)
+    + (schedules, planning, suites, coverage, shipping)
 }
 
 

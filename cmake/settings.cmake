@@ -52,6 +52,15 @@ function(coord_optimise level)
   endforeach()
 endfunction()
 
+# A library for the tests' own processes. It links no C library, so it loads beside any.
+function(coord_loadable name source)
+  add_library(${name} MODULE ${source})
+  set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${COORD_BIN_DIR})
+  target_compile_options(${name} PRIVATE -fno-sanitize=all -fno-stack-protector)
+  target_link_options(${name} PRIVATE -nostdlib -fno-sanitize=all)
+  add_dependencies(coord-agent ${name})
+endfunction()
+
 function(coord_program name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${ARGN})

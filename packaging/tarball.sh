@@ -24,7 +24,7 @@ xargs -d '\n' cp -L -t "$programs" <"$work/libraries"
 chmod -R u+w,go-w,a+rX "$work/$name"
 for file in "$programs"/coord* "$programs"/lib*; do
   case $file in
-    */coord-hostname.so) patchelf --remove-rpath "$file" ;;
+    */coord-*.so) patchelf --remove-rpath "$file" ;;
     # A RUNPATH yields to LD_LIBRARY_PATH, by which a site chooses the probe's MPI.
     */coord-probe*) patchelf --set-rpath "\$ORIGIN" "$file" ;;
     *) patchelf --force-rpath --set-rpath "\$ORIGIN" "$file" ;;

@@ -4,8 +4,6 @@ namespace coord {
 
 void ForkExecutor::warm_up() {
   fork_ = host_.preloader.ask(local_->context(), local_->launcher().main().front().launch);
-  // A discovery only gets the server going, so that the imports and the search overlap.
-  if (local_->context().spec().role == Role::Discovery) fork_.reset();
   is_forking_ = fork_.has_value();
   if (!is_forking_) KeeperExecutor::warm_up();
 }

@@ -228,7 +228,7 @@ void LocalAttempt::add_hang_report(Results& results, const std::string& gpu_stat
 }
 
 void LocalAttempt::scan_for_sanitizers(std::optional<int> rank, std::string_view bytes) {
-  if (context_.spec().role == Role::Test) sanitizers_[rank].feed(bytes);
+  if (runs_tests(context_.spec()) || context_.spec().checks_start) sanitizers_[rank].feed(bytes);
 }
 
 void LocalAttempt::add_sanitizer_report(NodeReport& report) {

@@ -131,6 +131,11 @@ std::vector<RunningCase> LocalHarness::running_cases() {
   return cases;
 }
 
+bool LocalHarness::uses_libraries() {
+  Rank* only = local_->find_rank(0);
+  return only != nullptr && only->runner().uses_libraries();
+}
+
 std::optional<Strings> LocalHarness::upload(bool is_late) {
   const Upload::Ship ship_file = [this](const std::string& name, std::string_view bytes) {
     ship(name, bytes);

@@ -28,6 +28,7 @@ class LocalHarness final : public Harness {
   void note_exit(int rank, ExitStatus exit) override { local_->find_rank(rank)->was_ended(exit); }
   std::optional<Case> failed_case() override;
   std::vector<RunningCase> running_cases() override;
+  bool uses_libraries() override;
 
   void admit_artifacts(const ArtifactRoom& room) override { upload_.admit(room); }
   std::optional<Strings> upload(bool is_late) override;

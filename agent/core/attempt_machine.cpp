@@ -247,7 +247,9 @@ void AttemptMachine::tell(const Failing& failing) {
   if (is_abandoned_ || node_.has_stop_signal() || lifecycle_.report().ending == Ending::Lost ||
       !leases_.fault_under(attempt_).empty())
     return;
-  send_(failing);
+  // While it concludes, the harness is busy on another thread; the report then tells.
+  send_(Failing{failing.attempt, failing.first, failing.outcome,
+                phase_ == Phase::Running && harness_.uses_libraries()});
 }
 
 void AttemptMachine::collect(Collect order) {

@@ -41,6 +41,8 @@ class Harness {
   // Both are of the ranks that still run. A known failure is passed over.
   virtual std::optional<Case> failed_case() = 0;
   virtual std::vector<RunningCase> running_cases() { return {}; }
+  // As in Account, so far.
+  virtual bool uses_libraries() { return false; }
 
   virtual void admit_artifacts(const ArtifactRoom& room) = 0;
   // Sends as much of its files as the link takes, and no more artifacts if it `is_late`. Once all

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import os
+import signal
 from pathlib import Path
 from typing import Any, Generator
 
@@ -21,6 +22,48 @@ class NoImports:
         if is_file(collector):
             return pytest.CollectReport(collector.nodeid, "passed", None, [])
         return None
+
+
+class EmptyFiles:
+    """Names the files in which `-m` or `-k` selects no case, so that they take no GPU.
+
+    That takes their imports. If one crashes or hangs, the files have been found all the same.
+    """
+
+    LONGEST_IMPORT_SECONDS = 60
+
+    def __init__(self, events: Events, no_imports: NoImports | None) -> None:
+        self.events = events
+        self.no_imports = no_imports
+        self.files: set[Path] = set()
+        self.has_news: set[Path] = set()  # A failure or a skip, which its shard must report.
+
+    @staticmethod
+    def are_likely(config: pytest.Config) -> bool:
+        """Few files hold only what `not slow` leaves out, and all GPUs wait for the search."""
+        choices = (config.option.markexpr.strip(), config.option.keyword.strip())
+        return any(choice and not choice.startswith("not ") for choice in choices)
+
+    # Inside Discovery's wrapper, which hides failures.
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        if self.no_imports and is_file(collector):
+            signal.alarm(self.LONGEST_IMPORT_SECONDS)
+        outcome = yield
+        signal.alarm(0)
+        if is_file(collector):
+            self.files.add(collector.path)
+        if outcome.excinfo is not None or not outcome.get_result().passed:
+            self.has_news.add(collector.path)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        if self.no_imports:
+            session.config.pluginmanager.unregister(self.no_imports)
+            self.events.emit("found")
+            session.perform_collect()
+        for path in self.files - self.has_news - {item.path for item in session.items}:
+            self.events.emit("empty", id=to_wire(str(path)))
 
 
 class Discovery:

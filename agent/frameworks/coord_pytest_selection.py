@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from hashlib import sha256
 from json import dumps
 from pathlib import Path
 from typing import Any, Generator
 
 import pytest
+from coord_pytest_events import Events
 from coord_wire import from_wire, to_wire
 
 
@@ -43,11 +43,11 @@ def pattern_of(glob: str) -> str:
 class Selection:
     """Keeps pytest, and each of xdist's workers, to the shard's file and cases."""
 
-    def __init__(self, plan: dict[str, Any]) -> None:
-        self.path = Path(from_wire(plan["path"]))
+    def __init__(self, plan: dict[str, Any], file: dict[str, Any]) -> None:
+        self.path = Path(from_wire(file["path"]))
         self.is_folder = self.path.is_dir()
-        self.label: str = plan["label"]
-        self.only = set(plan.get("only", ()))
+        self.label: str = file["label"]
+        self.only = set(file.get("only", ()))
         self.also = [re.compile(pattern_of(glob), re.DOTALL) for glob in plan.get("also", ())]
         self.others = set(plan.get("others", ()))
         self.kinds = plan.get("kinds", ())
@@ -92,8 +92,6 @@ class Selection:
         return case in self.only or any(pattern.fullmatch(case) for pattern in self.also)
 
     def choose(self, items: list[pytest.Item]) -> None:
-        if "coord_premises" in sys.modules:
-            sys.modules["coord_premises"].check()
         if self.only or self.also:
             items[:] = [item for item in items if self.is_named(self.case_id(item.nodeid))]
         elif self.share is not None:
@@ -111,4 +109,48 @@ class Selection:
         # A part may be left with no case, and mpirun would take that code for a failure.
         is_part = self.share is not None or self.only or self.also
         if is_part and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK
+
+
+class Company(Selection):
+    """The same for several files in one process. All are in the root, which is pytest's too."""
+
+    def __init__(self, plan: dict[str, Any], events: Events) -> None:
+        members = [Selection(plan, file) for file in plan["files"]]
+        super().__init__(plan, plan["files"][0])
+        self.events = events
+        self.by_path = {member.path: member for member in members}
+        self.folders = {folder for path in self.by_path for folder in path.parents}
+        self.by_nodeid: dict[str, Selection] = {}  # For those that a plugin has renamed.
+        self.only = {case for member in members for case in member.only}
+
+    def collector_id(self, nodeid: str) -> str:
+        return to_wire(nodeid)
+
+    def case_id(self, nodeid: str) -> str:
+        member = self.by_nodeid.get(nodeid)
+        return member.case_id(nodeid) if member else to_wire(nodeid)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        is_wanted = collection_path in self.by_path or collection_path in self.folders
+        return None if is_wanted or collection_path.name == "__init__.py" else True
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        if is_file(collector) and collector.path in self.by_path:
+            self.events.emit("collecting", id=self.by_path[collector.path].label)
+
+    def choose(self, items: list[pytest.Item]) -> None:
+        for item in items:
+            if item.path in self.by_path:
+                self.by_nodeid[item.nodeid] = self.by_path[item.path]
+
+        def is_chosen(item: pytest.Item) -> bool:
+            member = self.by_path.get(item.path)
+            return not member or not member.only or member.is_named(self.case_id(item.nodeid))
+
+        items[:] = filter(is_chosen, items)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK

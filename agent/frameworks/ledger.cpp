@@ -17,7 +17,6 @@ Judgement judge_cases(const std::vector<Case>& cases, const ProcessEnd& end,
   const std::size_t failed = count_cases(cases, CaseOutcome::Failed);
   const std::size_t not_run = count_cases(cases, CaseOutcome::NotRun);
   const std::size_t passed = count_cases(cases, CaseOutcome::Passed);
-  const std::size_t skipped = count_cases(cases, CaseOutcome::Skipped);
   const std::string exit = end.exit.describe();
   const std::string all = count_of(cases.size(), "case");
 
@@ -29,8 +28,7 @@ Judgement judge_cases(const std::vector<Case>& cases, const ProcessEnd& end,
                         witness.complaint.empty() ? "" : ": ", witness.complaint)};
   }
   if (failed > 0) {
-    std::string reason = fmt::format("{} of {} failed", failed, all);
-    if (not_run > 0) reason += fmt::format(", and {} never ran", not_run);
+    std::string reason = judge_ended_cases(cases).reason;
     if (end.exit.code == 0) reason += ", though it " + exit;
     if (end.exit.signal != 0) reason += "; then it " + exit;
     return {Outcome::Failed,
@@ -38,16 +36,13 @@ Judgement judge_cases(const std::vector<Case>& cases, const ProcessEnd& end,
   }
   if (!witness.complaint.empty()) return {Outcome::Failed, witness.complaint};
   if (not_run > 0 && !witness.only_lists)
-    return {Outcome::Failed, fmt::format("{} of {} never ran; it {}", not_run, all, exit)};
+    return {Outcome::Failed, fmt::format("{}; it {}", judge_ended_cases(cases).reason, exit)};
   if (end.exit.signal != 0) return {Outcome::Crashed, exit + " after its last case"};
   if (end.exit.code != 0 && (end.exit.code != witness.empty_exit_code || passed > 0)) {
     return {Outcome::Failed, fmt::format("{} {}, though no case failed", witness.framework, exit)};
   }
   if (witness.only_lists) return {Outcome::Passed, all + " listed"};
-  if (cases.empty()) return {Outcome::Skipped, "it has no cases to run"};
-  if (passed == 0) return {Outcome::Skipped, fmt::format("{} skipped", skipped)};
-  return {Outcome::Passed, fmt::format("{} passed", passed) +
-                               (skipped > 0 ? fmt::format(", {} skipped", skipped) : "")};
+  return judge_ended_cases(cases);
 }
 
 }  // namespace

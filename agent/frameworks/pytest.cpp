@@ -46,7 +46,7 @@ class Pytest : public Runner {
       if (!held.empty())
         text += fmt::format("\n[coord: the {} that pytest was capturing]\n{}\n", stream, held);
     }
-    return text;
+    return text + start_note_;
   }
 
   std::optional<Case> first_failure(const CaseFilter& counts) override {
@@ -54,6 +54,7 @@ class Pytest : public Runner {
   }
 
   Strings running_cases() override { return follow().running_cases(); }
+  bool uses_libraries() override { return !follow().start().libraries.empty(); }
 
  protected:
   Result<Launch> launch_pytest(Launch launch, PytestPlan plan, Strings targets) const {
@@ -66,9 +67,10 @@ class Pytest : public Runner {
     return context_.launch_of_test(std::move(launch), {std::move(flags), std::move(targets)});
   }
 
-  [[nodiscard]] PytestEvents read_events() const {
+  [[nodiscard]] PytestEvents read_events() {
     PytestEvents events;
     (void)read_chunks(events_file_, [&](std::string_view chunk) { events.feed(chunk); });
+    start_note_ = events.start().describe();
     return events;
   }
 
@@ -96,6 +98,7 @@ class Pytest : public Runner {
   std::string plan_file_;
   std::string events_file_;
   std::string process_;
+  std::string start_note_;
   PytestEvents followed_;
   std::uint64_t followed_bytes_ = 0;
 };
@@ -105,18 +108,21 @@ class PytestRunner final : public Pytest {
   using Pytest::Pytest;
 
   Result<Launch> prepare(Launch launch) override {
-    const fs::path path = context().in_root(context().spec().item);
-    const std::string target = reachable_part(path, launch.cwd);
-    const PytestOrigin origin = PytestOrigin::from_detail(context().spec().detail);
-    const PytestPlan plan{.path = path,
-                          .target = target,
-                          .label = context().spec().item,
-                          .only = context().assignment.only_cases,
-                          .also = context().spec().case_globs,
-                          .others = context().assignment.other_cases,
-                          .kinds = origin.kinds,
-                          .share = context().assignment.share};
-    return launch_pytest(std::move(launch), plan, {target});
+    const Assignment& assignment = context().assignment;
+    const ShardSpec& spec = assignment.spec;
+    PytestPlan plan{.also = spec.case_globs,
+                    .others = assignment.other_cases,
+                    .kinds = PytestOrigin::from_detail(spec.detail).kinds,
+                    .share = assignment.share};
+    Strings targets;
+    const auto add = [&](const std::string& item, const Strings& cases) {
+      const fs::path path = context().in_root(item);
+      plan.files.push_back(
+          {path, targets.emplace_back(reachable_part(path, launch.cwd)), item, cases});
+    };
+    if (spec.company.empty()) add(spec.item, assignment.only_cases);
+    for (const Companion& one : spec.company) add(one.item, one.cases);
+    return launch_pytest(std::move(launch), plan, targets);
   }
 
   Account conclude(const ProcessEnd& end) override {
@@ -168,14 +174,16 @@ class PytestDiscovery final : public Pytest {
     const PytestPlan plan{.discover = true,
                           .markers = spec.find_markers,
                           .cases = !spec.find_cases.empty(),
-                          .case_markers = spec.find_cases.markers};
+                          .case_markers = spec.find_cases.markers,
+                          .empty_files = spec.find_empty};
     return launch_pytest(std::move(launch), plan, arguments);
   }
 
   Account conclude(const ProcessEnd& end) override {
     if (paths_.empty() || end.cut != ProcessEnd::Cut::No) return account_of_exit(end);
     const PytestEvents events = read_events();
-    take_items(events);
+    // A file that crashes the exit, though it has no case, must fail its own shard.
+    take_items(events, end.exit.code == 0 || end.exit.code == kNoTestsCollected);
     warnings_ = events.warnings();
     if (!events.complaint().empty()) return {Outcome::Failed, events.complaint()};
     // Its exit code says nothing here: it has been kept from collecting any case.
@@ -188,7 +196,7 @@ class PytestDiscovery final : public Pytest {
   Strings warnings() override { return warnings_; }
 
  private:
-  void take_items(const PytestEvents& events) {
+  void take_items(const PytestEvents& events, bool ended_well) {
     const fs::path root = context().folders.root;
     std::set<std::string> fruitful;
     for (FoundItem item : events.items()) {
@@ -206,6 +214,7 @@ class PytestDiscovery final : public Pytest {
       origin.ini = relative_if_under(origin.ini, root);
       origin.confcutdir = relative_if_under(origin.confcutdir, root);
       item.detail = origin.to_detail();
+      item.is_empty &= ended_well;
       item.name = relative_if_under(item.name, root);
       if (item.case_count) {
         for (FoundCase& one : item.cases) one.id = item.name + one.id;

@@ -5,8 +5,6 @@
 namespace coord {
 namespace {
 
-constexpr int kNoTestsCollected = 5;
-
 enum class Kind {
   Expect,
   Deselected,
@@ -22,11 +20,19 @@ enum class Kind {
   Configuration,
   Cases,
   Entangled,
-  Warning
+  Warning,
+  Found,
+  Empty,
+  Collecting,
+  Forked,
+  Preloaded,
+  Refused,
+  Afresh
 };
 COORD_ENUM_NAMES(Kind, "expect", "deselected", "collected", "start", "failure", "crash", "setback",
                  "end", "complaint", "finished", "file", "configuration", "cases", "entangled",
-                 "warning")
+                 "warning", "found", "empty", "collecting", "forked", "preloaded", "refused",
+                 "afresh")
 
 struct Line {
   std::optional<Kind> event;
@@ -44,13 +50,30 @@ struct Line {
 
 }  // namespace
 
+std::string WarmStart::describe() const {
+  if (!why_afresh.empty())
+    return fmt::format("[coord: started again without `preload`, since {}]\n", why_afresh);
+  if (!is_warm) return {};
+  Strings modules{"pytest"};
+  for (const Strings* names : {&named, &libraries}) {
+    for (const std::string& name : *names) {
+      std::string package = name.substr(0, name.find('.'));
+      if (!contains(modules, package)) modules.push_back(std::move(package));
+    }
+  }
+  std::string text =
+      fmt::format("[coord: forked from a process that had imported {}]\n", join(modules, ", "));
+  for (const std::string& refusal : refusals) text += fmt::format("[coord: {}]\n", refusal);
+  return text;
+}
+
 void PytestEvents::feed(std::string_view bytes) {
   lines_.feed(bytes, [this](std::string_view line) { read_line(line); });
 }
 
 void PytestEvents::read_line(std::string_view text) {
   const Line line = from_json_text<Line>(text).value_or(Line{});
-  if (!line.event) return;
+  if (!line.event || (has_found_ && line.event != Kind::Empty)) return;
   switch (*line.event) {
     case Kind::Expect:
       for (const std::string& id : line.names) ledger_.expect(id);
@@ -71,6 +94,26 @@ void PytestEvents::read_line(std::string_view text) {
       if (complaint_.empty()) complaint_ = line.message;
       break;
     case Kind::Finished: finished_ = true; break;
+    case Kind::Found: has_found_ = true; break;
+    case Kind::Empty:
+      if (item_places_.contains(line.id)) item(line.id).is_empty = true;
+      break;
+    case Kind::Collecting: collecting_ = line.id; break;
+    case Kind::Forked: start_ = {.is_warm = true, .named = line.names}; break;
+    case Kind::Preloaded: start_.libraries.push_back(line.id); break;
+    case Kind::Refused:
+      start_.refusals.push_back(fmt::format("{} is not preloaded: {}", line.id, line.message));
+      break;
+    // The new process tells all again.
+    case Kind::Afresh:
+      ledger_ = {};
+      deselected_ = 0;
+      items_.clear();
+      item_places_.clear();
+      kinds_.clear();
+      warnings_.clear();
+      start_ = {.why_afresh = line.message};
+      break;
     case Kind::Configuration:
       if (line.names.size() == 2) origin_ = {line.names[0], line.names[1]};
       break;
@@ -103,8 +146,12 @@ PytestOrigin PytestEvents::origin_of(const FoundItem& item) const {
 }
 
 Account PytestEvents::close(const ProcessEnd& end, bool only_lists) {
+  if (!collecting_.empty() && !collected_ && !finished_ && end.cut != ProcessEnd::Cut::Stop)
+    ledger_.note_crash(collecting_, "the process ended while this file was imported", "");
   Account account = ledger_.close(
       end, {"pytest", finished_ && collected_, kNoTestsCollected, complaint_, only_lists});
+  account.warm = start_.is_warm;
+  account.uses_libraries = !start_.libraries.empty();
   if (deselected_ > 0 && is_green(account.outcome))
     account.reason += fmt::format(", {} deselected", deselected_);
   if (!why_not_run_.empty() && account.outcome == Outcome::Failed)

@@ -6,6 +6,20 @@
 
 namespace coord {
 
+inline constexpr int kNoTestsCollected = 5;  // pytest's exit code.
+
+// How a fork server's child began.
+struct WarmStart {
+  bool is_warm = false;
+  Strings named;           // By `preload`.
+  Strings libraries;       // That its conftests and tests took from the server.
+  Strings refusals;        // Each is a library that the server lacks, and why.
+  std::string why_afresh;  // If it gave the fork up.
+
+  // For its log. Empty if it was no such child.
+  [[nodiscard]] std::string describe() const;
+};
+
 // Reads what coord_pytest.py writes: a JSON line for each thing that happens.
 class PytestEvents {
  public:
@@ -18,6 +32,7 @@ class PytestEvents {
   [[nodiscard]] Strings running_cases() const { return ledger_.running_cases(); }
   Account close(const ProcessEnd& end, bool only_lists = false);
 
+  [[nodiscard]] const WarmStart& start() const { return start_; }
   // Some cases depend on others, so they can't run again alone.
   [[nodiscard]] bool is_entangled() const { return entangled_; }
 
@@ -38,6 +53,9 @@ class PytestEvents {
   bool collected_ = false;
   bool finished_ = false;
   bool entangled_ = false;
+  bool has_found_ = false;  // All files. The discovery goes on only to find the empty ones.
+  WarmStart start_;
+  std::string collecting_;  // The file of a company that is being imported.
   std::size_t deselected_ = 0;
   std::string complaint_;
   std::string why_not_run_;  // Of the first case that gave a reason.
@@ -48,6 +66,15 @@ class PytestEvents {
   std::unordered_map<std::string, std::size_t> item_places_;
 };
 
+struct PytestFile {
+  std::string path;    // The shard's file,
+  std::string target;  // the argument that leads pytest to it,
+  std::string label;   // and its name in the results.
+  Strings only;
+
+  COORD_FIELDS(path, target, label, only)
+};
+
 // What the plugin is to do.
 struct PytestPlan {
   std::string events;   // The file to write.
@@ -56,18 +83,16 @@ struct PytestPlan {
   bool markers = false;
   bool cases = false;    // It lists them,
   Strings case_markers;  // with the arguments of these.
-  std::string path;      // The shard's file,
-  std::string target;    // the argument that leads pytest to it,
-  std::string label;     // and its name in the results.
-  Strings only;
-  Strings also;  // Globs.
+  bool empty_files = false;
+  std::vector<PytestFile> files;  // One, or a company.
+  Strings also;                   // Globs.
   Strings others;
   Strings kinds;
   std::optional<CaseShare> share;
 
   [[nodiscard]] Result<> save(const fs::path& file) const;
-  COORD_FIELDS(events, discover, markers, path, target, label, only, kinds, share, cases,
-               case_markers, also, others, process)
+  COORD_FIELDS(events, discover, markers, files, kinds, share, cases, case_markers, also, others,
+               process, empty_files)
 };
 
 }  // namespace coord

@@ -39,9 +39,12 @@ class Runner {
   // While it runs: the first of the failed cases that `counts`, and the cases that have not ended.
   virtual std::optional<Case> first_failure(const CaseFilter& /*counts*/) { return std::nullopt; }
   virtual Strings running_cases() { return {}; }
+  // As in Account, so far.
+  virtual bool uses_libraries() { return false; }
   // After a timeout, the reason is only the place: "in tests/test_io.py::test_read". May block.
   virtual Account conclude(const ProcessEnd& end) = 0;
-  // What the framework held back when it crashed or was cut, for the end of the log.
+  // For the end of the log: what the framework held back when it crashed or was cut, and how the
+  // process was started.
   virtual std::string unprinted_output() { return {}; }
   // For a Discovery, after `conclude`.
   virtual Findings findings() { return {}; }

@@ -3,7 +3,6 @@
 #include "agent/gpu/nvml_child.h"
 #include "agent/gpu/visible.h"
 #include "common/launch/gpu_vendors.h"
-#include "common/model/inventory_file.h"
 #include "common/os/files.h"
 
 namespace coord {
@@ -79,13 +78,6 @@ GpuInventory find_gpus() {
   add_links(child, visible);
   visible.inventory.driver = driver.driver;
   return visible.inventory;
-}
-
-GpuInventory pretend_gpus(int count, const std::string& node_name) {
-  GpuInventory inventory{.simulated = true};
-  for (int index = 0; index < count; ++index)
-    inventory.gpus.push_back(pretend_gpu(node_name, index));
-  return inventory;
 }
 
 }  // namespace coord

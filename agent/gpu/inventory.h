@@ -12,8 +12,6 @@ int answer_nvml_questions();
 // This node's GPUs, read by a child process, so that a bad driver can't take the agent down.
 GpuInventory find_gpus();
 
-GpuInventory pretend_gpus(int count, const std::string& node_name);
-
 // The output of `coord gpus`. They look at the GPUs for their states, and block.
 std::string inventory_as_text(const GpuInventory& inventory);
 std::string inventory_as_json(const GpuInventory& inventory);

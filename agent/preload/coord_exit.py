@@ -1,7 +1,8 @@
 """Spares a forked process the part of Python's exit that would only copy the server's memory.
 
-The exit stays Python's own. What the imports made is never freed, so what a test has left in it is
-finalised here.
+To free PyTorch's objects takes a second, which is more than many files take to run. So what the
+imports made stays, and only its finalisers run. That could hide a crash in a compiled destructor,
+so the exit is whole where a test has left a compiled object among them, or where it costs little.
 """
 
 from __future__ import annotations
@@ -9,8 +10,10 @@ from __future__ import annotations
 import ctypes
 import gc
 import io
+import os
 import sys
 import tempfile
+import time
 import weakref
 from types import ModuleType
 from typing import Any
@@ -21,6 +24,9 @@ LAYERS: dict[type, int] = {
     io.BufferedRandom: 3,
     io.FileIO: 4,
 }
+# Beside a process that has run for so long, the whole exit doesn't count.
+LONG_SECONDS = 20
+HEAP_LIBRARY = os.path.join(os.path.dirname(__file__), "../../coord-heap.so")
 
 
 def keep_alive(thing: object) -> None:
@@ -45,53 +51,151 @@ def depth_of(thing: object) -> int:
     return LAYERS.get(type(thing), 2 if io.IOBase.__base__ in type(thing).__mro__ else 0)
 
 
-class Survivors:
-    """Dies when Python has collected the tests' garbage, and has yet to empty a module."""
-
-    def __del__(self) -> None:
-        # The collector lists nothing that the server froze.
-        mortals = [one for one in gc.get_objects() if hasattr(type(one), "__del__")]
-        spared = {id(self), id(sys.stdout), id(sys.stderr)}
-        for stream in (sys.stdout, sys.stderr):
-            buffer = getattr(stream, "buffer", None)
-            spared |= {id(buffer), id(getattr(buffer, "raw", None))}
-        for one in sorted(mortals, key=depth_of):
-            if id(one) not in spared:
-                ctypes.pythonapi.PyObject_CallFinalizer(ctypes.py_object(one))
+def mortals_among(objects: list[Any]) -> list[Any]:
+    kinds = {id(type(one)): type(one) for one in objects}
+    mortal = {key for key, kind in kinds.items() if hasattr(kind, "__del__")}
+    return [one for one in objects if id(type(one)) in mortal]
 
 
-class LastRites:
-    """Dies when Python has shut off imports, just before it visits the modules."""
+def own_code() -> list[int]:
+    """Where the interpreter and its standard library are loaded: starts and ends, in turn."""
+    inside = ctypes.cast(ctypes.pythonapi.Py_IncRef, ctypes.c_void_p).value or 0
+    ranges: list[int] = []
+    with io.open("/proc/self/maps", "rb") as maps:  # noqa: UP020 (the exit removes `open`)
+        for line in maps:
+            if b" r-xp " in line:
+                start, end = (int(word, 16) for word in line.partition(b" ")[0].split(b"-"))
+                if start <= inside < end:
+                    ranges[:0] = start, end
+                elif b"/lib-dynload/" in line:
+                    ranges += start, end
+    return ranges
 
-    def __init__(self, modules: dict[str, ModuleType]) -> None:
-        views = {name: version_of(vars(module)) for name, module in modules.items()}
-        self.known = [(name, modules[name], view, view.value) for name, view in views.items()]
-        keep_alive(self.known)
 
-    def __del__(self) -> None:
+class Query(ctypes.Structure):
+    _fields_ = [
+        (name, ctypes.c_size_t)
+        for name in ("own_code", "ranges", "dict", "tuple", "capsule", "sum")
+    ]
+
+
+class CompiledObjects:
+    def __init__(self) -> None:
+        """Raises OSError in a Python whose heap it can't read."""
+        is_known = sys.implementation.name == "cpython" and sys.version_info < (3, 15)
+        if not is_known or object.__basicsize__ != 16:
+            raise OSError("an unknown layout")
+        self.walk = ctypes.PyDLL(HEAP_LIBRARY).coord_sum_compiled
+        self.capsule = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "PyCapsule_Type"))
+
+    def freeze_and_sum(self) -> int:
+        code = own_code()
+        ranges = (ctypes.c_size_t * len(code))(*code)
+        query = Query(ctypes.addressof(ranges), len(code) // 2, id(dict), id(tuple), self.capsule)
+        gc.freeze()
+        last: list[None] = []
+        gc.freeze()
+        self.walk(ctypes.c_void_p(id(last)), ctypes.byref(query))
+        return int(query.sum)
+
+
+class Exit:
+    """How the children of one server end."""
+
+    def __init__(self) -> None:
+        self.is_whole = False
+        self.mortals: list[Any] = []  # What the imports made, and this process must finalise.
+        self.began = 0.0
+        self.own_modules = set(sys.modules)
+        self.modules: dict[str, ModuleType] = {}
+        self.versions: list[tuple[str, ctypes.c_uint64, int]] = []
+        self.globals: list[dict[str, Any]] = []
+        self.sum = 0
+        self.compiled: CompiledObjects | None = None
+        try:
+            self.compiled = CompiledObjects()
+        except OSError:
+            self.is_whole = True
+
+    def spare(self, modules: dict[str, Any]) -> None:
+        """In the server, after imports. No child's collector then touches, and so copies, them."""
+        self.modules = {name: one for name, one in modules.items() if type(one) is ModuleType}
+        self.globals = [dict(vars(module)) for module in self.modules.values()]
+        if dictionaries_have_versions():
+            views = {name: version_of(vars(module)) for name, module in self.modules.items()}
+            self.versions = [(name, view, view.value) for name, view in views.items()]
+        gc.freeze()
+        self.sum = self.compiled.freeze_and_sum() if self.compiled else 0
+
+    def arm(self) -> None:
+        """In a child."""
+        self.began = time.monotonic()
+        keep_alive(self)
+        # The last of the attributes that Python drops as its exit begins.
+        vars(sys)["__interactivehook__"] = Cue(self.before_modules)
+
+    def let_go(self) -> None:
+        self.modules, self.versions, self.globals, self.mortals = {}, [], [], []
+        gc.unfreeze()
+
+    def before_modules(self) -> None:
+        """Python has shut off imports, and is about to visit the modules."""
         if sys.meta_path:
             return  # This is not the exit.
+        if self.is_whole or time.monotonic() - self.began > LONG_SECONDS:
+            self.let_go()
+            return
         # Python would write to every global of these, though no test has changed one.
-        for name, module, view, version in self.known:
-            if view.value == version and sys.modules.get(name) is module:
+        for name, view, version in self.versions:
+            if view.value == version and sys.modules.get(name) is self.modules[name]:
                 del sys.modules[name]
         # It empties the last module first.
         last = sys.modules["coord_survivors"] = ModuleType("coord_survivors")
-        vars(last)["survivors"] = Survivors()
+        vars(last)["cue"] = Cue(self.after_garbage)
         keep_alive(last)
 
+    def after_garbage(self) -> None:
+        """Python has collected the tests' garbage, and has yet to empty a module."""
+        self.finalise_survivors()
+        if self.compiled and self.compiled.freeze_and_sum() != self.sum:
+            self.free_imports()
 
-def spare_imports() -> None:
-    """In the server, after the imports."""
-    modules = {name: one for name, one in sys.modules.items() if type(one) is ModuleType}
-    keep_alive([dict(vars(module)) for module in modules.values()])
-    # The last of the attributes that Python drops as its exit begins.
-    vars(sys)["__interactivehook__"] = LastRites(modules if dictionaries_have_versions() else {})
+    def finalise_survivors(self) -> None:
+        spared = {id(sys.stdout), id(sys.stderr)}
+        for stream in (sys.stdout, sys.stderr):
+            buffer = getattr(stream, "buffer", None)
+            spared |= {id(buffer), id(getattr(buffer, "raw", None))}
+        # The collector lists nothing that the server froze.
+        for one in sorted(mortals_among(gc.get_objects()) + self.mortals, key=depth_of):
+            if id(one) not in spared and not isinstance(one, Cue):
+                ctypes.pythonapi.PyObject_CallFinalizer(ctypes.py_object(one))
+
+    def free_imports(self) -> None:
+        """Does late what Python would have done: collects them, and empties those that remain."""
+        theirs = [weakref.ref(self.modules[n]) for n in self.modules if n not in self.own_modules]
+        self.let_go()
+        gc.collect()
+        for reference in reversed(theirs):
+            names = getattr(reference(), "__dict__", {})
+            names.update(dict.fromkeys(names.keys() - {"__builtins__"}))
 
 
-def spare_temporary_folders(home: str) -> None:
+class Cue:
+    """Acts when Python frees it."""
+
+    def __init__(self, act: Any) -> None:
+        self.act = act
+
+    def __del__(self) -> None:
+        self.act()
+
+
+def spare_temporary_folders(home: str) -> set[str]:
     """Or the first shard to end would remove them for all. They go with the server's `home`."""
+    spared = set()
     for finalizer in list(vars(weakref.finalize)["_registry"]):
         owner = (finalizer.peek() or [None])[0]
         if isinstance(owner, tempfile.TemporaryDirectory) and str(owner.name).startswith(home):
             finalizer.atexit = False
+            spared.add(str(owner.name))
+    return spared

@@ -8,12 +8,14 @@ import fcntl
 import importlib
 import os
 import random
+import signal
 import stat
 import sys
 import threading
 import time
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
+PR_SET_CHILD_SUBREAPER = 36
 CUDA_ERROR_NOT_INITIALIZED = 3
 SYS_CLONE3 = 435
 CLONE_PARENT = 0x8000
@@ -30,6 +32,13 @@ class UnsafeToFork(Exception):
 
 def prctl(option: int, value: int) -> None:
     LIBC.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+def flush_output() -> None:
+    """Or every child would print what is left in the buffers."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    LIBC.fflush(None)
 
 
 def fork_orphan() -> bool:
@@ -106,6 +115,17 @@ def has_children() -> bool:
     return True
 
 
+def end_descendants() -> None:
+    """In a subreaper, whose grandchildren become its children."""
+    while has_children():
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            # Only a child can be waited for.
+            with contextlib.suppress(OSError):
+                if os.waitpid(int(name), os.WNOHANG)[0] == 0:
+                    os.kill(int(name), signal.SIGKILL)
+        time.sleep(0.002)
+
+
 def stamp_of(path: str) -> tuple[int, int, int] | None:
     try:
         status = os.stat(path)
@@ -114,13 +134,13 @@ def stamp_of(path: str) -> tuple[int, int, int] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def files_of(names: set[str]) -> Iterator[str]:
+def files_of(names: Iterable[str]) -> Iterator[tuple[str, str]]:
     for name in names:
         # Not by getattr, which would wake a lazy module.
         with contextlib.suppress(AttributeError):
             path = object.__getattribute__(sys.modules[name], "__dict__").get("__file__")
             if isinstance(path, str):
-                yield os.path.abspath(path)
+                yield name, os.path.abspath(path)
 
 
 def reopen(descriptor: int) -> None:
@@ -136,8 +156,9 @@ def reseed_libraries() -> None:
     """Those that took their seed from the system take another. One that was chosen stays."""
     numpy: Any = sys.modules.get("numpy.random")
     with contextlib.suppress(AttributeError):
-        if numpy.mtrand._rand._bit_generator._seed_seq is not None:
-            numpy.seed()
+        generator = numpy.mtrand._rand._bit_generator
+        if generator._seed_seq is not None:
+            generator.state = type(generator)().state
     torch: Any = sys.modules.get("torch")
     with contextlib.suppress(AttributeError):
         # Its own seeds have 64 bits.
@@ -145,8 +166,18 @@ def reseed_libraries() -> None:
             torch.default_generator.seed()
 
 
+def renew_process() -> None:
+    """In a child that has its attempt's variables."""
+    vars(threading.main_thread())["_native_id"] = os.getpid()
+    if "tempfile" in sys.modules:
+        vars(sys.modules["tempfile"])["tempdir"] = None
+    importlib.invalidate_caches()
+
+
 class Inheritance:
     def __init__(self) -> None:
+        self._earlier: set[str] = set()
+        self._has_generators = False
         self._stamps: dict[str, tuple[int, int, int] | None] = {}
         self._opened: dict[int, str] = {}
         self._is_seeded = False
@@ -155,7 +186,7 @@ class Inheritance:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         """Around the imports."""
-        modules, files, seed = set(sys.modules), open_files(), random.seed
+        self._earlier, files, seed = set(sys.modules), open_files(), random.seed
 
         def noting_seed(a: Any = None, version: int = 2) -> None:
             self._is_seeded = a is not None
@@ -165,8 +196,14 @@ class Inheritance:
         yield
         vars(random)["seed"] = seed
         self._random_state = random.getstate()
-        self._stamps = {path: stamp_of(path) for path in files_of(set(sys.modules) - modules)}
+        new, self._earlier = sys.modules.keys() - self._earlier, set()
+        self._has_generators = not new.isdisjoint(("numpy.random", "torch"))
+        self._stamps = {path: stamp_of(path) for _, path in files_of(new)}
         self._opened = dict(open_files().items() - files.items())
+
+    def pass_over(self, modules: Iterable[str]) -> None:
+        """These are not from the imports that it watches."""
+        self._earlier.update(modules)
 
     def check_cuda(self, module: str) -> None:
         if has_started_cuda():
@@ -190,15 +227,11 @@ class Inheritance:
                 raise UnsafeToFork(f"{path} has changed since it was imported")
 
     def make_own(self) -> None:
-        """In a child that has its attempt's variables."""
         for descriptor, name in self._opened.items():
             if stat.S_ISREG(os.fstat(descriptor).st_mode) and os.path.exists(name):
                 reopen(descriptor)
         # Python itself gives `random` a new seed at each fork.
         if self._is_seeded:
             random.setstate(self._random_state)
-        reseed_libraries()
-        vars(threading.main_thread())["_native_id"] = os.getpid()
-        if "tempfile" in sys.modules:
-            vars(sys.modules["tempfile"])["tempdir"] = None
-        importlib.invalidate_caches()
+        if self._has_generators:
+            reseed_libraries()

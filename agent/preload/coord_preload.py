@@ -12,9 +12,7 @@ A new keeper's only child is a preforked child, which waits until the keeper han
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import fcntl
-import gc
 import importlib
 import json
 import os
@@ -22,15 +20,26 @@ import runpy
 import select
 import socket
 import sys
+import time
 import traceback
 from typing import Any, NoReturn
 
 import coord_premises
-from coord_exit import spare_imports, spare_temporary_folders
-from coord_forking import Inheritance, UnsafeToFork, fork_orphan, prctl
+from coord_exit import Exit, spare_temporary_folders
+from coord_forking import (
+    PR_SET_CHILD_SUBREAPER,
+    Inheritance,
+    UnsafeToFork,
+    flush_output,
+    fork_orphan,
+    prctl,
+    renew_process,
+)
+from coord_learning import Learner
+from coord_shelf import Shelf
 from coord_wire import from_wire
+from coord_wishes import IS_TEST, SMALL_HEAP, Borrower, Wishes
 
-PR_SET_CHILD_SUBREAPER = 36
 PR_SET_PTRACER = 0x59616D61
 # As in keeper_channel.h.
 CHANNEL_FD = 3
@@ -64,13 +73,6 @@ def excuse_plugins(preloaded: set[str]) -> None:
         hook._warn_already_imported = lambda self, name: name in preloaded or warn(self, name)
 
 
-def flush_output() -> None:
-    """Or every child would print what is left in the buffers."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    ctypes.CDLL(None).fflush(None)
-
-
 def take_folder_and_output(launch: dict[str, Any]) -> None:
     os.chdir(native(launch["cwd"]))
     output = os.open(native(launch["output"]), os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK)
@@ -78,13 +80,6 @@ def take_folder_and_output(launch: dict[str, Any]) -> None:
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)
-
-
-def start_afresh(launch: dict[str, Any], why: str) -> None:
-    take_folder_and_output(launch)
-    os.write(2, os.fsencode(f"[coord: starting again without `preload`, since {why}]\n"))
-    argv = [native(word) for word in launch["argv"]]
-    os.execvpe(argv[0], argv, variables(launch["env"]))
 
 
 class Server:
@@ -95,8 +90,13 @@ class Server:
             self.plan = json.load(stream)
         os.unlink(stream.name)  # Its variables may hold secrets.
         self.keeper_env = variables(self.plan["keeper_env"])
+        self.is_auto = not self.plan.get("modules")
         self.inheritance = Inheritance()
         self.coverage: Any = sys.modules.get("coord_coverage")
+        self.shelf = Shelf(native(self.plan["root"]))
+        self.learner = Learner(self.shelf, folder, self.news)
+        self.wishes = Wishes()
+        self.settled_pid = 0
 
     def say(self, text: str) -> None:
         line = " ".join(text.split())[:500] + "\n"
@@ -108,12 +108,17 @@ class Server:
         os._exit(1)
 
     def load(self) -> None:
-        prctl(PR_SET_CHILD_SUBREAPER, 1)  # So that no process of an import goes unnoticed.
         pid, name = os.getpid(), "pytest"
+        # Such a script may judge the exit code, or watch the process.
+        if self.is_auto and os.getpgid(0) != pid:
+            self.give_up("`python` is a wrapper that stays above the interpreter")
+        prctl(PR_SET_CHILD_SUBREAPER, 1)  # So that no process of an import goes unnoticed.
+        modules = self.plan.get("modules", [])
         try:
             import_pytest()
-            with self.inheritance.watching(), coord_premises.noting(self.plan["modules"]):
-                for name in self.plan["modules"]:
+            self.exit = Exit()
+            with self.inheritance.watching(), coord_premises.noting(modules):
+                for name in modules:
                     importlib.import_module(name)
                     if os.getpid() != pid:
                         os._exit(0)
@@ -128,30 +133,70 @@ class Server:
             why = traceback.format_exception_only(type(error), error)[-1]
             self.give_up(f"{name} can't be imported ({why.strip()})")
         prctl(PR_SET_CHILD_SUBREAPER, 0)
-        excuse_plugins(set(sys.modules))
-        spare_imports()
         spare_temporary_folders(self.folder)
-        # Or each child's collector would touch, and so copy, every page.
-        gc.freeze()
+        self.preloaded: set[str] = set()
+        excuse_plugins(self.preloaded)
+        if self.is_auto:
+            self.shelf.ignored = {*map(native, self.plan["own"]), "PYTEST_CURRENT_TEST"}
+            self.shelf.install()
+            # Nobody reads what later imports print.
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), 1)
+                os.dup2(nowhere.fileno(), 2)
 
-    def serve(self) -> socket.socket:
-        """Returns only in a preforked child, with its line to the keeper."""
+    def settle(self) -> None:
+        """Before a fork. After each import that it has learnt, the server is a new process."""
+        if self.settled_pid == os.getpid():
+            return
+        self.settled_pid = os.getpid()
+        hidden = {name: library.modules[name] for name, library in self.shelf.hidden.items()}
+        self.preloaded.update(sys.modules, hidden)
+        self.exit.spare({**sys.modules, **hidden})
+        self.say(f"ready {os.getpid()}")
+
+    def serve(self) -> tuple[socket.socket, socket.socket]:
+        """Returns only in a preforked child, with its lines to the keeper and to the server."""
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(os.path.join(self.folder, "socket"))
             listener.listen(socket.SOMAXCONN)
-            events = select.poll()
-            events.register(listener, select.POLLIN)
-            events.register(self.news, 0)  # It reports an error once the agent has let go.
-            self.say(f"ready {os.getpid()}")
-            while self.news not in dict(events.poll()):
+            self.settle()
+            while True:
+                if not self.await_call(listener):
+                    continue
+                self.settle()
+                ours, theirs = socket.socketpair()
                 with listener.accept()[0] as call:
                     try:
                         # So the keeper is the agent's child like any other.
                         if fork_orphan():
-                            return self.start_keeper(call)
+                            ours.close()
+                            self.wishes.close()
+                            return self.start_keeper(call), theirs
                     except OSError as error:
                         self.give_up(f"a keeper can't be started ({error})")
-        os._exit(0)
+                theirs.close()
+                self.wishes.add(ours)
+
+    def await_call(self, listener: socket.socket) -> bool:
+        """Wishes come first, since the next shard would likely make the same imports."""
+        wishes, events = self.wishes, select.poll()
+        events.register(self.news, 0)  # It reports an error once the agent has let go.
+        for line in wishes.lines:
+            events.register(line, select.POLLIN)
+        hold = wishes.hold_seconds() if self.is_auto else 0
+        if not hold:
+            events.register(listener, select.POLLIN)
+        ready = dict(events.poll(0 if wishes.queue else 1000 * hold or None))
+        if self.news in ready:
+            os._exit(0)
+        lines = [line for line in wishes.lines if line.fileno() in ready]
+        for line in lines:
+            wishes.read(line)
+        if not wishes.queue:
+            return not lines and listener.fileno() in ready
+        wishes.queue.extendleft(reversed(self.learner.learn(wishes.queue.popleft())))
+        wishes.last_news = time.monotonic()
+        return False
 
     def start_keeper(self, call: socket.socket) -> socket.socket:
         os.setsid()
@@ -170,7 +215,7 @@ class Server:
         argv = [keeper, "--preforked", str(preforked)]
         os.execve(keeper, argv, self.keeper_env)
 
-    def take_over(self, keeper: socket.socket) -> None:
+    def take_over(self, keeper: socket.socket, line: socket.socket) -> None:
         """Becomes the test's process. If it exits before it answers, the keeper starts another."""
         try:
             with keeper, keeper.makefile("rb") as orders:
@@ -178,7 +223,7 @@ class Server:
                 if not order:
                     os._exit(0)
                 self.inheritance.check_files()
-                self.enter(json.loads(order))
+                WarmStart(self, json.loads(order)).enter(line)
                 keeper.sendall(b"y")
         except UnsafeToFork as unsafe:
             self.give_up(str(unsafe))
@@ -186,31 +231,81 @@ class Server:
             self.give_up(f"a forked process can't be set up ({error})")
         os.close(self.news)
 
-    def enter(self, launch: dict[str, Any]) -> None:
+
+class WarmStart:
+    """A preforked child on its way to being the test."""
+
+    def __init__(self, server: Server, launch: dict[str, Any]) -> None:
+        self.server = server
+        self.launch = launch
+        self.argv = [native(word) for word in launch["argv"]]
+        self.pid = os.getpid()
+        self.plugin: Any = sys.modules["coord_pytest"]
+        self.plan = self.plugin.read_plan(self.plugin.plan_files(self.argv)[0])
+        self.events = self.plugin.Events(from_wire(self.plan["events"]))
+        self.borrower: Borrower | None = None
+
+    def enter(self, line: socket.socket) -> None:
         """Does what `start` in launch.cpp does for a new process, and then what Python would."""
+        server = self.server
         os.setpgid(0, 0)
         prctl(PR_SET_PTRACER, os.getppid())
-        take_folder_and_output(launch)
+        take_folder_and_output(self.launch)
         # Only what is this attempt's own, so that what the imports have set stays.
-        for name, value in launch["env"].items():
-            if self.plan["env"].get(name) != value or name == "CUDA_VISIBLE_DEVICES":
-                os.environ[native(name)] = native(value)
-        argv = [native(word) for word in launch["argv"]]
-        sys.argv[:] = ["pytest", *argv[3:]]
+        own = variables({name: self.launch["env"][name] for name in server.plan["own"]})
+        os.environ.update(own)
+        sys.argv[:] = ["pytest", *self.argv[3:]]
         if hasattr(sys, "orig_argv"):
-            vars(sys)["orig_argv"] = argv
-        self.inheritance.make_own()
+            vars(sys)["orig_argv"] = self.argv
+        server.inheritance.make_own()
+        renew_process()
         if "coord_stacks" in sys.modules:
             sys.modules["coord_stacks"].renew()
-        if self.coverage:
-            self.coverage.resume()
-        coord_premises.arm(lambda why: start_afresh(launch, why))
+        if server.coverage:
+            server.coverage.resume()
+        coord_premises.arm()
+        server.exit.arm()
+        self.plugin.keep_captured_output()
+        self.plugin.after_collection.append(self.after_collection)
+        self.events.emit("forked", names=server.plan.get("modules", []))
+        if server.is_auto:
+            self.borrow(line, own)
+        else:
+            line.close()
+
+    def borrow(self, line: socket.socket, own: dict[str, str]) -> None:
+        server = self.server
+        # The server's own folders outlast the attempt's.
+        shared = {n: value for n, value in own.items() if n not in server.plan["replaced"]}
+        self.borrower = Borrower(server.shelf, line, shared)
+        is_small = server.learner.objects < SMALL_HEAP
+        self.borrower.begin(server.exit, is_small, lambda n: self.events.emit("preloaded", id=n))
+        server.shelf.on_doubt = self.start_afresh
+        if not self.plan.get("discover"):
+            self.borrower.send(IS_TEST)
+            # A library that always crashes at the exit then does so once.
+            server.exit.is_whole |= server.wishes.is_scouting
+        for name, why in server.learner.refused.items():
+            self.events.emit("refused", id=name, message=why)
+
+    def after_collection(self) -> None:
+        if why := coord_premises.broken_premise():
+            self.start_afresh(why)
+        if self.borrower:
+            self.borrower.end()
+
+    def start_afresh(self, why: str) -> None:
+        if os.getpid() != self.pid:
+            return
+        self.events.emit("afresh", message=why)
+        take_folder_and_output(self.launch)
+        os.execvpe(self.argv[0], self.argv, variables(self.launch["env"]))
 
 
 def main() -> None:
     server = Server(sys.argv.pop())
     server.load()
-    server.take_over(server.serve())
+    server.take_over(*server.serve())
     runpy.run_module("pytest", run_name="__main__", alter_sys=True)
 
 

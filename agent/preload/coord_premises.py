@@ -1,4 +1,4 @@
-"""What a preloaded import took for granted. If a conftest changes that, the shard starts afresh."""
+"""What the modules that `preload` names took for granted, and a conftest may change."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import contextlib
 import os
 import sys
 from importlib.machinery import PathFinder
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator
 
 variables_read: set[str] = set()
 packages: set[str] = set()
 first_env: dict[str, str] = {}
-restart: list[Callable[[str], None]] = []
 
 
 @contextlib.contextmanager
@@ -33,10 +32,9 @@ def noting(modules: list[str]) -> Iterator[None]:
         mapping.__getitem__ = read
 
 
-def arm(start_afresh: Callable[[str], None]) -> None:
+def arm() -> None:
     """In the forked process, once it has its own variables."""
     first_env.update(os.environ)
-    restart.append(start_afresh)
 
 
 def broken_premise() -> str | None:
@@ -49,10 +47,3 @@ def broken_premise() -> str | None:
         if found and loaded and os.path.realpath(found) != os.path.realpath(loaded):
             return f"pytest would import {name} from {found}"
     return None
-
-
-def check() -> None:
-    """When the cases are collected, and none has run."""
-    why = broken_premise()
-    if why and restart:
-        restart[0](why)

@@ -15,11 +15,13 @@ constexpr std::size_t kPrintedBytesKept = 300;
 
 struct ServerPlan {
   Strings modules;
-  Environment env;  // As it was started.
+  std::string root;
+  Strings own;
+  Strings replaced;  // Those of `own` for which the server has folders that outlast an attempt.
   std::string keeper;
   Environment keeper_env;
 
-  COORD_FIELDS(modules, env, keeper, keeper_env)
+  COORD_FIELDS(modules, root, own, replaced, keeper, keeper_env)
 };
 
 Result<Fd> open_new_fifo(const fs::path& path) {
@@ -35,26 +37,30 @@ bool is_readable(int fd) {
   return poll(&one, 1, 0) > 0;
 }
 
-ForkServer::ForkServer(Keepers& keepers, const fs::path& scratch, const Strings& modules,
-                       Launch first)
+ForkServer::ForkServer(Keepers& keepers, const fs::path& scratch, Preloading what, Launch first)
     : keepers_(keepers) {
-  if (const Result<> started = start(scratch, modules, std::move(first)); !started)
+  if (const Result<> started = start(scratch, std::move(what), std::move(first)); !started)
     give_up(started.error().message);
 }
 
 ForkServer::~ForkServer() { give_up({}); }
 
-Result<> ForkServer::start(const fs::path& scratch, const Strings& modules, Launch launch) {
+Result<> ForkServer::start(const fs::path& scratch, Preloading what, Launch launch) {
   auto folder = TempFolder::create(scratch, "");
   COORD_TRY(folder);
   folder_ = std::move(*folder);
   const fs::path& home = folder_.path();
-  // It outlives the first attempt's folders.
+  ServerPlan plan{.modules = std::move(what.modules),
+                  .root = std::move(what.root),
+                  .own = std::move(what.own_variables),
+                  .keeper = program_folder() / "coord-keeper",
+                  .keeper_env = current_environment()};
   for (const auto& [variable, name] :
        {std::pair{"TMPDIR", "tmp"}, {"COORD_COVERAGE_DATA", "coverage"}}) {
     if (!launch.env.contains(variable)) continue;
     COORD_TRY(make_folders(home / name));
     launch.env[variable] = home / name;
+    plan.replaced.emplace_back(variable);
   }
   auto news = open_new_fifo(home / "news");
   COORD_TRY(news);
@@ -62,8 +68,6 @@ Result<> ForkServer::start(const fs::path& scratch, const Strings& modules, Laun
   auto output = open_new_fifo(home / "output");
   COORD_TRY(output);
   output_ = std::move(*output);
-  const ServerPlan plan{modules, launch.env, program_folder() / "coord-keeper",
-                        current_environment()};
   COORD_TRY(write_file(home / "plan.json", to_json_text(plan)));
 
   auto keeper = keepers_.take();
@@ -104,9 +108,10 @@ void ForkServer::hear(std::string_view line) {
   constexpr std::string_view kReady = "ready ";
   const auto pid =
       line.starts_with(kReady) ? parse_number<pid_t>(line.substr(kReady.size())) : std::nullopt;
-  if (!pid || *pid <= 1 || state_ != State::Importing) return give_up(std::string(line));
-  keepers_.adopt(pid_ = *pid);
-  keeper_->channel.send(keeping::Release{});
+  if (!pid || *pid <= 1 || state_ > State::Ready) return give_up(std::string(line));
+  // One that has learnt an import goes on as a new process.
+  if (std::exchange(pid_, *pid) == 0) keeper_->channel.send(keeping::Release{});
+  keepers_.adopt(pid_);
 }
 
 void ForkServer::follow_keeper() {

@@ -1,5 +1,6 @@
 // The agent's side of one coord_preload.py. It imports under a keeper of its own, so that whatever
-// an import does ends with the agent. Once it is ready, it has no child and needs no keeper.
+// an import does ends with the agent. Once it is ready it needs no keeper: it clears up after the
+// imports that it learns later, and ends when the agent lets go of it.
 #pragma once
 
 #include <memory>
@@ -10,12 +11,18 @@
 
 namespace coord {
 
+struct Preloading {
+  Strings modules;  // Empty: the server learns them.
+  std::string root;
+  Strings own_variables;  // Those that differ from attempt to attempt.
+};
+
 class ForkServer {
  public:
   enum class State { Importing, Ready, Ending, Ended };
 
   // `first` is the test for whose sake it starts.
-  ForkServer(Keepers& keepers, const fs::path& scratch, const Strings& modules, Launch first);
+  ForkServer(Keepers& keepers, const fs::path& scratch, Preloading what, Launch first);
   ForkServer(const ForkServer&) = delete;
   ForkServer& operator=(const ForkServer&) = delete;
   ~ForkServer();
@@ -32,7 +39,7 @@ class ForkServer {
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
  private:
-  Result<> start(const fs::path& scratch, const Strings& modules, Launch launch);
+  Result<> start(const fs::path& scratch, Preloading what, Launch launch);
   void hear(std::string_view line);
   void follow_keeper();
   void follow_pipes();

@@ -79,19 +79,28 @@ std::unique_ptr<Keeper> Fork::meet_keeper() {
 
 bool Preloader::suits(const AttemptContext& context) {
   const ShardSpec& spec = context.spec();
-  return !spec.preload.empty() && spec.framework == Framework::Pytest &&
-         (spec.role == Role::Test || spec.role == Role::Discovery) &&
+  // `before` may rewrite what a library reads as it is imported.
+  const bool preloads = !spec.preload.empty() || (spec.preloads_libraries && spec.before.empty());
+  return preloads && spec.framework == Framework::Pytest && spec.role != Role::Analysis &&
          spec.launcher == Launcher::None && !spec.container && context.assignment.peers.size() == 1;
 }
 
 std::optional<Fork> Preloader::ask(const AttemptContext& context, const Launch& test) {
   // An instrumented library settles where its counters go when it is loaded.
   if (test.env.contains("LLVM_PROFILE_FILE")) return std::nullopt;
+  // A discovery that has nothing to search runs no pytest.
+  if (test.argv.size() < 3) return std::nullopt;
   const Strings key = key_of(context, test);
   if (refused_.contains(key) || (!servers_.contains(key) && !make_room())) return std::nullopt;
   Entry& entry = servers_[key];
-  if (!entry.server)
-    entry.server = std::make_shared<ForkServer>(keepers_, scratch_, context.spec().preload, test);
+  if (!entry.server) {
+    Preloading what{context.spec().preload, context.folders.root};
+    for (const auto& [name, value] : test.env) {
+      if (is_attempts_own(context, name, value)) what.own_variables.push_back(name);
+    }
+    entry.is_asked_for = !what.modules.empty();
+    entry.server = std::make_shared<ForkServer>(keepers_, scratch_, std::move(what), test);
+  }
   entry.last_use = context.assignment.attempt;
   return Fork(keepers_, entry.server, context.spec().timeout);
 }
@@ -115,7 +124,7 @@ Strings Preloader::take_warnings() {
     const std::string& why = entry.server->failure();
     if (why.empty()) continue;
     refused_.insert(key);
-    if (told_.insert(why).second)
+    if (entry.is_asked_for && told_.insert(why).second)
       warnings.push_back(fmt::format("`preload` is off, and shards start afresh: {}", why));
   }
   std::erase_if(servers_, [&](const auto& one) { return refused_.contains(one.first); });

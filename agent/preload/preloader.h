@@ -44,6 +44,7 @@ class Preloader {
   struct Entry {
     std::shared_ptr<ForkServer> server;
     AttemptId last_use = 0;
+    bool is_asked_for = false;  // Otherwise its failure is no news to the user.
   };
 
   bool make_room();

@@ -89,7 +89,10 @@ struct Account {
 
   bool knows_all_cases = true;  // Otherwise it broke off without a list, and more may be missing.
 
-  COORD_FIELDS(outcome, reason, cases, blames_cases, knows_all_cases)
+  bool warm = false;            // It was forked from a process that had done imports.
+  bool uses_libraries = false;  // Its tests took some of those that `preload: auto` had ready.
+
+  COORD_FIELDS(outcome, reason, cases, blames_cases, knows_all_cases, warm, uses_libraries)
 };
 
 // A shard without a launcher has one rank.

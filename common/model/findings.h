@@ -47,10 +47,11 @@ struct FoundItem {
   // could not be listed has no count.
   std::vector<FoundCase> cases;
   std::optional<std::size_t> case_count;
+  bool is_empty = false;  // With the discovery's arguments and GPUs, it has no case to run.
 
   COORD_FIELDS(name, markers, tags, locks, gpus, share, cpus, timeout, exclusive, starts_own_ranks,
                affinity, skip, waits_for, depends_on, brings, detail, cases, case_count,
-               timeout_is_default)
+               timeout_is_default, is_empty)
 };
 
 struct Findings {

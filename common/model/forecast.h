@@ -24,10 +24,11 @@ struct Forecast {
   std::string verdicts;
   Strings failed_cases;  // In the latest.
   UnitTimes units;       // Only for `split`.
+  Strings skips;         // The reasons for which its cases skip in a fresh process too.
 
   [[nodiscard]] bool empty() const { return times.empty() && verdicts.empty() && units.empty(); }
 
-  COORD_FIELDS(times, verdicts, failed_cases, units)
+  COORD_FIELDS(times, verdicts, failed_cases, units, skips)
 };
 
 // Which of a shard's cases a part of it takes.

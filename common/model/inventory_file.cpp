@@ -245,4 +245,11 @@ Gpu pretend_gpu(const std::string& node_name, int index) {
           .capability = {9, 0}};
 }
 
+GpuInventory pretend_gpus(int count, const std::string& node_name) {
+  GpuInventory inventory{.simulated = true};
+  for (int index = 0; index < count; ++index)
+    inventory.gpus.push_back(pretend_gpu(node_name, index));
+  return inventory;
+}
+
 }  // namespace coord

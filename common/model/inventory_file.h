@@ -11,5 +11,6 @@ Result<std::vector<NodeInfo>> read_inventory(std::string_view text, const std::s
 
 // What a simulated GPU is like, unless a file says otherwise.
 Gpu pretend_gpu(const std::string& node_name, int index);
+GpuInventory pretend_gpus(int count, const std::string& node_name);
 
 }  // namespace coord

@@ -187,6 +187,23 @@ Judgement judge(const ShardSpec& spec, Reports reports) {
   return judgement;
 }
 
+Judgement judge_ended_cases(const std::vector<Case>& cases) {
+  const std::size_t failed = count_cases(cases, CaseOutcome::Failed);
+  const std::size_t not_run = count_cases(cases, CaseOutcome::NotRun);
+  const std::size_t passed = count_cases(cases, CaseOutcome::Passed);
+  const std::size_t skipped = count_cases(cases, CaseOutcome::Skipped);
+  const std::string all = count_of(cases.size(), "case");
+  if (failed > 0) {
+    return {Outcome::Failed, fmt::format("{} of {} failed", failed, all) +
+                                 (not_run > 0 ? fmt::format(", and {} never ran", not_run) : "")};
+  }
+  if (not_run > 0) return {Outcome::Failed, fmt::format("{} of {} never ran", not_run, all)};
+  if (cases.empty()) return {Outcome::Skipped, std::string(kNoCases)};
+  if (passed == 0) return {Outcome::Skipped, fmt::format("{} skipped", skipped)};
+  return {Outcome::Passed, fmt::format("{} passed", passed) +
+                               (skipped > 0 ? fmt::format(", {} skipped", skipped) : "")};
+}
+
 bool only_cases_failed(const ShardSpec& spec, Reports reports) {
   const auto ran_well = [](const NodeReport& node) {
     return node.ending <= Ending::TimedOut && node.fault.empty();

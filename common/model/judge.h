@@ -20,6 +20,10 @@ struct Judgement {
 // `reports` has one for each node, the head's first.
 Judgement judge(const ShardSpec& spec, std::span<const NodeReport> reports);
 
+inline constexpr std::string_view kNoCases = "it has no cases to run";
+// By the cases alone, as for a process that ended in good order.
+Judgement judge_ended_cases(const std::vector<Case>& cases);
+
 // Whether the attempt failed for nothing but its cases, so that it would pass if those did.
 bool only_cases_failed(const ShardSpec& spec, std::span<const NodeReport> reports);
 

@@ -137,7 +137,8 @@ struct Failing {
   AttemptId attempt = 0;
   Case first;  // Without an id where the test failed as a whole.
   Outcome outcome = Outcome::Failed;
-  COORD_FIELDS(attempt, first, outcome)
+  bool uses_libraries = false;  // As in Account.
+  COORD_FIELDS(attempt, first, outcome, uses_libraries)
 };
 
 // The attempt's processes on this node are gone, and its files are sent.

@@ -14,6 +14,15 @@ std::string lower_case(std::string text) {
 
 }  // namespace
 
+// pytest names a file outside its root, or one with such characters, in another way.
+bool fits_company(const ShardSpec& spec) {
+  const bool has_plain_name = !spec.item.starts_with('/') && !spec.item.starts_with("..") &&
+                              spec.item.ends_with(".py") && !contains(spec.item, "[") &&
+                              !contains(spec.item, "::");
+  return spec.framework == Framework::Pytest && has_plain_name && spec.workers.empty() &&
+         spec.expect.required.empty() && spec.metrics.empty();
+}
+
 std::string_view unit_of(Framework framework, std::string_view case_id) {
   if (framework == Framework::Gtest) return case_id.substr(0, case_id.find('.'));
   // "file::Class::test[a::b]". The file's name may hold brackets too.

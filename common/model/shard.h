@@ -74,10 +74,15 @@ enum class Role {
   Discovery,  // An agent finds a suite's items; the planner then makes shards of them.
   Expansion,  // The same for a suite that needs no agent to find them, but waits for `needs`.
   Analysis,   // An agent works out the statements and branches of the covered files.
-  Control,    // A test that passed elsewhere runs on suspect hardware.
+  Control,    // A test runs again, to show whether its hardware or its start is to blame.
   Census,     // A test that is to be split only lists its cases, each as `not_run`.
+  Company,    // Several tests share a process. Each then gets its own part of the attempt.
 };
-COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis", "control", "census")
+COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis", "control", "census", "company")
+
+// Whether each file has a process of its own.
+enum class Isolation { File, None };
+COORD_ENUM_NAMES(Isolation, "file", "none")
 
 enum class Framework { Command, Pytest, Gtest, Ctest };
 COORD_ENUM_NAMES(Framework, "command", "pytest", "gtest", "ctest")
@@ -155,6 +160,8 @@ struct ShardWork {
   std::optional<Duration> idle_timeout;
   std::optional<Duration> case_timeout;
   Strings preload;
+  bool preloads_libraries = false;  // `preload: auto`.
+  Isolation isolation = Isolation::File;
   // If both are empty, it runs all cases. Otherwise it runs `cases`, which a discovery has found,
   // and those that match a glob: with more GPUs, a file may have cases that no discovery has seen.
   Strings cases;
@@ -196,13 +203,25 @@ struct ShardOrder {
   Strings depends_on;
 };
 
+// One of the files that share a process.
+struct Companion {
+  std::uint32_t shard = 0;  // Its place in the run.
+  std::string item;
+  Strings cases;  // Empty: all of them.
+
+  COORD_FIELDS(shard, item, cases)
+};
+
 // What only coord's own tasks have.
 struct TaskDetails {
   bool find_markers = false;  // For a Discovery.
+  bool find_empty = false;    // Likewise: the files in which `args` select no case.
   CaseQuery find_cases;       // Likewise.
   // For a Discovery or an Expansion: its shards depend on the nodes, so it waits for them.
   bool awaits_nodes = false;
-  std::string task_name;  // For a Control: its log folder, since `id` is the test's.
+  std::string task_name;      // For a Control or a Company: its log folder, since `id` is a test's.
+  bool checks_start = false;  // It is a Control of a test's start, and not of hardware.
+  std::vector<Companion> company;  // For a Company or such a Control. They run in place of `item`.
 };
 
 struct ShardSpec : ShardContext, ShardWork, ShardStages, ShardChecks, ShardOrder, TaskDetails {
@@ -232,7 +251,7 @@ struct ShardSpec : ShardContext, ShardWork, ShardStages, ShardChecks, ShardOrder
                tags, skip, skips_itself, soft_fail, idle_timeout, gpus_by_uuid, awaits_nodes,
                task_name, metrics, matrix, launcher_args, workers, container, estimate, forecast,
                split, preload, case_timeout, cases, sanitizers, find_cases, apart, case_globs,
-               other_cases)
+               other_cases, preloads_libraries, isolation, checks_start, company, find_empty)
 };
 
 // True for a shard that is one case, and so has no cases of its own to report.
@@ -240,10 +259,30 @@ inline bool is_one_case(const ShardSpec& spec) {
   return spec.framework == Framework::Command || spec.framework == Framework::Ctest;
 }
 
+// Its attempts' results become those of tests.
+inline bool runs_tests(const ShardSpec& spec) {
+  return spec.role == Role::Test || spec.role == Role::Company;
+}
+
+// Its next process has nothing from other files: no warm start of coord's choosing, and no company.
+inline void make_plain(ShardWork& work) {
+  work.preloads_libraries = false;
+  work.isolation = Isolation::File;
+}
+
+// The id without its item.
+inline std::string_view entry_of(const ShardSpec& spec) {
+  const std::string_view id = spec.id;
+  return spec.item.empty() ? id : id.substr(0, id.size() - spec.item.size() - 1);
+}
+
 // True if the other nodes only serve the first. One that has cases of its own is waited for.
 inline bool ends_with_head(const ShardSpec& spec) {
   return spec.launcher == Launcher::PerNode && (!spec.workers.empty() || is_one_case(spec));
 }
+
+// Whether pytest could run this file beside others, and tell their results apart.
+bool fits_company(const ShardSpec& spec);
 
 // The unit of a split that holds this case.
 std::string_view unit_of(Framework framework, std::string_view case_id);

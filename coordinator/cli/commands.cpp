@@ -123,6 +123,7 @@ Discovered discover(RunCommand& command, bool predicts) {
   const auto scratch = TempFolder::create_short();
   if (!scratch) return {{refuse(scratch.error())}};
   command.out = scratch->path();
+  std::vector<NodeInfo> simulated = thin_out_simulation(command.nodes);
   auto parts = prepare(command, plan->planner);
   if (!parts) return {{refuse(parts.error())}};
   Coordinator core(describe_run(command, *plan->planner));
@@ -132,8 +133,8 @@ Discovered discover(RunCommand& command, bool predicts) {
     const RunStarted& run = core.state().run;
     history = History::load(run.request.history, run.rules.root, /*may_repair=*/false);
   }
-  FoundShards found =
-      find_shards(std::move(core), std::move(*parts), std::move(history), std::move(plan->first));
+  FoundShards found = find_shards(std::move(core), std::move(*parts), std::move(history),
+                                  std::move(plan->first), std::move(simulated));
   const bool was_cancelled = found.exit_code > 128;
   return {std::move(found), was_cancelled ? nullptr : plan->planner};
 }

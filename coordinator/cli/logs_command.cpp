@@ -140,7 +140,7 @@ class LogsPrinter {
                shard()->attempts.back().number, one_line(shorten(join(nodes, ", "), 200)),
                attempt.judgement ? name_of(attempt.judgement->outcome) : "not ended");
     const bool of_rank = command_.rank && spec.launcher != Launcher::None;
-    LogReader log(run_.folder / attempt_folder(spec, attempt.number) /
+    LogReader log(run_.folder / attempt_folder(spec, attempt) /
                       (of_rank ? rank_log_name(*command_.rank) : std::string(kOutputLog)),
                   command_.raw);
     COORD_TRY(log.print_more());

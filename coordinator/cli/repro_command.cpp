@@ -114,6 +114,15 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
       repro.notes.push_back(fmt::format("it failed though it exited with 0, as it will here: {}",
                                         one_line(shorten(end->reason, 200))));
     }
+    if (attempt->company) {
+      repro.notes.push_back(
+          fmt::format("it shared a process with {}, and here it runs alone",
+                      count_of(run.state.shards[attempt->company->task].spec.company.size() - 1,
+                               "other file")));
+    }
+    if (attempt->is_warm())
+      repro.notes.emplace_back(
+          "it was forked after `preload`'s imports, and here it starts afresh");
     if (!spec.demand.on_nodes.empty())
       repro.notes.push_back(fmt::format("it was a test of node {} itself", node.name));
   }

@@ -8,7 +8,8 @@
 namespace coord {
 namespace {
 
-constexpr int kMaxSimulatedNodes = 256;
+// `run` starts an agent for each, and takes fewer.
+constexpr int kMaxSimulatedNodes = 65'536;
 constexpr int kMaxSimulatedGpus = 1024;
 
 Result<Simulation> load_simulation(const std::string& file) {

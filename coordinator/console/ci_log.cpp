@@ -92,7 +92,7 @@ std::vector<Annotation> annotations_of(const State& state, const Cause& cause,
     if (!is_first && (all.size() == kAnnotations || !is_single_case(spec, one.id))) continue;
     std::string evidence = one.details;
     if (evidence.empty() && is_first && failure.attempt != nullptr) {
-      const fs::path folder = run_folder / attempt_folder(spec, failure.attempt->number);
+      const fs::path folder = run_folder / attempt_folder(spec, *failure.attempt);
       evidence = read_tail(folder / kOutputLog, 100, 32 << 10).value_or("");
     }
     all.push_back({cause.is_soft ? "warning" : "error",

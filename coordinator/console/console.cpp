@@ -27,6 +27,12 @@ constexpr int kViewShare = 50;
 
 using Tone = Style::Tone;
 
+std::string_view purpose_of_control(const ShardSpec& spec) {
+  if (!spec.checks_start) return "in a check of the hardware";
+  if (spec.isolation == Isolation::None && !spec.company.empty()) return "in company again";
+  return spec.preloads_libraries ? "after a warm start again" : "in a fresh process";
+}
+
 // Folded output is in nobody's way.
 std::size_t times_in_full(const CiLog& ci, bool is_live) {
   if (is_live) return 1;
@@ -207,9 +213,10 @@ void Console::show_attempt(const State& state, const AttemptEnded& event) {
 void Console::show_shard(const State& state, ShardIndex index, const Judgement& verdict) {
   const Shard& shard = state.shards[index];
   if (shard.spec.role == Role::Control && !shard.attempts.empty()) {
-    return show_line(state, style_.label(Tone::Faint, "CONTROL"), time_taken(shard),
-                     &shard.attempts.back(), shard.spec,
-                     fmt::format("{}, in a check of the hardware", name_of(verdict.outcome)));
+    return show_line(
+        state, style_.label(Tone::Faint, "CONTROL"), time_taken(shard), &shard.attempts.back(),
+        shard.spec,
+        fmt::format("{}, {}", name_of(verdict.outcome), purpose_of_control(shard.spec)));
   }
   if (!is_reported(shard) || !told_.insert(index).second) return;
   // The summary counts those that a stop or one cause kept from running.
@@ -240,7 +247,7 @@ void Console::show_line(const State& state, const std::string& label, Duration t
 void Console::show_evidence(const State& state, const Shard& shard, const Attempt& attempt) {
   if (!has_failed(attempt) || !explained_.insert(attempt.id).second) return;
   FailedAttempt failure = failed_attempt(state, run_folder_, shard, attempt);
-  if (!quiet_) failure.shown_folder = shown_folder_ / attempt_folder(shard.spec, attempt.number);
+  if (!quiet_) failure.shown_folder = shown_folder_ / attempt_folder(shard.spec, attempt);
   post([failure = std::move(failure)](Outlet& outlet, const std::string& text) {
     outlet.screen.write(text + outlet.explainer.explain(failure));
   });

@@ -80,6 +80,8 @@ void Attempts::assign(const Attempt& attempt, std::size_t seat, const std::vecto
       .ports = ports,
       .hash_seed = state_.run.request.hash_seed()};
   assignment.spec.forecast = {};
+  // Then a failure that stays needs no control.
+  if (attempt.turn.round > 0) make_plain(assignment.spec);
   assignment.spec.cases.clear();
   if (!attempt.turn.only_cases.empty()) assignment.spec.case_globs.clear();
   assignment.other_cases = std::exchange(assignment.spec.other_cases, {});
@@ -165,7 +167,8 @@ void Attempts::record_failure_if_witnessed(const Attempt& attempt) {
         !attempt.awaited.contains(seat) && attempt.reports[seat].ending <= Ending::TimedOut;
     if (!muster.witnesses.contains(seat) && !ended_well) return;
   }
-  run_.record(AttemptFailing{attempt.id, muster.failing->first, muster.failing->outcome});
+  run_.record(AttemptFailing{attempt.id, muster.failing->first, muster.failing->outcome,
+                             muster.failing->uses_libraries});
 }
 
 std::optional<ClosedAttempt> Attempts::report(AttemptId id, std::size_t seat, NodeReport report,

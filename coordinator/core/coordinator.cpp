@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/core/companies.h"
 #include "coordinator/core/drain.h"
 #include "coordinator/metrics/measures.h"
 #include "coordinator/state/tally.h"
@@ -32,8 +33,9 @@ Recorder& end_earlier_shards(Recorder& run, const std::vector<ShardEnded>& salva
     }
   }
   for (ShardIndex index = 0; index < shards.size(); ++index) {
-    if (shards[index].superseded && !shards[index].verdict)
-      run.record(ShardEnded{index, {Outcome::NotRun, std::string(kBrokeOff)}});
+    if (!shards[index].superseded || shards[index].verdict) continue;
+    if (shards[index].spec.role == Role::Company) share_attempt(run, index);
+    run.record(ShardEnded{index, {Outcome::NotRun, std::string(kBrokeOff)}});
   }
   return run;
 }
@@ -45,8 +47,9 @@ Coordinator::Parts::Parts(State state, Event first, Duration hold,
     : run(std::move(state)),
       attempts(begin_with(run, std::move(first))),
       triage(end_earlier_shards(run, salvaged)),
+      starts(run),
       scheduler(run, attempts, triage, run.now() + hold),
-      shards(run, scheduler, triage, run.now() + hold) {}
+      shards(run, scheduler, triage, starts, run.now() + hold) {}
 
 Coordinator::Coordinator(RunStarted run)
     : Coordinator(std::make_unique<Parts>(State{}, std::move(run), Duration{},
@@ -178,13 +181,21 @@ void Coordinator::on_report(AttemptId id, std::size_t seat, NodeReport report, D
   }
   const auto closed = parts_->attempts.report(id, seat, std::move(report), hold);
   if (!closed) return;
+  if (state().shards[closed->shard].spec.role == Role::Company) {
+    for (const ShardIndex member : share_attempt(parts_->run, closed->shard))
+      on_closed({Judged{&state().shards[member].attempts.back()}, member, closed->lives_until});
+  }
+  on_closed(*closed);
+}
+
+void Coordinator::on_closed(const ClosedAttempt& closed) {
   // Progress is an attempt that ends: one that was only assigned may find its GPUs taken.
-  if (const auto* judged = std::get_if<Judged>(&closed->end)) {
+  if (const auto* judged = std::get_if<Judged>(&closed.end)) {
     wait_.note_progress(parts_->run.now());
     parts_->triage.observe(*judged->attempt);
     parts_->scheduler.observe(*judged->attempt);
   }
-  parts_->shards.on_closed(*closed);
+  parts_->shards.on_closed(closed);
 }
 
 bool Coordinator::is_stalled() const { return !is_working() && wait_.is_due(parts_->run.now()); }
@@ -238,7 +249,7 @@ void Coordinator::abandon_attempts() {
 }
 
 Step Coordinator::step() {
-  auto& [run, attempts, triage, scheduler, shards] = *parts_;
+  auto& [run, attempts, triage, starts, scheduler, shards] = *parts_;
   add_arrivals();
   if (!arrivals_.empty()) return std::exchange(run.step(), {});
   const std::optional<Duration> deadline = state().run.options.deadline;
@@ -254,6 +265,7 @@ Step Coordinator::step() {
     if (scheduler.roster() != Roster::Gathering || state().stopping) {
       scheduler.review_nodes();
       shards.split_ready();
+      shards.gather_ready();
       scheduler.start_what_fits(to_shards());
     }
     settle_standstill();
@@ -273,10 +285,17 @@ void Coordinator::weigh_evidence() {
   Triage& triage = parts_->triage;
   Shards& shards = parts_->shards;
   for (const ShardIndex control : shards.take_ended_controls()) {
+    if (state().shards[control].spec.checks_start) {
+      for (const ShardIndex shard : parts_->starts.end_control(control)) shards.end_trial(shard);
+      continue;
+    }
     Triage::Finding finding = triage.end_control(control);
     if (finding.goes_on) shards.add(triage.begin(std::move(*finding.goes_on)));
     for (const ShardIndex shard : finding.discounted) shards.reconsider(shard);
   }
+  // Nothing is queued, so the next GPU to become free would idle.
+  while (auto control = parts_->starts.next_control(parts_->scheduler.is_empty()))
+    shards.add(std::move(*control));
   if (state().stopping) triage.close_all();
   for (Trial& trial : triage.open_trials()) shards.add(triage.begin(std::move(trial)));
   for (const ShardIndex shard : triage.take_cleared()) shards.reconsider(shard);

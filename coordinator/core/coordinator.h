@@ -1,6 +1,6 @@
 // The coordinator's core. It sees no socket, file or clock: its shell tells it what happened, then
 // calls `step` until that is empty, and carries each step out. This class only wires the parts that
-// decide: Shards, Scheduler, Attempts and Triage.
+// decide: Shards, Scheduler, Attempts, Triage and StartTriage.
 #pragma once
 
 #include <memory>
@@ -88,6 +88,7 @@ class Coordinator {
     Recorder run;
     Attempts attempts;
     Triage triage;
+    StartTriage starts;
     Scheduler scheduler;
     Shards shards;
   };
@@ -103,6 +104,7 @@ class Coordinator {
   void add_arrivals();
   void on_status(NodeIndex node, NodeStatus status);
   void on_report(AttemptId id, std::size_t seat, NodeReport report, Duration hold = {});
+  void on_closed(const ClosedAttempt& closed);
   void stop_if_due();
   void weigh_evidence();
   void settle_standstill();

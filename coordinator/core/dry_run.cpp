@@ -7,6 +7,7 @@ namespace {
 void reduce(ShardSpec& spec) {
   if (!spec.expect.required.empty() || !spec.metrics.empty()) spec.split = 1;
   spec.launcher = Launcher::None;
+  make_plain(spec);  // A file's time from a company has only its part of the start-up.
   spec.expect = {};
   spec.metrics.clear();
   for (ShardSpec& part : spec.apart) reduce(part);

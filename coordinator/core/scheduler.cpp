@@ -20,6 +20,13 @@ Demand Scheduler::demand_for(const WorkItem& work) const {
 }
 
 void Scheduler::enqueue(WorkItem work, Duration not_before) {
+  const Demand& demand = state_.spec_of(work).demand;
+  if (not_before == Duration{} && PairBacklog::takes(demand))
+    return pairs_.push(std::move(work), demand);
+  push(std::move(work), not_before);
+}
+
+void Scheduler::push(WorkItem work, Duration not_before) {
   const Standing standing = estimates_.standing_of(state_, work);
   Demand demand = demand_for(work);
   queue_.push(std::move(demand), std::move(work), standing, not_before);
@@ -50,6 +57,8 @@ void Scheduler::review_nodes() {
 
 void Scheduler::start_what_fits(const OnDeparture& on_departure) {
   if (roster_ == Roster::Gathering) return;
+  // What starts is an event, so the core asks again, and more may follow.
+  for (WorkItem& work : pairs_.take_ready(state_)) push(std::move(work));
   replan();
   Reservations reserved(triage_.paused());
   const auto reserve = [&](const WorkItem& work) {
@@ -66,12 +75,15 @@ void Scheduler::start_what_fits(const OnDeparture& on_departure) {
       if (state_.shards[work.shard].spec.role == Role::Expansion) {
         departure = {Departure::Kind::Expands, work.shard};
       } else if (start_if_room(work, reach, reserved.barred_to(time), !reserved.empty())) {
+        pairs_.note_departure(work);
         return true;
       } else if (reach == Reach::Free) {
         departure = departure_if_unfit(work);
       }
-      if (departure) on_departure(*departure);
-      return departure.has_value();
+      if (!departure) return false;
+      pairs_.note_departure(work);
+      on_departure(*departure);
+      return true;
     };
     queue_.offer(run_.now(), {take, [&] { return reserved.longest_gap(); }, reserve,
                               [this](const WorkItem& work) { return held_lock_of(work); }});
@@ -171,6 +183,7 @@ void Scheduler::move_waiting_attempts(const std::set<Hardware>& barred) {
 }
 
 std::vector<WorkItem> Scheduler::remove_stopped() {
+  for (WorkItem& work : pairs_.take_all()) push(std::move(work));
   return queue_.remove_if(
       [&](const WorkItem& work) { return state_.stops(state_.shards[work.shard].spec); });
 }
@@ -184,6 +197,7 @@ void Scheduler::give_up_waiting(const std::string& waited, const OnDeparture& on
     on_departure({Departure::Kind::Dropped, work.shard, waited + reason});
     return true;
   };
+  for (WorkItem& work : pairs_.take_all()) push(std::move(work));
   queue_.offer(run_.now(), {give_up});
   for (const auto& [id, reason] : state_.waiting) attempts_.give_up(id, waited + reason);
 }
@@ -232,6 +246,8 @@ std::vector<Wait> Scheduler::waits() const {
                        ? fmt::format("for {}, before it runs again", format_duration(delay))
                        : reason_to_wait(*line.first)});
   }
+  if (const WorkItem* pair = pairs_.first())
+    all.push_back({pair->shard, pairs_.size(), "for room on both of its nodes"});
   return all;
 }
 

@@ -5,6 +5,7 @@
 #include "coordinator/core/attempts.h"
 #include "coordinator/core/triage.h"
 #include "coordinator/schedule/estimates.h"
+#include "coordinator/schedule/pair_backlog.h"
 #include "coordinator/schedule/reservations.h"
 
 namespace coord {
@@ -60,7 +61,7 @@ class Scheduler {
   // Drops what waits for busy GPUs or other runs. `waited` starts the reason.
   void give_up_waiting(const std::string& waited, const OnDeparture& on_departure);
 
-  [[nodiscard]] bool is_empty() const { return queue_.empty(); }
+  [[nodiscard]] bool is_empty() const { return queue_.empty() && pairs_.size() == 0; }
   [[nodiscard]] std::optional<Duration> next_due() const { return queue_.next_due(); }
   [[nodiscard]] const Estimates& estimates() const { return estimates_; }
   // What outside the run holds a shard up: a missing node, a busy GPU or another run.
@@ -70,6 +71,7 @@ class Scheduler {
  private:
   [[nodiscard]] Demand demand_for(const WorkItem& work) const;
   [[nodiscard]] const std::string* held_lock_of(const WorkItem& work) const;
+  void push(WorkItem work, Duration not_before = {});
   void replan();
   bool start_if_room(const WorkItem& work, Reach reach, const std::set<Hardware>& barred,
                      bool is_reserved);
@@ -83,6 +85,7 @@ class Scheduler {
   const Triage& triage_;
   Roster roster_ = Roster::Gathering;
   Queue queue_;
+  PairBacklog pairs_;
   Estimates estimates_;
   Timetable timetable_;
   std::optional<std::uint64_t> node_changes_seen_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/core/companies.h"
 #include "coordinator/core/splitting.h"
 #include "coordinator/metrics/measures.h"
 #include "coordinator/state/rounds.h"
@@ -16,12 +17,13 @@ Findings with_nodes(const State& state, const ShardSpec& task, Findings findings
   return findings;
 }
 
-Shards::Shards(Recorder& run, Scheduler& scheduler, const Triage& triage,
+Shards::Shards(Recorder& run, Scheduler& scheduler, const Triage& triage, StartTriage& starts,
                Duration earlier_tests_end)
     : run_(run),
       state_(run.state()),
       scheduler_(scheduler),
       triage_(triage),
+      starts_(starts),
       earlier_tests_end_(earlier_tests_end) {
   const auto count = static_cast<ShardIndex>(state_.shards.size());
   for (ShardIndex index = 0; index < count; ++index) dependencies_.add(state_, index);
@@ -62,7 +64,7 @@ void Shards::admit(ShardIndex shard) {
     return end_unrun(shard, barred->reason);
   if (spec.role == Role::Expansion && !spec.awaits_nodes)
     return expand(shard, {}, {Outcome::Passed});
-  if (!may_split(state_.shards[shard])) return queue_parts(shard);
+  if (!may_split(state_.shards[shard])) return queue_or_gather(shard);
   open_.at(shard) = Splitting{};
   to_split_.push_back(shard);
 }
@@ -75,12 +77,43 @@ void Shards::split_ready() {
                                census ? &state_.shards[*census] : nullptr);
     if (portions) {
       if (!portions->empty()) run_.record(ShardSplit{index, std::move(*portions)});
-      queue_parts(index);
+      queue_or_gather(index);
     } else {
       census = static_cast<ShardIndex>(state_.shards.size());
       counted_[*census] = index;
       add(census_of(spec));
     }
+  }
+}
+
+void Shards::queue_or_gather(ShardIndex index) {
+  if (state_.stopping || !wants_company(state_, state_.shards[index])) return queue_parts(index);
+  open_.at(index) = Gathering{};
+  to_gather_.push_back(index);
+}
+
+void Shards::gather_ready() {
+  const Estimates& estimates = scheduler_.estimates();
+  for (auto& members : form_companies(state_, estimates, std::exchange(to_gather_, {}))) {
+    if (members.size() == 1) {
+      queue_parts(members.front().shard);
+      continue;
+    }
+    ShardSpec task = company_of(state_, std::move(members));
+    task.estimate = estimates.time_of(state_, task.company);
+    add(std::move(task));
+  }
+  // At once, so that no shorter work takes their place.
+  admit_ready();
+}
+
+// For the members that got no part of its attempt.
+void Shards::disband(const Shard& company) {
+  const bool may_gather = has_named_culprit(company);
+  for (const Companion& member : company.spec.company) {
+    const auto open = open_.find(member.shard);
+    if (open == open_.end() || !std::holds_alternative<Gathering>(open->second)) continue;
+    may_gather ? queue_or_gather(member.shard) : queue_parts(member.shard);
   }
 }
 
@@ -104,12 +137,15 @@ void Shards::on_news(const Attempt& attempt) {
 void Shards::count_failure_early(const Attempt& attempt) {
   const Shard& shard = state_.shards[attempt.turn.shard];
   if (shard.spec.role == Role::Test && !shard.spec.soft_fail &&
-      !has_retries_left(shard, attempt.turn) && !triage_.might_excuse(attempt))
+      !has_retries_left(shard, attempt.turn) && !triage_.might_excuse(attempt) &&
+      !StartTriage::is_suspect(attempt))
     failures_.insert(attempt.turn.shard);
 }
 
 void Shards::on_closed(const ClosedAttempt& closed) {
   const ShardSpec& spec = state_.shards[closed.shard].spec;
+  if (Phase& phase = open_.at(closed.shard); std::holds_alternative<Gathering>(phase))
+    phase = Working{1};
   if (closed.lives_until) scheduler_.hold_locks(spec, *closed.lives_until);
   if (state_.stops(spec)) {
     drop_part(closed.shard, state_.stopping->reason);
@@ -175,11 +211,21 @@ void Shards::reconsider(ShardIndex shard) {
     conclude(shard, std::get<InDoubt>(open->second).work);
 }
 
+void Shards::end_trial(ShardIndex shard) {
+  const auto open = open_.find(shard);
+  if (open != open_.end() && std::holds_alternative<OnTrial>(open->second))
+    conclude(shard, std::get<OnTrial>(open->second).work);
+}
+
 // None of its parts is queued or running.
 void Shards::conclude(ShardIndex index, Working work) {
   const Shard& shard = state_.shards[index];
   Phase& phase = open_.at(index);
   if (state_.stopping && work.unfinished.empty()) work.unfinished = state_.stopping->reason;
+  if (starts_.doubts(index)) {
+    phase = OnTrial{std::move(work)};
+    return;
+  }
   if (const auto owed = work.unfinished.empty() ? owed_work(shard) : std::vector<WorkItem>{};
       !owed.empty()) {
     failures_.erase(index);
@@ -231,10 +277,12 @@ void Shards::end(ShardIndex shard, Judgement verdict) {
   for (const ShardIndex released : dependencies_.ended(state_, shard))
     to_admit_.push_back(released);
   if (state_.shards[shard].spec.role == Role::Control) ended_controls_.push_back(shard);
+  if (state_.shards[shard].spec.role == Role::Company) disband(state_.shards[shard]);
   if (const auto counted = counted_.extract(shard)) to_split_.push_back(counted.mapped());
 }
 
 void Shards::stop() {
+  for (const ShardIndex shard : starts_.give_up()) end_trial(shard);
   for (const WorkItem& work : scheduler_.remove_stopped())
     drop_part(work.shard, state_.stopping->reason);
   for (const ShardIndex shard : dependencies_.release_all()) to_admit_.push_back(shard);
@@ -257,8 +305,8 @@ bool Shards::are_at_rest() const {
   const auto expands = [](const auto& one) {
     return std::holds_alternative<Expanding>(one.second);
   };
-  return to_admit_.empty() && to_split_.empty() && ended_controls_.empty() &&
-         std::none_of(open_.begin(), open_.end(), expands);
+  return to_admit_.empty() && to_split_.empty() && to_gather_.empty() && ended_controls_.empty() &&
+         !starts_.has_controls_due() && std::none_of(open_.begin(), open_.end(), expands);
 }
 
 std::vector<Wait> Shards::waits() const {
@@ -267,6 +315,15 @@ std::vector<Wait> Shards::waits() const {
     all.push_back({held.front(), held.size(), "for " + what});
   if (const std::vector<ShardIndex> doubted = in_doubt(); !doubted.empty())
     all.push_back({doubted.front(), doubted.size(), "for a check of the hardware"});
+  const auto add_those_in = [&]<class Kind>(Kind /*kind*/, const char* reason) {
+    Wait wait{.reason = reason};
+    for (const auto& [shard, phase] : open_) {
+      if (std::holds_alternative<Kind>(phase) && wait.count++ == 0) wait.first = shard;
+    }
+    if (wait.count > 0) all.push_back(std::move(wait));
+  };
+  add_those_in(Gathering{}, "for the end of a process that several files share");
+  add_those_in(OnTrial{}, "for a check in a fresh process");
   return all;
 }
 

@@ -1,10 +1,12 @@
 // The life of each shard, from its arrival to its verdict:
 //
-//   Admitting ▶ (Splitting) ▶ Working ◀▶ (InDoubt) ▶ (Expanding) ▶ its verdict
+//   Admitting ▶ (Splitting) ▶ (Gathering) ▶ Working ◀▶ (OnTrial, InDoubt) ▶ (Expanding) ▶ its
+//   verdict
 #pragma once
 
 #include "coordinator/core/dependencies.h"
 #include "coordinator/core/scheduler.h"
+#include "coordinator/core/start_triage.h"
 
 namespace coord {
 
@@ -16,13 +18,15 @@ class Shards {
  public:
   // The state's shards that have no verdict are admitted again. Those with an attempt that was
   // never heard out wait until `earlier_tests_end`.
-  Shards(Recorder& run, Scheduler& scheduler, const Triage& triage, Duration earlier_tests_end);
+  Shards(Recorder& run, Scheduler& scheduler, const Triage& triage, StartTriage& starts,
+         Duration earlier_tests_end);
 
   // Add all shards of a batch before `admit_ready`.
   void add(ShardSpec spec);
   void admit_ready();
-  // Needs the scheduler's estimates to be up to date.
+  // Both need the scheduler's estimates to be up to date.
   void split_ready();
+  void gather_ready();
   // Of an attempt that runs. It may have told of a failed case.
   void on_news(const Attempt& attempt);
   void on_closed(const ClosedAttempt& closed);
@@ -31,6 +35,8 @@ class Shards {
   void on_expanded(ShardIndex task);
   // The doubt about its hardware may have ended.
   void reconsider(ShardIndex shard);
+  // So may that about its start.
+  void end_trial(ShardIndex shard);
   // Call it when the run has begun to stop.
   void stop();
   // Where nothing else is left, the shards that are held wait for each other.
@@ -56,11 +62,17 @@ class Shards {
   struct Splitting {
     std::optional<ShardIndex> census;
   };
+  // It waits to be put in a company, or for its part of the company's attempt.
+  struct Gathering {};
   // Its parts are queued or run.
   struct Working {
     int parts_left = 0;
     int refusals = 0;
     std::string unfinished;  // Why a part was dropped.
+  };
+  // It waits for the controls of its start.
+  struct OnTrial {
+    Working work;
   };
   // Its verdict is pending, until its hardware is cleared or convicted.
   struct InDoubt {
@@ -70,13 +82,15 @@ class Shards {
   struct Expanding {
     Judgement verdict;
   };
-  using Phase = std::variant<Admitting, Splitting, Working, InDoubt, Expanding>;
+  using Phase = std::variant<Admitting, Splitting, Gathering, Working, OnTrial, InDoubt, Expanding>;
 
   Working& working(ShardIndex shard) { return std::get<Working>(open_.at(shard)); }
   void count_failure_early(const Attempt& attempt);
   void open(ShardIndex shard);
   void admit(ShardIndex shard);
+  void queue_or_gather(ShardIndex index);
   void queue_parts(ShardIndex index);
+  void disband(const Shard& company);
   void queue_again(const Withdrawn& withdrawn);
   void queue_follow_up(const Attempt& ended, std::optional<Duration> lives_until);
   void drop_part(ShardIndex shard, const std::string& reason);
@@ -90,6 +104,7 @@ class Shards {
   const State& state_;
   Scheduler& scheduler_;
   const Triage& triage_;
+  StartTriage& starts_;
   Duration earlier_tests_end_;
   std::map<ShardIndex, Phase> open_;  // Those without a verdict.
   Dependencies dependencies_;
@@ -98,6 +113,7 @@ class Shards {
   // The shards whose turn it is to move on, in order.
   std::deque<ShardIndex> to_admit_;
   std::vector<ShardIndex> to_split_;
+  std::vector<ShardIndex> to_gather_;
   std::vector<ShardIndex> ended_controls_;
 };
 

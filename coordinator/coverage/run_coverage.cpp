@@ -127,7 +127,8 @@ std::optional<RunCoverage::Delivery> RunCoverage::take(const Shard& shard) {
   if (coverage.measures_python()) delivery.python_group = group_for(CoverageTool::Python);
   if (coverage.measures_native()) delivery.native_group = group_for(coverage.tool);
   for (const Attempt* attempt : counted_attempts(shard)) {
-    const fs::path folder = run_folder_ / attempt_folder(shard.spec, attempt->number);
+    if (attempt->company && !companies_taken_.insert(attempt->company->task).second) continue;
+    const fs::path folder = run_folder_ / attempt_folder(shard.spec, *attempt);
     for (std::size_t seat = 0; seat < attempt->seats.size(); ++seat)
       delivery.parts.push_back(folder / coverage_part_name(static_cast<int>(seat)));
   }

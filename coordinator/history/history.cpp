@@ -21,6 +21,8 @@ namespace {
 constexpr std::int64_t kHistoryVersion = 1;
 constexpr std::int64_t kApplicationId = 0x636F6F72;  // "coor"
 constexpr auto kForgottenAfter = std::chrono::days(90);
+// Then a warm start or company gets another chance.
+constexpr auto kPlainStartsFor = std::chrono::days(30);
 constexpr std::int64_t kMaxHistoryBytes = 256 << 20;
 
 // For another's lock. Reading gains only a better order, and tests wait meanwhile.
@@ -34,6 +36,12 @@ constexpr const char* kSchema = R"(
   CREATE TABLE IF NOT EXISTS timings(
     id BLOB, model TEXT, micros INTEGER, peak_mib INTEGER, cases BLOB, run TEXT, seen INTEGER,
     UNIQUE(id, model));
+  CREATE TABLE IF NOT EXISTS starts(
+    id BLOB PRIMARY KEY, skips BLOB, plain_since INTEGER) WITHOUT ROWID;
+)";
+constexpr const char* kAddStart = R"(
+  INSERT INTO starts VALUES(?1, ?2, ?3 * strftime('%s')) ON CONFLICT(id) DO UPDATE SET
+    skips = ?2, plain_since = max(plain_since, excluded.plain_since)
 )";
 constexpr const char* kAddVerdict = R"(
   INSERT INTO shards VALUES(?, ?, ?, ?, strftime('%s') + 0) ON CONFLICT(id) DO UPDATE SET
@@ -49,6 +57,14 @@ constexpr const char* kAddTiming = R"(
     run = ?6, seen = excluded.seen
   WHERE run != ?6
 )";
+
+Strings texts_in(std::string_view bytes) {
+  Strings texts;
+  for (const std::string_view text : split(bytes, '\0')) {
+    if (!text.empty()) texts.emplace_back(text);
+  }
+  return texts;
+}
 
 bool has_bytes_at(const fs::path& file, std::uint64_t offset, std::string_view wanted) {
   std::string bytes;
@@ -118,7 +134,9 @@ Result<> trim_history(Database& database) {
       DELETE FROM shards WHERE id NOT IN (SELECT id FROM timings);)"));
     if (number_from(database, "SELECT count(*) FROM timings").value_or(0) == 0) break;
   }
-  return {};
+  return database.execute(R"(
+    DELETE FROM starts WHERE id NOT IN (SELECT id FROM shards)
+      OR (length(skips) = 0 AND plain_since = 0))");
 }
 
 }  // namespace
@@ -154,6 +172,7 @@ History History::load(const std::optional<std::string>& file, const std::string&
   const Result<> read = history.read();
   if (read) return history;
   history.forecasts_.clear();
+  history.plain_.clear();
   history.warning_ = "the history can't be used, so the order may be poor: " + read.error().message;
   if (read.error().code == Error::Code::Locked) return history;
   if (may_repair && read.error().code == Error::Code::Damaged && history.set_aside()) {
@@ -184,13 +203,26 @@ Result<> History::read() {
         Forecast& forecast =
             forecasts_.try_emplace(forecasts_.end(), std::string(row.bytes(0)))->second;
         forecast.verdicts = row.bytes(1);
-        for (const std::string_view id : split(row.bytes(2), '\0')) {
-          if (!id.empty()) forecast.failed_cases.emplace_back(id);
-        }
+        forecast.failed_cases = texts_in(row.bytes(2));
       }));
+  COORD_TRY(read_starts(*database));
   return database->select("SELECT id, model, micros FROM timings", [&](Database::Row row) {
     forecasts_[std::string(row.bytes(0))].times[std::string(row.bytes(1))] =
         std::clamp(Duration(row.number(2)), Duration{}, kLongestDuration);
+  });
+}
+
+// The first release wrote no such table, and passes over one.
+Result<> History::read_starts(Database& database) {
+  const auto tables =
+      number_from(database, "SELECT count(*) FROM sqlite_master WHERE name = 'starts'");
+  COORD_TRY(tables);
+  if (*tables == 0) return {};
+  const std::int64_t oldest = std::time(nullptr) - std::chrono::seconds(kPlainStartsFor).count();
+  return database.select("SELECT id, skips, plain_since FROM starts", [&](Database::Row row) {
+    const std::string id(row.bytes(0));
+    forecasts_[id].skips = texts_in(row.bytes(1));
+    if (row.number(2) > oldest) plain_.insert(id);
   });
 }
 
@@ -217,6 +249,10 @@ void History::inform(Batch& batch) const {
         spec.role == Role::Test && found != forecasts_.end()) {
       spec.forecast = found->second;
       if (spec.split != 1) spec.forecast.units = units_of(spec);
+    }
+    if (spec.role == Role::Test && plain_.contains(spec.id)) {
+      make_plain(spec);
+      for (ShardSpec& part : spec.apart) make_plain(part);
     }
     if (!finds_shards(spec)) continue;
     const std::string prefix = spec.id + "/";
@@ -249,6 +285,7 @@ Result<> History::record(const State& state) const {
       std::deque<HistoryRecord> records;
       std::vector<std::vector<Database::Value>> verdicts;
       std::vector<std::vector<Database::Value>> timings;
+      std::vector<std::vector<Database::Value>> starts;
       for (std::size_t i = first; i < std::min(first + kBatch, state.shards.size()); ++i) {
         auto learnt = record_of(state, state.shards[i]);
         if (!learnt) continue;
@@ -256,6 +293,10 @@ Result<> History::record(const State& state) const {
         const Database::Blob id{state.shards[i].spec.id};
         verdicts.push_back(
             {id, std::string_view(&record.verdict, 1), Database::Blob{record.failed_cases}, run});
+        if (record.skips) {
+          starts.push_back(
+              {id, Database::Blob{*record.skips}, std::int64_t{record.needs_plain_start ? 1 : 0}});
+        }
         if (const auto& timing = record.timing) {
           timings.push_back({id, timing->model, timing->time.count(), timing->peak_mib,
                              Database::Blob{timing->cases}, run,
@@ -264,6 +305,7 @@ Result<> History::record(const State& state) const {
       }
       COORD_TRY(database->insert(kAddVerdict, verdicts));
       COORD_TRY(database->insert(kAddTiming, timings));
+      COORD_TRY(database->insert(kAddStart, starts));
     }
     COORD_TRY(trim_history(*database));
     return database->execute("COMMIT");

@@ -8,7 +8,7 @@
 namespace coord {
 
 // What earlier runs took and how they ended, in one SQLite file. It changes only the order of a
-// run, so whatever is wrong with it is a warning.
+// run and spares it controls, so whatever is wrong with it is a warning.
 class History {
  public:
   // An error if `file` holds something else than a database.
@@ -26,12 +26,14 @@ class History {
 
  private:
   Result<> read();
+  Result<> read_starts(Database& database);
   [[nodiscard]] bool set_aside() const;
   [[nodiscard]] UnitTimes units_of(const ShardSpec& spec) const;
 
   fs::path file_;  // Empty: there is none to be had.
   bool is_default_ = false;
   std::map<std::string, Forecast> forecasts_;  // By id.
+  std::set<std::string> plain_;                // The shards that start fresh and alone.
   std::string warning_;
   // Then no further shard waits for its cases' durations.
   std::shared_ptr<std::atomic<bool>> was_locked_ = std::make_shared<std::atomic<bool>>();

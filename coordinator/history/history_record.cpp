@@ -1,10 +1,13 @@
 #include "coordinator/history/history_record.h"
 
+#include "coordinator/state/rounds.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/state/verdict.h"
 
 namespace coord {
 namespace {
+
+constexpr std::size_t kSkipsKept = 50;
 
 std::optional<HistoryRecord::Timing> timing_of(const State& state, const Shard& shard,
                                                const std::vector<Case>& cases) {
@@ -56,6 +59,15 @@ std::optional<HistoryRecord> record_of(const State& state, const Shard& shard) {
       record.failed_cases += one.id + '\0';
   }
   record.timing = timing_of(state, shard, cases);
+  record.needs_plain_start = !shard.plain_runs.empty() && outcome == Outcome::Flaky;
+  // Only a green shard's skips have been checked.
+  if (is_green(outcome) && shard.spec.framework == Framework::Pytest) {
+    std::size_t kept = 0;
+    record.skips.emplace();
+    for (const auto& [reason, skipped] : skips_among(cases)) {
+      if (++kept <= kSkipsKept) *record.skips += reason + '\0';
+    }
+  }
   return record;
 }
 

@@ -17,6 +17,8 @@ struct HistoryRecord {
   char verdict = 'p';        // As in Forecast::verdicts.
   std::string failed_cases;  // Each ends in NUL.
   std::optional<Timing> timing;
+  bool needs_plain_start = false;
+  std::optional<std::string> skips;  // As in Forecast, each ending in NUL. None if it can't tell.
 };
 
 // None for a shard that didn't run.

@@ -28,7 +28,19 @@ void add_pytest_suite(const PytestSurvey& found, FirstManifest& manifest) {
       fmt::format("  pytest:\n    pytest: {}  # a shard for each file\n", yaml_list(found.paths));
   if (!found.exclude.empty()) text += fmt::format("    exclude: {}\n", yaml_list(found.exclude));
   if (!found.python.empty()) text += fmt::format("    python: {}\n", found.python);
-  text += R"(    # coverage: python
+  if (!found.left_out.empty()) {
+    manifest.warnings.push_back(
+        fmt::format("the test files in {} are left out; to run them, add a `pytest` suite",
+                    shorten(yaml_list(found.left_out), 200)));
+  }
+  if (found.leaves_doctests) {
+    manifest.warnings.emplace_back(
+        "doctests outside the test folders are left out; to run them, add a `pytest` suite for "
+        "the sources, with `isolate: none`");
+  }
+  text += R"(    split: auto  # spreads the cases of a long file
+    # isolate: none  # faster still: files share a process, as under plain pytest
+    # coverage: python
     # overrides:
     #   - match: {marker: multi_gpu}
     #     gpus: 2
@@ -85,7 +97,8 @@ void add_gtest_suite(const NativeSurvey& found, FirstManifest& manifest) {
   const std::string list = yaml_list(found.gtest);
   if (found.ctest.empty()) {
     manifest.suites.push_back("GoogleTest in " + join(found.gtest, ", "));
-    manifest.text += fmt::format("  gtest:\n    gtest: {}  # a shard for each program\n", list);
+    manifest.text +=
+        fmt::format("  gtest:\n    gtest: {}  # a shard for each program\n    split: auto\n", list);
   } else {
     manifest.warnings.push_back(fmt::format(
         "CTest doesn't run {}; to add them, uncomment the suite `gtest`", shorten(list, 200)));

@@ -44,6 +44,12 @@ bool is_named_like_a_test(const fs::path& file) {
   return name.ends_with("_test.py") || (name.starts_with("test_") && name.ends_with(".py"));
 }
 
+bool is_name_for_samples(std::string_view folder) {
+  static const Strings names{"benchmark", "benchmarks", "demo",    "demos", "doc",      "docs",
+                             "example",   "examples",   "scripts", "tools", "tutorials"};
+  return contains(names, folder);
+}
+
 }  // namespace
 
 PytestSurvey survey_pytest(const ProjectFiles& files) {
@@ -71,13 +77,22 @@ PytestSurvey survey_pytest(const ProjectFiles& files) {
     if (!is_python && !pytest_style.found_in(files.text_of(file))) continue;
     top_folders.insert(path.has_parent_path() ? path.begin()->native() : ".");
   }
-  const bool collects_others =
-      contains(settings.value_or(""), "python_files") || contains(settings.value_or(""), "doctest");
-  if (top_folders.empty() && !collects_others) return survey;
-  const bool is_one_folder = top_folders.size() == 1 && !collects_others;
-  survey.paths = {is_one_folder ? literal_glob(*top_folders.begin()) : "."};
+  const bool has_own_names = contains(settings.value_or(""), "python_files");
+  const bool has_doctests = contains(settings.value_or(""), "--doctest");
+  if (top_folders.empty() && !has_own_names && !has_doctests) return survey;
+  if (!std::ranges::all_of(top_folders, is_name_for_samples)) {
+    std::ranges::copy_if(top_folders, std::back_inserter(survey.left_out), is_name_for_samples);
+    std::erase_if(top_folders, is_name_for_samples);
+  }
+  const bool takes_all = top_folders.empty() || top_folders.contains(".") ||
+                         (!has_doctests && (has_own_names || top_folders.size() > 1));
+  survey.leaves_doctests = has_doctests && !takes_all;
+  for (const std::string& folder : takes_all ? std::set<std::string>{"."} : top_folders)
+    survey.paths.push_back(literal_glob(folder));
+  for (const std::string& folder : takes_all ? survey.left_out : Strings{})
+    survey.exclude.push_back(literal_glob(folder) + "/**");
   for (const std::string& folder : files.borrowed) {
-    if (survey.paths[0] == "." || folder.starts_with(survey.paths[0] + "/"))
+    if (takes_all || top_folders.contains(folder.substr(0, folder.find('/'))))
       survey.exclude.push_back(literal_glob(folder) + "/**");
   }
   return survey;

@@ -25,7 +25,9 @@ std::string find_gpu_use(const ProjectFiles& files);
 struct PytestSurvey {
   Strings paths;  // Globs. Empty if the project has no such tests.
   Strings exclude;
-  std::string python;  // Of its virtual environment, if it has one.
+  Strings left_out;              // Folders of examples and the like, with files named like tests.
+  bool leaves_doctests = false;  // A bare `pytest` would run some outside `paths`.
+  std::string python;            // Of its virtual environment, if it has one.
 };
 
 PytestSurvey survey_pytest(const ProjectFiles& files);

@@ -15,7 +15,10 @@ struct Placed {
 
 // What the keys write to: a shard, and the values that only the planner needs.
 struct Draft {
-  Draft() { spec.demand.gpus = 1; }
+  Draft() {
+    spec.demand.gpus = 1;
+    spec.preloads_libraries = true;
+  }
 
   ShardSpec spec;
   std::optional<int> nodes;

@@ -24,9 +24,14 @@ void read_preload(Reader& in, const Value& value, Draft& draft) {
   const auto is_in_name = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '.' || c > 0x7F;
   };
+  draft.spec.preloads_libraries = false;
   for (const Value* element : elements_of(value)) {
     auto name = in.word(*element);
     if (!name) continue;
+    if (value.is(Value::Type::Text) && (*name == "auto" || *name == "none")) {
+      draft.spec.preloads_libraries = *name == "auto";
+      return;
+    }
     if (!std::all_of(name->begin(), name->end(), is_in_name) || name->starts_with('.'))
       in.refuse(*element, fmt::format("{} can't name a module", quote(*name)),
                 "write it as in an import, like torch.nn");
@@ -41,7 +46,10 @@ constexpr auto kScheduleKeys = std::to_array<Key>({
   {"split", Shape::Text, Level::Shard, Kinds(Kind::Pytest, Kind::Gtest),
    "Spreads its cases over GPUs: auto, or a number of parts.", read_split},
   {"preload", Shape::Texts, Level::Shard, Kinds(Kind::Pytest),
-   "Modules that are imported once on each node.", read_preload},
+   "What is imported once on each node: auto, none, or a list of modules.", read_preload},
+  {"isolate", Shape::Text, Level::Shard, Kinds(Kind::Pytest),
+   "file: a process for each file. none: files may share one.",
+   APPLY { read_enum(in, value, draft.spec.isolation); }},
 });
 // clang-format on
 

@@ -165,6 +165,7 @@ void ShardMaker::fill_in(Draft& draft, const std::string& id) const {
   spec.id = id;
   spec.suite = suite_.name;
   spec.framework = row_of(suite_.kind).framework;
+  spec.preloads_libraries &= suite_.kind == Kind::Pytest;
   spec.needs = suite_.needs;
   spec.demand.cpus = draft.cpus.value_or(spec.demand.gpus == 0 ? 1 : 0);
   spec.demand.nodes = draft.nodes.value_or(each_ == Each::Pair ? 2 : 1);
@@ -365,9 +366,13 @@ ShardSpec ShardMaker::task(Draft entry, CaseQuery cases) const {
   task.demand.needs.real_gpu = false;  // Its shards are listed even where they are skipped.
   if (suite_.kind == Kind::Pytest) {
     task.find_markers = suite_.overrides != nullptr && suite_.overrides->uses_markers();
-    // Its node then imports them meanwhile. With these keys the tests would need another server.
-    if (!test.coverage && test.split == 1 && test.launcher == Launcher::None)
+    // It then shares the tests' fork server. With these keys, the tests would need another.
+    if (!test.coverage && test.before.empty() && test.launcher == Launcher::None) {
       task.preload = std::move(test.preload);
+      task.preloads_libraries = test.preloads_libraries;
+      task.split = test.split;  // For the hash seed.
+      task.find_empty = test.demand.gpus > 0;
+    }
   }
   if (kWithCases.has(suite_.kind)) {
     // A conftest may hide files when it sees no GPU, and a program its cases.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/model/inventory_file.h"
 #include "common/os/host.h"
 #include "common/os/process.h"
 #include "coordinator/nodes/node_source.h"
@@ -12,12 +13,17 @@ namespace coord {
 namespace {
 
 constexpr int kLifelineFd = 3;
+constexpr std::size_t kMostAgents = 256;
 
 class LocalNodes final : public NodeSource {
  public:
   explicit LocalNodes(NodeOptions options) : options_(std::move(options)) {}
 
   Result<Socket> listen() override {
+    if (options_.simulate && options_.simulate->names.size() > kMostAgents) {
+      return fail("--simulate starts at most {} agents\n  hint: `coord plan` takes more nodes",
+                  kMostAgents);
+    }
     auto folder = TempFolder::create_short();
     COORD_TRY(folder);
     folder_ = std::move(*folder);
@@ -107,6 +113,17 @@ class LocalNodes final : public NodeSource {
 };
 
 }  // namespace
+
+std::vector<NodeInfo> Simulation::nodes(std::optional<int> jobs) const {
+  std::vector<NodeInfo> all;
+  if (!inventory.empty()) all = read_inventory(inventory, "").value_or(all);
+  for (const std::string& name : inventory.empty() ? names : Strings{})
+    all.push_back({.name = name, .inventory = pretend_gpus(gpus, name)});
+  const int cores = core_count();
+  for (NodeInfo& node : all) node.cpus = jobs.value_or(node.cpus > 0 ? node.cpus : cores);
+  std::ranges::sort(all, {}, &NodeInfo::name);
+  return all;
+}
 
 std::unique_ptr<NodeSource> local_nodes(NodeOptions options) {
   return std::make_unique<LocalNodes>(std::move(options));

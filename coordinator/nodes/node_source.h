@@ -14,6 +14,9 @@ struct Simulation {
   Strings names;
   int gpus = 0;
   std::string inventory;  // The text of `--simulate FILE`, which then gives the GPUs.
+
+  // As their agents would describe them.
+  [[nodiscard]] std::vector<NodeInfo> nodes(std::optional<int> jobs) const;
 };
 
 struct NodeOptions {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/model/judge.h"
 #include "coordinator/plan/case_targets.h"
 
 namespace coord::manifest {
@@ -18,6 +19,13 @@ bool collects_alike(const ShardSpec& shard, const ShardSpec& suite) {
                       spec.env, spec.cwd, spec.python, spec.container ? spec.container->image : "");
   };
   return settings(shard) == settings(suite);
+}
+
+// Then its process would only import the file, and hold GPUs meanwhile.
+bool has_nothing_to_do(const ShardSpec& shard, const FoundItem& item, const ShardSpec& suite) {
+  return item.is_empty && collects_alike(shard, suite) && shard.demand.on_nodes.empty() &&
+         shard.launcher == Launcher::None && shard.before.empty() && shard.after.empty() &&
+         shard.expect.required.empty() && shard.metrics.empty() && !shard.coverage;
 }
 
 // Turns the names that items give each other into the ids of those that are in the batch.
@@ -349,6 +357,10 @@ EntryPlanner::Fate EntryPlanner::add_shard(const SweepTarget* target, const Item
     shard.skip = plan_.filter.nothing_failed() ? kNothingFailed : kNothingChanged;
     shard.skips_itself = false;
     progress_.is_partial = true;
+  }
+  if (shard.skip.empty() && has_nothing_to_do(shard, item, entry_.spec)) {
+    shard.skip = kNoCases;
+    shard.skips_itself = true;
   }
   if (shard.skip.empty() || shard.skips_itself) progress_.owes_cases = true;
   if (shard.skip.empty()) {

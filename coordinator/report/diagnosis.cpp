@@ -43,7 +43,7 @@ NcclWarnings read_nccl_warnings(const AttemptFiles& files) {
 
 AttemptFiles files_of(const fs::path& run_folder, const Shard& shard, const Attempt& attempt) {
   const ShardSpec& spec = shard.spec_of(attempt.turn.part);
-  AttemptFiles files{.folder = run_folder / attempt_folder(shard.spec, attempt.number),
+  AttemptFiles files{.folder = run_folder / attempt_folder(shard.spec, attempt),
                      .seats = attempt.seats.size(),
                      .logs_are_by_node = spec.launcher == Launcher::PerNode,
                      .xids = attempt.usage().xids};

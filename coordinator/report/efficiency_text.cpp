@@ -30,9 +30,19 @@ std::string efficiency_lines(const Efficiency& efficiency) {
               ? fmt::format("          with twice the nodes, at best {}",
                             format_duration(efficiency.bound_with_twice_the_nodes))
               : "          more nodes would gain nothing";
-  if (efficiency.bound_with_split)
+  // Only one can help: a split where a shard sets the bound, and company where none does.
+  for (const auto& [setting, bound] : {std::pair{"split", efficiency.bound_with_split},
+                                       {"isolate: none", efficiency.bound_with_isolate_none}}) {
+    if (!bound) continue;
+    text += fmt::format("; with `{}`, at best {} ({} less)", setting, format_duration(*bound),
+                        format_duration(efficiency.lower_bound - *bound));
+  }
+  if (const auto& start_up = efficiency.start_up) {
     text +=
-        fmt::format("; with `split`, at best {}", format_duration(*efficiency.bound_with_split));
+        fmt::format("\nStart-up  {:.0f}% of the tests' {} time ({}) went by outside their cases",
+                    100 * start_up->share, start_up->is_of_gpus ? "GPU" : "CPU",
+                    format_duration(from_seconds(start_up->seconds)));
+  }
   return text + "\n";
 }
 
@@ -45,6 +55,11 @@ void write_efficiency_members(JsonWriter& out, const Efficiency& efficiency) {
   if (efficiency.gpu_use) out.key("gpu_use").real(*efficiency.gpu_use);
   if (efficiency.bound_with_split)
     out.key("bound_with_split_seconds").real(to_seconds(*efficiency.bound_with_split));
+  if (efficiency.bound_with_isolate_none) {
+    out.key("bound_with_isolate_none_seconds")
+        .real(to_seconds(*efficiency.bound_with_isolate_none));
+  }
+  if (efficiency.start_up) out.key("start_up_share").real(efficiency.start_up->share);
 }
 
 }  // namespace coord

@@ -113,7 +113,7 @@ std::string case_folders(const Shard& shard) {
   for (const auto& [result, attempt, is_whole] : failed_cases_of(shard)) {
     if (attempt == nullptr || !is_single_case(shard.spec, result.id)) continue;
     text += fmt::format("  {}: see {}\n", one_line(result.id),
-                        one_line(attempt_folder(shard.spec, attempt->number).native()));
+                        one_line(attempt_folder(shard.spec, *attempt).native()));
   }
   return text;
 }
@@ -128,7 +128,7 @@ Result<> write_failure_logs(const State& state, const fs::path& run_folder) {
     index += fmt::format("{}: {}\n", one_line(shard.spec.id), one_line(shard.verdict->reason));
     if (shard.attempts.size() > 1) index += case_folders(shard);
     for (const Attempt& attempt : shard.attempts)
-      folders.push_back(attempt_folder(shard.spec, attempt.number));
+      folders.push_back(attempt_folder(shard.spec, attempt));
   }
   for (const Problem& problem : state.problems) {
     if (problem.kind == Problem::Kind::Failed) index += printable(problem.text) + "\n";

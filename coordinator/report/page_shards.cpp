@@ -231,7 +231,7 @@ class ShardWriter {
       excerpts.push_back({fmt::format("end of {}", kOutputLog),
                           read_tail(files.folder / kOutputLog, 30, 4 << 10).value_or("")});
     }
-    data_.member("folder", attempt_folder(shard.spec, attempt.number).native());
+    data_.member("folder", attempt_folder(shard.spec, attempt).native());
     std::stable_partition(names.begin(), names.end(),
                           [](const std::string& name) { return name == kOutputLog; });
     names.resize(std::min(names.size(), kMostFiles));

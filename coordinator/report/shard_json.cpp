@@ -19,7 +19,7 @@ class AttemptJson {
         spec_(spec),
         attempt_(attempt),
         run_folder_(run_folder),
-        folder_(attempt_folder(spec, attempt.number)),
+        folder_(attempt_folder(spec, attempt)),
         has_files_(path_exists(run_folder / folder_)) {}
 
   void write() {
@@ -39,6 +39,8 @@ class AttemptJson {
     write_remarks("leftovers", &NodeReport::leftovers);
     write_remarks("warnings", &NodeReport::warnings);
     write_usage(attempt_.usage());
+    if (attempt_.is_warm()) out_.key("warm").boolean(true);
+    if (attempt_.company) out_.key("company").text(attempt_.company->task_name);
     if (const int share = attempt_.seats.front().share; share < kWholeGpu)
       out_.key("gpu_share").real(static_cast<double>(share) / kWholeGpu);
     if (has_file(hang_report_name(0))) write_path("hang_report", hang_report_name(0));

@@ -270,6 +270,7 @@ void EventLoop::carry_out(Step step) {
 }
 
 void EventLoop::plan_findings(Expand expand) {
+  listener_.on_found(expand.findings);
   const ShardSpec& spec = state().shards[expand.task].spec;
   worker_.post([this, planner = planner_, secrets = secrets(), history = history_, spec,
                 expand = std::move(expand)] {

@@ -31,6 +31,8 @@ class EventLoop {
     virtual ~Listener() = default;
     // Sees each batch of the planner on its way to the core.
     virtual void on_planned(Batch& batch) = 0;
+    // Sees the findings of a task on their way to the planner.
+    virtual void on_found(Findings& /*findings*/) {}
     virtual void on_attempt_ended(const AttemptEnded& /*event*/) {}
     // The bytes that travel with an assignment.
     [[nodiscard]] virtual std::string input_for(const ShardSpec& /*spec*/) const { return {}; }

@@ -15,13 +15,31 @@ struct TestCollector final : EventLoop::Listener {
     batch.shards = std::move(tasks);
   }
 
+  void on_found(Findings& findings) override {
+    if (!findings.nodes.empty() && !simulated.empty()) findings.nodes = simulated;
+  }
+
   std::vector<ShardSpec> tests;
+  std::vector<NodeInfo> simulated;
 };
 
 }  // namespace
 
-FoundShards find_shards(Coordinator core, EventLoop::Parts parts, History history, Batch first) {
+std::vector<NodeInfo> thin_out_simulation(NodeOptions& options) {
+  if (!options.simulate || options.slurm || !options.ssh_hosts.empty()) return {};
+  std::vector<NodeInfo> all = options.simulate->nodes(options.jobs);
+  std::set<std::string> kinds;
+  options.simulate->names.clear();
+  for (const NodeInfo& node : all) {
+    if (kinds.insert(RoomIndex::kind_of(node)).second) options.simulate->names.push_back(node.name);
+  }
+  return all;
+}
+
+FoundShards find_shards(Coordinator core, EventLoop::Parts parts, History history, Batch first,
+                        std::vector<NodeInfo> simulated) {
   TestCollector collector;
+  collector.simulated = std::move(simulated);
   EventLoop loop(std::move(core), std::move(parts), std::move(history), collector,
                  /*only_lists=*/true);
   const State& state = loop.state();
@@ -35,7 +53,8 @@ FoundShards find_shards(Coordinator core, EventLoop::Parts parts, History histor
   const RunOutcome outcome =
       std::max(run_outcome(state), lacks_nodes ? RunOutcome::Incomplete : RunOutcome::Passed);
   return {exit_code(state, outcome, loop.signal()), std::move(collector.tests),
-          state.nodes_by_name(state.nodes.size())};
+          collector.simulated.empty() ? state.nodes_by_name(state.nodes.size())
+                                      : std::move(collector.simulated)};
 }
 
 }  // namespace coord

@@ -11,7 +11,12 @@ struct FoundShards {
   std::vector<NodeInfo> nodes;  // Those that had joined by the end.
 };
 
-// A core that was told to `await_nodes` gives all of the nodes.
-FoundShards find_shards(Coordinator core, EventLoop::Parts parts, History history, Batch first);
+// For nodes that are only simulated here: leaves one of each kind, whose agents are enough for the
+// search, and returns all. Otherwise it returns none.
+std::vector<NodeInfo> thin_out_simulation(NodeOptions& options);
+
+// A core that was told to `await_nodes` gives all of the nodes. `simulated` count in their place.
+FoundShards find_shards(Coordinator core, EventLoop::Parts parts, History history, Batch first,
+                        std::vector<NodeInfo> simulated);
 
 }  // namespace coord

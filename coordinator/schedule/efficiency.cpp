@@ -13,7 +13,37 @@ struct Stretch {
   bool operator<(const Stretch& other) const { return time < other.time; }
 };
 
+// The start-ups of one suite's processes, each for the GPUs or CPU slots that it held.
+struct StartUps {
+  double gpu_seconds = 0;
+  double cpu_seconds = 0;
+  double gpus = 0;
+  double cpus = 0;
+
+  void add(const Attempt& attempt, Duration time) {
+    for (const Seat& seat : attempt.seats) {
+      const double held = static_cast<double>(seat.gpus.size()) * seat.share / kWholeGpu;
+      gpus += held;
+      cpus += seat.cpus;
+      gpu_seconds += held * to_seconds(time);
+      cpu_seconds += seat.cpus * to_seconds(time);
+    }
+  }
+};
+
+// None where its cases don't tell, as after a crash.
+std::optional<Duration> start_up_of(const Attempt& attempt) {
+  const Outcome outcome = attempt.judgement->outcome;
+  const std::vector<RankReport>& ranks = attempt.reports.front().ranks;
+  if ((!is_green(outcome) && outcome != Outcome::Failed) || ranks.empty()) return std::nullopt;
+  Duration rest = attempt.end - attempt.start;
+  for (const Case& one : ranks.front().account.cases) rest -= std::min(rest, one.time);
+  return rest;
+}
+
 struct Work {
+  StartUps start_ups;
+  std::map<std::string_view, StartUps> avoidable;  // By suite: those that company would spare.
   double gpu_seconds = 0;
   double held_gpu_seconds = 0;  // With the GPUs that `exclusive` keeps idle.
   double cpu_seconds = 0;
@@ -53,6 +83,13 @@ void add_work(const State& state, const Shard& shard, Work& work) {
     if (!attempt.judgement) continue;
     const Duration time = attempt.end - attempt.start;
     parts[attempt.turn.part] += time;
+    if (const auto start_up =
+            state.ended && !is_one_case(shard.spec) ? start_up_of(attempt) : std::nullopt) {
+      work.start_ups.add(attempt, *start_up);
+      if (shard.spec.isolation == Isolation::File && fits_company(shard.spec) &&
+          parts_of(state, shard) == 1 && attempt.number == 1)
+        work.avoidable[shard.spec.suite].add(attempt, *start_up);
+    }
     for (const std::string& lock : shard.spec_of(attempt.turn.part).demand.locks)
       work.locks[lock] += time;
     for (const Seat& seat : attempt.seats) {
@@ -101,6 +138,27 @@ class Chains {
   std::map<std::string_view, Stretch> chains_;
 };
 
+std::optional<Efficiency::StartUp> total_start_up(const Work& work) {
+  const StartUps& all = work.start_ups;
+  if (all.gpus > 0 && work.gpu_seconds > 0)
+    return Efficiency::StartUp{all.gpu_seconds, all.gpu_seconds / work.gpu_seconds, true};
+  if (all.cpus > 0 && work.cpu_seconds > 0)
+    return Efficiency::StartUp{all.cpu_seconds, all.cpu_seconds / work.cpu_seconds};
+  return std::nullopt;
+}
+
+// Each suite would still start once on each GPU and CPU slot.
+Duration spread_in_company(const Work& work, double gpus, double cpus) {
+  double gpu_seconds = work.held_gpu_seconds;
+  double cpu_seconds = work.cpu_seconds;
+  for (const auto& [suite, own] : work.avoidable) {
+    if (own.gpus > gpus) gpu_seconds -= own.gpu_seconds * (1 - gpus / own.gpus);
+    if (own.cpus > cpus) cpu_seconds -= own.cpu_seconds * (1 - cpus / own.cpus);
+  }
+  return from_seconds(
+      std::max(gpu_seconds / std::max(gpus, 1.0), cpu_seconds / std::max(cpus, 1.0)));
+}
+
 }  // namespace
 
 std::optional<Efficiency> efficiency_of(const State& state) {
@@ -140,6 +198,11 @@ std::optional<Efficiency> efficiency_of(const State& state) {
     result.gpu_use =
         std::min(1.0, work.gpu_seconds / gpus / to_seconds(std::max(state.now, Duration(1))));
   result.bound_with_twice_the_nodes = std::max({chain.time, by_locks, by_gpus / 2, by_cpus / 2});
+  result.start_up = total_start_up(work);
+  if (const Duration in_company =
+          std::max({chain.time, by_locks, spread_in_company(work, gpus, cpus)});
+      in_company < result.lower_bound * 9 / 10)
+    result.bound_with_isolate_none = in_company;
   if (result.limit != Shard && result.limit != Chain) return result;
 
   const auto limiting = std::find_if(state.shards.begin(), state.shards.end(),

@@ -16,6 +16,15 @@ struct Efficiency {
   std::optional<double> gpu_use;  // From 0 to 1. None without GPUs.
   Duration bound_with_twice_the_nodes{};
   std::optional<Duration> bound_with_split;  // If that shard can be split, and it would help.
+  std::optional<Duration> bound_with_isolate_none;  // Likewise.
+
+  // The time that tests held their GPUs outside their cases; without GPUs, their CPU slots.
+  struct StartUp {
+    double seconds = 0;
+    double share = 0;  // Of all that tests held.
+    bool is_of_gpus = false;
+  };
+  std::optional<StartUp> start_up;  // None unless a run that has ended had cases.
 };
 COORD_ENUM_NAMES(Efficiency::Limit, "gpus", "cpus", "shard", "chain", "lock")
 

@@ -80,10 +80,21 @@ std::optional<Duration> Estimates::time_of(const ShardSpec& spec) const {
 
 std::optional<Duration> Estimates::time_of(const State& state, const WorkItem& turn) const {
   const Shard& shard = state.shards[turn.shard];
-  if (shard.spec.role != Role::Test) return std::nullopt;
-  if (turn.retries_cases) return std::nullopt;
+  if (!runs_tests(shard.spec) || turn.retries_cases) return std::nullopt;
   const Portion* portion = shard.portion_of(turn.part);
   return portion != nullptr ? portion->time : time_of(shard.spec_of(turn.part));
+}
+
+std::optional<Duration> Estimates::time_of(const State& state,
+                                           const std::vector<Companion>& company) const {
+  Duration sum{};
+  bool is_known = false;
+  for (const Companion& member : company) {
+    const std::optional<Duration> time = time_of(state.shards[member.shard].spec);
+    is_known |= time.has_value();
+    sum = std::min(sum + time.value_or(assumed_time()), kLongestDuration);
+  }
+  return is_known ? std::optional(sum) : std::nullopt;
 }
 
 void Estimates::observe(const ShardSpec& spec, Duration time) {
@@ -148,10 +159,10 @@ Standing Estimates::standing_of(const State& state, const WorkItem& turn) {
     const Duration all = from_seconds(to_seconds(known) + unknown * to_seconds(assumed_time()));
     in_turn = std::max(in_turn, all - time.value_or(assumed_time()));
   }
-  return {turn.goes_last            ? Last
-          : spec.role != Role::Test ? Task
-          : failed_last             ? FailedLast
-                                    : Usual,
+  return {turn.goes_last      ? Last
+          : !runs_tests(spec) ? Task
+          : failed_last       ? FailedLast
+                              : Usual,
           time, in_turn + (has_chains_ ? tail_of(suites_[spec.suite]) : Duration{})};
 }
 

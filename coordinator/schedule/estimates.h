@@ -16,6 +16,9 @@ class Estimates {
   // Of the whole shard, unsplit. History counts before `estimate`.
   [[nodiscard]] std::optional<Duration> time_of(const ShardSpec& spec) const;
   [[nodiscard]] std::optional<Duration> time_of(const State& state, const WorkItem& turn) const;
+  // None unless one of theirs is known.
+  [[nodiscard]] std::optional<Duration> time_of(const State& state,
+                                                const std::vector<Companion>& company) const;
   // Takes each attempt that has been judged.
   void observe(const ShardSpec& spec, Duration time);
   // For a gap: its time, or else the longest that its suite's shards have taken in this run.

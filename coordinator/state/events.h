@@ -180,13 +180,34 @@ struct PartSkipped {
   COORD_FIELDS(shard, part, reason)
 };
 
+// It gets another round, fresh and alone, since its start may have caused what it did.
+struct PlainRunOwed {
+  static constexpr std::string_view kType = "plain_run_owed";
+  ShardIndex shard = 0;
+  int part = 0;
+  int round = 0;
+  std::string suspect;  // Such as "after a warm start".
+  COORD_FIELDS(shard, part, round, suspect)
+};
+
+// A test's part of a Company's attempt, which has ended.
+struct CompanyShare {
+  ShardIndex task = 0;
+  std::string task_name;
+  // The files of a company get its time in turn, each with a part of the start-up.
+  Duration start{};
+  Duration end{};
+  COORD_FIELDS(task, task_name, start, end)
+};
+
 struct AttemptStarted {
   static constexpr std::string_view kType = "attempt_started";
   AttemptId attempt = 0;
   int number = 0;
   WorkItem turn;
   std::vector<Seat> seats;
-  COORD_FIELDS(attempt, number, turn, seats)
+  std::optional<CompanyShare> company;
+  COORD_FIELDS(attempt, number, turn, seats, company)
 };
 
 struct AttemptWaits {
@@ -208,7 +229,8 @@ struct AttemptFailing {
   AttemptId attempt = 0;
   Case first;
   Outcome outcome = Outcome::Failed;
-  COORD_FIELDS(attempt, first, outcome)
+  bool uses_libraries = false;
+  COORD_FIELDS(attempt, first, outcome, uses_libraries)
 };
 
 // The root's uncommitted edits, as they were when the run began or was resumed.
@@ -291,7 +313,7 @@ using Event = std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, Attempt
                            NodeReported, AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound,
                            RunStopping, RunEnded, NodeChanged, Quarantined, AttemptWaits,
                            AttemptBegan, AttemptDiscounted, VerdictPending, RunResumed, Drained,
-                           ShardSplit, AttemptFailing, EditsSeen, PartSkipped>;
+                           ShardSplit, AttemptFailing, EditsSeen, PartSkipped, PlainRunOwed>;
 
 struct Entry {
   Duration at{};  // Since the run began.

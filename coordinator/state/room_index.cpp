@@ -2,7 +2,7 @@
 
 namespace coord {
 
-void RoomIndex::add(const NodeInfo& node) {
+std::string RoomIndex::kind_of(const NodeInfo& node) {
   std::string description =
       fmt::format("{} {} {}", node.cpus, node.inventory.simulated, node.labels.size());
   for (const std::string& label : node.labels) description += " " + shell_word(label);
@@ -11,8 +11,12 @@ void RoomIndex::add(const NodeInfo& node) {
                                gpu.capability.major, gpu.capability.minor, gpu.mig.has_value());
     for (const GpuLink link : gpu.links) description += name_of(link);
   }
+  return description;
+}
+
+void RoomIndex::add(const NodeInfo& node) {
   const auto index = static_cast<NodeIndex>(rooms_.size());
-  const auto [number, is_new] = kind_numbers_.try_emplace(description, kinds_.size());
+  const auto [number, is_new] = kind_numbers_.try_emplace(kind_of(node), kinds_.size());
   if (is_new) kinds_.push_back({.first = index});
   rooms_.push_back({number->second, static_cast<int>(node.inventory.gpus.size()) * kWholeGpu,
                     std::max(node.cpus, 0)});

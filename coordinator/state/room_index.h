@@ -18,6 +18,9 @@ class RoomIndex {
     std::set<std::pair<int, NodeIndex>> by_cpus;  // The roomiest first, so the count is negated.
   };
 
+  // The same text for nodes of one kind.
+  static std::string kind_of(const NodeInfo& node);
+
   void add(const NodeInfo& node);
   // -1 as the seat is taken, +1 as it is left.
   void change(const Seat& seat, int sign);

@@ -145,7 +145,9 @@ Merger merge_retry(const ShardSpec& spec, const std::vector<Case>& earlier, Roun
   return merger;
 }
 
-PartResult after_retry(const ShardSpec& spec, PartResult earlier, Round later) {
+// `lead` starts the reason if the later round makes the failure good.
+PartResult after_retry(const ShardSpec& spec, PartResult earlier, Round later,
+                       const std::string& lead) {
   const Outcome outcome = later.judgement.outcome;
   if (outcome == Outcome::NotRun) return earlier;
   auto [cases, left_out] = merge_retry(spec, earlier.cases, later);
@@ -167,8 +169,20 @@ PartResult after_retry(const ShardSpec& spec, PartResult earlier, Round later) {
     return earlier;
   }
   if (failed > 0) return {count, std::move(cases), true};
-  return {{Outcome::Flaky, "passed on a retry, after: " + earlier.judgement.reason},
-          std::move(cases)};
+  return {{Outcome::Flaky, lead + earlier.judgement.reason}, std::move(cases)};
+}
+
+// The earlier round had failed or skipped cases.
+PartResult after_plain_run(const ShardSpec& spec, const PlainRunOwed& owed, PartResult earlier,
+                           Round later) {
+  const std::string lead = fmt::format("passed fresh and alone, but {}: ", owed.suspect);
+  if (!is_green(earlier.judgement.outcome))
+    return after_retry(spec, std::move(earlier), std::move(later), lead);
+  const std::size_t skipped = count_cases(earlier.cases, CaseOutcome::Skipped);
+  if (later.judgement.outcome == Outcome::Passed &&
+      count_cases(later.cases, CaseOutcome::Skipped) < skipped)
+    later.judgement = {Outcome::Flaky, fmt::format("{}{} skipped", lead, skipped)};
+  return later;
 }
 
 // Adds what follows from the cases: a framework's own retry, and known failures.
@@ -234,18 +248,38 @@ std::set<int> void_rounds(const Shard& shard, int part) {
   return rounds;
 }
 
+std::map<std::string, const Case*> skips_among(const std::vector<Case>& cases) {
+  std::map<std::string, const Case*> skips;
+  for (const Case& one : cases) {
+    // An expected failure has run.
+    if (one.outcome == CaseOutcome::Skipped && !one.message.starts_with("xfail"))
+      skips.emplace(one.message.empty() ? one.id : one.message, &one);
+  }
+  return skips;
+}
+
 PartResult result_of(const Shard& shard, int part) {
   const ShardSpec& spec = shard.spec_of(part);
   std::map<int, Round> rounds;
   for (const Attempt& attempt : shard.attempts) {
     if (attempt.turn.part == part) extend(rounds[attempt.turn.round], shard, attempt);
   }
+  const PlainRunOwed* owed = shard.plain_run_of(part);
+  // Until it has run, it counts as one that didn't.
+  if (owed != nullptr) rounds.try_emplace(owed->round);
   std::optional<PartResult> result;
   const std::set<int> discounted = void_rounds(shard, part);
   for (auto& [number, round] : rounds) {
     if (discounted.contains(number)) continue;
-    result = result ? after_retry(spec, std::move(*result), std::move(round))
-                    : PartResult(std::move(round));
+    if (!result) {
+      result = std::move(round);
+    } else if (owed != nullptr && number >= owed->round) {
+      result = after_plain_run(spec, *std::exchange(owed, nullptr), std::move(*result),
+                               std::move(round));
+    } else {
+      result =
+          after_retry(spec, std::move(*result), std::move(round), "passed on a retry, after: ");
+    }
   }
   if (!result) {
     result.emplace();

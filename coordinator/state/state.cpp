@@ -35,7 +35,7 @@ class Applier {
     }
     for (Shard& shard : state_.shards) {
       shard.superseded = shard.spec.role == Role::Analysis || shard.spec.role == Role::Control ||
-                         shard.spec.role == Role::Census;
+                         shard.spec.role == Role::Census || shard.spec.role == Role::Company;
       shard.pending_verdict.reset();
       if (!shard.superseded && shard.verdict && shard.verdict->outcome == Outcome::NotRun)
         shard.verdict.reset();
@@ -112,6 +112,7 @@ class Applier {
     if (running(event.attempt) == nullptr) return fail("an unknown attempt fails");
     running(event.attempt)->first_failure = event.first;
     running(event.attempt)->failed_as = std::max(event.outcome, Outcome::Failed);
+    running(event.attempt)->failed_with_libraries = event.uses_libraries;
     return {};
   }
 
@@ -157,6 +158,13 @@ class Applier {
     return {};
   }
 
+  Result<> operator()(const PlainRunOwed& event) {
+    Shard* shard = open_shard(event.shard);
+    if (shard == nullptr) return fail("a round of no open shard");
+    shard->plain_runs.push_back(event);
+    return {};
+  }
+
   Result<> operator()(const ShardSplit& event) {
     Shard* shard = open_shard(event.shard);
     if (shard == nullptr || !shard->attempts.empty())
@@ -171,6 +179,11 @@ class Applier {
     if (event.attempt <= state_.last_attempt) return fail("an attempt that started twice");
     const Demand& demand = shard->spec_of(event.turn.part).demand;
     Attempt attempt{event.attempt, event.number, event.turn, event.seats, state_.now};
+    if (event.company) {
+      if (event.company->task >= state_.shards.size()) return fail("an unknown company");
+      attempt.company = std::make_shared<CompanyShare>(*event.company);
+      attempt.start = event.company->start;
+    }
     for (const Seat& seat : event.seats) {
       COORD_TRY(occupy(seat, demand.exclusive || event.turn.goes_alone));
       for (const std::string& lock : demand.node_locks)
@@ -209,7 +222,7 @@ class Applier {
     COORD_TRY(attempt);
     (*attempt)->judgement = event.judgement;
     (*attempt)->excused = event.excused;
-    (*attempt)->end = state_.now;
+    (*attempt)->end = (*attempt)->company ? (*attempt)->company->end : state_.now;
     return {};
   }
 
@@ -339,6 +352,21 @@ Usage Attempt::usage() const {
   Usage all;
   for (const NodeReport& report : reports) all.add(report);
   return all;
+}
+
+// Only an attempt without a launcher is forked.
+bool Attempt::is_warm() const {
+  return !reports.front().ranks.empty() && reports.front().ranks.front().account.warm;
+}
+
+bool Attempt::uses_libraries() const {
+  if (!judgement) return failed_with_libraries;
+  return is_warm() && reports.front().ranks.front().account.uses_libraries;
+}
+
+const PlainRunOwed* Shard::plain_run_of(int part) const {
+  const auto found = std::ranges::find(plain_runs, part, &PlainRunOwed::part);
+  return found == plain_runs.end() ? nullptr : &*found;
 }
 
 int Shard::parts_in_repeat() const {

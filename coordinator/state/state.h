@@ -60,7 +60,13 @@ struct Attempt {
   std::optional<Case> first_failure;
   Outcome failed_as = Outcome::Failed;
 
+  bool failed_with_libraries = false;
+  std::shared_ptr<const CompanyShare> company;  // Null if it had a process of its own.
+
   [[nodiscard]] Usage usage() const;
+  // As in Account.
+  [[nodiscard]] bool is_warm() const;
+  [[nodiscard]] bool uses_libraries() const;
 };
 
 struct Shard {
@@ -72,6 +78,7 @@ struct Shard {
   std::size_t nodes_at_end = 0;              // So many had joined when it ended.
   std::vector<Portion> portions;             // Empty unless it is split.
   std::map<int, std::string> skipped_parts;  // With the reason.
+  std::vector<PlainRunOwed> plain_runs;
   std::shared_ptr<const KnownFailures> known_failures;  // The run's. May be null.
 
   // One repeat has a part for each of `spec.apart`, and then the rest or its portions.
@@ -79,6 +86,8 @@ struct Shard {
   [[nodiscard]] const ShardSpec& spec_of(int part) const;
   // Null unless that part is a portion of a split.
   [[nodiscard]] const Portion* portion_of(int part) const;
+  // Null unless that part is owed one.
+  [[nodiscard]] const PlainRunOwed* plain_run_of(int part) const;
   // A failure of it doesn't fail the run.
   [[nodiscard]] bool is_soft() const;
 

@@ -20,12 +20,6 @@ RunOutcome weight_of(Problem::Kind kind) {
 
 bool was_left_out(const Shard& shard) { return shard.attempts.empty() && !shard.spec.skips_itself; }
 
-// The id without its item.
-std::string_view entry_of(const ShardSpec& spec) {
-  const std::string_view id = spec.id;
-  return spec.item.empty() ? id : id.substr(0, id.size() - spec.item.size() - 1);
-}
-
 bool only_the_manifest_is_wrong(const State& state) {
   return std::any_of(state.problems.begin(), state.problems.end(),
                      [](const Problem& one) { return one.kind == Problem::Kind::Invalid; }) &&

@@ -105,7 +105,8 @@ std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended) {
   const Outcome outcome = ended.judgement.value_or(Judgement{}).outcome;
   const bool may_owe_more = outcome == Outcome::Lost || is_failure(outcome) ||
                             (is_green(outcome) && ended.turn.continues_round());
-  if (ended.discounted || shard.spec.role == Role::Control || !may_owe_more) return std::nullopt;
+  const bool runs_once = shard.spec.role == Role::Control || shard.spec.role == Role::Company;
+  if (ended.discounted || runs_once || !may_owe_more) return std::nullopt;
   WorkItem turn = ended.turn;
   if (outcome == Outcome::Lost) {
     const std::size_t losses = losses_of(shard, turn.part);
@@ -162,6 +163,14 @@ std::vector<WorkItem> owed_work(const Shard& shard) {
     if (attempt.discounted) parts[attempt.turn.part] = attempt.turn;
   }
   std::vector<WorkItem> owed;
+  for (const PlainRunOwed& run : shard.plain_runs) {
+    const auto is_it = [&](const Attempt& one) {
+      return one.turn.part == run.part && one.turn.round == run.round;
+    };
+    if (std::ranges::any_of(shard.attempts, is_it)) continue;
+    owed.push_back({run.shard, run.part, run.round});
+    parts.erase(run.part);
+  }
   for (auto& [part, turn] : parts) {
     const std::set<int> discounted = void_rounds(shard, part);
     const Attempt* last_valid = nullptr;
@@ -172,8 +181,11 @@ std::vector<WorkItem> owed_work(const Shard& shard) {
         last_valid = &attempt;
     }
     const Judgement standing = result_of(shard, part).judgement;
-    if (last_valid == nullptr || (is_failure(standing.outcome) && !standing.is_known &&
-                                  deserves_retry(shard, turn, last_valid->turn.round))) {
+    const bool lacks_plain_run = shard.plain_run_of(part) != nullptr && last_valid != nullptr &&
+                                 last_valid->turn.round < shard.plain_run_of(part)->round;
+    if (last_valid == nullptr || lacks_plain_run ||
+        (is_failure(standing.outcome) && !standing.is_known &&
+         deserves_retry(shard, turn, last_valid->turn.round))) {
       owed.push_back({turn.shard, part, turn.round + 1});
     }
   }

@@ -23,7 +23,8 @@ bool has_retries_left(const Shard& shard, const WorkItem& work);
 // The next turn of each part that isn't finished. None of the shard's attempts may be running.
 std::vector<WorkItem> work_left(const Shard& shard, ShardIndex index, int parts);
 
-// The rounds that a shard has yet to get, because attempts were discounted.
+// The rounds that a shard has yet to get, because attempts were discounted or their start is
+// suspect.
 std::vector<WorkItem> owed_work(const Shard& shard);
 
 // `unfinished` is the reason for a part that was kept from its end.

@@ -55,6 +55,13 @@ fs::path attempt_folder(const ShardSpec& spec, int number) {
          std::to_string(number);
 }
 
+fs::path attempt_folder(const ShardSpec& spec, const Attempt& attempt) {
+  if (!attempt.company) return attempt_folder(spec, attempt.number);
+  // A company has one attempt.
+  return fs::path(kTasksFolder) / name_of(Role::Company) /
+         folder_for_id(attempt.company->task_name) / "1";
+}
+
 fs::path hook_log(Hook hook, std::string_view node) {
   return fs::path(kTasksFolder) / name_of(hook) / folder_for_id(node) / kOutputLog;
 }

@@ -24,6 +24,8 @@ inline constexpr std::string_view kCoverageDataFile = "coverage/coverage.py.db";
 fs::path folder_for_id(std::string_view id);
 
 fs::path attempt_folder(const ShardSpec& spec, int number);
+// For one that had company, that of the company.
+fs::path attempt_folder(const ShardSpec& spec, const Attempt& attempt);
 
 fs::path hook_log(Hook hook, std::string_view node);
 // Whether a path that an agent sent stays inside the folder that it is meant for.

@@ -205,6 +205,15 @@ class TestInit:
         project.write({name: text} | {f"{folder}/test_{folder}.py": GREEN for folder in "abc"})
         assert {f"pytest: [{paths}]", "gpus: 0"} <= draft(project)
 
+    @pytest.mark.parametrize("settings", ["", "addopts = --doctest-modules"])
+    def test_it_takes_only_the_tests_and_says_what_it_leaves_out(self, project, settings):
+        project.write({"pytest.ini": f"[pytest]\n{settings}", "setup.py": "", "src/lib.py": ""})
+        project.write({"tests/test_a.py": GREEN, "examples/test_demo.py": RED})
+        said = project.call(COORD, "init").stderr
+        assert ("[examples] are left out" in said, "doctests" in said) == (True, bool(settings))
+        assert "    split: auto" in (project.root / "coord.yaml").read_text()
+        assert run(project).outcomes == {"pytest/tests/test_a.py": "passed"}
+
     def test_a_project_inside_a_larger_work_tree_is_its_own_root(self, project):
         subprocess.run(["git", "init", "--quiet", project.root.parent], check=True)
         project.write({"test_a.py": GREEN, "extern/test_x.py": RED})

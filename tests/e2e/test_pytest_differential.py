@@ -11,10 +11,11 @@ from support.pytest_comparison import compare
 
 
 def seeds() -> range:
-    first, _, last = os.environ.get("COORD_PYTEST_SEEDS", "0-7").partition("-")
+    first, _, last = os.environ.get("COORD_PYTEST_SEEDS", "0-5").partition("-")
     return range(int(first), int(last or first) + 1)
 
 
 @pytest.mark.parametrize("seed", seeds())
-def test_coord_agrees_with_pytest(project, seed):
-    compare(project, seed)
+@pytest.mark.parametrize("keys", [{}, {"isolate": "none"}], ids=["warm", "company"])
+def test_coord_agrees_with_pytest(project, seed, keys):
+    compare(project, seed, **keys)

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from support import pytest_plugins
+from support import libraries, pytest_plugins
 from support.harness import Project
 from support.random_pytest import FAILURES, Sample, random_project
 
@@ -29,9 +29,11 @@ def outcome_of(words: list[str]) -> str:
     return "skipped" if {"skipped", "xfailed"} & set(words) else "withheld"
 
 
-def played(folder: Path, case: str) -> list[str]:
-    notes = folder / case.rpartition("::")[2].partition("@")[0]
-    return notes.read_text().split() if notes.exists() else []
+def played(folder: Path, case: str) -> list[list[str]]:
+    """The acts of each attempt that ran the case."""
+    name = case.rpartition("::")[2].partition("@")[0]
+    notes = [attempt / name for attempt in folder.iterdir()]
+    return [file.read_text().split() for file in notes if file.exists()]
 
 
 def run_plain(project: Project, sample: Sample, notes: Path) -> tuple[int | None, dict[str, str]]:
@@ -47,12 +49,13 @@ def compare(project: Project, seed: int, **suite_keys: object) -> None:
     """coord may differ from pytest only by the stricter rules in docs/frameworks.md."""
     sample = random_project(seed)
     project.write({**sample.files, "tally.py": TALLY})
+    libraries.install(project, **sample.libraries)
     theirs, ours = project.root / "played-plain", project.root / "played-coord"
     theirs.mkdir()
     ours.mkdir()
     plain_exit_code, plain = run_plain(project, sample, theirs)
     keys = {"env": {**pytest_plugins.ENV, "PLAYED": str(ours)}, **sample.suite_keys, **suite_keys}
-    run = project.run(pytest_plugins.manifest(sample.args, **keys))
+    run = project.run(pytest_plugins.manifest(sample.args, **keys), simulate="1x1")
     # A shard that fails outside its cases has one more, which bears the name of its file.
     cases = {c: o for shard in run.shards.values() for c, o in shard.cases.items() if "::" in c}
     flaky = {case for shard in run.shards.values() for case in shard.flaky}
@@ -64,16 +67,23 @@ def compare(project: Project, seed: int, **suite_keys: object) -> None:
         if cases[case] == "not_run" and function in sample.may_lose_dependency:
             is_stricter = True
             continue
-        acts = played(theirs, case)
+        (acts,) = played(theirs, case) or [[]]
         # Plain pytest only pretends to die, and a plugin may rerun that.
         dies = acts[:1] in (["crash"], ["hang"]) and not sample.has_workers
-        assert played(ours, case) == (acts[:1] if dies else acts), case
+        ours_played = played(ours, case)
+        assert {tuple(one) for one in ours_played or [[]]} == {tuple(acts[:1] if dies else acts)}, (
+            case
+        )
+        # Only a control, or a company that went wrong, runs a case again.
+        assert len(ours_played) <= 1 or outcome != "passed" or "isolate" in keys or run.exit_code, (
+            case
+        )
         has_failed = any(act in FAILURES for act in acts)
         if function in sample.expected_to_fail:
             # Its failures are none, but a pass under `strict` is one.
             has_failed = len(acts) > 1 and (case in flaky or cases[case] == "failed")
         # pytest also counts the pass of a try whose teardown failed, but the last try decides.
-        if outcome == "passed" and acts[-1] in ("skip", "xfail"):
+        if outcome == "passed" and acts[-1:] in (["skip"], ["xfail"]):
             outcome = "skipped"
         # The flaky plugin withholds the failure of a strict xfail, and doesn't run it again.
         if outcome == "withheld" or (has_failed and outcome == "skipped"):

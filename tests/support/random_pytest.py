@@ -1,12 +1,14 @@
 """Writes a random pytest project from a seed.
 
 Each case has a script with one act for each of its tries, and notes the acts that it has played in
-the folder $PLAYED. With $SURVIVE it fails where it would crash or hang, so that plain pytest gets
+a folder below $PLAYED, which is new for each of coord's attempts. With $SURVIVE it fails where it would crash or hang, so that plain pytest gets
 to the end.
 """
 
 import random
 from dataclasses import dataclass, field
+
+from support.libraries import AWKWARD, BOMB
 
 FAILURES = ("fail", "setup_error", "teardown_error", "subtest_fails", "slow", "crash", "hang")
 RERUNNERS = {
@@ -21,7 +23,9 @@ import os, pathlib, time, pytest
 
 @pytest.fixture
 def act(request):
-    notes = pathlib.Path(os.environ["PLAYED"], request.node.name)
+    attempt = os.environ.get("COORD_OUT", "plain").replace("/", "-")
+    notes = pathlib.Path(os.environ["PLAYED"], attempt, request.node.name)
+    notes.parent.mkdir(exist_ok=True)
     script = request.node.get_closest_marker("script").args
     tries = len(notes.read_text().split()) if notes.exists() else 0
     act = script[min(tries, len(script) - 1)]
@@ -84,6 +88,7 @@ REARRANGEMENTS = (
 @dataclass
 class Sample:
     files: dict[str, str] = field(default_factory=dict)
+    libraries: dict[str, str] = field(default_factory=dict)
     args: list[str] = field(default_factory=list)
     suite_keys: dict[str, object] = field(default_factory=dict)
     has_workers: bool = False
@@ -181,6 +186,27 @@ class Author:
             lines.append("pytestmark = pytest.mark.usefixtures('leaky')")
         return "\n".join(lines) + "\n"
 
+    def add_libraries(self) -> None:
+        """The conftest or the test files import them, and a case of each file checks them."""
+        sample = self.sample
+        awkward = self.random.sample(sorted(AWKWARD), self.random.choice([0, 1, 2]))
+        sample.libraries = {name: AWKWARD[name] for name in awkward}
+        sample.libraries["heavy"] = BOMB + "cache = []\nMODE = os.environ.get('MODE')"
+        imports = f"import {', '.join(sample.libraries)}, os\n"
+        if self.chance(0.3):
+            sample.files["t/conftest.py"] += "os.environ['MODE'] = 'set'\n"
+        if self.chance(0.6):
+            sample.files["t/conftest.py"] += imports
+        for number, name in enumerate(name for name in sample.files if "/test_" in name):
+            checks = [f"{one}.check()" for one in awkward] + ["heavy.MODE == os.getenv('MODE')"]
+            deed = f"assert {' and '.join(checks)}"
+            if not self.is_healthy and self.chance(0.15):
+                deed += "; heavy.cache.append(heavy.bomb())"
+            elif not self.is_healthy and self.rerunner == "none" and self.chance(0.5):
+                marker = f"os.environ['PLAYED'] + '-{number}'"
+                deed += f"; assert os.path.isdir({marker}) or os.mkdir({marker})"
+            sample.files[name] += f"{imports}def test_{number}9(): {deed}\n"
+
     def write(self) -> Sample:
         sample = self.sample
         conftest = STAGE + SILENT_RERUN * (self.rerunner == "conftest")
@@ -205,6 +231,7 @@ class Author:
             limit = self.random.choice([0, 50, 100])
             sample.args += ["-p", "pytest_cov", "--cov=lib", f"--cov-fail-under={limit}"]
             sample.has_coverage_limit = limit > 0
+        self.add_libraries()
         return sample
 
 

@@ -23,6 +23,7 @@ class Attempt:
         self.end: float = fields["end"]
         self.gpus: dict[str, list[str]] = {node["name"]: node["gpus"] for node in fields["nodes"]}
         self.ranks: list[dict[str, Any]] = fields.get("ranks", [])
+        self.warm: bool = fields.get("warm", False)
         self.gpu_share: float = fields.get("gpu_share", 1)
         self.peak_gpu_memory_mib: int | None = fields.get("peak_gpu_memory_mib")
         # Apart, since a segment may be that of another test on this machine.
