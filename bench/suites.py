@@ -30,7 +30,7 @@ ACCELERATE_FILES = (
     "data_loader dataclasses hooks kwargs_handlers launch logging memory_utils offload optimizer "
     "sagemaker tpu utils"
 )
-MPI4PY_FILES = "attributes cco_buf cco_obj comm datatype group op p2p_obj"
+MPI4PY_FILES = "attributes cco_obj comm comm_topo datatype group op p2p_obj"
 
 # Each case as its file, its name and its outcome.
 Outcomes = list[tuple[str, str, str]]
@@ -53,10 +53,12 @@ class Suite:
             raise RuntimeError(f"{argv} failed:\n{(done.stdout + done.stderr)[-3000:].decode()}")
 
     def pytest(self, *flags: str, under: tuple[str, ...] = ()) -> Outcomes:
-        report = ["--junitxml=junit.xml", "-o", "junit_family=xunit1"]
+        # pytest fills the variable in, so each rank has a file.
+        file = "junit$OMPI_COMM_WORLD_RANK.xml" if under else "junit0.xml"
+        report = [f"--junitxml={file}", "-o", "junit_family=xunit1"]
         self.call(*under, self.python, "-m", "pytest", *self.files, *self.args, *flags, *report)
         outcomes = []
-        for case in ElementTree.parse("junit.xml").iter("testcase"):
+        for case in ElementTree.parse("junit0.xml").iter("testcase"):
             # The names of the file and of the class have dots between them.
             words = f"{case.attrib['classname']}.{case.attrib['name']}".split(".")
             file = next(word for word in words if word.startswith("test_"))

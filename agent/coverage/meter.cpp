@@ -43,10 +43,12 @@ class ShardMeter final : public Meter {
 }  // namespace
 
 std::unique_ptr<Meter> make_meter(AttemptContext& context) {
-  const std::optional<CoverageSpec>& coverage = context.spec().coverage;
-  // A discovery or a control doesn't know that its suite is measured.
-  const bool is_task = context.spec().role != Role::Test;
-  if (is_task || (coverage && coverage->measures_native()))
+  const ShardSpec& spec = context.spec();
+  const std::optional<CoverageSpec>& coverage = spec.coverage;
+  // Such a task doesn't know that its suite is measured, but then it preloads nothing.
+  const bool is_task = !runs_tests(spec) && !spec.checks_start;
+  const bool preloads = spec.preloads_libraries || !spec.preload.empty();
+  if ((is_task && !preloads) || (coverage && coverage->measures_native()))
     direct_counters(context.base.env, context.scratch / "unmeasured");
   if (is_task || !coverage) return nullptr;
   return std::make_unique<ShardMeter>(context, *coverage);

@@ -61,6 +61,9 @@ class EmptyFiles:
         if self.no_imports:
             session.config.pluginmanager.unregister(self.no_imports)
             self.events.emit("found")
+            self.files.clear()
+            # pytest 7 would pass over each file that it has seen.
+            getattr(session.config.pluginmanager, "_duplicatepaths", set()).clear()
             session.perform_collect()
         for path in self.files - self.has_news - {item.path for item in session.items}:
             self.events.emit("empty", id=to_wire(str(path)))

@@ -270,6 +270,16 @@ inline void make_plain(ShardWork& work) {
   work.isolation = Isolation::File;
 }
 
+// Otherwise the tasks that find its files and cases would need a fork server of their own.
+inline bool shares_server_with_tasks(const ShardSpec& test) {
+  return !test.coverage && test.before.empty() && test.launcher == Launcher::None;
+}
+
+inline void forgo_preloading(ShardWork& task) {
+  task.preloads_libraries = false;
+  task.preload.clear();
+}
+
 // The id without its item.
 inline std::string_view entry_of(const ShardSpec& spec) {
   const std::string_view id = spec.id;

@@ -54,7 +54,16 @@ std::optional<std::size_t> awaited_seat(const State& state, AttemptId attempt, N
 }
 
 Attempts::Attempts(Recorder& run) : run_(run), state_(run.state()) {
-  while (!state_.running.empty()) end(*state_.running_attempt(state_.running.begin()->first));
+  while (!state_.running.empty()) {
+    const Attempt& attempt = *state_.running_attempt(state_.running.begin()->first);
+    if (!attempt.company) {
+      end(attempt);
+      continue;
+    }
+    // Its company's attempt is whole, and will be shared out again.
+    for (const std::size_t seat : std::set(attempt.awaited)) run_.record(NodeReported{attempt.id, seat});
+    run_.record(AttemptWithdrawn{attempt.id});
+  }
 }
 
 const Attempt& Attempts::start(const WorkItem& work, std::vector<Seat> seats) {

@@ -251,12 +251,9 @@ std::vector<ShardIndex> share_attempt(Recorder& run, ShardIndex company) {
     share.end = std::min(whole.end, share.start + time_in(showing.cases(member)) +
                                         start_up / static_cast<int>(members.size()));
     const Companion& companion = task.spec.company[member];
-    // After a `resume`, it may have its part already, or have lost that part with the run.
+    // After a `resume`, it may have its part already.
     const Shard& shard = run.state().shards[companion.shard];
-    const auto is_lost = [](const Attempt& one) {
-      return one.excused && one.judgement && one.judgement->outcome == Outcome::Lost;
-    };
-    if (shard.verdict || !std::ranges::all_of(shard.attempts, is_lost)) continue;
+    if (shard.verdict || !shard.attempts.empty()) continue;
     record_share(run, whole, companion, showing.part_of(member), share, settled.empty());
     settled.push_back(companion.shard);
   }

@@ -67,6 +67,7 @@ ShardSpec census_of(const ShardSpec& test) {
   task.role = Role::Census;
   task.apart.clear();
   task.case_timeout.reset();
+  if (!shares_server_with_tasks(test)) forgo_preloading(task);
   task.part<ShardStages>() = {};
   task.part<ShardChecks>() = {};
   task.part<ShardOrder>() = {.estimate = test.estimate};

@@ -132,6 +132,7 @@ ShardSpec Streaks::as_control(const State& state, ShardSpec spec, Hardware place
   spec.needs.clear();
   spec.retry = {};
   spec.coverage.reset();
+  forgo_preloading(spec);
   spec.demand.on_nodes = {node.name};
   if (spec.demand.gpus > 0) spec.demand.on_gpu = node.inventory.gpus[place.gpu].uuid;
   return spec;

@@ -366,8 +366,7 @@ ShardSpec ShardMaker::task(Draft entry, CaseQuery cases) const {
   task.demand.needs.real_gpu = false;  // Its shards are listed even where they are skipped.
   if (suite_.kind == Kind::Pytest) {
     task.find_markers = suite_.overrides != nullptr && suite_.overrides->uses_markers();
-    // It then shares the tests' fork server. With these keys, the tests would need another.
-    if (!test.coverage && test.before.empty() && test.launcher == Launcher::None) {
+    if (shares_server_with_tasks(test)) {
       task.preload = std::move(test.preload);
       task.preloads_libraries = test.preloads_libraries;
       task.split = test.split;  // For the hash seed.

@@ -170,6 +170,7 @@ class TestWhatStaysRed:
 
     def test_a_broken_commit_gets_one_control(self, project):
         install(project, heavy="")
+        project.write({"conftest.py": "import heavy"})
         run = run_files(project, uses("heavy", check="heavy.gone"))
         assert (set(run.outcomes.values()), controls(run)) == (
             {"failed"},

@@ -2,6 +2,8 @@
 
 import pytest
 
+from support.harness import BUILD
+
 MANIFEST = "suites: {s: {pytest: [.], args: [-m, multi], gpus: 2, %s}}"
 FILES = {
     "pytest.ini": "[pytest]\nmarkers = multi",
@@ -10,9 +12,10 @@ FILES = {
 }
 
 
-def test_it_is_skipped_without_an_attempt(project):
+@pytest.mark.parametrize("venv", ["pytest-oldest", "pytest-newest"])
+def test_it_is_skipped_without_an_attempt(project, venv):
     project.write(FILES)
-    run = project.run(MANIFEST % "")
+    run = project.run(MANIFEST % f"python: '{BUILD}/venvs/{venv}/bin/python3'")
     assert run.outcomes == {"s/test_multi.py": "passed", "s/test_single.py": "skipped"}
     assert (run.exit_code, run["s/test_single.py"].attempts) == (0, [])
 
