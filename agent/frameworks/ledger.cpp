@@ -135,6 +135,15 @@ void Ledger::finish(const std::string& id, CaseOutcome outcome, Duration time,
   one.ended = true;
 }
 
+void Ledger::keep_only_failures() {
+  places_.clear();
+  for (Entry& old : std::exchange(entries_, {})) {
+    if (old.result.outcome != CaseOutcome::Failed) continue;
+    Entry& kept = entry(old.result.id);
+    kept = {.result = std::move(old.result), .was_collected = old.was_collected};
+  }
+}
+
 bool Ledger::has_begun(const std::string& id) const {
   const auto place = places_.find(id);
   return place != places_.end() &&

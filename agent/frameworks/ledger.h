@@ -22,6 +22,9 @@ class Ledger {
   void finish(const std::string& id, CaseOutcome outcome, Duration time,
               std::string_view message = {});
 
+  // For a process that starts again from the beginning.
+  void keep_only_failures();
+
   [[nodiscard]] bool knows(const std::string& id) const { return places_.contains(id); }
   [[nodiscard]] bool has_begun(const std::string& id) const;
   [[nodiscard]] Strings ids() const;

@@ -215,6 +215,8 @@ class PytestDiscovery final : public Pytest {
       origin.confcutdir = relative_if_under(origin.confcutdir, root);
       item.detail = origin.to_detail();
       item.is_empty &= ended_well;
+      std::error_code error;
+      if (const std::uint64_t bytes = fs::file_size(item.name, error); !error) item.bytes = bytes;
       item.name = relative_if_under(item.name, root);
       if (item.case_count) {
         for (FoundCase& one : item.cases) one.id = item.name + one.id;

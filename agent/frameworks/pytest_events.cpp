@@ -104,16 +104,7 @@ void PytestEvents::read_line(std::string_view text) {
     case Kind::Refused:
       start_.refusals.push_back(fmt::format("{} is not preloaded: {}", line.id, line.message));
       break;
-    // The new process tells all again.
-    case Kind::Afresh:
-      ledger_ = {};
-      deselected_ = 0;
-      items_.clear();
-      item_places_.clear();
-      kinds_.clear();
-      warnings_.clear();
-      start_ = {.why_afresh = line.message};
-      break;
+    case Kind::Afresh: begin_again(line.message); break;
     case Kind::Configuration:
       if (line.names.size() == 2) origin_ = {line.names[0], line.names[1]};
       break;
@@ -130,6 +121,18 @@ void PytestEvents::read_line(std::string_view text) {
       if (!line.message.empty()) found.skip = line.message;
     }
   }
+}
+
+// The new process tells all again, but a failure that was seen stands.
+void PytestEvents::begin_again(const std::string& why) {
+  ledger_.keep_only_failures();
+  collected_ = finished_ = has_found_ = false;
+  deselected_ = 0;
+  items_.clear();
+  item_places_.clear();
+  kinds_.clear();
+  warnings_.clear();
+  start_ = {.why_afresh = why};
 }
 
 FoundItem& PytestEvents::item(const std::string& path) {

@@ -46,6 +46,7 @@ class PytestEvents {
 
  private:
   void read_line(std::string_view text);
+  void begin_again(const std::string& why);
   FoundItem& item(const std::string& path);
 
   LineSplitter lines_{16 << 20};

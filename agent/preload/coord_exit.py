@@ -73,30 +73,48 @@ def own_code() -> list[int]:
 
 
 class Query(ctypes.Structure):
-    _fields_ = [
-        (name, ctypes.c_size_t)
-        for name in ("own_code", "ranges", "dict", "tuple", "capsule", "sum")
-    ]
+    NAMES = "own_code ranges dict tuple capsule known slots learns unknown"
+    _fields_ = [(name, ctypes.c_size_t) for name in NAMES.split()]
 
 
 class CompiledObjects:
+    """Those that the heap refers to. Each look freezes the heap."""
+
     def __init__(self) -> None:
         """Raises OSError in a Python whose heap it can't read."""
         is_known = sys.implementation.name == "cpython" and sys.version_info < (3, 15)
         if not is_known or object.__basicsize__ != 16:
             raise OSError("an unknown layout")
-        self.walk = ctypes.PyDLL(HEAP_LIBRARY).coord_sum_compiled
+        self.walk = ctypes.PyDLL(HEAP_LIBRARY).coord_find_compiled
         self.capsule = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "PyCapsule_Type"))
+        self.code: list[int] = []
+        self.known = (ctypes.c_size_t * 65_521)()
 
-    def freeze_and_sum(self) -> int:
+    def learn(self) -> None:
+        self.code, slots = own_code(), len(self.known)
+        while True:
+            self.known = (ctypes.c_size_t * slots)()
+            if self.count_unknown(self.code, learns=True) < slots // 2:
+                return
+            slots = 4 * slots + 1
+
+    def have_grown(self) -> bool:
+        if self.count_unknown(self.code, learns=False) == 0:
+            return False
+        # The tests may have loaded more of the standard library.
         code = own_code()
+        return code == self.code or self.count_unknown(code, learns=False) > 0
+
+    def count_unknown(self, code: list[int], learns: bool) -> int:
         ranges = (ctypes.c_size_t * len(code))(*code)
-        query = Query(ctypes.addressof(ranges), len(code) // 2, id(dict), id(tuple), self.capsule)
+        types = id(dict), id(tuple), self.capsule
+        table = ctypes.addressof(self.known), len(self.known)
+        query = Query(ctypes.addressof(ranges), len(code) // 2, *types, *table, learns)
         gc.freeze()
         last: list[None] = []
         gc.freeze()
         self.walk(ctypes.c_void_p(id(last)), ctypes.byref(query))
-        return int(query.sum)
+        return int(query.unknown)
 
 
 class Exit:
@@ -110,7 +128,6 @@ class Exit:
         self.modules: dict[str, ModuleType] = {}
         self.versions: list[tuple[str, ctypes.c_uint64, int]] = []
         self.globals: list[dict[str, Any]] = []
-        self.sum = 0
         self.compiled: CompiledObjects | None = None
         try:
             self.compiled = CompiledObjects()
@@ -125,7 +142,8 @@ class Exit:
             views = {name: version_of(vars(module)) for name, module in self.modules.items()}
             self.versions = [(name, view, view.value) for name, view in views.items()]
         gc.freeze()
-        self.sum = self.compiled.freeze_and_sum() if self.compiled else 0
+        if self.compiled:
+            self.compiled.learn()
 
     def arm(self) -> None:
         """In a child."""
@@ -139,9 +157,9 @@ class Exit:
         gc.unfreeze()
 
     def before_modules(self) -> None:
-        """Python has shut off imports, and is about to visit the modules."""
-        if sys.meta_path:
-            return  # This is not the exit.
+        """Python is about to visit the modules."""
+        if not sys.is_finalizing():
+            return
         if self.is_whole or time.monotonic() - self.began > LONG_SECONDS:
             self.let_go()
             return
@@ -157,7 +175,7 @@ class Exit:
     def after_garbage(self) -> None:
         """Python has collected the tests' garbage, and has yet to empty a module."""
         self.finalise_survivors()
-        if self.compiled and self.compiled.freeze_and_sum() != self.sum:
+        if self.compiled and self.compiled.have_grown():
             self.free_imports()
 
     def finalise_survivors(self) -> None:

@@ -275,7 +275,7 @@ class Learner:
     def describe(self, library: Library, memory: Memory, compiled: set[bytes]) -> None:
         files = dict(files_of(library.modules))
         for name, file in files.items():
-            if not is_standard(file) and self.shelf.is_own(file):
+            if not is_standard(file) and self.shelf.is_in_workspace(file):
                 raise UnsafeToFork(f"it imports {name}, which is the workspace's own")
         foreign = {name: file for name, file in files.items() if not is_standard(file)}
         library.files = list({n.partition(".")[0]: file for n, file in foreign.items()}.values())

@@ -292,7 +292,7 @@ class WarmStart:
         if why := coord_premises.broken_premise():
             self.start_afresh(why)
         if self.borrower:
-            self.borrower.end()
+            self.borrower.end_collection()
 
     def start_afresh(self, why: str) -> None:
         if os.getpid() != self.pid:

@@ -50,6 +50,7 @@ class Wish:
     path: list[str]
     cwd: str
     own_variables: dict[str, str]  # Those that differ from attempt to attempt.
+    is_late: bool  # A case made it, and not the collection.
 
 
 @dataclass
@@ -84,6 +85,7 @@ class Shelf:
         self.first_env: dict[str, str] = {}
         self.ignored: set[str] = set()  # Variables.
         self.set_by_libraries: set[tuple[str, Any]] = set()
+        self.has_collected = False
         self.importer: FrameType | None = None
         # Those that came in for the sake of one of their parts, and are yet to be imported.
         self.unasked: list[Library] = []
@@ -105,14 +107,20 @@ class Shelf:
 
     def is_own(self, file: str) -> bool:
         """Whether it belongs to the workspace or the tests, and so is never preloaded."""
+        return is_test_code(file) or self.is_in_workspace(file)
+
+    def is_in_workspace(self, file: str) -> bool:
         real = real_folder(os.path.dirname(file)) + "/" + os.path.basename(file)
         inside = real[len(self.root) :] if (real + "/").startswith(self.root + "/") else None
         is_installed = inside is None or "/site-packages/" in inside or "/lib/python3" in inside
-        return not is_installed or is_test_code(file)
+        return not is_installed
 
     def changes(self) -> dict[str, str | None]:
         changed = changes_between(self.first_env, os.environ)
         return {name: value for name, value in changed.items() if name not in self.ignored}
+
+    def own_changes(self) -> set[tuple[str, Any]]:
+        return set(self.changes().items()) - self.set_by_libraries
 
     def put(self, library: Library) -> None:
         self.set_by_libraries |= set(library.changes.items())
@@ -159,20 +167,23 @@ class Shelf:
         finally:
             self.importer = None
 
-    def check_unasked(self) -> None:
-        """Nothing shows when these are imported, so their variables must hold to the end."""
+    def end_collection(self) -> None:
+        # Nothing shows when these are imported, so their variables must hold to the end.
         for library in self.unasked:
-            if self.on_doubt and not library.is_standard:
-                if variable := self.changed_variable(library):
-                    self.on_doubt(f"{library.wish.name} was preloaded with another {variable}")
+            variable = None if library.is_standard else self.changed_variable(library)
+            if variable and self.on_doubt:
+                self.on_doubt(f"{library.wish.name} was preloaded with another {variable}")
+        self.has_collected = True
 
     def take(self, library: Library, stand_in: ModuleType) -> None:
         for needed in library.needs:
             if self.hidden.get(next(iter(needed.modules), "")) is needed:
                 self.take(needed, stand_in)
-        if self.on_doubt and (why := self.broken_premise(library, stand_in)):
-            self.on_doubt(why)
-        self.repeat_warnings(library)
+        # What any file imports as it is collected, plain pytest has too before a case runs.
+        on_doubt = self.on_doubt if library.wish.is_late or not self.has_collected else None
+        if on_doubt and (why := self.broken_premise(library, stand_in)):
+            on_doubt(why)
+        self.repeat_warnings(library, on_doubt)
         for name, module in library.modules.items():
             self.hidden.pop(name, None)
             if sys.modules.get(name, stand_in) is stand_in:
@@ -186,7 +197,7 @@ class Shelf:
         self.taken.append(library)
         self.on_take(library)
 
-    def repeat_warnings(self, library: Library) -> None:
+    def repeat_warnings(self, library: Library, on_doubt: Callable[[str], None] | None) -> None:
         """Under the filters that pytest has now, which may make one an error."""
         for one in library.warned:
             file, line, module = one.filename, one.lineno, one.line
@@ -196,8 +207,8 @@ class Shelf:
             try:
                 warnings.warn_explicit(one.message, one.category, file, line, module or file)
             except Warning:
-                if self.on_doubt:
-                    self.on_doubt(f"a warning of {library.wish.name} is an error here")
+                if on_doubt:
+                    on_doubt(f"a warning of {library.wish.name} is an error here")
                 raise
         if library.filters:
             vars(warnings)["filters"][:0] = library.filters

@@ -1,7 +1,7 @@
 """`preload: auto`: both ends of the line on which a forked process tells its server of imports.
 
-The first processes are scouts. What a scout imports, the server imports at once, and further shards
-wait for that. What a later process imports is worth it only when a second one does so too.
+The first processes are scouts. What a scout imports while it collects, the server imports at once,
+and further shards wait for that. Any other import is worth it only when a second process makes it.
 """
 
 from __future__ import annotations
@@ -13,17 +13,23 @@ import socket
 import sys
 import time
 from collections import Counter, deque
+from json import dumps
+from os import getpid, write
 from types import FrameType
 from typing import Callable
 
 from coord_exit import Exit
+from coord_pytest_events import identity
 from coord_shelf import Library, Shelf, Wish
+
+# Some names above are bound now because tests replace `os.write` and the like.
 
 # A scout that has wished for nothing for so long holds no other shard up.
 SCOUT_PATIENCE_SECONDS = 0.5
 # The whole exit of a heap with so many objects of libraries takes about a tenth of a second.
 SMALL_HEAP = 30_000
-IS_TEST = b"test\n"
+# The lines that are no wishes.
+IS_TEST, COLLECTED = b"test", b"collected"
 
 
 class Wishes:
@@ -33,27 +39,30 @@ class Wishes:
         self.queue: deque[Wish] = deque()
         self.is_scouting = True
         self.lines: dict[socket.socket, bytes] = {}  # Each with the start of its next wish.
-        self.scouts: dict[socket.socket, bool] = {}  # True for a test, and not a discovery.
+        self.scouts: set[socket.socket] = set()
         self.counts: Counter[str] = Counter()
         self.last_news = 0.0
 
     def add(self, line: socket.socket) -> None:
         self.lines[line] = b""
         if self.is_scouting:
-            self.scouts[line] = False
+            self.scouts.add(line)
             self.last_news = time.monotonic()
 
     def read(self, line: socket.socket) -> None:
         news = line.recv(1 << 16)
         *texts, self.lines[line] = (self.lines[line] + news).split(b"\n")
         for text in texts:
-            if text + b"\n" != IS_TEST:
-                self.take(Wish(**json.loads(text)), line in self.scouts)
-            elif line in self.scouts:
-                self.scouts[line] = True
+            if text == IS_TEST:
                 self.is_scouting = False
+            elif text == COLLECTED:
+                self.scouts.discard(line)
+            else:
+                # A line is cut where its writer found no room.
+                with contextlib.suppress(ValueError, TypeError):
+                    self.take(Wish(**json.loads(text)), line in self.scouts)
         if not news:
-            self.scouts.pop(line, None)
+            self.scouts.discard(line)
             del self.lines[line]
             line.close()
 
@@ -77,10 +86,13 @@ class Borrower:
 
     def __init__(self, shelf: Shelf, line: socket.socket, own_variables: dict[str, str]) -> None:
         self.shelf = shelf
-        self.line = line
+        line.setblocking(False)
+        self.line = line.detach()
+        self.line_identity = identity(self.line)
         self.own_variables = own_variables
-        self.pid = os.getpid()
+        self.pid = getpid()
         self.wished: set[str] = set()
+        self.usual_changes: object = None  # Once the cases are collected.
 
     def begin(self, ending: Exit, is_small: bool, note: Callable[[str], None]) -> None:
         def on_take(library: Library) -> None:
@@ -103,27 +115,43 @@ class Borrower:
             frame = frame.f_back
         return frame is not None
 
-    def send(self, data: bytes) -> None:
-        with contextlib.suppress(OSError):
-            self.line.sendall(data, socket.MSG_NOSIGNAL)
+    def send(self, text: bytes) -> None:
+        # A test may close descriptors that aren't its own, and get their numbers.
+        if getpid() == self.pid and identity(self.line) == self.line_identity:
+            with contextlib.suppress(OSError):
+                write(self.line, text + b"\n")
 
     def wish_for(self, name: str, caller: FrameType) -> None:
-        if name in self.wished or os.getpid() != self.pid:
-            return
-        self.wished.add(name)
+        if name not in self.wished:
+            self.wished.add(name)
+            # A test may have replaced anything that this calls.
+            with contextlib.suppress(Exception):
+                self.send_wish(name, caller)
+
+    def send_wish(self, name: str, caller: FrameType) -> None:
         frame: FrameType | None = caller
         while frame and frame.f_code.co_name != "<module>":
             frame = frame.f_back
-        # What a library imports comes with that library.
-        is_pytest = frame is None or frame.f_globals.get("__name__") == "__main__"
-        if is_pytest or (frame and self.shelf.is_own(frame.f_code.co_filename)):
-            path = [entry for entry in sys.path if isinstance(entry, str)]
-            wish = Wish(name, self.shelf.changes(), path, os.getcwd(), self.own_variables)
-            self.send(json.dumps(vars(wish)).encode() + b"\n")
+        # What a library imports as it is loaded comes with that library.
+        if frame and frame.f_globals.get("__name__") != "__main__":
+            file = frame.f_code.co_filename
+            if not self.shelf.is_own(file):
+                return
+        # The variables that one case sets for itself would suit no other.
+        if self.shelf.has_collected and self.shelf.own_changes() != self.usual_changes:
+            return
+        path = [entry for entry in sys.path if isinstance(entry, str)]
+        wish = Wish(
+            name,
+            self.shelf.changes(),
+            path,
+            os.getcwd(),
+            self.own_variables,
+            self.shelf.has_collected,
+        )
+        self.send(dumps(vars(wish)).encode())
 
-    def end(self) -> None:
-        """The cases are collected. Plain pytest, too, would have all these libraries by now."""
-        self.shelf.check_unasked()
-        self.shelf.on_miss, self.shelf.on_doubt = lambda name, frame: None, None
-        with contextlib.suppress(OSError), self.line:
-            self.line.shutdown(socket.SHUT_RDWR)
+    def end_collection(self) -> None:
+        self.shelf.end_collection()
+        self.usual_changes = self.shelf.own_changes()
+        self.send(COLLECTED)

@@ -47,11 +47,12 @@ struct FoundItem {
   // could not be listed has no count.
   std::vector<FoundCase> cases;
   std::optional<std::size_t> case_count;
-  bool is_empty = false;  // With the discovery's arguments and GPUs, it has no case to run.
+  std::uint64_t bytes = 0;  // Of a pytest file, whose length hints at its duration.
+  bool is_empty = false;    // With the discovery's arguments and GPUs, it has no case to run.
 
   COORD_FIELDS(name, markers, tags, locks, gpus, share, cpus, timeout, exclusive, starts_own_ranks,
                affinity, skip, waits_for, depends_on, brings, detail, cases, case_count,
-               timeout_is_default, is_empty)
+               timeout_is_default, is_empty, bytes)
 };
 
 struct Findings {

@@ -195,6 +195,8 @@ struct ShardChecks {
 // When it runs.
 struct ShardOrder {
   std::optional<Duration> estimate;
+  // With `split: auto`: its file's length in percent of its suite's mean. 0 if that is unknown.
+  int size_percent = 0;
   Forecast forecast;  // Nodes don't get it.
   // Suites that end first. A Test runs only if they passed; a Discovery or Expansion runs anyway.
   Strings needs;
@@ -251,7 +253,8 @@ struct ShardSpec : ShardContext, ShardWork, ShardStages, ShardChecks, ShardOrder
                tags, skip, skips_itself, soft_fail, idle_timeout, gpus_by_uuid, awaits_nodes,
                task_name, metrics, matrix, launcher_args, workers, container, estimate, forecast,
                split, preload, case_timeout, cases, sanitizers, find_cases, apart, case_globs,
-               other_cases, preloads_libraries, isolation, checks_start, company, find_empty)
+               other_cases, preloads_libraries, isolation, checks_start, company, find_empty,
+               size_percent)
 };
 
 // True for a shard that is one case, and so has no cases of its own to report.

@@ -61,7 +61,8 @@ Attempts::Attempts(Recorder& run) : run_(run), state_(run.state()) {
       continue;
     }
     // Its company's attempt is whole, and will be shared out again.
-    for (const std::size_t seat : std::set(attempt.awaited)) run_.record(NodeReported{attempt.id, seat});
+    for (const std::size_t seat : std::set(attempt.awaited))
+      run_.record(NodeReported{attempt.id, seat});
     run_.record(AttemptWithdrawn{attempt.id});
   }
 }

@@ -203,7 +203,7 @@ std::vector<std::vector<Companion>> form_companies(const State& state, const Est
   for (const ShardIndex index : shards) {
     const ShardSpec& spec = state.shards[index].spec;
     alike[company_key(spec)].emplace_back(
-        estimates.time_of(spec).value_or(estimates.assumed_time()), index);
+        estimates.time_of(spec).value_or(estimates.assumed_time(spec)), index);
   }
   std::vector<std::vector<Companion>> companies;
   for (auto& [key, files] : alike) {

@@ -7,6 +7,9 @@
 namespace coord {
 namespace {
 
+// A file's length says little, and one that runs long alone costs more than a needless split.
+constexpr int kSurprise = 2;
+
 Duration sum_of(const UnitTimes& units) {
   Duration sum{};
   for (const auto& [name, time] : units) sum = std::min(sum + time, kLongestDuration);
@@ -88,7 +91,8 @@ bool may_split(const Shard& shard) {
 std::optional<std::vector<Portion>> plan_split(const State& state, const Estimates& estimates,
                                                const ShardSpec& spec, const Shard* census) {
   const std::optional<Duration> known = estimates.time_of(spec);
-  const Duration time = known.value_or(estimates.assumed_time());
+  const Duration time =
+      known.value_or(estimates.assumed_time(spec) * (spec.size_percent > 0 ? kSurprise : 1));
   UnitTimes units = census != nullptr ? units_in(*census, time) : spec.forecast.units;
   const Duration start_up = units.empty() ? Duration{} : std::max(time - sum_of(units), Duration{});
   const std::size_t wanted = portions_wanted(state, estimates, spec, time, start_up);

@@ -1,6 +1,7 @@
 #include "coordinator/plan/entry_planner.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/model/judge.h"
 #include "coordinator/plan/case_targets.h"
@@ -267,6 +268,8 @@ void EntryPlanner::add_shards(const Items& items, Batch& batch,
     tally.is_excluded.push_back(!excluded.matches(item.name).empty());
   }
   tally.has_target.resize(items.found.size());
+  for (const FoundItem& item : items.found)
+    mean_bytes_ += static_cast<double>(item.bytes) / static_cast<double>(items.found.size());
   visit_targets(maker_.each(), nodes, [&](const SweepTarget& target) {
     add_shards_at(&target, items, tally, batch);
     return has_room();
@@ -370,6 +373,9 @@ EntryPlanner::Fate EntryPlanner::add_shard(const SweepTarget* target, const Item
   } else {
     shard.needs.clear();  // It waits for nothing, and what it needs may not be in the run.
   }
+  if (shard.split == kSplitAuto && item.bytes > 0)
+    shard.size_percent =
+        static_cast<int>(std::ceil(100 * static_cast<double>(item.bytes) / mean_bytes_));
   add_arguments(shard);
   if (suite_.kind == Kind::Ctest) {
     for (const Placed& folder : entry_.targets) shard.targets.push_back(folder.text);

@@ -59,6 +59,7 @@ class EntryPlanner {
   SuiteProgress& progress_;
   ShardMaker maker_;
   Draft entry_;
+  double mean_bytes_ = 0;  // Of its items.
 };
 
 }  // namespace coord::manifest

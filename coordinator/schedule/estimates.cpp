@@ -92,7 +92,8 @@ std::optional<Duration> Estimates::time_of(const State& state,
   for (const Companion& member : company) {
     const std::optional<Duration> time = time_of(state.shards[member.shard].spec);
     is_known |= time.has_value();
-    sum = std::min(sum + time.value_or(assumed_time()), kLongestDuration);
+    sum = std::min(sum + time.value_or(assumed_time(state.shards[member.shard].spec)),
+                   kLongestDuration);
   }
   return is_known ? std::optional(sum) : std::nullopt;
 }
@@ -112,6 +113,11 @@ std::optional<Duration> Estimates::guess_for(const State& state, const WorkItem&
 Duration Estimates::assumed_time() const {
   return known_ > 0 ? from_seconds(known_seconds_ / static_cast<double>(known_))
                     : Queue::Scale{}.assumed_time;
+}
+
+Duration Estimates::assumed_time(const ShardSpec& spec) const {
+  if (spec.size_percent <= 0) return assumed_time();
+  return from_seconds(to_seconds(assumed_time()) * spec.size_percent / 100);
 }
 
 Duration Estimates::spread(const Load& load) const {
@@ -154,6 +160,9 @@ Standing Estimates::standing_of(const State& state, const WorkItem& turn) {
       state.run.options.max_failures > 0 && spec.forecast.verdicts.ends_with('f');
   const std::optional<Duration> time = time_of(state, turn);
   Duration in_turn{};
+  // Among those of unknown time, the long files go first.
+  if (!time && spec.size_percent > 0)
+    in_turn = assumed_time(spec) / state.shards[turn.shard].parts_in_repeat();
   for (const std::string& lock : spec.demand.locks) {
     const auto [known, unknown] = locks_[lock];
     const Duration all = from_seconds(to_seconds(known) + unknown * to_seconds(assumed_time()));

@@ -25,6 +25,8 @@ class Estimates {
   [[nodiscard]] std::optional<Duration> guess_for(const State& state, const WorkItem& turn) const;
   // For a shard of which nothing is known: the mean of the others.
   [[nodiscard]] Duration assumed_time() const;
+  // The same, by the length of its file where that is known.
+  [[nodiscard]] Duration assumed_time(const ShardSpec& spec) const;
   Standing standing_of(const State& state, const WorkItem& turn);
 
   [[nodiscard]] Queue::Scale scale() const { return {assumed_time(), std::max(node_gpus_, 1)}; }

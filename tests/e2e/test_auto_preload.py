@@ -87,6 +87,11 @@ class TestWhatIsPreloaded:
         run = run_files(project, uses("threaded", check="threaded.check()"))
         assert (run.exit_code, imports_of(project, "heavy")) == (0, ONCE + 1)
 
+    def test_what_the_cases_of_two_files_import_is_too(self, project):
+        install(project, heavy="")
+        run = run_files(project, "def test_it(): import heavy")
+        assert (run.exit_code, imports_of(project, "heavy")) == (0, ONCE + 1)
+
     def test_a_file_sees_only_what_it_imports(self, project):
         install(project, heavy="os.environ['BY_HEAVY'] = '1'")
         last = """
@@ -155,6 +160,21 @@ class TestWhatStaysRed:
         )
         assert list(run.outcomes.values()) == ["passed"] * FILES + ["crashed"]
         assert run["s/test_last.py"].attempt.warm
+
+    def test_a_case_that_sets_a_variable_before_its_import(self, project):
+        install(project, heavy="MODE = os.environ.get('MODE')")
+        last = """
+            import os
+            def test_flaky(): assert os.path.isdir("d") or os.mkdir("d")
+            def test_it(monkeypatch):
+                monkeypatch.setenv("MODE", "bad")
+                import heavy
+                assert heavy.MODE is None
+            def test_rest(): pass
+        """
+        shard = run_files(project, "def test_it(): import heavy", last)["s/test_last.py"]
+        assert list(shard.cases.values()) == ["failed", "failed", "passed"]
+        assert "started again without `preload`" in shard.attempt.output
 
     def test_a_library_of_the_conftest_that_always_crashes_at_the_exit(self, project):
         install(project, heavy=BOMB + "context = bomb()")

@@ -156,6 +156,13 @@ def test_a_failure_in_company_outlasts_a_cut_at_any_line(project):
         assert outcomes(resumed) == ["passed", "failed", "passed", "passed"], cut
 
 
+def test_a_split_file_runs_beside_the_company_of_the_others(project):
+    overrides = [{"match": {"path": "test_b.py"}, "split": 2}]
+    run = run_four(project, overrides=overrides)
+    assert (run.counts, len(run["s/test_b.py"].attempts)) == ({"passed": 8}, 2)
+    assert len(project.lines("loads")) == 3
+
+
 def test_the_summary_names_the_setting_that_would_help(project):
     project.write({"slow_import.py": "import time; time.sleep(0.5)"})
     files = dict.fromkeys("abcd", "import slow_import\n" + GREEN)

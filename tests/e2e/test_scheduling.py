@@ -167,3 +167,30 @@ def test_without_a_gpu_the_gpus_command_lists_none(project):
     project.env["CUDA_VISIBLE_DEVICES"] = ""
     result = project.coord("gpus", "--json")
     assert (result.exit_code, json.loads(result.stdout)["gpus"]) == (0, [])
+
+
+def test_a_plan_takes_a_thousand_nodes_with_one_agent(project):
+    project.write({"coord.yaml": "setup: echo >> agents\nsuites: {s: {each: node, run: 'true'}}"})
+    plan = json.loads(project.coord("plan", "--simulate=1000x8", "--json").stdout)
+    assert (len(plan["shards"]), len(project.lines("agents"))) == (1000, 1)
+    assert "at most 256 agents" in project.coord("run", "--simulate=1000x8").stderr
+
+
+def test_a_large_sweep_of_pairs_keeps_the_nodes_busy(project):
+    keys = "each: pair, launcher: per_node, gpus: all, run: 'true', estimate: 1s"
+    project.write({"coord.yaml": f"suites: {{s: {{{keys}}}}}"})
+    plan = json.loads(project.coord("plan", "--simulate=32x1", "--json").stdout)
+    assert sum(len(shard["attempts"]) for shard in plan["shards"]) == 32 * 31 // 2
+    assert plan["seconds"] <= 1.1 * 31
+
+
+def test_a_large_sweep_of_pairs_runs_beside_other_work(project):
+    run = project.run(
+        f"""
+        suites:
+          pairs: {{each: pair, launcher: per_node, run: 'true'}}
+          others: {{matrix: {{n: {list(range(40))}}}, run: 'true'}}
+        """,
+        simulate="13x1",
+    )
+    assert (run.exit_code, run.counts) == (0, {"passed": 13 * 12 // 2 + 40})

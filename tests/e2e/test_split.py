@@ -199,3 +199,15 @@ def test_parts_that_find_different_cases_are_not_green(project):
     run = project.run(manifest)
     assert run.outcomes == {"same/test_a.py": "passed", "other/test_a.py": "not_run"}
     assert (run.exit_code, len(run["same/test_a.py"].cases)) == (3, 4)
+
+
+def test_without_history_the_longest_file_is_split_and_goes_first(project):
+    long = "".join(f"def test_{number}(): pass\n" for number in range(100))
+    project.write(
+        {f"test_{name}.py": "def test_it(): pass" for name in "abcdef"} | {"test_z.py": long}
+    )
+    run = project.run("suites: {s: {pytest: [.], split: auto}}")
+    assert {
+        name: len(one.attempts) for name, one in run.shards.items() if len(one.attempts) > 1
+    } == {"s/test_z.py": 2}
+    assert max(one.start for one in run["s/test_z.py"].attempts) < run["s/test_f.py"].attempt.start

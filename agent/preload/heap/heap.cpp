@@ -1,8 +1,9 @@
-// coord-heap.so: sums the addresses of the compiled objects that Python's frozen heap refers to, so
-// that coord_exit.py can tell whether a test has left one there. Python itself would write to each
+// coord-heap.so: finds the compiled objects that Python's frozen heap refers to, so that
+// coord_exit.py can tell whether a test has left a new one there. Python itself would write to each
 // object that it looks at, and so copy all of a fork server's memory.
 //
 // It knows the layout of CPython 3.8 to 3.14 with the GIL, and is loaded into no other.
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -27,7 +28,10 @@ struct Query {
   Word dict_type;
   Word tuple_type;
   Word capsule_type;
-  Word sum;
+  Word* known;  // A hash table of addresses.
+  std::size_t slots;
+  Word learns;   // Whether the others join the table, as long as that leaves it half empty.
+  Word unknown;  // The answer: how often it met another.
 };
 
 template <class T>
@@ -50,23 +54,68 @@ bool has_foreign_destructor(const Query& query, Word type) {
   return false;
 }
 
-int visit(const Word* object, void* state);
-
-void traverse(const Word* object, Query& query) {
-  as<Traverse>(as<const Word*>(object[kType])[kTraverse])(object, visit, &query);
-}
-
-int visit(const Word* object, void* state) {
-  Query& query = *static_cast<Query*>(state);
-  const Word type = object[kType];
-  if (type == query.dict_type || type == query.tuple_type) {
-    // The collector doesn't list one that holds no container.
-    if (object[kNext] == 0) traverse(object, query);
-  } else if (has_foreign_destructor(query, type)) {
-    query.sum += reinterpret_cast<Word>(object);
+void look_up(Query& query, Word address) {
+  std::size_t slot = address / sizeof(Word) % query.slots;
+  for (; query.known[slot] != 0; slot = (slot + 1) % query.slots) {
+    if (query.known[slot] == address) return;
   }
-  return 0;
+  if (++query.unknown < query.slots / 2 && query.learns != 0) query.known[slot] = address;
 }
+
+// Most of the time goes into waiting for memory, so an object is looked at a while after it is met.
+class Walk {
+ public:
+  explicit Walk(Query& query) : query_(query) {}
+
+  void traverse(const Word* object) {
+    as<Traverse>(as<const Word*>(object[kType])[kTraverse])(object, meet, this);
+  }
+
+  void finish() {
+    for (std::size_t quiet = 0; quiet < kDelay;) quiet = pass(nullptr) ? 0 : quiet + 1;
+  }
+
+ private:
+  static constexpr std::size_t kDelay = 32;
+
+  static int meet(const Word* object, void* walk) {
+    __builtin_prefetch(object + kType);
+    static_cast<Walk*>(walk)->pass(object);
+    return 0;
+  }
+
+  // Takes the place of the oldest. False if there was none.
+  bool pass(const Word* object) {
+    const Word*& place = met_[turn_++ % kDelay];
+    const Word* const oldest = place;
+    place = object;
+    if (oldest != nullptr) look_at(oldest);
+    return oldest != nullptr;
+  }
+
+  void look_at(const Word* object) {
+    const Word type = object[kType];
+    if (type == query_.dict_type || type == query_.tuple_type) {
+      // The collector doesn't list one that holds no container.
+      if (object[kNext] == 0) traverse(object);
+      return;
+    }
+    Word& known = harmless_[type / sizeof(Word) % kTypesKept];
+    if (known == type) return;
+    if (has_foreign_destructor(query_, type)) {
+      look_up(query_, reinterpret_cast<Word>(object));
+    } else {
+      known = type;
+    }
+  }
+
+  static constexpr std::size_t kTypesKept = 251;
+
+  Query& query_;
+  std::array<const Word*, kDelay> met_{};
+  std::size_t turn_ = 0;
+  std::array<Word, kTypesKept> harmless_{};
+};
 
 const Word* next_of(const Word* object) {
   return as<const Word*>(object[kNext] & ~kLinkFlags) - kNext;
@@ -75,7 +124,11 @@ const Word* next_of(const Word* object) {
 }  // namespace
 
 // `last` was the last object to be frozen, so the head of their ring follows it.
-extern "C" void coord_sum_compiled(const Word* last, void* query) {
-  for (const Word* object = next_of(next_of(last)); object != last; object = next_of(object))
-    traverse(object, *static_cast<Query*>(query));
+extern "C" void coord_find_compiled(const Word* last, void* query) {
+  Walk walk(*static_cast<Query*>(query));
+  for (const Word* object = next_of(next_of(last)); object != last; object = next_of(object)) {
+    __builtin_prefetch(next_of(object) + kNext);
+    walk.traverse(object);
+  }
+  walk.finish();
 }
