@@ -34,7 +34,8 @@ foreach(script frameworks/coord_pytest.py frameworks/coord_pytest_cases.py
     frameworks/coord_pytest_events.py frameworks/coord_pytest_options.py
     frameworks/coord_pytest_selection.py frameworks/coord_pytest_session.py frameworks/coord_wire.py
     preload/coord_preload.py preload/coord_exit.py preload/coord_forking.py
-    preload/coord_learning.py preload/coord_premises.py preload/coord_shelf.py
+    preload/coord_learning.py preload/coord_meddling.py
+    preload/coord_premises.py preload/coord_shelf.py
     preload/coord_wishes.py)
   cmake_path(GET script FILENAME name)
   configure_file(${script} ${COORD_BIN_DIR}/python/pytest/${name} COPYONLY)

@@ -27,6 +27,17 @@ def may_rerun(config: pytest.Config) -> bool:
     )
 
 
+def is_marked_to_skip(item: pytest.Item, call: Any) -> bool:
+    """For a case that has skipped: whether that was settled when its file was imported."""
+    owners = getattr(item, "cls", None), getattr(item, "function", None)
+    if any(getattr(owner, "__unittest_skip__", False) for owner in owners):
+        return True
+    entry = call.excinfo.tb if call.excinfo else None
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    return bool(entry and entry.tb_frame.f_globals.get("__name__") == "_pytest.skipping")
+
+
 class Collection:
     """With xdist, this runs in the controller."""
 
@@ -62,7 +73,9 @@ class Collection:
             self.events.emit_failure("failure", case, report)
             self.events.emit("end", id=case, outcome="failed")
         elif report.skipped:
-            self.events.emit("end", id=case, outcome="skipped", message=skip_reason(report))
+            self.events.emit(
+                "end", id=case, outcome="skipped", message=skip_reason(report), unrun=True
+            )
 
 
 class WorkerCrashes:
@@ -94,6 +107,7 @@ class Progress:
         self.had_setback = False
         self.tries = 0
         self.rerun_skipped = False
+        self.is_skipped_by_mark = False
         self.failed_subtests: list[Any] = []
         self.failures_made: list[Any] = []  # Failures, which a plugin may keep to itself.
         events.emit("start", id=case)
@@ -152,7 +166,12 @@ class Progress:
         elif self.outcome == "passed" and self.rerun_skipped:
             self.outcome = "skipped"
         self.events.emit(
-            "end", id=self.case, outcome=self.outcome, message=self.message, seconds=self.seconds
+            "end",
+            id=self.case,
+            outcome=self.outcome,
+            message=self.message,
+            seconds=self.seconds,
+            unrun=self.is_skipped_by_mark,
         )
 
 
@@ -204,13 +223,14 @@ class Cases:
     pytest_runtest_call = pytest_runtest_setup
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
         progress = self.running.get(self.current)
         tries = progress.tries if progress else 0
         outcome = yield
         if progress is None or outcome.excinfo is not None:
             return
         report = outcome.get_result()
+        progress.is_skipped_by_mark |= report.skipped and is_marked_to_skip(item, call)
         if report.failed:
             progress.failures_made.append(report)
         # pytest-retry reruns within this hook. If that is for a subtest, the first try then passes.

@@ -54,7 +54,7 @@ class Pytest : public Runner {
   }
 
   Strings running_cases() override { return follow().running_cases(); }
-  bool uses_libraries() override { return !follow().start().libraries.empty(); }
+  bool uses_libraries() override { return follow().start().has_libraries; }
 
  protected:
   Result<Launch> launch_pytest(Launch launch, PytestPlan plan, Strings targets) const {
@@ -183,7 +183,10 @@ class PytestDiscovery final : public Pytest {
     if (paths_.empty() || end.cut != ProcessEnd::Cut::No) return account_of_exit(end);
     const PytestEvents events = read_events();
     // A file that crashes the exit, though it has no case, must fail its own shard.
-    take_items(events, end.exit.code == 0 || end.exit.code == kNoTestsCollected);
+    const bool ended_well = end.exit.code == 0 || end.exit.code == kNoTestsCollected;
+    // With more GPUs than it got, a file may have more cases.
+    const bool has_all_gpus = std::ssize(context().assignment.gpus) >= context().spec().demand.gpus;
+    take_items(events, ended_well && has_all_gpus);
     warnings_ = events.warnings();
     if (!events.complaint().empty()) return {Outcome::Failed, events.complaint()};
     // Its exit code says nothing here: it has been kept from collecting any case.
@@ -196,7 +199,7 @@ class PytestDiscovery final : public Pytest {
   Strings warnings() override { return warnings_; }
 
  private:
-  void take_items(const PytestEvents& events, bool ended_well) {
+  void take_items(const PytestEvents& events, bool knows_empty) {
     const fs::path root = context().folders.root;
     std::set<std::string> fruitful;
     for (FoundItem item : events.items()) {
@@ -214,7 +217,7 @@ class PytestDiscovery final : public Pytest {
       origin.ini = relative_if_under(origin.ini, root);
       origin.confcutdir = relative_if_under(origin.confcutdir, root);
       item.detail = origin.to_detail();
-      item.is_empty &= ended_well;
+      item.is_empty &= knows_empty;
       std::error_code error;
       if (const std::uint64_t bytes = fs::file_size(item.name, error); !error) item.bytes = bytes;
       item.name = relative_if_under(item.name, root);

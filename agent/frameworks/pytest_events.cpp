@@ -44,8 +44,9 @@ struct Line {
   std::string message;
   std::string details;
   std::vector<FoundCase> cases;
+  bool unrun = false;
 
-  COORD_FIELDS(event, id, names, outcome, seconds, count, message, details, cases)
+  COORD_FIELDS(event, id, names, outcome, seconds, count, message, details, cases, unrun)
 };
 
 }  // namespace
@@ -87,6 +88,7 @@ void PytestEvents::read_line(std::string_view text) {
     case Kind::Entangled: entangled_ = true; break;
     case Kind::Warning: warnings_.push_back(line.message); break;
     case Kind::End:
+      if (line.unrun) skipped_unrun_.insert(line.id);
       if (line.outcome == CaseOutcome::NotRun && why_not_run_.empty()) why_not_run_ = line.message;
       ledger_.finish(line.id, line.outcome, from_seconds(line.seconds), line.message);
       break;
@@ -99,7 +101,9 @@ void PytestEvents::read_line(std::string_view text) {
       if (item_places_.contains(line.id)) item(line.id).is_empty = true;
       break;
     case Kind::Collecting: collecting_ = line.id; break;
-    case Kind::Forked: start_ = {.is_warm = true, .named = line.names}; break;
+    case Kind::Forked:
+      start_ = {.is_warm = true, .has_libraries = line.count > 0, .named = line.names};
+      break;
     case Kind::Preloaded: start_.libraries.push_back(line.id); break;
     case Kind::Refused:
       start_.refusals.push_back(fmt::format("{} is not preloaded: {}", line.id, line.message));
@@ -154,7 +158,8 @@ Account PytestEvents::close(const ProcessEnd& end, bool only_lists) {
   Account account = ledger_.close(
       end, {"pytest", finished_ && collected_, kNoTestsCollected, complaint_, only_lists});
   account.warm = start_.is_warm;
-  account.uses_libraries = !start_.libraries.empty();
+  account.uses_libraries = start_.has_libraries;
+  for (Case& one : account.cases) one.is_skipped_unrun = skipped_unrun_.contains(one.id);
   if (deselected_ > 0 && is_green(account.outcome))
     account.reason += fmt::format(", {} deselected", deselected_);
   if (!why_not_run_.empty() && account.outcome == Outcome::Failed)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "agent/frameworks/ledger.h"
 #include "common/base/lines.h"
 #include "common/launch/pytest_launch.h"
@@ -11,10 +13,11 @@ inline constexpr int kNoTestsCollected = 5;  // pytest's exit code.
 // How a fork server's child began.
 struct WarmStart {
   bool is_warm = false;
-  Strings named;           // By `preload`.
-  Strings libraries;       // That its conftests and tests took from the server.
-  Strings refusals;        // Each is a library that the server lacks, and why.
-  std::string why_afresh;  // If it gave the fork up.
+  bool has_libraries = false;  // As Account::uses_libraries.
+  Strings named;               // By `preload`.
+  Strings libraries;           // That its conftests and tests took from the server.
+  Strings refusals;            // Each is a library that the server lacks, and why.
+  std::string why_afresh;      // If it gave the fork up.
 
   // For its log. Empty if it was no such child.
   [[nodiscard]] std::string describe() const;
@@ -56,6 +59,7 @@ class PytestEvents {
   bool entangled_ = false;
   bool has_found_ = false;  // All files. The discovery goes on only to find the empty ones.
   WarmStart start_;
+  std::set<std::string> skipped_unrun_;
   std::string collecting_;  // The file of a company that is being imported.
   std::size_t deselected_ = 0;
   std::string complaint_;

@@ -10,6 +10,7 @@ import gc
 import importlib.util
 import json
 import os
+import re
 import select
 import signal
 import sys
@@ -33,6 +34,8 @@ from coord_shelf import Library, Shelf, Wish, change_environment, changes_betwee
 
 # Other shards wait meanwhile.
 LONGEST_IMPORT_SECONDS = 120
+# Whoever comes first makes these, and all later libraries share them.
+COMMON_GROUND = re.compile("cython_runtime|_cython_|swig_runtime_data|__mp_main__")
 STANDARD = os.path.dirname(os.__file__) + "/"
 
 
@@ -144,6 +147,9 @@ class Learner:
         self.news = news  # It reports an error once the agent has let go.
         self.tried: set[str] = set()
         self.refused: dict[str, str] = {}  # With the reason.
+        self.suspects = (
+            0  # The libraries that could make a test fail, even one that doesn't use them.
+        )
         self.objects = 0  # That the imports have made.
 
     def learn(self, wish: Wish) -> list[Wish]:
@@ -242,7 +248,11 @@ class Learner:
         finally:
             library.needs, shelf.taken = shelf.taken, []
             visible.update(*(needed.modules for needed in library.needs))
-            library.modules = {n: one for n, one in sys.modules.items() if n not in visible}
+            library.modules = {
+                name: module
+                for name, module in sys.modules.items()
+                if name not in visible and not COMMON_GROUND.match(name)
+            }
         flush_output()
         library.changes = changes_between(given, os.environ)
         library.path = [entry for entry in sys.path if entry not in wish.path]
@@ -280,6 +290,13 @@ class Learner:
         foreign = {name: file for name, file in files.items() if not is_standard(file)}
         library.files = list({n.partition(".")[0]: file for n, file in foreign.items()}.values())
         library.is_standard = not foreign
+        library.builds_on = {
+            name.partition(".")[0]
+            for needed in library.needs
+            for name in without_standard(needed.modules)
+        }
+        for name in sorted(library.builds_on.intersection(library.wish.meddled)):
+            raise UnsafeToFork(f"the tests set {name} up before they import it")
         library.is_compiled = bool(foreign) and compiled_files() != compiled
         # What compiled code reads can't be seen, and any other library may call some.
         if library.is_standard:
@@ -288,6 +305,8 @@ class Learner:
         modules = {file: name for name, file in files.items()}
         for one in library.warned:
             one.line = None if one.filename == __file__ else modules.get(one.filename, "")
+        # Or whoever has a plugin installed would pay for a control of each failure and skip.
+        self.suspects += library.is_compiled or bool(foreign and not library.wish.is_for_plugin)
         made = gc.get_objects()
         self.objects += len(made)
         library.mortals = mortals_among(made)

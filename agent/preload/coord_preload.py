@@ -41,6 +41,8 @@ from coord_wire import from_wire
 from coord_wishes import IS_TEST, SMALL_HEAP, Borrower, Wishes
 
 PR_SET_PTRACER = 0x59616D61
+# pytest and pytest-cov set these in each process, and they mean nothing to an import.
+PYTESTS_OWN = ("PYTEST_CURRENT_TEST", "COVERAGE_FILE", "COV_CORE_DATAFILE", "COV_CORE_CONTEXT")
 # As in keeper_channel.h.
 CHANNEL_FD = 3
 PREFORKED_FD = 4
@@ -137,7 +139,7 @@ class Server:
         self.preloaded: set[str] = set()
         excuse_plugins(self.preloaded)
         if self.is_auto:
-            self.shelf.ignored = {*map(native, self.plan["own"]), "PYTEST_CURRENT_TEST"}
+            self.shelf.ignored = {*map(native, self.plan["own"]), *PYTESTS_OWN}
             self.shelf.install()
             # Nobody reads what later imports print.
             with open(os.devnull, "wb") as nowhere:
@@ -267,7 +269,9 @@ class WarmStart:
         server.exit.arm()
         self.plugin.keep_captured_output()
         self.plugin.after_collection.append(self.after_collection)
-        self.events.emit("forked", names=server.plan.get("modules", []))
+        self.events.emit(
+            "forked", names=server.plan.get("modules", []), count=server.learner.suspects
+        )
         if server.is_auto:
             self.borrow(line, own)
         else:

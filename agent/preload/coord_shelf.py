@@ -17,6 +17,7 @@ from types import FrameType, ModuleType
 from typing import Any, Callable, Iterable, Mapping
 
 from coord_forking import Inheritance, UnsafeToFork
+from coord_meddling import Meddling
 
 Changes = Mapping[str, Any]  # To the environment. None stands for a variable that was removed.
 
@@ -51,6 +52,8 @@ class Wish:
     cwd: str
     own_variables: dict[str, str]  # Those that differ from attempt to attempt.
     is_late: bool  # A case made it, and not the collection.
+    is_for_plugin: bool
+    meddled: list[str]  # Packages.
 
 
 @dataclass
@@ -60,6 +63,7 @@ class Library:
     wish: Wish
     modules: dict[str, Any] = field(default_factory=dict)
     needs: list[Library] = field(default_factory=list)
+    builds_on: set[str] = field(default_factory=set)  # The packages of `needs`, if not standard.
     absent: set[str] = field(default_factory=set)  # Modules that it tried to import in vain.
     variables_read: set[str] | None = None  # None: it may have read any.
     is_standard: bool = False
@@ -86,6 +90,7 @@ class Shelf:
         self.ignored: set[str] = set()  # Variables.
         self.set_by_libraries: set[tuple[str, Any]] = set()
         self.has_collected = False
+        self.meddling = Meddling(self.is_own)
         self.importer: FrameType | None = None
         # Those that came in for the sake of one of their parts, and are yet to be imported.
         self.unasked: list[Library] = []
@@ -170,7 +175,8 @@ class Shelf:
     def end_collection(self) -> None:
         # Nothing shows when these are imported, so their variables must hold to the end.
         for library in self.unasked:
-            variable = None if library.is_standard else self.changed_variable(library)
+            is_settled = library.is_standard or library.wish.is_for_plugin
+            variable = None if is_settled else self.changed_variable(library)
             if variable and self.on_doubt:
                 self.on_doubt(f"{library.wish.name} was preloaded with another {variable}")
         self.has_collected = True
@@ -224,6 +230,9 @@ class Shelf:
         wish = library.wish
         if variable := self.changed_variable(library):
             return f"{wish.name} was preloaded with another {variable}"
+        if self.importer and not self.has_collected:
+            for name in sorted(self.meddling.packages(self.importer) & library.builds_on):
+                return f"{wish.name} was preloaded before {name} was set up in this way"
         if os.getcwd() != wish.cwd:
             return f"{wish.name} was preloaded in another folder"
         names = library.modules.keys() | library.absent

@@ -99,8 +99,7 @@ class Borrower:
             library.inheritance.make_own()
             ending.mortals += library.mortals
             ending.is_whole |= library.is_compiled and is_small
-            # Or whoever has a plugin installed would pay for a control of each failure and skip.
-            if library.is_compiled or not (library.is_standard or self.is_loading_plugins()):
+            if not library.is_standard:
                 note(library.wish.name)
             # Or the whole exit could not free them.
             library.modules, library.mortals, library.pid_globals = {}, [], []
@@ -138,7 +137,11 @@ class Borrower:
             if not self.shelf.is_own(file):
                 return
         # The variables that one case sets for itself would suit no other.
-        if self.shelf.has_collected and self.shelf.own_changes() != self.usual_changes:
+        is_late = self.shelf.has_collected
+        if is_late and self.shelf.own_changes() != self.usual_changes:
+            return
+        # Nor would one that names a temporary file.
+        if any(os.environ["TMPDIR"] in (value or "") for _, value in self.shelf.own_changes()):
             return
         path = [entry for entry in sys.path if isinstance(entry, str)]
         wish = Wish(
@@ -147,7 +150,9 @@ class Borrower:
             path,
             os.getcwd(),
             self.own_variables,
-            self.shelf.has_collected,
+            is_late,
+            self.is_loading_plugins(),
+            [] if is_late else sorted(self.shelf.meddling.packages(caller)),
         )
         self.send(dumps(vars(wish)).encode())
 

@@ -54,7 +54,8 @@ struct Case {
   std::string message;  // Why it failed, was skipped or didn't run, in a line.
   std::string details;  // Such as a traceback.
 
-  bool ended_process = false;  // It failed by a crash or a timeout.
+  bool ended_process = false;     // It failed by a crash or a timeout.
+  bool is_skipped_unrun = false;  // By a mark or its module, so before any case had run.
   bool flaky = false;  // It passed after a failure, of which `message` and `details` then tell.
   std::string known;   // The reason of its entry in `known_failures`. Only the coordinator sets it.
 
@@ -64,7 +65,8 @@ struct Case {
     return outcome == CaseOutcome::Failed && known.empty();
   }
 
-  COORD_FIELDS(id, outcome, time, message, details, ended_process, flaky, known, more_messages)
+  COORD_FIELDS(id, outcome, time, message, details, ended_process, flaky, known, more_messages,
+               is_skipped_unrun)
 };
 
 struct ExitStatus {
@@ -89,8 +91,9 @@ struct Account {
 
   bool knows_all_cases = true;  // Otherwise it broke off without a list, and more may be missing.
 
-  bool warm = false;            // It was forked from a process that had done imports.
-  bool uses_libraries = false;  // Its tests took some of those that `preload: auto` had ready.
+  bool warm = false;  // It was forked from a process that had done imports.
+  bool uses_libraries =
+      false;  // With `preload: auto`, that process had more than pytest's plugins.
 
   COORD_FIELDS(outcome, reason, cases, blames_cases, knows_all_cases, warm, uses_libraries)
 };

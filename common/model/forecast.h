@@ -24,7 +24,7 @@ struct Forecast {
   std::string verdicts;
   Strings failed_cases;  // In the latest.
   UnitTimes units;       // Only for `split`.
-  Strings skips;         // The reasons for which its cases skip in a fresh process too.
+  Strings skips;         // Digests of those that happen in a fresh process too.
 
   [[nodiscard]] bool empty() const { return times.empty() && verdicts.empty() && units.empty(); }
 

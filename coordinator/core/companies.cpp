@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "common/base/json_fields.h"
+#include "coordinator/state/rounds.h"
 
 namespace coord {
 namespace {
@@ -39,8 +40,6 @@ class Showing {
     std::size_t owned = 0;
     for (const std::vector<Case>& own : own_) owned += own.size();
     has_strays_ = owned != cases_.size();
-    has_collected_ =
-        std::ranges::any_of(cases_, [](const Case& one) { return contains(one.id, "::"); });
   }
 
   // All that went wrong lies with certain files.
@@ -58,16 +57,18 @@ class Showing {
   [[nodiscard]] Part part_of(std::size_t member) const {
     const std::vector<Case>& own = own_[member];
     if (is_green(outcome_)) return has_strays_ ? Part::None : Part::Cases;
-    if (outcome_ == Outcome::Lost) return Part::Whole;
+    if (outcome_ == Outcome::Lost || outcome_ == Outcome::Cancelled) return Part::Whole;
     if (count_cases(own, CaseOutcome::Failed) > 0)
       return has_culprits() && !ends_process(own) ? Part::Cases : Part::Whole;
-    if (has_culprits()) {
-      const bool is_done = has_collected_ && only_cases_failed(spec_, attempt_.reports) &&
-                           !own.empty() && count_cases(own, CaseOutcome::NotRun) == 0;
-      return is_done ? Part::Cases : Part::None;
-    }
+    // Its session fixtures and its exit are a part of its test, and a process that died had
+    // neither.
+    if (has_culprits()) return has_run(member) && !ends_process(cases_) ? Part::Cases : Part::None;
     // A failure that was seen must stand somewhere, until a control excuses it.
     return is_failure(outcome_) && member == last_to_run() ? Part::Whole : Part::None;
+  }
+
+  [[nodiscard]] bool has_run(std::size_t member) const {
+    return !own_[member].empty() && count_cases(own_[member], CaseOutcome::NotRun) == 0;
   }
 
   [[nodiscard]] const std::vector<Case>& cases(std::size_t member) const { return own_[member]; }
@@ -91,7 +92,6 @@ class Showing {
   std::vector<Case> cases_;
   std::vector<std::vector<Case>> own_;
   bool has_strays_ = false;  // Cases of no member.
-  bool has_collected_ = false;
 };
 
 // As if the process had run only these cases, and ended in good order.
@@ -141,6 +141,14 @@ void record_share(Recorder& run, const Attempt& whole, const Companion& member, 
   std::vector<NodeReport> reports = reports_for(whole, member.item, part, is_first);
   Judgement judgement = part == Showing::Part::Cases ? judge(shard.spec, reports)
                                                      : whole.judgement.value_or(Judgement{});
+  if (part == Showing::Part::Whole && judgement.outcome == Outcome::Failed) {
+    // The reason counts the cases of all files, which says nothing of one that can't be imported.
+    const std::vector<Case> own = cases_of(reports);
+    const bool is_unimported = own.size() == 1 && own.front().id == member.item;
+    judgement.reason = is_unimported && own.front().outcome == CaseOutcome::Failed
+                           ? judge_ended_cases(own).reason
+                           : "in the process that it shared, " + judgement.reason;
+  }
   if (is_green(judgement.outcome) && time_in(cases_of(reports)) > shard.spec.timeout)
     judgement = {Outcome::TimedOut, "its cases took over " + format_duration(shard.spec.timeout)};
   run.record(
@@ -168,8 +176,12 @@ std::size_t companies_wanted(const Estimates& estimates, const Demand& demand, D
 
 bool wants_company(const State& state, const Shard& shard) {
   const ShardSpec& spec = shard.spec;
+  const bool was_cut_once = shard.attempts.size() == 1 && shard.attempts.front().company &&
+                            !shard.attempts.front().discounted &&
+                            result_of(shard, 0).judgement.outcome == Outcome::NotRun;
   return spec.role == Role::Test && spec.isolation == Isolation::None && fits_company(spec) &&
-         spec.runs_all_cases() && shard.attempts.empty() && parts_of(state, shard) == 1;
+         spec.runs_all_cases() && (shard.attempts.empty() || was_cut_once) &&
+         parts_of(state, shard) == 1;
 }
 
 std::string company_key(const ShardSpec& spec) {
@@ -253,15 +265,28 @@ std::vector<ShardIndex> share_attempt(Recorder& run, ShardIndex company) {
     const Companion& companion = task.spec.company[member];
     // After a `resume`, it may have its part already.
     const Shard& shard = run.state().shards[companion.shard];
-    if (shard.verdict || !shard.attempts.empty()) continue;
+    const auto is_it = [&](const Attempt& one) {
+      return one.company && one.company->task == company;
+    };
+    if (shard.verdict || std::ranges::any_of(shard.attempts, is_it)) continue;
     record_share(run, whole, companion, showing.part_of(member), share, settled.empty());
     settled.push_back(companion.shard);
   }
   return settled;
 }
 
-bool has_named_culprit(const Shard& company) {
-  return !company.attempts.empty() && Showing(company).has_culprits();
+std::vector<std::vector<ShardIndex>> regroup(const Shard& company) {
+  std::vector<std::vector<ShardIndex>> groups(2);
+  const auto showing = company.attempts.empty() ? std::nullopt : std::optional<Showing>(company);
+  for (std::size_t member = 0; member < company.spec.company.size(); ++member) {
+    const ShardIndex shard = company.spec.company[member].shard;
+    if (showing && showing->has_culprits()) {
+      groups[showing->has_run(member) ? 0 : 1].push_back(shard);
+    } else {
+      groups.push_back({shard});
+    }
+  }
+  return groups;
 }
 
 }  // namespace coord

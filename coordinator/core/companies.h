@@ -6,7 +6,7 @@
 
 namespace coord {
 
-// It asks for company, could have it, and has yet to run.
+// It asks for company, could have it, and has yet to run. Its first company may have been cut off.
 bool wants_company(const State& state, const Shard& shard);
 // Files with the same key run alike.
 std::string company_key(const ShardSpec& spec);
@@ -20,7 +20,8 @@ std::vector<std::vector<Companion>> form_companies(const State& state, const Est
 // For a company whose attempt has just ended: records an attempt for each member whose result it
 // shows, and returns those members. The others are as if they had never begun.
 std::vector<ShardIndex> share_attempt(Recorder& run, ShardIndex company);
-// Then those others may try company again. Otherwise any of them may be what went wrong.
-bool has_named_culprit(const Shard& company);
+// Which members may share a process again. Those that had run stay away from those that had not, so
+// that no further crash repeats them. Where no file is to blame, each goes alone.
+std::vector<std::vector<ShardIndex>> regroup(const Shard& company);
 
 }  // namespace coord

@@ -286,16 +286,20 @@ void Coordinator::weigh_evidence() {
   Shards& shards = parts_->shards;
   for (const ShardIndex control : shards.take_ended_controls()) {
     if (state().shards[control].spec.checks_start) {
-      for (const ShardIndex shard : parts_->starts.end_control(control)) shards.end_trial(shard);
+      parts_->starts.end_control(control);
       continue;
     }
     Triage::Finding finding = triage.end_control(control);
     if (finding.goes_on) shards.add(triage.begin(std::move(*finding.goes_on)));
     for (const ShardIndex shard : finding.discounted) shards.reconsider(shard);
   }
-  // Nothing is queued, so the next GPU to become free would idle.
-  while (auto control = parts_->starts.next_control(parts_->scheduler.is_empty()))
-    shards.add(std::move(*control));
+  // Where nothing is queued, the next GPU to become free would idle.
+  StartTriage& starts = parts_->starts;
+  do {
+    for (const ShardIndex shard : starts.take_cleared()) shards.end_trial(shard);
+    while (auto control = starts.next_control(parts_->scheduler.is_empty()))
+      shards.add(std::move(*control));
+  } while (starts.has_cleared());
   if (state().stopping) triage.close_all();
   for (Trial& trial : triage.open_trials()) shards.add(triage.begin(std::move(trial)));
   for (const ShardIndex shard : triage.take_cleared()) shards.reconsider(shard);

@@ -93,8 +93,14 @@ void Shards::queue_or_gather(ShardIndex index) {
 }
 
 void Shards::gather_ready() {
+  gather(std::exchange(to_gather_, {}));
+  // At once, so that no shorter work takes their place.
+  admit_ready();
+}
+
+void Shards::gather(const std::vector<ShardIndex>& shards) {
   const Estimates& estimates = scheduler_.estimates();
-  for (auto& members : form_companies(state_, estimates, std::exchange(to_gather_, {}))) {
+  for (auto& members : form_companies(state_, estimates, shards)) {
     if (members.size() == 1) {
       queue_parts(members.front().shard);
       continue;
@@ -103,17 +109,17 @@ void Shards::gather_ready() {
     task.estimate = estimates.time_of(state_, task.company);
     add(std::move(task));
   }
-  // At once, so that no shorter work takes their place.
-  admit_ready();
 }
 
 // For the members that got no part of its attempt.
 void Shards::disband(const Shard& company) {
-  const bool may_gather = has_named_culprit(company);
-  for (const Companion& member : company.spec.company) {
-    const auto open = open_.find(member.shard);
-    if (open == open_.end() || !std::holds_alternative<Gathering>(open->second)) continue;
-    may_gather ? queue_or_gather(member.shard) : queue_parts(member.shard);
+  for (std::vector<ShardIndex>& group : regroup(company)) {
+    std::erase_if(group, [&](ShardIndex shard) {
+      const auto open = open_.find(shard);
+      return open == open_.end() || !std::holds_alternative<Gathering>(open->second) ||
+             std::ranges::count(to_gather_, shard) > 0;
+    });
+    gather(group);
   }
 }
 
@@ -123,7 +129,12 @@ void Shards::queue_parts(ShardIndex index) {
   std::vector<WorkItem> parts = work_left(shard, index, parts_of(state_, shard));
   if (parts.empty()) return conclude(index, {});
   open_.at(index) = Working{static_cast<int>(parts.size())};
-  const Duration not_before = shard.has_unheard_attempt() ? earlier_tests_end_ : Duration{};
+  const auto is_unheard = [&](const Companion& one) {
+    return state_.shards[one.shard].has_unheard_attempt();
+  };
+  const bool may_live =
+      shard.has_unheard_attempt() || std::ranges::any_of(shard.spec.company, is_unheard);
+  const Duration not_before = may_live ? earlier_tests_end_ : Duration{};
   for (WorkItem& work : parts) scheduler_.enqueue(std::move(work), not_before);
 }
 
@@ -174,6 +185,10 @@ void Shards::queue_follow_up(const Attempt& ended, std::optional<Duration> lives
   if (is_failure(outcome) && !failed_only_as_known(shard, ended)) count_failure_early(ended);
   std::optional<FollowUp> next = follow_up(shard, ended);
   if (!next) return finish_part(ended.turn.shard);
+  if (outcome == Outcome::Lost && wants_company(state_, shard)) {
+    earlier_tests_end_ = std::max(earlier_tests_end_, lives_until.value_or(Duration{}));
+    return queue_or_gather(ended.turn.shard);
+  }
   // It must not take the last node down while other shards still need that.
   const auto usable = [](const Node& node) { return node.is_usable(); };
   next->turn.goes_last |=
@@ -282,7 +297,7 @@ void Shards::end(ShardIndex shard, Judgement verdict) {
 }
 
 void Shards::stop() {
-  for (const ShardIndex shard : starts_.give_up()) end_trial(shard);
+  starts_.give_up();
   for (const WorkItem& work : scheduler_.remove_stopped())
     drop_part(work.shard, state_.stopping->reason);
   for (const ShardIndex shard : dependencies_.release_all()) to_admit_.push_back(shard);

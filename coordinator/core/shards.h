@@ -90,6 +90,7 @@ class Shards {
   void admit(ShardIndex shard);
   void queue_or_gather(ShardIndex index);
   void queue_parts(ShardIndex index);
+  void gather(const std::vector<ShardIndex>& shards);
   void disband(const Shard& company);
   void queue_again(const Withdrawn& withdrawn);
   void queue_follow_up(const Attempt& ended, std::optional<Duration> lives_until);

@@ -43,9 +43,25 @@ std::string cause_of(const ShardSpec& spec, const PartResult& result) {
   return fmt::format("{}\n{}", entry_of(spec), cause);
 }
 
-bool has_outcome(const std::vector<Case>& cases, const std::string& id, CaseOutcome outcome) {
-  return std::ranges::any_of(
-      cases, [&](const Case& one) { return one.id == id && one.outcome == outcome; });
+// Of those whose skips count, one that is suspect if there is any.
+const Attempt* attempt_with_skips(const Shard& shard, int part) {
+  const Attempt* last = nullptr;
+  for (const Attempt& one : shard.attempts) {
+    if (one.turn.part != part || one.discounted) continue;
+    // A round of all cases replaces those before it.
+    if (one.turn.only_cases.empty()) last = nullptr;
+    const bool has_skips = count_cases(cases_of(one.reports), CaseOutcome::Skipped) > 0;
+    if (has_skips && (last == nullptr || !StartTriage::is_suspect(*last))) last = &one;
+  }
+  return last;
+}
+
+bool all_are(const std::vector<Case>& cases, const Strings& ids, CaseOutcome outcome) {
+  std::set<std::string_view> found;
+  for (const Case& one : cases) {
+    if (one.outcome == outcome) found.insert(one.id);
+  }
+  return std::ranges::all_of(ids, [&](const std::string& id) { return found.contains(id); });
 }
 
 }  // namespace
@@ -61,29 +77,25 @@ bool StartTriage::doubts(ShardIndex index) {
     if (attempt == nullptr || shard.plain_run_of(part) != nullptr) continue;
     const PartResult result = result_of(shard, part);
     if (is_green(result.judgement.outcome) || result.judgement.is_known) {
-      waits |= doubts_skips(*attempt, result);
+      waits |= doubts_skips({index, part}, result);
     } else if (!is_suspect(*attempt)) {
       standing_causes_.insert(cause_of(shard.spec, result));
     } else if (is_failure(result.judgement.outcome) && doubts_failure(*attempt, result)) {
-      // One trial at a time, since its end lets the shard go on.
-      awaiting_answers_.erase(index);
-      return true;
+      waits = true;
     }
   }
-  if (waits) awaiting_answers_.insert(index);
   return waits;
 }
 
 bool StartTriage::doubts_failure(const Attempt& attempt, const PartResult& result) {
   const WorkItem& work = attempt.turn;
   const ShardSpec& spec = state_.spec_of(work);
-  Trial trial{work, cause_of(spec, result), suspect_of(attempt)};
+  Trial trial{attempt.id, work, cause_of(spec, result), suspect_of(attempt)};
   // A control is held to no metric.
   const bool only_missed_metric =
       !attempt.company && is_green(judge(spec, attempt.reports).outcome);
-  if (state_.stopping || only_missed_metric || standing_causes_.contains(trial.cause) ||
-      !tried_.emplace(work.shard, attempt.id).second)
-    return false;
+  if (const auto tried = is_open_.find(attempt.id); tried != is_open_.end()) return tried->second;
+  if (state_.stopping || only_missed_metric || standing_causes_.contains(trial.cause)) return false;
   bool lacked_memory = true;
   for (const Case& one : result.cases) {
     if (!one.is_unexcused_failure() || !result.only_cases_failed) continue;
@@ -99,6 +111,7 @@ bool StartTriage::doubts_failure(const Attempt& attempt, const PartResult& resul
   trial.plain = trial.as_started = control_of(work, trial.cases);
   make_plain(trial.plain);
   if (attempt.company) {
+    trial.company = attempt.company->task;
     trial.as_started = state_.shards[attempt.company->task].spec;
     trial.as_started.role = Role::Control;
     trial.as_started.checks_start = true;
@@ -107,31 +120,36 @@ bool StartTriage::doubts_failure(const Attempt& attempt, const PartResult& resul
   const Node& node = state_.nodes[state_.latest_of(attempt.seats.front().node)];
   if (attempt.is_warm() && node.is_usable()) trial.as_started.demand.on_nodes = {node.info.name};
   due_.push_back(std::move(trial));
-  return true;
+  return is_open_[attempt.id] = true;
 }
 
-bool StartTriage::doubts_skips(const Attempt& attempt, const PartResult& result) {
-  const ShardSpec& spec = state_.shards[attempt.turn.shard].spec;
-  bool waits = false;
-  for (const auto& [reason, skipped] : skips_among(result.cases)) {
-    const Skip skip(entry_of(spec), reason);
-    // Plain pytest has company too, but an earlier file's memory is no reason to leave a case out.
-    const bool is_alone = attempt.company && speaks_of_memory(reason);
-    if (!is_alone && !attempt.uses_libraries()) {
-      if (!attempt.company) skips_.try_emplace(skip, true);
-      continue;
-    }
-    if (contains(spec.forecast.skips, reason)) continue;
-    const auto [answer, is_new] = skips_.try_emplace(skip);
-    if (answer->second == true) continue;
-    if (answer->second == false || state_.stopping) {
-      owe_plain_run(attempt.turn, suspect_of(attempt));
-      return false;
-    }
-    if (is_new) questions_.push_back({skip, attempt.turn, skipped->id, is_alone});
-    waits = true;
+bool StartTriage::doubts_skips(const WorkItem& work, const PartResult& result) {
+  const Shard& shard = state_.shards[work.shard];
+  if (count_cases(result.cases, CaseOutcome::Skipped) == 0) return false;
+  // A retry of cases leaves the skips of the first round as they are.
+  const Attempt* attempt = attempt_with_skips(shard, work.part);
+  if (attempt == nullptr || !is_suspect(*attempt)) return false;
+  if (const auto asked = is_open_.find(attempt->id); asked != is_open_.end() && asked->second)
+    return true;
+  if (checked_skips_.contains(attempt->id)) return false;
+  Question question{attempt->id, work, suspect_of(*attempt)};
+  for (const auto& [digest, skipped] : skips_among(result.cases)) {
+    const auto has_run = [](const Case* one) { return !one->is_skipped_unrun; };
+    const bool blames_company = attempt->company && std::ranges::any_of(skipped, has_run);
+    // What is left of the memory changes from run to run.
+    const bool is_known = contains(shard.spec.forecast.skips, digest) &&
+                          !(blames_company && speaks_of_memory(skipped.front()->message));
+    if (is_known || (!blames_company && !attempt->uses_libraries())) continue;
+    question.is_alone |= blames_company;
+    for (const Case* one : skipped) question.cases.push_back(one->id);
   }
-  return waits;
+  if (question.cases.empty()) return false;
+  if (state_.stopping) {
+    owe_plain_run(work, question.suspect);
+    return false;
+  }
+  questions_.push_back(std::move(question));
+  return is_open_[attempt->id] = true;
 }
 
 ShardSpec StartTriage::control_of(const WorkItem& work, Strings cases) const {
@@ -167,7 +185,8 @@ ShardSpec StartTriage::control_of_skips() {
   std::map<ShardIndex, Strings> cases;
   for (Question& one : std::exchange(questions_, {})) {
     const bool is_asked = key_of(one) == key;
-    if (is_asked) cases[one.work.shard].push_back(one.case_id);
+    Strings* ids = is_asked ? &cases[one.work.shard] : nullptr;
+    if (is_asked) ids->insert(ids->end(), one.cases.begin(), one.cases.end());
     (is_asked ? asked : questions_).push_back(std::move(one));
   }
   ShardSpec control = control_of(first.work, cases.begin()->second);
@@ -187,49 +206,59 @@ ShardSpec StartTriage::control_of_skips() {
 
 std::optional<ShardSpec> StartTriage::next_control(bool is_room) {
   const auto index = static_cast<ShardIndex>(state_.shards.size());
-  ShardSpec control;
-  if (!due_.empty()) {
-    const Trial& trial = trials_[index] = std::move(due_.front());
+  std::optional<ShardSpec> control;
+  while (!control && !due_.empty()) {
+    Trial trial = std::move(due_.front());
     due_.pop_front();
-    control = trial.turns % 2 == 0 ? trial.plain : trial.as_started;
-  } else if (is_room && !questions_.empty()) {
-    control = control_of_skips();
-  } else {
-    return std::nullopt;
+    const bool is_plain = trial.turns % 2 == 0;
+    // One run of a company serves all of its files that have come so far.
+    const ShardIndex task =
+        is_plain || !trial.company
+            ? index
+            : reunions_.try_emplace({*trial.company, trial.turns}, index).first->second;
+    if (task == index) control = is_plain ? trial.plain : trial.as_started;
+    if (task != index && state_.shards[task].verdict) {
+      end_turn(std::move(trial), state_.shards[task]);
+    } else {
+      trials_[task].push_back(std::move(trial));
+    }
   }
-  control.task_name = fmt::format("start-{}", index);
+  if (!control && is_room && !questions_.empty()) control = control_of_skips();
+  if (control) control->task_name = fmt::format("start-{}", index);
   return control;
 }
 
-std::vector<ShardIndex> StartTriage::end_control(ShardIndex control) {
+void StartTriage::end_control(ShardIndex control) {
   const Shard& task = state_.shards[control];
-  if (auto trial = trials_.extract(control)) return end_turn(std::move(trial.mapped()), task);
+  if (auto trials = trials_.extract(control)) {
+    for (Trial& trial : trials.mapped()) end_turn(std::move(trial), task);
+  }
   const auto asked = asked_.extract(control);
-  if (!asked) return {};
+  if (!asked) return;
   const std::vector<Case> cases = final_cases(task);
-  for (const Question& one : asked.mapped())
-    skips_[one.skip] = has_outcome(cases, one.case_id, CaseOutcome::Skipped);
-  const std::set<ShardIndex> waiting = std::exchange(awaiting_answers_, {});
-  return {waiting.begin(), waiting.end()};
+  for (const Question& one : asked.mapped()) {
+    if (!all_are(cases, one.cases, CaseOutcome::Skipped)) owe_plain_run(one.work, one.suspect);
+    checked_skips_.insert(one.attempt);
+    close(one.attempt, one.work);
+  }
 }
 
-std::vector<ShardIndex> StartTriage::end_turn(Trial trial, const Shard& control) {
+void StartTriage::end_turn(Trial trial, const Shard& control) {
   const std::vector<Case> cases = final_cases(control);
-  const auto all_are = [&](CaseOutcome outcome) {
-    return std::ranges::all_of(
-        trial.cases, [&](const std::string& id) { return has_outcome(cases, id, outcome); });
-  };
   const Outcome outcome = outcome_of(control);
   const bool was_plain = trial.turns % 2 == 0;
   if (was_plain && is_failure(outcome)) standing_causes_.insert(trial.cause);
-  const bool goes_on = was_plain ? is_green(outcome) && all_are(CaseOutcome::Passed)
-                                 : is_failure(outcome) && all_are(CaseOutcome::Failed);
-  if (goes_on && ++trial.turns < kTurns) {
-    due_.push_back(std::move(trial));
-    return {};
-  }
+  const bool goes_on =
+      was_plain ? is_green(outcome) && all_are(cases, trial.cases, CaseOutcome::Passed)
+                : is_failure(outcome) && all_are(cases, trial.cases, CaseOutcome::Failed);
+  if (goes_on && ++trial.turns < kTurns) return due_.push_back(std::move(trial));
   if (goes_on) owe_plain_run(trial.work, trial.suspect);
-  return {trial.work.shard};
+  close(trial.attempt, trial.work);
+}
+
+void StartTriage::close(AttemptId attempt, const WorkItem& work) {
+  is_open_[attempt] = false;
+  cleared_.push_back(work.shard);
 }
 
 void StartTriage::owe_plain_run(const WorkItem& work, std::string suspect) {
@@ -240,13 +269,15 @@ void StartTriage::owe_plain_run(const WorkItem& work, std::string suspect) {
   run_.record(PlainRunOwed{work.shard, work.part, last_round + 1, std::move(suspect)});
 }
 
-std::vector<ShardIndex> StartTriage::give_up() {
-  std::set<ShardIndex> waiting = std::exchange(awaiting_answers_, {});
-  for (const Trial& trial : std::exchange(due_, {})) waiting.insert(trial.work.shard);
-  for (const auto& [control, trial] : std::exchange(trials_, {})) waiting.insert(trial.work.shard);
-  questions_.clear();
-  asked_.clear();
-  return {waiting.begin(), waiting.end()};
+void StartTriage::give_up() {
+  for (const Trial& trial : std::exchange(due_, {})) close(trial.attempt, trial.work);
+  for (const auto& [control, trials] : std::exchange(trials_, {})) {
+    for (const Trial& trial : trials) close(trial.attempt, trial.work);
+  }
+  for (const Question& one : std::exchange(questions_, {})) close(one.attempt, one.work);
+  for (const auto& [control, questions] : std::exchange(asked_, {})) {
+    for (const Question& one : questions) close(one.attempt, one.work);
+  }
 }
 
 }  // namespace coord

@@ -64,8 +64,8 @@ std::optional<HistoryRecord> record_of(const State& state, const Shard& shard) {
   if (is_green(outcome) && shard.spec.framework == Framework::Pytest) {
     std::size_t kept = 0;
     record.skips.emplace();
-    for (const auto& [reason, skipped] : skips_among(cases)) {
-      if (++kept <= kSkipsKept) *record.skips += reason + '\0';
+    for (const auto& [digest, skipped] : skips_among(cases)) {
+      if (++kept <= kSkipsKept) *record.skips += digest + '\0';
     }
   }
   return record;

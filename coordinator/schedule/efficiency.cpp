@@ -209,7 +209,8 @@ std::optional<Efficiency> efficiency_of(const State& state) {
                                      [&](const auto& shard) { return &shard.spec == chain.spec; });
   const Duration with_split = std::max({Chains(work.longest_whole).longest().time,
                                         longest_unit(*limiting), by_locks, by_gpus, by_cpus});
-  if (can_be_split(*limiting) && with_split < result.lower_bound * 9 / 10)
+  if (can_be_split(*limiting) && limiting->spec.split != kSplitAuto &&
+      with_split < result.lower_bound * 9 / 10)
     result.bound_with_split = with_split;
   return result;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "common/base/hash.h"
+
 namespace coord {
 namespace {
 
@@ -179,6 +181,14 @@ PartResult after_plain_run(const ShardSpec& spec, const PlainRunOwed& owed, Part
   if (!is_green(earlier.judgement.outcome))
     return after_retry(spec, std::move(earlier), std::move(later), lead);
   const std::size_t skipped = count_cases(earlier.cases, CaseOutcome::Skipped);
+  if (later.judgement.outcome == Outcome::NotRun) {
+    for (Case& one : earlier.cases) {
+      if (one.outcome == CaseOutcome::Skipped)
+        one = {.id = one.id,
+               .message = fmt::format("it skipped {}, and got no fresh run", owed.suspect)};
+    }
+    return {later.judgement, std::move(earlier.cases)};
+  }
   if (later.judgement.outcome == Outcome::Passed &&
       count_cases(later.cases, CaseOutcome::Skipped) < skipped)
     later.judgement = {Outcome::Flaky, fmt::format("{}{} skipped", lead, skipped)};
@@ -248,12 +258,19 @@ std::set<int> void_rounds(const Shard& shard, int part) {
   return rounds;
 }
 
-std::map<std::string, const Case*> skips_among(const std::vector<Case>& cases) {
-  std::map<std::string, const Case*> skips;
+std::map<std::string, std::vector<const Case*>> skips_among(const std::vector<Case>& cases) {
+  std::map<std::string_view, std::vector<const Case*>> by_reason;
   for (const Case& one : cases) {
     // An expected failure has run.
-    if (one.outcome == CaseOutcome::Skipped && !one.message.starts_with("xfail"))
-      skips.emplace(one.message.empty() ? one.id : one.message, &one);
+    const bool is_expected = one.message == "xfail" || one.message.starts_with("xfail: ");
+    if (one.outcome == CaseOutcome::Skipped && !is_expected) by_reason[one.message].push_back(&one);
+  }
+  std::map<std::string, std::vector<const Case*>> skips;
+  for (auto& [reason, skipped] : by_reason) {
+    std::ranges::sort(skipped, {}, &Case::id);
+    std::string text(reason);
+    for (const Case* one : skipped) text += '\0' + one->id;
+    skips[short_hash(text, 12)] = std::move(skipped);
   }
   return skips;
 }

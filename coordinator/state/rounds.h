@@ -22,8 +22,8 @@ bool failed_only_as_known(const Shard& shard, const Attempt& attempt);
 // that is void.
 std::set<int> void_rounds(const Shard& shard, int part);
 
-// The first case for each reason to skip. A case that gave none has its id in that place.
-std::map<std::string, const Case*> skips_among(const std::vector<Case>& cases);
+// The cases that skipped for each reason, under a digest of that reason and their ids.
+std::map<std::string, std::vector<const Case*>> skips_among(const std::vector<Case>& cases);
 
 // As far as the attempts have come.
 PartResult result_of(const Shard& shard, int part);

@@ -1,9 +1,11 @@
 """`preload: auto` imports each library once on a node, and changes no result."""
 
 import json
+import signal
 
 import pytest
 
+from support import pytest_plugins
 from support.harness import BUILD
 from support.libraries import AWKWARD, BOMB, SLY, imports_of, install
 
@@ -92,6 +94,22 @@ class TestWhatIsPreloaded:
         run = run_files(project, "def test_it(): import heavy")
         assert (run.exit_code, imports_of(project, "heavy")) == (0, ONCE + 1)
 
+    def test_real_plugins_and_compiled_libraries_restart_no_file(self, project):
+        install(project)
+        del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
+        project.write({"conftest.py": "import os; os.environ['MODE'] = 'set'"})
+        runs = [
+            run_files(project, uses("numpy.random", "zmq", "multiprocessing")),
+            run_files(
+                project,
+                uses("packaging.version"),
+                python=str(pytest_plugins.PYTHON),
+                env=pytest_plugins.ENV,
+                args=["-p", "pytest_cov", "--cov=."],
+            ),
+        ]
+        assert [one.warm for run in runs for one in run.attempts] == [True] * 2 * FILES
+
     def test_a_file_sees_only_what_it_imports(self, project):
         install(project, heavy="os.environ['BY_HEAVY'] = '1'")
         last = """
@@ -176,6 +194,24 @@ class TestWhatStaysRed:
         assert list(shard.cases.values()) == ["failed", "failed", "passed"]
         assert "started again without `preload`" in shard.attempt.output
 
+    @pytest.mark.parametrize("where", ["conftest.py", "test_last.py"])
+    @pytest.mark.parametrize(
+        "deed",
+        [
+            "cfg.MODE = 'bad'",
+            "cfg.update(\n    'bad'\n)",
+            "from cfg import update as set_mode\nif True:\n    set_mode('bad')",
+            "from unittest import mock\nmock.patch('cfg.MODE', 'bad').start()",
+        ],
+    )
+    def test_a_library_that_is_set_up_before_another_is_imported(self, project, where, deed):
+        cfg = "MODE = 'good'\ndef update(mode): globals().update(MODE=mode)"
+        install(project, cfg=cfg, heavy="import cfg\nMODE = cfg.MODE")
+        text, meddling = uses("cfg", "heavy", check="heavy.MODE == 'good'"), f"import cfg\n{deed}\n"
+        project.write({"conftest.py": meddling + "import heavy"} if where == "conftest.py" else {})
+        run = run_files(project, text, text if where == "conftest.py" else meddling + text)
+        assert run["s/test_last.py"].outcome == "failed"
+
     def test_a_library_of_the_conftest_that_always_crashes_at_the_exit(self, project):
         install(project, heavy=BOMB + "context = bomb()")
         project.write({"conftest.py": "import heavy"})
@@ -204,8 +240,26 @@ class TestWhatStaysRed:
         assert [one.outcome for one in run["s/test_last.py"].attempts] == ["skipped", "failed"]
         assert run.exit_code == 1
 
+    @pytest.mark.parametrize("retry", [0, {"count": 1, "scope": "case"}])
+    def test_such_a_skip_beside_a_true_one_and_a_flaky_case(self, project, retry):
+        install(project, sly=SLY)
+        last = f"""
+            import os, pytest, sly
+            def test_flaky(): assert {not retry} or os.path.isdir("d") or os.mkdir("d")
+            def test_a(): pytest.skip("unsupported")
+            def test_b(): assert sly.is_forked and pytest.skip("unsupported")
+        """
+        run = run_files(project, uses("sly"), last, retry=retry)
+        assert (run.exit_code, run["s/test_last.py"].case_names["test_b"]) == (1, "failed")
+
 
 class TestControls:
+    def test_a_library_may_break_a_file_that_does_not_import_it(self, project):
+        method = "import multiprocessing; multiprocessing.set_start_method('spawn')"
+        install(project, heavy=method)
+        run = run_files(project, uses("heavy"), f"def test_it(): {method}")
+        assert (run.exit_code, run["s/test_last.py"].outcome) == (0, "flaky")
+
     def test_a_failure_of_the_warm_start_is_excused_and_remembered(self, project):
         install(project, sly=SLY)
         run = run_files(
@@ -227,6 +281,25 @@ class TestControls:
         ]
         again = run_files(project, uses("sly"))["s/test_last.py"]
         assert (again.outcome, again.attempt.warm) == ("passed", False)
+
+    def test_a_stop_before_a_skip_is_checked_keeps_the_cases(self, project):
+        install(project, heavy="")
+        text = """
+            import os, time
+            def test_a(): pass
+            def test_b():
+                if os.path.exists("skipped"): os.mkdir("in-control"); time.sleep(600)
+                os.mkdir("skipped"); __import__("pytest").skip("no")
+        """
+        project.write({"conftest.py": "import heavy", "test_a.py": text})
+        process = project.start_run("suites: {s: {pytest: [.]}}")
+        process.wait_until(lambda: project.has("in-control"), "the control runs")
+        process.send(signal.SIGTERM)
+        shard = project.finish(process)["s/test_a.py"]
+        assert (shard.outcome, shard.case_names) == (
+            "not_run",
+            {"test_a": "passed", "test_b": "not_run"},
+        )
 
     def test_the_whole_file_must_pass_fresh(self, project):
         install(project, sly=SLY)

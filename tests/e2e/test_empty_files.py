@@ -38,6 +38,11 @@ def test_a_broken_file_still_fails_its_own_shard(project, text):
     )
 
 
+def test_a_search_with_too_few_gpus_finds_no_file_empty(project):
+    project.write(FILES)
+    assert set(project.run(MANIFEST % "", simulate="1x1").outcomes.values()) == {"not_run"}
+
+
 def test_a_file_with_other_settings_may_have_other_cases(project):
     text = "import os, pytest\nif 'MORE' in os.environ:\n  @pytest.mark.multi\n  def test_it(): assert 0"
     project.write(FILES | {"test_more.py": text})

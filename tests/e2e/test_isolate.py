@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 
 import pytest
 
@@ -89,7 +90,82 @@ def test_a_bad_file_loses_no_other(project, text, outcome):
     assert outcomes(run) == ["passed", outcome, "passed", "passed"]
     assert run.counts.get("not_run", 0) == 0
     others = [case for case in project.lines("ran") if not case.startswith("test_b")]
-    assert len(others) == len(set(others)) == 6
+    # A file that ran in a process that died has yet to reach an orderly exit.
+    repeated = ["test_a.py::test_one", "test_a.py::test_two"] * (
+        "test_it" in text and outcome != "failed"
+    )
+    assert (len(set(others)), len(others)) == (6, 6 + len(repeated))
+
+
+def test_a_crash_that_company_caused_hides_no_failure_at_the_exit(project):
+    files = {
+        "a": POLLUTES + "\nimport atexit; atexit.register(os._exit, 3)",
+        "b": "import os\ndef test_it(): 'DIRTY' in os.environ and os.abort()",
+    }
+    assert outcomes(run_four(project, files=files))[:2] == ["failed", "flaky"]
+
+
+def test_the_victims_of_one_company_share_its_controls(project):
+    victim = "import os\ndef test_it(): assert 'DIRTY' not in os.environ"
+    run = run_four(project, files={"a": POLLUTES} | dict.fromkeys("bcd", victim))
+    assert outcomes(run) == ["passed", "flaky", "flaky", "flaky"]
+    assert project.lines("ran").count("test_a.py::test_it") == 3
+
+
+def test_history_believes_no_skip_for_want_of_memory(project):
+    hungry = """
+        import os, pytest
+        def test_it():
+            assert ("DIRTY" in os.environ or os.path.exists("full")) and pytest.skip("low memory")
+    """
+    project.write({"full": ""})
+    assert outcomes(run_four(project, files={"a": POLLUTES, "b": hungry}))[1] == "skipped"
+    (project.root / "full").unlink()
+    assert outcomes(run_four(project, files={"a": POLLUTES, "b": hungry}))[1] == "failed"
+
+
+def test_a_skip_by_a_mark_needs_no_control(project):
+    marked = """
+        import pytest, unittest
+        @pytest.mark.skipif(True, reason="no")
+        def test_mark(): pass
+        class TestOld(unittest.TestCase):
+            @unittest.skip("no")
+            def test_it(self): pass
+    """
+    run = run_four(project, files={"b": marked})
+    assert (outcomes(run)[1], "CONTROL" in run.console) == ("skipped", False)
+
+
+def test_a_stop_keeps_the_cases_and_resume_forms_a_company_again(project):
+    waits = "import os, time\ndef test_it():\n  while not os.path.exists('go'): open('here', 'w'); time.sleep(0.02)"
+    project.write(
+        {"conftest.py": CONFTEST, "test_a.py": GREEN, "test_b.py": waits, "test_c.py": GREEN}
+    )
+    process = project.start_run(manifest(), simulate="1x1")
+    process.wait_until(lambda: project.has("here"), "the second file runs")
+    process.send(signal.SIGTERM)
+    stopped = project.finish(process)
+    assert (stopped["s/test_a.py"].outcome, stopped.counts["passed"]) == ("not_run", 2)
+    project.write({"go": ""})
+    resumed = project.finish(project.start(COORD, "resume"))
+    assert (resumed.exit_code, resumed.counts, len(project.lines("loads"))) == (0, {"passed": 5}, 2)
+
+
+def test_the_files_of_a_lost_node_form_a_company_again(project):
+    kills = """
+        import os, signal
+        def test_it():
+            if not os.path.exists("killed"):
+                os.mkdir("killed")
+                with open(f"/proc/{os.getppid()}/stat") as keeper:
+                    os.kill(int(keeper.read().split()[3]), signal.SIGKILL)
+                signal.pause()
+    """
+    placed = {"overrides": [{"match": {"path": "*.py"}, "locks": ["one"]}], "preload": "none"}
+    run = run_four(project, "--node-timeout=2s", files={"b": kills}, simulate="2x1", **placed)
+    assert (outcomes(run), len(project.lines("loads"))) == (["passed"] * 4, 2)
+    assert [one.outcome for one in run["s/test_d.py"].attempts] == ["lost", "passed"]
 
 
 def test_a_crash_at_the_exit_is_traced_to_its_file(project):
@@ -116,7 +192,7 @@ def test_a_failure_of_the_company_is_excused_and_remembered(project):
         },
         {
             "a": POLLUTES,
-            "b": "import os, pytest\ndef test_it(): assert 'DIRTY' in os.environ and pytest.skip('low memory')",
+            "b": "import os, pytest\ndef test_it(): assert 'DIRTY' in os.environ and pytest.skip('busy')",
         },
     ],
 )
