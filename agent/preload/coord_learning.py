@@ -145,6 +145,7 @@ class Learner:
         self.shelf = shelf
         self.folder = folder
         self.news = news  # It reports an error once the agent has let go.
+        self.first_env: dict[str, str] = {}
         self.tried: set[str] = set()
         self.refused: dict[str, str] = {}  # With the reason.
         self.suspects = (
@@ -231,6 +232,7 @@ class Learner:
         shelf, wish = self.shelf, library.wish
         env, path, visible = dict(os.environ), sys.path, set(sys.modules)
         temporary, compiled = set(self.private_files()), compiled_files()
+        self.restore_environment()
         change_environment({**wish.own_variables, **wish.changes})
         os.chdir(wish.cwd)
         sys.path, given = list(wish.path), dict(os.environ)
@@ -271,8 +273,13 @@ class Learner:
             library.modules = without_standard(library.modules)
         for one in (library, *reversed(library.needs)):
             shelf.put(one)
-        change_environment(changes_between(os.environ, env))
+        # OpenMP reads its variables again at each fork, before a child's conftest has set them.
+        if not library.is_compiled:
+            change_environment(changes_between(os.environ, env))
         sys.path = path
+
+    def restore_environment(self) -> None:
+        change_environment(changes_between(os.environ, self.first_env))
 
     @staticmethod
     def pass_over(needed: Library, library: Library) -> None:

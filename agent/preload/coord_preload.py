@@ -141,6 +141,7 @@ class Server:
         if self.is_auto:
             self.shelf.ignored = {*map(native, self.plan["own"]), *PYTESTS_OWN}
             self.shelf.install()
+            self.learner.first_env = dict(os.environ)
             # Nobody reads what later imports print.
             with open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), 1)
@@ -253,6 +254,8 @@ class WarmStart:
         os.setpgid(0, 0)
         prctl(PR_SET_PTRACER, os.getppid())
         take_folder_and_output(self.launch)
+        if server.is_auto:
+            server.learner.restore_environment()
         # Only what is this attempt's own, so that what the imports have set stays.
         own = variables({name: self.launch["env"][name] for name in server.plan["own"]})
         os.environ.update(own)

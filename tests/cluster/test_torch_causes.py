@@ -1,10 +1,8 @@
 """The errors that real PyTorch wraps around those of its processes."""
 
-import importlib.util
 import re
-from pathlib import Path
 
-from support.harness import BUILD
+from support.pytorch import PYTHON, lend_pytest
 
 TESTS = """
     import torch.multiprocessing, torch.utils.data
@@ -25,22 +23,13 @@ TESTS = """
 
 def test_the_cause_is_the_error_in_the_child(project):
     project.write({"test_a.py": TESTS, "train.py": "raise ValueError('inner')"})
-    # That environment has no pytest, so it borrows this one.
-    borrowed = project.root.parent / "borrowed"
-    borrowed.mkdir()
-    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "attr", "py"):
-        if spec := importlib.util.find_spec(name):
-            path = (
-                Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
-            )
-            (borrowed / path.name).symlink_to(path)
-    python = BUILD / "venvs/pytorch/bin/python3"
+    borrowed = lend_pytest(project)
     run = project.run(
         f"""
         suites:
-          cases: {{pytest: test_a.py, python: "{python}", env: {{PYTHONPATH: "{borrowed}"}}}}
+          cases: {{pytest: test_a.py, python: "{PYTHON}", env: {{PYTHONPATH: "{borrowed}"}}}}
           command:
-            run: '"{python}" -m torch.distributed.run
+            run: '"{PYTHON}" -m torch.distributed.run
               --master-port $PORT train.py'
             ports: [PORT]
         """
