@@ -148,9 +148,8 @@ class Learner:
         self.first_env: dict[str, str] = {}
         self.tried: set[str] = set()
         self.refused: dict[str, str] = {}  # With the reason.
-        self.suspects = (
-            0  # The libraries that could make a test fail, even one that doesn't use them.
-        )
+        # The libraries that could make a test fail, even one that doesn't use them.
+        self.suspects = 0
         self.objects = 0  # That the imports have made.
 
     def learn(self, wish: Wish) -> list[Wish]:
@@ -264,9 +263,8 @@ class Learner:
         library.inheritance.check()
         library.pid_globals = memory.take_pids_from(library.modules)
         memory.check()
-        if is_remembered(
-            set(self.private_files()) - temporary - spare_temporary_folders(self.folder)
-        ):
+        new_files = set(self.private_files()) - temporary - spare_temporary_folders(self.folder)
+        if is_remembered(new_files):
             raise UnsafeToFork("it keeps a temporary file that all shards would share")
         # Or a child's `import decimal` would bring in whichever library had done so first.
         if not (library.is_standard and library.warned):

@@ -27,7 +27,7 @@ from coord_shelf import Library, Shelf, Wish
 # A scout that has wished for nothing for so long holds no other shard up.
 SCOUT_PATIENCE_SECONDS = 0.5
 # The whole exit of a heap with so many objects of libraries takes about a tenth of a second.
-SMALL_HEAP = 30_000
+SMALL_HEAP = 10_000
 # The lines that are no wishes.
 IS_TEST, COLLECTED = b"test", b"collected"
 

@@ -162,9 +162,9 @@ void record_share(Recorder& run, const Attempt& whole, const Companion& member, 
 
 std::size_t companies_wanted(const Estimates& estimates, const Demand& demand, Duration time,
                              std::size_t members) {
-  // Half of what the run must take anyway, as for the parts of a split.
+  // Beside other work, a quarter of what the run must take anyway, so that the last one fits in.
   const double wanted =
-      std::ceil(2 * to_seconds(time) / to_seconds(std::max(estimates.even_time(), Duration(1))));
+      std::ceil(4 * to_seconds(time) / to_seconds(std::max(estimates.even_time(), Duration(1))));
   const auto room = static_cast<std::size_t>(std::max(estimates.room_for(demand), 1));
   const auto side_by_side =
       static_cast<std::size_t>(std::clamp(wanted, 1.0, static_cast<double>(room)));
