@@ -167,7 +167,7 @@ def beside_xdist(suite: Suite, coord: Path, rounds: int) -> dict[str, float]:
         Path("first.db").unlink(missing_ok=True)
         return suite.coord(coord, "files.yaml", "first.db")
 
-    ways = {
+    ways: dict[str, Callable[[], Outcomes]] = {
         PLAIN: suite.pytest,
         XDIST: lambda: suite.pytest(f"-n{SLOTS}"),
         FIRST: first_run,

@@ -8,7 +8,6 @@ source: a statement that names a library, and is there only for its effect, medd
 from __future__ import annotations
 
 import re
-from io import open as open_file
 from types import FrameType, ModuleType
 from typing import Any, Callable, Iterator
 
@@ -81,7 +80,7 @@ class Meddling:
     def words_in(self, file: str, last_line: int | None) -> set[str]:
         if (file, last_line) not in self.words:
             try:
-                with open_file(file, encoding="utf-8", errors="replace") as stream:
+                with open(file, encoding="utf-8", errors="replace") as stream:
                     lines = stream.readlines()[:last_line]
             except OSError:
                 lines = []

@@ -36,6 +36,7 @@ from coord_forking import (
     renew_process,
 )
 from coord_learning import Learner
+from coord_pytest_events import Events
 from coord_shelf import Shelf
 from coord_wire import from_wire
 from coord_wishes import IS_TEST, SMALL_HEAP, Borrower, Wishes
@@ -245,7 +246,7 @@ class WarmStart:
         self.pid = os.getpid()
         self.plugin: Any = sys.modules["coord_pytest"]
         self.plan = self.plugin.read_plan(self.plugin.plan_files(self.argv)[0])
-        self.events = self.plugin.Events(from_wire(self.plan["events"]))
+        self.events = Events(from_wire(self.plan["events"]))
         self.borrower: Borrower | None = None
 
     def enter(self, line: socket.socket) -> None:

@@ -34,7 +34,9 @@ def change_environment(changes: Changes) -> None:
             os.environ[name] = value
 
 
-real_folder = lru_cache(None)(os.path.realpath)
+@lru_cache(None)
+def real_folder(folder: str) -> str:
+    return os.path.realpath(folder)
 
 
 def is_test_code(file: str) -> bool:

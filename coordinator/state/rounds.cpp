@@ -192,7 +192,7 @@ PartResult after_plain_run(const ShardSpec& spec, const PlainRunOwed& owed, Part
   if (later.judgement.outcome == Outcome::Passed &&
       count_cases(later.cases, CaseOutcome::Skipped) < skipped)
     later.judgement = {Outcome::Flaky, fmt::format("{}{} skipped", lead, skipped)};
-  return later;
+  return {later.judgement, std::move(later.cases), later.only_cases_failed};
 }
 
 // Adds what follows from the cases: a framework's own retry, and known failures.

@@ -44,7 +44,12 @@ def test_a_search_with_too_few_gpus_finds_no_file_empty(project):
 
 
 def test_a_file_with_other_settings_may_have_other_cases(project):
-    text = "import os, pytest\nif 'MORE' in os.environ:\n  @pytest.mark.multi\n  def test_it(): assert 0"
+    text = """
+        import os, pytest
+        if "MORE" in os.environ:
+            @pytest.mark.multi
+            def test_it(): assert 0
+    """
     project.write(FILES | {"test_more.py": text})
     run = project.run(MANIFEST % "overrides: [{match: {path: test_more.py}, env: {MORE: 1}}]")
     assert run["s/test_more.py"].outcome == "failed"

@@ -138,7 +138,11 @@ def test_a_skip_by_a_mark_needs_no_control(project):
 
 
 def test_a_stop_keeps_the_cases_and_resume_forms_a_company_again(project):
-    waits = "import os, time\ndef test_it():\n  while not os.path.exists('go'): open('here', 'w'); time.sleep(0.02)"
+    waits = """
+        import os, time
+        def test_it():
+            while not os.path.exists("go"): open("here", "w"); time.sleep(0.02)
+    """
     project.write(
         {"conftest.py": CONFTEST, "test_a.py": GREEN, "test_b.py": waits, "test_c.py": GREEN}
     )
@@ -188,11 +192,13 @@ def test_a_failure_of_the_company_is_excused_and_remembered(project):
     [
         {"b": "import os\ndef test_it(): assert os.path.isdir('d') or os.mkdir('d')"},
         {
-            "b": "import atexit, os\nos.path.isdir('d') or os.mkdir('d') or atexit.register(os.abort)"
+            "b": "import atexit, os\n"
+            "os.path.isdir('d') or os.mkdir('d') or atexit.register(os.abort)"
         },
         {
             "a": POLLUTES,
-            "b": "import os, pytest\ndef test_it(): assert 'DIRTY' in os.environ and pytest.skip('busy')",
+            "b": "import os, pytest\n"
+            "def test_it(): assert 'DIRTY' in os.environ and pytest.skip('busy')",
         },
     ],
 )

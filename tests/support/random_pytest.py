@@ -1,8 +1,8 @@
 """Writes a random pytest project from a seed.
 
 Each case has a script with one act for each of its tries, and notes the acts that it has played in
-a folder below $PLAYED, which is new for each of coord's attempts. With $SURVIVE it fails where it would crash or hang, so that plain pytest gets
-to the end.
+a folder below $PLAYED, which is new for each of coord's attempts. With $SURVIVE it fails where it
+would crash or hang, so that plain pytest gets to the end.
 """
 
 import random
