@@ -78,7 +78,7 @@ def planning(bench: Bench) -> None:
     cases: list[tuple[str, Callable[[Bench, int], Cost], int]] = [
         ("a lock each", with_locks, 1000),
         ("each: pair", with_pairs, 1000),
-        ("a wildcard override each", with_overrides, 300),
+        ("an override each", with_overrides, 300),
     ]
     for what, cost_of, count in cases:
         shards = bench.scaled(count)

@@ -47,7 +47,7 @@ class Showing {
     const auto is_unimported = [](const Case& one) {
       return one.outcome == CaseOutcome::Failed && !contains(one.id, "::");
     };
-    return is_failure(outcome_) && !has_strays_ &&
+    return is_failure(outcome_) && !has_strays_ && has_failed_member() &&
            (only_cases_failed(spec_, attempt_.reports) ||
             std::ranges::any_of(cases_, is_unimported));
   }
@@ -60,11 +60,11 @@ class Showing {
     if (outcome_ == Outcome::Lost || outcome_ == Outcome::Cancelled) return Part::Whole;
     if (count_cases(own, CaseOutcome::Failed) > 0)
       return has_culprits() && !ends_process(own) ? Part::Cases : Part::Whole;
-    // Its session fixtures and its exit are a part of its test, and a process that died had
-    // neither.
+    // The end of its session and its exit may fail too, and a process that died had neither.
     if (has_culprits()) return has_run(member) && !ends_process(cases_) ? Part::Cases : Part::None;
     // A failure that was seen must stand somewhere, until a control excuses it.
-    return is_failure(outcome_) && member == last_to_run() ? Part::Whole : Part::None;
+    const bool is_unclaimed = is_failure(outcome_) && !has_failed_member();
+    return is_unclaimed && member == last_to_run() ? Part::Whole : Part::None;
   }
 
   [[nodiscard]] bool has_run(std::size_t member) const {
@@ -77,6 +77,12 @@ class Showing {
   static bool ends_process(const std::vector<Case>& own) {
     return std::ranges::any_of(own, [](const Case& one) {
       return one.ended_process || (one.outcome == CaseOutcome::Failed && !contains(one.id, "::"));
+    });
+  }
+
+  [[nodiscard]] bool has_failed_member() const {
+    return std::ranges::any_of(own_, [](const std::vector<Case>& own) {
+      return count_cases(own, CaseOutcome::Failed) > 0;
     });
   }
 

@@ -81,6 +81,10 @@ def test_ranks_start_once(project, launcher):
         ("import os\ndef test_it(): os._exit(0)\ndef test_next(): pass", "crashed"),
         ("import time\ndef test_it(): time.sleep(600)", "timed_out"),
         ("import gone", "failed"),
+        (
+            "import pytest\nclass TestIt:\n  @pytest.mark.parametrize('x', [1])\n  def test(s): 0",
+            "failed",
+        ),
         ("import os; os.abort()", "crashed"),
         ("import time; time.sleep(600)", "timed_out"),
     ],
