@@ -96,19 +96,22 @@ bool StartTriage::doubts_failure(const Attempt& attempt, const PartResult& resul
       !attempt.company && is_green(judge(spec, attempt.reports).outcome);
   if (const auto tried = is_open_.find(attempt.id); tried != is_open_.end()) return tried->second;
   if (state_.stopping || only_missed_metric || standing_causes_.contains(trial.cause)) return false;
-  bool lacked_memory = true;
+  const bool timed_out = attempt.judgement->outcome == Outcome::TimedOut;
+  bool ran_short = true;
   for (const Case& one : result.cases) {
-    if (!one.is_unexcused_failure() || !result.only_cases_failed) continue;
-    trial.cases.push_back(one.id);
-    lacked_memory &= contains(one.message, "out of memory") || contains(one.message, "MemoryError");
+    if (!one.is_unexcused_failure()) continue;
+    if (one.id != spec.item) trial.cases.push_back(one.id);
+    ran_short &= (timed_out && one.ended_process && !contains(one.message, "during this case")) ||
+                 contains(one.message, "out of memory") || contains(one.message, "MemoryError");
   }
-  // Company is known to cause these, so one pass alone is enough.
-  if (attempt.company && (attempt.judgement->outcome == Outcome::TimedOut ||
-                          (lacked_memory && !trial.cases.empty()))) {
+  // Company is known to cost time and memory, so for these one pass alone is enough.
+  if (attempt.company && ran_short &&
+      (timed_out || (result.only_cases_failed && !trial.cases.empty()))) {
     owe_plain_run(work, trial.suspect);
     return false;
   }
-  trial.plain = trial.as_started = control_of(work, trial.cases);
+  trial.plain = trial.as_started =
+      control_of(work, result.only_cases_failed ? trial.cases : Strings{});
   make_plain(trial.plain);
   if (attempt.company) {
     trial.company = attempt.company->task;

@@ -41,7 +41,7 @@ class StartTriage {
     WorkItem work;
     std::string cause;
     std::string suspect;
-    Strings cases;  // Empty: it failed as a whole.
+    Strings cases;  // Those that failed. Each must do as the whole does.
     std::optional<ShardIndex> company;
     ShardSpec plain;
     ShardSpec as_started;

@@ -19,3 +19,8 @@ def seeds() -> range:
 @pytest.mark.parametrize("keys", [{}, {"isolate": "none"}], ids=["warm", "company"])
 def test_coord_agrees_with_pytest(project, seed, keys):
     compare(project, seed, **keys)
+
+
+@pytest.mark.parametrize("seed", [70, 224])
+def test_a_flaky_case_is_not_excused_along_with_another_failure_of_its_company(project, seed):
+    compare(project, seed, isolate="none")

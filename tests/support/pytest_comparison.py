@@ -74,10 +74,10 @@ def compare(project: Project, seed: int, **suite_keys: object) -> None:
         assert {tuple(one) for one in ours_played or [[]]} == {tuple(acts[:1] if dies else acts)}, (
             case
         )
-        # Only a control, or a company that went wrong, runs a case again.
-        assert len(ours_played) <= 1 or outcome != "passed" or "isolate" in keys or run.exit_code, (
-            case
-        )
+        # Only a control, or a company that went wrong, runs a case again. So does a skip that a
+        # control can't repeat by itself, as one for the sake of a dependency.
+        may_repeat = run.exit_code or "isolate" in keys or "failed, in a fresh" in run.console
+        assert len(ours_played) <= 1 or outcome != "passed" or may_repeat, case
         has_failed = any(act in FAILURES for act in acts)
         if function in sample.expected_to_fail:
             # Its failures are none, but a pass under `strict` is one.
