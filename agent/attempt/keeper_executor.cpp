@@ -34,8 +34,8 @@ void KeeperExecutor::run(const RunStage& order) {
   has_tree_ = true;
   renewed_until_ = host_.session.keep_until();
   const ShardSpec& spec = local_->context().spec();
-  const bool is_all =
-      order.stage == Stage::Main && !spec.container && spec.launcher == Launcher::None;
+  const bool is_all = order.stage == Stage::Main && !spec.container &&
+                      spec.launcher == Launcher::None && spec.role != Role::Service;
   for (RankLauncher::Process& process : processes) {
     const int tag = process.rank ? kFirstRankTag + *process.rank : static_cast<int>(order.stage);
     keeper_->channel.send(keeping::Run{tag, std::move(process.launch), renewed_until_, is_all},

@@ -98,6 +98,7 @@ std::vector<LocalAttempt::Stream> LocalAttempt::streams() {
   if (!has_launcher()) {
     // The stream also carries `before` and `after`, which are nothing to the framework.
     return {{context_.base.output, std::nullopt, [this](std::string_view bytes) {
+               keep_log_end(bytes);
                if (stage_ != Stage::Main) return;
                ranks_.begin()->second.on_output(bytes);
                gauges_.on_output(0, bytes);
@@ -127,6 +128,7 @@ std::vector<RankLauncher::Process> LocalAttempt::begin_stage(const RunStage& ord
     case Stage::Before: launch = context_.launch_of(context_.spec().before, context_.base); break;
     case Stage::Survey: launch = survey_; break;
     case Stage::Daemon: launch = launcher_->daemon(order.script); break;
+    case Stage::Probe: launch = probe(); break;
     case Stage::Inspect: launch = inspector(); break;
     case Stage::Harvest: launch = harvest_; break;
     case Stage::After:
@@ -139,6 +141,32 @@ std::vector<RankLauncher::Process> LocalAttempt::begin_stage(const RunStage& ord
   }
   if (!launch) return {};
   return {{std::move(*launch)}};
+}
+
+// Only the last try's output is kept, or the refusals would bury the server's own words.
+Launch LocalAttempt::probe() const {
+  Launch launch = context_.launch_of(context_.spec().ready, context_.base);
+  launch.output = probe_log();
+  (void)write_file(probe_log(), "\ncoord: the last try of `ready` printed:\n");
+  return launch;
+}
+
+void LocalAttempt::keep_log_end(std::string_view bytes) {
+  constexpr std::size_t kBytes = 4 << 10;
+  if (context_.spec().role != Role::Service) return;
+  log_end_ += bytes;
+  if (log_end_.size() > kBytes) log_end_.erase(0, log_end_.size() - kBytes);
+}
+
+std::string LocalAttempt::read_stacks() const {
+  constexpr std::size_t kMaxStacksBytes = 16 << 20;
+  return read_file(stacks_file(), kMaxStacksBytes).value_or("No stacks could be taken.\n");
+}
+
+std::string LocalAttempt::take_stacks() {
+  std::string stacks = read_stacks();
+  remove_tree(stacks_file());
+  return stacks;
 }
 
 Launch LocalAttempt::inspector() const {
@@ -156,7 +184,7 @@ Rank* LocalAttempt::find_rank(int number) {
   return found == ranks_.end() ? nullptr : &found->second;
 }
 
-LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::string& gpu_state) {
+LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const HangNotes& notes) {
   Results results{order.report};
   NodeReport& report = results.report;
   if (!prepared_ || report.ending == Ending::Refused) return results;
@@ -179,7 +207,9 @@ LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::st
   add_ranks(report, context_.spec().launcher, std::move(accounts));
 
   if (report.ending == Ending::TimedOut || (was_inspected_ && path_exists(stacks_file())))
-    add_hang_report(results, gpu_state);
+    add_hang_report(results, notes);
+  if (report.ending == Ending::TimedOut && path_exists(probe_log()))
+    results.files.push_back({probe_log(), std::string(kOutputLog)});
 
   const ShardSpec& spec = context_.spec();
   const Assignment& assignment = context_.assignment;
@@ -210,16 +240,15 @@ LocalAttempt::Results LocalAttempt::conclude(const Collect& order, const std::st
   return results;
 }
 
-void LocalAttempt::add_hang_report(Results& results, const std::string& gpu_state) const {
-  constexpr std::size_t kMaxStacksBytes = 16 << 20;
+void LocalAttempt::add_hang_report(Results& results, const HangNotes& notes) const {
   std::string text;
   for (const RankReport& rank : results.report.ranks) {
     if (rank.account.outcome != Outcome::TimedOut || rank.account.reason.empty()) continue;
     text += fmt::format("{} was {}\n", has_launcher() ? fmt::format("Rank {}", rank.rank) : "It",
                         rank.account.reason);
   }
-  text += gpu_state + "\n" +
-          read_file(stacks_file(), kMaxStacksBytes).value_or("No stacks could be taken.\n");
+  text += notes.gpu_state + "\n" + read_stacks();
+  if (!notes.server_stacks.empty()) text += "\nIts service\n\n" + notes.server_stacks;
   const fs::path file = context_.scratch / "hang-report";
   if (write_file(file, text))
     results.files.push_back({file, hang_report_name(context_.assignment.seat)});

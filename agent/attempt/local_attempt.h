@@ -14,6 +14,7 @@
 #include "agent/workspace/artifacts.h"
 #include "agent/workspace/attempt_folders.h"
 #include "agent/workspace/scratch_folder.h"
+#include "agent/core/harness.h"
 
 namespace coord {
 
@@ -56,7 +57,11 @@ class LocalAttempt {
     std::vector<Artifact> artifacts;  // What the test has left.
   };
   // May block.
-  Results conclude(const Collect& order, const std::string& gpu_state);
+  Results conclude(const Collect& order, const HangNotes& notes);
+
+  // Both are for a server.
+  [[nodiscard]] const std::string& log_end() const { return log_end_; }
+  std::string take_stacks();
   // The last write to the output that its frameworks keep back.
   [[nodiscard]] fs::file_time_type last_capture() const;
 
@@ -72,7 +77,11 @@ class LocalAttempt {
   [[nodiscard]] fs::path rank_fifo(int rank) const;
   [[nodiscard]] fs::path stacks_file() const { return context_.scratch / "stacks.txt"; }
   [[nodiscard]] Launch inspector() const;
-  void add_hang_report(Results& results, const std::string& gpu_state) const;
+  [[nodiscard]] fs::path probe_log() const { return context_.scratch / "probe.log"; }
+  [[nodiscard]] Launch probe() const;
+  [[nodiscard]] std::string read_stacks() const;
+  void keep_log_end(std::string_view bytes);
+  void add_hang_report(Results& results, const HangNotes& notes) const;
   // Without a rank, for the stream that all of its processes share.
   void scan_for_sanitizers(std::optional<int> rank, std::string_view bytes);
   void add_sanitizer_report(NodeReport& report);
@@ -90,6 +99,7 @@ class LocalAttempt {
   Snapshot snapshot_;
   std::map<std::optional<int>, SanitizerScanner> sanitizers_;
   std::optional<SharedMemory> shared_memory_;
+  std::string log_end_;
   bool prepared_ = false;
   bool was_inspected_ = false;
   Stage stage_ = Stage::Before;

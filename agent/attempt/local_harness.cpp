@@ -11,6 +11,7 @@ Strings patterns_of(const ShardSpec& spec) {
        {&spec.expect.required, &spec.expect.forbidden, &spec.retry.only_if, &spec.retry.unless}) {
     patterns.insert(patterns.end(), kind->begin(), kind->end());
   }
+  if (spec.demand.footprint) patterns.emplace_back(kOutOfMemory);
   return patterns;
 }
 
@@ -44,9 +45,9 @@ void LocalHarness::plan_harvest() {
   });
 }
 
-void LocalHarness::conclude(Collect order, std::string gpu_state) {
-  host_.worker.post([this, local = local_, order = std::move(order), gpus = std::move(gpu_state)] {
-    return [this, results = local->conclude(order, gpus)]() mutable {
+void LocalHarness::conclude(Collect order, HangNotes notes) {
+  host_.worker.post([this, local = local_, order = std::move(order), notes = std::move(notes)] {
+    return [this, results = local->conclude(order, notes)]() mutable {
       take_results(std::move(results));
     };
   });

@@ -15,7 +15,7 @@ class LocalHarness final : public Harness {
   void reserve() override;
   void prepare() override;
   void plan_harvest() override;
-  void conclude(Collect order, std::string gpu_state) override;
+  void conclude(Collect order, HangNotes notes) override;
 
   Result<Prepared> open_output() override;
   void drain_output() override { output_.drain(); }
@@ -29,6 +29,8 @@ class LocalHarness final : public Harness {
   std::optional<Case> failed_case() override;
   std::vector<RunningCase> running_cases() override;
   bool uses_libraries() override;
+  std::string log_end() override { return local_->log_end(); }
+  std::string take_stacks() override { return local_->take_stacks(); }
 
   void admit_artifacts(const ArtifactRoom& room) override { upload_.admit(room); }
   std::optional<Strings> upload(bool is_late) override;

@@ -16,6 +16,7 @@
 #include "common/model/inventory_file.h"
 #include "common/model/run_rules.h"
 #include "common/os/host.h"
+#include "common/os/cgroup.h"
 
 namespace coord {
 namespace {
@@ -36,6 +37,9 @@ Result<NodeInfo> describe_node(const AgentOptions& options) {
                 .host = host_identity(),
                 .labels = options.labels,
                 .cpus = options.jobs > 0 ? options.jobs : core_count()};
+  const ResourceLimits limits = resource_limits();
+  node.memory_mib = limits.memory_mib;
+  if (options.jobs == 0) node.cpu_quota = limits.cpus;
   if (options.simulate_file.empty()) {
     node.inventory =
         options.simulate_gpus ? pretend_gpus(*options.simulate_gpus, node.name) : find_gpus();
@@ -50,7 +54,7 @@ Result<NodeInfo> describe_node(const AgentOptions& options) {
     if (pretend.name != node.name) continue;
     node.labels = pretend.labels;
     node.inventory = pretend.inventory;
-    if (options.jobs == 0 && pretend.cpus > 0) node.cpus = pretend.cpus;
+    if (options.jobs == 0 && pretend.cpus > 0) node.cpu_quota = node.cpus = pretend.cpus;
   }
   return node;
 }

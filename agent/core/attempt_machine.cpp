@@ -6,6 +6,7 @@
 
 #include "agent/core/conclusion.h"
 #include "common/base/overloaded.h"
+#include "common/model/service.h"
 
 namespace coord {
 namespace {
@@ -28,6 +29,7 @@ AttemptMachine::AttemptMachine(Parts parts, std::string shown_id, Duration now)
       witness_(assignment_, node_, [this](const Failing& failing) { tell(failing); }),
       next_failure_look_(now + kBetweenFailureLooks) {
   if (assignment_.spec.case_timeout) case_timer_.emplace(*assignment_.spec.case_timeout);
+  if (assignment_.spec.role == Role::Service) clients_ = std::make_shared<ServerLink>();
   leases_.claim(assignment_, std::move(shown_id), now);
 }
 
@@ -74,6 +76,8 @@ std::optional<Duration> AttemptMachine::advance(Duration now) {
   if (phase_ == Phase::Claiming) follow_claim();
   const std::optional<Duration> due = phase_ == Phase::Running ? supervise(now) : std::nullopt;
   if (phase_ == Phase::HandingOver) hand_over(now);
+  // The server's machine may have had its turn already.
+  if (awaits_server_stacks() && server_->request == ServerLink::Stacks::Wanted) return now;
   return phase_ == Phase::Uploading ? upload(now) : due;
 }
 
@@ -123,6 +127,9 @@ void AttemptMachine::prepared(const Result<>& result, Duration now) {
 
 void AttemptMachine::warmed_up(Duration now) {
   phase_ = Phase::Running;
+  // It never used that server, so it gets the next.
+  if (server_ && !server_->is_up) return carry_out(lifecycle_.unprepared("", true));
+  ports_ = prepared_.ports;
   carry_out(lifecycle_.prepared(std::move(prepared_), now));
 }
 
@@ -138,6 +145,11 @@ std::optional<Duration> AttemptMachine::supervise(Duration now) {
   }
   // On a GPU that has failed, a test may hang, and its result would mean nothing.
   if (!leases_.fault_under(attempt_).empty()) carry_out(lifecycle_.stop(StopKind::Cancelled, now));
+  if (server_ && !server_->is_up) carry_out(lifecycle_.service_gone(server_->end, now));
+  if (clients_ && clients_->is_up && clients_->request == ServerLink::Stacks::Wanted) {
+    clients_->request = ServerLink::Stacks::BeingTaken;
+    executor_.run({Stage::Inspect});
+  }
   const bool times_cases = case_timer_ && lifecycle_.is_running();
   if (times_cases && now >= case_timer_->next_look())
     carry_out(lifecycle_.cases_overran(case_timer_->look(harness_.running_cases(), now), now));
@@ -149,7 +161,28 @@ std::optional<Duration> AttemptMachine::supervise(Duration now) {
   return due;
 }
 
+void AttemptMachine::inform_clients() {
+  if (!clients_ || clients_->is_up == lifecycle_.is_serving()) return;
+  clients_->is_up = lifecycle_.is_serving();
+  send_(Serving{attempt_, clients_->is_up, ports_});
+  if (clients_->is_up) return;
+  const NodeReport& own = lifecycle_.report();
+  if (std::string fault = leases_.fault_under(attempt_); !fault.empty()) {
+    clients_->end = {.ending = Ending::Lost, .fault = std::move(fault), .blames_node = true};
+  } else if (own.ending != Ending::Finished || own.fault.empty()) {
+    clients_->end = {.ending = Ending::Lost, .fault = "its service was lost"};
+  } else {
+    harness_.drain_output();
+    clients_->end = {.fault = with_last_words("its service died: " + own.fault, harness_.log_end())};
+  }
+}
+
+bool AttemptMachine::awaits_server_stacks() const {
+  return hang_ && server_ && server_->is_up && server_->request != ServerLink::Stacks::Unwanted;
+}
+
 void AttemptMachine::carry_out(const Orders& orders) {
+  inform_clients();
   witness_.review(lifecycle_.report());
   for (const Order& order : orders) {
     std::visit(Overloaded{
@@ -176,7 +209,10 @@ void AttemptMachine::harvest_planned() {
 void AttemptMachine::run_stage(const RunStage& order) {
   // What one stage printed must not be taken for the next one's.
   if (std::exchange(has_run_stage_, true)) harness_.drain_output();
-  if (order.stage == Stage::Inspect) gpu_state_ = leases_.describe(attempt_);
+  if (order.stage == Stage::Inspect) {
+    hang_ = {leases_.describe(attempt_)};
+    if (server_) server_->request = std::max(server_->request, ServerLink::Stacks::Wanted);
+  }
   executor_.run(order);
 }
 
@@ -186,9 +222,13 @@ void AttemptMachine::wants_daemon(const StartDaemon& request) {
 }
 
 void AttemptMachine::stage_ended(Stage stage, const Result<ExitStatus>& exit, Duration now) {
+  if (stage == Stage::Inspect && clients_ && clients_->is_up) {
+    clients_->stacks = harness_.take_stacks();
+    clients_->request = ServerLink::Stacks::Unwanted;
+  }
   if (!exit && exit.error().number == EAGAIN)
     return carry_out(lifecycle_.starved(stage, node_.note_lack_of_pids(), now));
-  if (stage == Stage::Main && exit && lifecycle_.is_running()) {
+  if (stage == Stage::Main && exit && lifecycle_.is_running() && !clients_) {
     if (assignment_.spec.launcher == Launcher::None) {
       // After a 0 that can wait for the next look, which most attempts don't live to see.
       unjudged_exit_ = *exit;
@@ -256,6 +296,7 @@ void AttemptMachine::collect(Collect order) {
   phase_ = Phase::HandingOver;
   collected_ = std::move(order);
   collected_.report.matched = harness_.close_output();
+  collected_.report.log_end = harness_.log_end();
   executor_.close();
 }
 
@@ -263,7 +304,7 @@ void AttemptMachine::hand_over(Duration now) {
   if (!executor_.is_closed()) return;
   if (!std::exchange(gave_back_, true) || is_hurried_)
     leases_.give_back(attempt_, is_hurried_, now);
-  if (!plans_harvest_ && leases_.claim_of(attempt_).step == Claim::Step::Returned) conclude();
+  if (!plans_harvest_ && !awaits_server_stacks() && leases_.claim_of(attempt_).step == Claim::Step::Returned) conclude();
 }
 
 void AttemptMachine::conclude() {
@@ -273,7 +314,8 @@ void AttemptMachine::conclude() {
   add_gpu_use(report, leases_.claim_of(attempt_), leases_.fault_under(attempt_));
   for (std::string& warning : executor_.take_warnings())
     report.warnings.push_back(std::move(warning));
-  harness_.conclude(std::exchange(collected_, {}), gpu_state_);
+  if (hang_ && server_) hang_->server_stacks = server_->stacks;
+  harness_.conclude(std::exchange(collected_, {}), hang_.value_or(HangNotes{}));
 }
 
 void AttemptMachine::concluded(NodeReport report, std::vector<std::uint64_t> artifact_sizes) {

@@ -9,6 +9,7 @@
 #include "agent/core/failure_witness.h"
 #include "agent/core/harness.h"
 #include "agent/core/lease_machine.h"
+#include "agent/core/server_link.h"
 
 namespace coord {
 
@@ -29,6 +30,11 @@ class AttemptMachine {
   AttemptMachine(const AttemptMachine&) = delete;
   AttemptMachine& operator=(const AttemptMachine&) = delete;
   ~AttemptMachine();
+
+  // Null unless it runs a server.
+  [[nodiscard]] std::shared_ptr<ServerLink> link_for_clients() const { return clients_; }
+  // For an attempt that has a service, before its first `advance`.
+  void use_server(std::shared_ptr<ServerLink> server) { server_ = std::move(server); }
 
   void receive(const Message& message, Duration now);
   // From now on it only ends its processes, and sends nothing.
@@ -78,6 +84,8 @@ class AttemptMachine {
   void follow_claim();
   void refuse(const Error& error);
   std::optional<Duration> supervise(Duration now);
+  void inform_clients();
+  [[nodiscard]] bool awaits_server_stacks() const;
   void carry_out(const Orders& orders);
   void run_stage(const RunStage& order);
 
@@ -101,6 +109,9 @@ class AttemptMachine {
   Lifecycle lifecycle_;
   FailureWitness witness_;
   std::optional<CaseTimer> case_timer_;
+  std::shared_ptr<ServerLink> clients_;
+  std::shared_ptr<ServerLink> server_;
+  std::vector<int> ports_;
   Phase phase_ = Phase::Claiming;
   std::string waited_for_;  // Who was last said to be in the way.
   Prepared prepared_;
@@ -109,7 +120,7 @@ class AttemptMachine {
   Duration next_output_look_{};
   Duration next_failure_look_;
   std::optional<ExitStatus> unjudged_exit_;  // Of a test without a launcher.
-  std::string gpu_state_;                    // When it hung.
+  std::optional<HangNotes> hang_;
   Collect collected_;
   bool gave_back_ = false;
   bool is_upload_limited_ = false;

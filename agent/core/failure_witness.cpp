@@ -29,7 +29,7 @@ void FailureWitness::see(Case first, Outcome outcome) {
 void FailureWitness::tell(Case first, Outcome outcome) {
   // A worker may only have stumbled over the end of its head.
   const bool is_worker = assignment_.seat > 0 && !assignment_.spec.workers.empty();
-  if (runs_tests(assignment_.spec) && !is_worker)
+  if ((runs_tests(assignment_.spec) || assignment_.spec.role == Role::Service) && !is_worker)
     tell_({assignment_.attempt, std::move(first), outcome});
 }
 

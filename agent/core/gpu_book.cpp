@@ -32,12 +32,19 @@ AttemptId GpuBook::owner_of(const GpuProcess& process) const {
   return owner == seen_.owners.end() ? 0 : owner->second;
 }
 
-void GpuBook::note_use(AttemptId attempt, Holder& holder, std::size_t gpu) {
-  const bool is_given = std::find(holder.gpus.begin(), holder.gpus.end(), gpu) != holder.gpus.end();
+std::optional<std::int64_t> GpuBook::mib_of(AttemptId attempt, std::size_t gpu) const {
   std::optional<std::int64_t> used;
   for (const GpuProcess& process : sample(gpu).processes) {
+    if (owner_of(process) == attempt && process.used_mib)
+      used = used.value_or(0) + *process.used_mib;
+  }
+  return used;
+}
+
+void GpuBook::note_use(AttemptId attempt, Holder& holder, std::size_t gpu) {
+  const bool is_given = std::find(holder.gpus.begin(), holder.gpus.end(), gpu) != holder.gpus.end();
+  for (const GpuProcess& process : sample(gpu).processes) {
     if (owner_of(process) != attempt) continue;
-    if (process.used_mib) used = used.value_or(0) + *process.used_mib;
     // A shard has the node to itself so that it may choose its GPUs.
     if (!is_given && !holder.exclusive && holder.strayed_to.insert(gpu).second) {
       holder.use.warnings.push_back(fmt::format("its process {} used GPU {}, which it wasn't given",
@@ -46,8 +53,15 @@ void GpuBook::note_use(AttemptId attempt, Holder& holder, std::size_t gpu) {
   }
   if (!is_given) return;
   holder.use.add({.xids = sample(gpu).xids});
+  if (const auto host = seen_.host_mib.find(attempt); host != seen_.host_mib.end())
+    holder.use.add({.peak_host_mib = host->second});
+  holder.utilisation += sample(gpu).utilisation.value_or(0);
+  ++holder.samples;
+
+  std::optional<std::int64_t> used = mib_of(attempt, gpu);
+  holder.was_seen |= used.has_value();
   // In a container the driver's pids may mean nothing, so the GPU's growth counts instead.
-  if (const auto all = sample(gpu).used_mib; !used && all && !holder.shares) {
+  if (const auto all = sample(gpu).used_mib; !used && all && !holder.had_neighbours) {
     used = std::max<std::int64_t>(unexplained_mib(gpu) - cards_[gpu].idle_unexplained_mib, 0);
   }
   holder.use.add({.peak_gpu_mib = used});
@@ -76,6 +90,26 @@ std::int64_t GpuBook::visibly_foreign_mib(std::size_t gpu) const {
   return mib;
 }
 
+// In steps, so that the status doesn't change with every sample.
+int GpuBook::overdrawn_share(std::size_t gpu) const {
+  constexpr int kStep = kWholeGpu / 20;
+  const std::int64_t card_mib = cards_[gpu].gpu.memory_mib;
+  std::int64_t overdrawn = 0;
+  std::int64_t unclaimed = sample(gpu).used_mib.value_or(0);
+  for (const auto& [attempt, holder] : holders_) {
+    if (std::ranges::count(holder.gpus, gpu) == 0) continue;
+    if (!holder.reserves) return 0;
+    const std::int64_t reserved = card_mib * holder.share / kWholeGpu;
+    // What has no visible owner may lie within its reservation.
+    const std::int64_t used = mib_of(attempt, gpu).value_or(reserved);
+    overdrawn += std::max<std::int64_t>(used - reserved, 0);
+    unclaimed -= used;
+  }
+  if (cards_[gpu].holders == 0 || card_mib == 0) return 0;
+  overdrawn += std::max<std::int64_t>(unclaimed, 0);
+  return static_cast<int>(overdrawn * kWholeGpu / card_mib) / kStep * kStep;
+}
+
 GpuStatus GpuBook::status(std::size_t gpu) const {
   const Card& card = cards_[gpu];
   if (!card.gpu.fault.empty()) return {GpuState::Quarantined, card.gpu.fault};
@@ -88,7 +122,8 @@ GpuStatus GpuBook::status(std::size_t gpu) const {
   }
   // While shares run, memory without a visible owner may be theirs.
   if (card.holders > 0) foreign = visibly_foreign_mib(gpu);
-  if (card.gpu.memory_mib == 0 || 100 * foreign <= busy_percent_ * card.gpu.memory_mib) return {};
+  if (card.gpu.memory_mib == 0 || 100 * foreign <= busy_percent_ * card.gpu.memory_mib)
+    return {.overdrawn = overdrawn_share(gpu)};
   // A percentage, so that the status doesn't change with every sample.
   const std::string& who = seen_.holders[gpu];
   return {GpuState::Busy,
@@ -97,11 +132,16 @@ GpuStatus GpuBook::status(std::size_t gpu) const {
 }
 
 void GpuBook::take(AttemptId attempt, const std::vector<std::size_t>& gpus, const ShardSpec& spec) {
-  holders_[attempt] = {spec.id, gpus, spec.demand.share < kWholeGpu, spec.demand.exclusive};
+  const Demand& demand = spec.demand;
+  holders_[attempt] = {spec.id, gpus, demand.share, demand.exclusive, demand.footprint.has_value()};
   for (const std::size_t gpu : gpus) {
     Card& card = cards_[gpu];
-    if (card.holders++ > 0) continue;
-    card.shared = holders_[attempt].shares;
+    if (card.holders++ > 0) {
+      for (auto& [other, holder] : holders_)
+        holder.had_neighbours |= std::ranges::count(holder.gpus, gpu) > 0;
+      continue;
+    }
+    card.shared = demand.share < kWholeGpu;
     card.idle_pids.clear();
     for (const GpuProcess& process : sample(gpu).processes) card.idle_pids.insert(process.pid);
     // Without a level to go by, nothing can be called a leak.
@@ -125,8 +165,12 @@ GpuUse GpuBook::release(AttemptId attempt) {
     holder.use.warnings.push_back(
         fmt::format("{} MiB of the memory of GPU {} did not come back after it{}; the GPU is out "
                     "of use until then",
-                    excess_mib(gpu), card.gpu.id, holder.shares ? " and the other shares" : ""));
+                    excess_mib(gpu), card.gpu.id, holder.share < kWholeGpu ? " and the other shares" : ""));
   }
+  // The card's growth was its own only until a neighbour came.
+  if (holder.had_neighbours && !holder.was_seen) holder.use.peak_gpu_mib.reset();
+  if (!holder.had_neighbours && holder.samples > 0)
+    holder.use.gpu_load = static_cast<int>(holder.utilisation / holder.samples);
   return std::move(holder.use);
 }
 

@@ -17,6 +17,7 @@ struct Sighting {
   // in another PID namespace.
   std::map<int, AttemptId> owners;
   std::vector<std::string> holders;  // For each GPU, in words: the processes of no attempt.
+  std::map<AttemptId, std::int64_t> host_mib;  // Only now and then.
 };
 
 struct GpuUse : Usage {
@@ -52,8 +53,13 @@ class GpuBook {
   struct Holder {
     std::string shard;
     std::vector<std::size_t> gpus;
-    bool shares = false;
+    int share = kWholeGpu;
     bool exclusive = false;
+    bool reserves = false;  // Its share is one of memory.
+    bool had_neighbours = false;
+    bool was_seen = false;  // The driver has named a process of it.
+    std::int64_t utilisation = 0;  // The sum over `samples`.
+    int samples = 0;
     std::set<std::size_t> strayed_to;
     GpuUse use;
   };
@@ -63,6 +69,9 @@ class GpuBook {
   [[nodiscard]] std::int64_t excess_mib(std::size_t gpu) const;
   [[nodiscard]] std::int64_t visibly_foreign_mib(std::size_t gpu) const;
   [[nodiscard]] AttemptId owner_of(const GpuProcess& process) const;
+  // None unless the driver names a process of that attempt.
+  [[nodiscard]] std::optional<std::int64_t> mib_of(AttemptId attempt, std::size_t gpu) const;
+  [[nodiscard]] int overdrawn_share(std::size_t gpu) const;
   void note_use(AttemptId attempt, Holder& holder, std::size_t gpu);
 
   std::vector<Card> cards_;

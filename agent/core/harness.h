@@ -12,6 +12,12 @@ struct RankFailure {
   Outcome outcome = Outcome::Failed;
 };
 
+// What a hang report has besides the attempt's own stacks.
+struct HangNotes {
+  std::string gpu_state;
+  std::string server_stacks;
+};
+
 class Harness {
  public:
   virtual ~Harness() = default;
@@ -21,7 +27,7 @@ class Harness {
   virtual void prepare() = 0;       // Frameworks and the launcher. The answer is `prepared`.
   virtual void plan_harvest() = 0;  // The answer is `harvest_planned`.
   // Adds the frameworks' accounts to the report. The answer is `concluded`.
-  virtual void conclude(Collect order, std::string gpu_state) = 0;
+  virtual void conclude(Collect order, HangNotes notes) = 0;
 
   virtual Result<Prepared> open_output() = 0;
   // Reads what has been written so far.
@@ -43,6 +49,9 @@ class Harness {
   virtual std::vector<RunningCase> running_cases() { return {}; }
   // As in Account, so far.
   virtual bool uses_libraries() { return false; }
+  // Of a server: the end of its log, and what the last Stage::Inspect found.
+  virtual std::string log_end() { return {}; }
+  virtual std::string take_stacks() { return {}; }
 
   virtual void admit_artifacts(const ArtifactRoom& room) = 0;
   // Sends as much of its files as the link takes, and no more artifacts if it `is_late`. Once all

@@ -46,6 +46,8 @@ void LeaseMachine::claim(const Assignment& assignment, std::string shown_id, Dur
     if (found != all.end()) entry.gpus.push_back(found - all.begin());
     ticket.gpus.push_back(gpu.uuid);
   }
+  // Its server holds the node for it.
+  entry.locks_node = assignment.server == 0;
   // Of an attempt's agents on one host the first speaks for all, or they would wait for each other.
   for (int seat = 0; seat < assignment.seat; ++seat)
     entry.locks_node &= assignment.peers.at(seat).host != node_.host;

@@ -34,6 +34,8 @@ Lifecycle::Lifecycle(const Assignment& assignment)
       ends_with_head_(ends_with_head(assignment.spec)),
       has_workers_(!assignment.spec.workers.empty()),
       ranks_left_(assignment.spec.ranks_per_node),
+      is_server_(assignment.spec.role == Role::Service),
+      has_probe_(!assignment.spec.ready.empty()),
       has_before_(!assignment.spec.before.empty()),
       has_after_(!assignment.spec.after.empty()),
       timeout_(assignment.spec.timeout),
@@ -72,8 +74,22 @@ Orders Lifecycle::run_test(Duration now) {
   phase_ = Phase::Running;
   test_began_ = true;
   heard_ = now;
+  if (has_probe_) probe_at_ = now;
+  if (is_server_ && !has_probe_) probed(ExitStatus{}, now);
   if (launcher_ == Launcher::Mpi && !is_head_) return {};
   return {RunStage{has_survey_ ? Stage::Survey : Stage::Main}};
+}
+
+Orders Lifecycle::probed(const Result<ExitStatus>& exit, Duration now) {
+  if (!exit) {
+    report_.fault = "`ready` " + describe(exit);
+    return clear(now);
+  }
+  is_ready_ = succeeded(exit);
+  if (is_ready_) deadline_.reset();
+  // The wait adds a twentieth to the start, and a slow server gets few probes.
+  if (!is_ready_) probe_at_ = now + std::clamp<Duration>((now - heard_) / 20, 50ms, 2s);
+  return {};
 }
 
 Orders Lifecycle::start_daemon(std::string script) {
@@ -89,7 +105,8 @@ Lifecycle::Phase Lifecycle::phase_of(Stage stage) {
     case Stage::After: return Phase::After;
     case Stage::Survey:
     case Stage::Main:
-    case Stage::Daemon: break;
+    case Stage::Daemon:
+    case Stage::Probe: break;
   }
   return Phase::Running;
 }
@@ -111,7 +128,11 @@ Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration n
     case Stage::Survey:
       // If that failed, the test itself will show why.
       return {RunStage{Stage::Main}};
-    case Stage::Main: test_ended_itself_ = exit.has_value(); break;
+    case Stage::Main:
+      test_ended_itself_ = exit.has_value();
+      if (is_server_ && exit) report_.fault = exit->describe();
+      break;
+    case Stage::Probe: return probed(exit, now);
     case Stage::Daemon:
       if (succeeded(exit)) return {};
       report_.late_fault = "the launcher's daemon " + describe(exit);
@@ -270,6 +291,15 @@ Orders Lifecycle::container_gone(const std::string& reason) {
   return collect();
 }
 
+Orders Lifecycle::service_gone(const NodeReport& end, Duration now) {
+  if (phase_ < Phase::Before || phase_ > Phase::Running) return {};
+  report_.ending = end.ending;
+  report_.fault = end.fault;
+  report_.blames_node = end.blames_node;
+  report_.lost_service = true;
+  return clear(now);
+}
+
 Orders Lifecycle::stop(StopKind kind, Duration now) {
   if (stop_ >= kind || (kind == StopKind::Withdrawn && phase_ > Phase::Reserved)) return {};
   stop_ = kind;
@@ -297,12 +327,15 @@ Orders Lifecycle::stop(StopKind kind, Duration now) {
 }
 
 std::optional<Duration> Lifecycle::deadline() const {
+  if (probe_at_ && is_running()) return std::min(probe_at_, deadline_);
   if (!deadline_ || !idle_timeout_ || phase_ > Phase::Running) return deadline_;
   return std::min(*deadline_, heard_ + *idle_timeout_);
 }
 
 Orders Lifecycle::tick(Duration now) {
   if (const auto due = deadline(); !due || now < *due) return {};
+  if (is_running() && std::exchange(probe_at_, std::nullopt) && now < deadline_)
+    return {RunStage{Stage::Probe}};
   if (phase_ == Phase::Clearing) {
     report_.late_fault = fmt::format("some of its processes still lived {} after SIGKILL",
                                      format_duration(kKillWait));

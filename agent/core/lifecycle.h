@@ -4,6 +4,8 @@
 //   prepare ▶ (wait for Begin) ▶ before ▶ survey ▶ main ▶ (inspect) ▶ clear ▶ harvest ▶ clear ▶
 //   after ▶ clear ▶ collect
 //
+// Beside a server's `main` runs its probe, again and again until that passes.
+//
 // However it ends, it passes through `clear`, so that no report leaves while a process lives. The
 // nodes of an attempt keep in step through Alarms.
 #pragma once
@@ -23,11 +25,12 @@ enum class Stage {
   Survey,   // The framework lists its cases.
   Main,     // The test, its launcher, or this node's ranks.
   Daemon,   // The launcher's helper on this node.
+  Probe,    // A server's `ready`.
   Inspect,  // The stacks of a test that hangs.
   Harvest,  // The coverage tool reads its counters.
   After,
 };
-COORD_ENUM_NAMES(Stage, "before", "survey", "main", "daemon", "inspect", "harvest", "after")
+COORD_ENUM_NAMES(Stage, "before", "survey", "main", "daemon", "probe", "inspect", "harvest", "after")
 
 struct RunStage {
   Stage stage = Stage::Main;
@@ -76,6 +79,8 @@ class Lifecycle {
   Orders keeper_gone(bool lapsed, Duration now);
   // Nothing more can run then, not even `after`.
   Orders container_gone(const std::string& reason);
+  // Its server has ended, as ServerLink::end says.
+  Orders service_gone(const NodeReport& end, Duration now);
   Orders stop(StopKind kind, Duration now);
   void had_output(Duration now) { heard_ = now; }
   Orders tick(Duration now);
@@ -85,6 +90,7 @@ class Lifecycle {
   [[nodiscard]] const NodeReport& report() const { return report_; }
   // Whether a rank that ends now does so by itself.
   [[nodiscard]] bool is_running() const { return phase_ == Phase::Running; }
+  [[nodiscard]] bool is_serving() const { return is_running() && is_ready_; }
   [[nodiscard]] bool is_harvesting() const { return phase_ == Phase::Harvesting; }
   [[nodiscard]] bool is_stopped() const { return stop_.has_value(); }
   [[nodiscard]] bool knows_of_failure() const { return rank_failed_; }
@@ -109,6 +115,7 @@ class Lifecycle {
   Orders announce(Alarm::Kind kind, Duration now);
   [[nodiscard]] bool all_said(Alarm::Kind kind) const;
   Orders run_test(Duration now);
+  Orders probed(const Result<ExitStatus>& exit, Duration now);
   Orders follow_ranks(Duration now);
   void shorten_to_grace(Duration now);
   Orders inspect(Duration now);
@@ -123,6 +130,8 @@ class Lifecycle {
   bool ends_with_head_;
   bool has_workers_;
   int ranks_left_;
+  bool is_server_;
+  bool has_probe_;
   bool has_before_;
   bool has_after_;  // Until it has begun.
   Duration timeout_;
@@ -139,6 +148,8 @@ class Lifecycle {
   bool in_grace_ = false;                    // The deadline is no timeout.
   std::map<Alarm::Kind, std::size_t> said_;  // By how many nodes, this one included.
   std::optional<StopKind> stop_;
+  bool is_ready_ = false;
+  std::optional<Duration> probe_at_;
   std::optional<Duration> deadline_;
   Duration heard_{};
   NodeReport report_;

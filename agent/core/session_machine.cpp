@@ -52,7 +52,11 @@ void SessionMachine::receive(Message message, std::string bytes, Duration now) {
   } else if (auto* assign = std::get_if<Assign>(&message)) {
     const AttemptId attempt = assign->assignment.attempt;
     if (attempts_.contains(attempt)) return;
+    const AttemptId server = assign->assignment.server;
     attempts_[attempt] = &shell_.open_attempt(std::move(assign->assignment), std::move(bytes));
+    if (server == 0) return;
+    auto link = attempts_.contains(server) ? attempts_[server]->link_for_clients() : nullptr;
+    attempts_[attempt]->use_server(link ? std::move(link) : std::make_shared<ServerLink>());
   } else if (const auto found = attempts_.find(attempt_of(message)); found != attempts_.end()) {
     found->second->receive(message, now);
   }

@@ -46,7 +46,7 @@ std::unique_ptr<Meter> make_meter(AttemptContext& context) {
   const ShardSpec& spec = context.spec();
   const std::optional<CoverageSpec>& coverage = spec.coverage;
   // Such a task doesn't know that its suite is measured, but then it preloads nothing.
-  const bool is_task = !runs_tests(spec) && !spec.checks_start;
+  const bool is_task = !runs_tests(spec) && !spec.checks_start && spec.role != Role::Service;
   const bool preloads = spec.preloads_libraries || !spec.preload.empty();
   if ((is_task && !preloads) || (coverage && coverage->measures_native()))
     direct_counters(context.base.env, context.scratch / "unmeasured");

@@ -93,6 +93,8 @@ Result<> PythonCoverage::gather_rank(int rank, CoveragePart& part) const {
   }
   if (any_measured) return {};
   if (const std::string failure = note_in("failure"); !failure.empty()) return fail("{}", failure);
+  // A server has its clients' settings, and need not be written in Python.
+  if (context_.spec().role == Role::Service) return {};
   part.gaps.push_back(context_.spec().launcher == Launcher::None
                           ? "no Python process saved data"
                           : fmt::format("no Python process of rank {} saved data", rank));

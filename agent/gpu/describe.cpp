@@ -51,6 +51,10 @@ Device read_device(const Nvml& nvml, unsigned index) {
                                        &capability.major, &capability.minor) == Nvml::kSuccess) {
     device.gpu.capability = capability;
   }
+  constexpr int kExclusiveProcess = 3;
+  int mode = 0;
+  nvml.call("nvmlDeviceGetComputeMode", handle, &mode);
+  device.gpu.is_exclusive = mode == kExclusiveProcess;
   const Nvml::Health health = nvml.health(handle);
   device.gpu.fault = health.fault;
   if (!is_in_mig_mode(nvml, handle)) {

@@ -34,10 +34,20 @@ void GpuLeases::watch(Poller& poller) {
   if (needs.sample) {
     monitor_.request([this](std::vector<GpuSample> samples) {
       Sighting sighting = find_owners(std::move(samples));
+      weigh_keepers(sighting);
       machine_.observe(std::move(sighting), monotonic_now());
     });
   }
   if (has_gpus_) monitor_.watch(poller);
+}
+
+// Not with each sample, since every start and end of an attempt waits for one.
+void GpuLeases::weigh_keepers(Sighting& sighting) {
+  constexpr Duration kInterval = std::chrono::milliseconds(200);
+  if (monotonic_now() < weighed_ + kInterval) return;
+  weighed_ = monotonic_now();
+  for (const auto& [keeper, attempt] : keepers_)
+    sighting.host_mib[attempt] = private_mib_under(keeper);
 }
 
 void GpuLeases::clear_keeper(AttemptId attempt) {

@@ -29,7 +29,10 @@ class GpuLeases {
  private:
   [[nodiscard]] Sighting find_owners(std::vector<GpuSample> samples) const;
 
+  void weigh_keepers(Sighting& sighting);
+
   bool has_gpus_;
+  Duration weighed_{};
   XidRules own_xids_;
   HeldLeases held_;
   GpuMonitor monitor_;

@@ -14,6 +14,8 @@ bool is_attempts_own(const AttemptContext& context, const std::string& name,
                      const std::string& value) {
   // Python and the loader read these only as a process starts.
   if (name.starts_with("PYTHON") || name.starts_with("LD_")) return false;
+  if (const auto& service = context.spec().service; service && contains(service->ports, name))
+    return true;
   return contains(Strings{gpu_vendor().visible_variable, "COORD_GPU_UUIDS", "COORD_SHARD",
                           "COORD_ATTEMPT"},
                   name) ||

@@ -75,6 +75,27 @@ std::vector<pid_t> lineage_of(pid_t pid) {
   return lineage;
 }
 
+// It runs several times a second, so it follows each main thread's children and not all of /proc.
+std::int64_t private_mib_under(pid_t pid) {
+  constexpr std::size_t kMostProcesses = 1024;
+  std::int64_t pages = 0;
+  Strings pids{std::to_string(pid)};
+  for (std::size_t next = 0; next < std::min(pids.size(), kMostProcesses); ++next) {
+    const fs::path proc = fs::path("/proc") / pids[next];
+    const std::string statm = read_file(proc / "statm", 256).value_or("");
+    if (const auto counts = split(statm, ' '); counts.size() > 2) {
+      pages += parse_number<std::int64_t>(counts[1]).value_or(0) -
+               parse_number<std::int64_t>(counts[2]).value_or(0);
+    }
+    const std::string children =
+        read_file(proc / "task" / pids[next] / "children", 64 << 10).value_or("");
+    for (const std::string_view child : split(children, ' ')) {
+      if (!child.empty()) pids.emplace_back(child);
+    }
+  }
+  return (pages * getpagesize()) >> 20;
+}
+
 void send_signal(const Descendant& process, int signal) {
   // The open folder pins the process between the check and the signal.
   const Fd folder = open_process(process.pid);

@@ -28,6 +28,9 @@ std::vector<Descendant> find_descendants(const std::set<pid_t>& spared = {});
 // The process and its ancestors. Empty if it is dead, or unknown here.
 std::vector<pid_t> lineage_of(pid_t pid);
 
+// The memory of a process and all below it, without the files that they map.
+std::int64_t private_mib_under(pid_t pid);
+
 // Does nothing if the id has passed to another process.
 void send_signal(const Descendant& process, int signal);
 

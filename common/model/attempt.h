@@ -42,9 +42,10 @@ struct Assignment {
   // Python's, for all processes of a run, so that parameters from a set keep their ids.
   std::uint32_t hash_seed = 1;
   KnownFailures known_failures;  // Those that hold for this shard.
+  AttemptId server = 0;          // The attempt on this node that runs its service.
 
   COORD_FIELDS(attempt, number, spec, only_cases, peers, seat, gpus, ports, share, other_cases,
-               hash_seed, known_failures)
+               hash_seed, known_failures, server)
 };
 
 struct Case {
@@ -138,9 +139,12 @@ struct NodeReport : Usage {
 
   bool case_timed_out = false;  // It was `case_timeout` that ended it, on this node or another.
   Strings overdue_cases;        // Those on this node that took too long.
+  bool lost_service = false;    // It was ended because its server had.
+  std::string log_end;          // Of a server.
 
   COORD_FIELDS(ending, fault, late_fault, exit, ranks, matched, leftovers, findings, fell_silent,
-               peak_gpu_mib, warnings, metrics, blames_node, xids, case_timed_out, overdue_cases)
+               peak_gpu_mib, warnings, metrics, blames_node, xids, case_timed_out, overdue_cases,
+               gpu_load, peak_host_mib, lost_service, log_end)
 };
 
 // The files of an attempt, by their names in its log folder.

@@ -25,10 +25,15 @@ struct Forecast {
   Strings failed_cases;  // In the latest.
   UnitTimes units;       // Only for `split`.
   Strings skips;         // Digests of those that happen in a fresh process too.
+  // What it has used of a GPU, for `coord plan`.
+  std::optional<std::int64_t> peak_gpu_mib;
+  int gpu_load = 0;
+  std::optional<Duration> service_start;  // Until its server is ready.
 
-  [[nodiscard]] bool empty() const { return times.empty() && verdicts.empty() && units.empty(); }
-
-  COORD_FIELDS(times, verdicts, failed_cases, units, skips)
+  [[nodiscard]] bool empty() const {
+    return times.empty() && verdicts.empty() && units.empty() && !service_start;
+  }
+  COORD_FIELDS(times, verdicts, failed_cases, units, skips, peak_gpu_mib, gpu_load, service_start)
 };
 
 // Which of a shard's cases a part of it takes.

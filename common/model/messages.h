@@ -8,6 +8,7 @@
 //                Alarm (any ▶ the rest), at any time after Begin
 //   shared node  ◀ Assign   Status ▶  Waiting ▶  …  Reserved ▶
 //   a failure    Failing ▶   (◀ Failing  Failing ▶ for each other node)   …  Report ▶
+//   a server     ◀ Assign   Serving ▶  …  ◀ Stop   Serving (no longer) ▶  Report ▶
 //   artifacts    ArtifactSizes ▶  ◀ ArtifactRoom   FileChunk… ▶  Report ▶
 #pragma once
 
@@ -77,6 +78,15 @@ struct Reserved {
   AttemptId attempt = 0;
   std::vector<int> ports;
   COORD_FIELDS(attempt, ports)
+};
+
+// A server is ready for its shards, or is so no longer.
+struct Serving {
+  static constexpr std::string_view kType = "serving";
+  AttemptId attempt = 0;
+  bool is_up = false;
+  std::vector<int> ports;
+  COORD_FIELDS(attempt, is_up, ports)
 };
 
 struct Begin {
@@ -152,7 +162,7 @@ struct Report {
 using Message = std::variant<Hello, Welcome, Reject, Join, Leave, Farewell, Assign, Reserved, Begin,
                              StartDaemon, Stop, FileChunk, Report, Status, Waiting, Active, Alarm,
                              Fetch, Delivery, HookOutput, TearDown, TornDown, Failing, Notice,
-                             ArtifactSizes, ArtifactRoom>;
+                             ArtifactSizes, ArtifactRoom, Serving>;
 
 // The attempt that a message is about, or 0.
 AttemptId attempt_of(const Message& message);

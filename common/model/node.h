@@ -41,8 +41,9 @@ struct Gpu {
   // To each GPU of the inventory, by its place there. One that is missing counts as System.
   std::vector<GpuLink> links;
   std::string fault;  // Why it is quarantined from the start.
+  bool is_exclusive = false;  // Its compute mode allows one process at a time.
 
-  COORD_FIELDS(id, uuid, model, memory_mib, capability, mig, links, fault)
+  COORD_FIELDS(id, uuid, model, memory_mib, capability, mig, links, fault, is_exclusive)
 };
 
 struct GpuInventory {
@@ -66,8 +67,11 @@ struct NodeInfo {
   Strings labels;
   int cpus = 1;
   GpuInventory inventory;
+  // These limit only how many shards share its GPUs. 0: unknown.
+  int cpu_quota = 0;
+  std::int64_t memory_mib = 0;
 
-  COORD_FIELDS(name, address, network, host, labels, cpus, inventory)
+  COORD_FIELDS(name, address, network, host, labels, cpus, inventory, cpu_quota, memory_mib)
 };
 
 inline constexpr std::size_t kMaxInventoryBytes = 64 << 20;
@@ -83,9 +87,10 @@ COORD_ENUM_NAMES(GpuState, "ok", "leased", "busy", "quarantined")
 struct GpuStatus {
   GpuState state = GpuState::Ok;
   std::string reason;
+  int overdrawn = 0;  // The share that is in use beyond what its attempts have reserved.
 
   bool operator==(const GpuStatus&) const = default;
-  COORD_FIELDS(state, reason)
+  COORD_FIELDS(state, reason, overdrawn)
 };
 
 // What a node's agent sees of it, apart from this run's own attempts.

@@ -14,6 +14,7 @@
 #include "common/model/metrics.h"
 #include "common/model/node.h"
 #include "common/model/node_text.h"
+#include "common/model/footprint.h"
 
 namespace coord {
 
@@ -41,8 +42,7 @@ struct Requirements {
   COORD_FIELDS(model, memory_mib, capability, labels, real_gpu)
 };
 
-// A whole GPU, in the units of a share.
-inline constexpr int kWholeGpu = 1000;
+
 
 // What an attempt holds while it runs. Counts are for each node.
 struct Demand {
@@ -63,9 +63,38 @@ struct Demand {
   // For `each`: the only nodes that it may have, by name, and the UUID of a GPU that it must have.
   Strings on_nodes;
   std::string on_gpu;
+  std::optional<Footprint> footprint;  // With `gpu_memory`. Then `share` is a whole GPU.
+  std::string service;                 // The key of the service on whose node it runs.
+  // A control, by its place in the run, on whose GPUs this one runs only to keep it company.
+  std::optional<std::uint32_t> guest_of;
+
+  [[nodiscard]] int share_of(const Gpu& gpu) const {
+    if (gpu.is_exclusive) return kWholeGpu;
+    return footprint ? footprint->share_of(gpu) : share;
+  }
 
   COORD_FIELDS(gpus, nodes, cpus, exclusive, locks, affinity, gpus_shrink, cpus_shrink, all_gpus,
-               share, needs, on_nodes, on_gpu, node_locks)
+               share, needs, on_nodes, on_gpu, node_locks, footprint, service, guest_of)
+};
+
+// A server that shards use. Those with equal ones share a server.
+struct ServiceSpec {
+  Command run;
+  Command ready;
+  Duration ready_timeout = std::chrono::minutes(10);
+  int gpus = 1;
+  Requirements needs;
+  Strings ports;
+  std::map<std::string, NodeText> env;
+  std::optional<ContainerSpec> container;
+  int clients = 1;
+  // These two are its shards'.
+  bool exclusive = false;
+  std::optional<CoverageSpec> coverage;
+  std::string key;  // A digest of all the above.
+
+  COORD_FIELDS(run, ready, ready_timeout, gpus, needs, ports, env, container, clients, exclusive,
+               coverage, key)
 };
 
 // Why coord runs a shard. All but Test are its own tasks, and are reported only if they go wrong.
@@ -77,8 +106,10 @@ enum class Role {
   Control,    // A test runs again, to show whether its hardware or its start is to blame.
   Census,     // A test that is to be split only lists its cases, each as `not_run`.
   Company,    // Several tests share a process. Each then gets its own part of the attempt.
+  Service,    // A server runs for as long as tests need it.
 };
-COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis", "control", "census", "company")
+COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis", "control", "census", "company",
+                 "service")
 
 // Whether each file has a process of its own.
 enum class Isolation { File, None };
@@ -179,6 +210,9 @@ struct ShardStages {
   int ranks_per_node = 1;  // 0: one for each GPU that it gets.
   std::vector<NodeText> launcher_args;
   Command workers;  // With PerNode: what all nodes but the first run.
+  Command ready;    // For a Service: tried until it passes, within `timeout`.
+  // A Discovery has it only to say that its shards will.
+  std::optional<ServiceSpec> service;
 };
 
 // What is measured and kept, and what a pass needs.
@@ -223,6 +257,7 @@ struct TaskDetails {
   bool awaits_nodes = false;
   std::string task_name;      // For a Control or a Company: its log folder, since `id` is a test's.
   bool checks_start = false;  // It is a Control of a test's start, and not of hardware.
+  std::string serves;         // For a Service: its key.
   std::vector<Companion> company;  // For a Company or such a Control. They run in place of `item`.
 };
 
@@ -254,7 +289,7 @@ struct ShardSpec : ShardContext, ShardWork, ShardStages, ShardChecks, ShardOrder
                task_name, metrics, matrix, launcher_args, workers, container, estimate, forecast,
                split, preload, case_timeout, cases, sanitizers, find_cases, apart, case_globs,
                other_cases, preloads_libraries, isolation, checks_start, company, find_empty,
-               size_percent)
+               size_percent, ready, service, serves)
 };
 
 // True for a shard that is one case, and so has no cases of its own to report.
@@ -268,9 +303,21 @@ inline bool runs_tests(const ShardSpec& spec) {
 }
 
 // Its next process has nothing from other files: no warm start of coord's choosing, and no company.
-inline void make_plain(ShardWork& work) {
+inline void make_fresh(ShardWork& work) {
   work.preloads_libraries = false;
   work.isolation = Isolation::File;
+}
+
+// Nor has it neighbours on its GPUs.
+inline void make_plain(ShardSpec& spec) {
+  make_fresh(spec);
+  spec.demand.footprint.reset();
+}
+
+// For a task that only lists the test's cases: it needs no server, but a file may read the ports.
+inline void forgo_service(ShardSpec& task, const std::optional<ServiceSpec>& service) {
+  task.demand.service.clear();
+  if (service) task.ports.insert(task.ports.end(), service->ports.begin(), service->ports.end());
 }
 
 // Otherwise the tasks that find its files and cases would need a fork server of their own.

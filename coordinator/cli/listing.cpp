@@ -2,6 +2,7 @@
 
 #include "common/base/json_layout.h"
 #include "coordinator/workspace/secrets.h"
+#include "common/base/size.h"
 
 namespace coord {
 namespace {
@@ -13,6 +14,10 @@ std::string describe_needs(const ShardSpec& spec) {
   if (demand.share < kWholeGpu)
     text = fmt::format("{} of a GPU", static_cast<double>(demand.share) / kWholeGpu);
   if (demand.nodes > 1) text += fmt::format(" on each of {} nodes", demand.nodes);
+  if (const auto& size = demand.footprint; size && !size->is_learnt)
+    text += fmt::format(", {} of memory", format_size(size->mib << 20));
+  if (const auto& size = demand.footprint; size && size->is_learnt) text += ", shared by memory";
+  if (spec.service) text += ", a service with " + count_of(spec.service->gpus, "GPU");
   if (demand.exclusive) text += ", exclusive";
   if (!spec.skip.empty()) text += ", skipped: " + one_line(spec.skip);
   if (!spec.cases.empty()) text += " for " + count_of(spec.cases.size(), "case");

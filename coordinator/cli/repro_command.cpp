@@ -11,6 +11,7 @@
 #include "coordinator/state/rounds.h"
 #include "coordinator/workspace/git.h"
 #include "coordinator/workspace/secrets.h"
+#include "common/model/service.h"
 
 namespace coord {
 namespace {
@@ -120,6 +121,8 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
                       count_of(run.state.shards[attempt->company->task].spec.company.size() - 1,
                                "other file")));
     }
+    if (!attempt->neighbours.empty())
+      repro.notes.emplace_back("it shared its GPU with other tests, and here it runs alone");
     if (attempt->is_warm())
       repro.notes.emplace_back(
           "it was forked after `preload`'s imports, and here it starts afresh");
@@ -128,7 +131,13 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
   }
   if (const std::string& old = started.request.commit; !old.empty() && commit_of(root) != old)
     repro.notes.push_back(fmt::format("the run tested commit {}, and the root is not at it", old));
-  repro.ports = free_ports(spec.ports.size() + 1);
+  const std::size_t own_ports = spec.ports.size() + 1;
+  repro.ports = free_ports(own_ports + (spec.service ? spec.service->ports.size() : 0));
+  if (repro.ports.size() > own_ports) {
+    repro.service_ports.assign(repro.ports.begin() + static_cast<int>(own_ports), repro.ports.end());
+    repro.ports.resize(own_ports);
+  }
+  add_service_ports(repro.spec, repro.service_ports);
   return repro;
 }
 
@@ -148,7 +157,10 @@ Result<int> repeat_shard(const ReproCommand& command) {
   env.erase("COORD_ROOT");
   Result<LocalGpus> held;
   if (!repro->simulated) {
-    held = take_local_gpus(repro->spec.demand, repro->gpus, repro->gpu_model);
+    // Its server takes the GPUs that follow its own.
+    const Demand server = repro->spec.service ? server_of(repro->spec).demand : Demand{};
+    held = take_local_gpus(server.gpus > 0 ? server : repro->spec.demand, repro->gpus + server.gpus,
+                           repro->gpu_model);
     COORD_TRY(held);
     for (const Gpu& gpu : held->gpus) {
       if (!repro->gpu_model.empty() && gpu.model != repro->gpu_model) {

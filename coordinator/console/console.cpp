@@ -27,8 +27,9 @@ constexpr int kViewShare = 50;
 
 using Tone = Style::Tone;
 
-std::string_view purpose_of_control(const ShardSpec& spec) {
+std::string_view purpose_of_control(const ShardSpec& spec, const Attempt& attempt) {
   if (!spec.checks_start) return "in a check of the hardware";
+  if (!attempt.neighbours.empty()) return "beside its neighbours again";
   if (spec.isolation == Isolation::None && !spec.company.empty()) return "in company again";
   return spec.preloads_libraries ? "after a warm start again" : "in a fresh process";
 }
@@ -145,6 +146,8 @@ void Console::show(const State& state, const Event& event) {
     show_shard(state, shard->shard, shard->verdict);
   } else if (const auto* pending = std::get_if<VerdictPending>(&event)) {
     show_shard(state, pending->shard, pending->verdict);
+  } else if (const auto* server = std::get_if<ServerChanged>(&event)) {
+    show_server(state, *server);
   } else if (const auto* changed = std::get_if<NodeChanged>(&event)) {
     show_status(state, *changed);
   } else if (const auto* quarantined = std::get_if<Quarantined>(&event)) {
@@ -185,10 +188,18 @@ void Console::show_node(const NodeInfo& node) {
                   count_of(node.cpus, "CPU slot")));
 }
 
+void Console::show_server(const State& state, const ServerChanged& event) {
+  const Attempt* server = state.running_attempt(event.attempt);
+  if (quiet_ || !event.is_up || server == nullptr) return;
+  show_line(state, style_.label(Tone::Faint, "SERVICE"),
+            server->ready_at.value_or(server->start) - server->start, server,
+            state.spec_of(server->turn), "ready");
+}
+
 // Once for each spell of being busy, however the figures change.
 void Console::show_status(const State& state, const NodeChanged& event) {
   for (int gpu = 0; gpu < static_cast<int>(event.status.gpus.size()); ++gpu) {
-    const auto& [now, reason] = event.status.gpus[gpu];
+    const auto& [now, reason, overdrawn] = event.status.gpus[gpu];
     if (now == GpuState::Leased || std::exchange(gpu_states_[{event.node, gpu}], now) == now ||
         now == GpuState::Ok)
       continue;
@@ -212,11 +223,16 @@ void Console::show_attempt(const State& state, const AttemptEnded& event) {
 
 void Console::show_shard(const State& state, ShardIndex index, const Judgement& verdict) {
   const Shard& shard = state.shards[index];
-  if (shard.spec.role == Role::Control && !shard.attempts.empty()) {
+  if (shard.spec.role == Role::Control && !shard.attempts.empty() && !shard.spec.demand.guest_of) {
     return show_line(
         state, style_.label(Tone::Faint, "CONTROL"), time_taken(shard), &shard.attempts.back(),
         shard.spec,
-        fmt::format("{}, {}", name_of(verdict.outcome), purpose_of_control(shard.spec)));
+        fmt::format("{}, {}", name_of(verdict.outcome), purpose_of_control(shard.spec, shard.attempts.back())));
+  }
+  if (shard.spec.role == Role::Service && is_failure(verdict.outcome) && !shard.attempts.empty()) {
+    show_line(state, style_.label(Tone::Bad, "SERVICE"), time_taken(shard), &shard.attempts.back(),
+              shard.spec, verdict.reason);
+    return show_evidence(state, shard, shard.attempts.back());
   }
   if (!is_reported(shard) || !told_.insert(index).second) return;
   // The summary counts those that a stop or one cause kept from running.

@@ -36,6 +36,7 @@ class Console {
   void redraw(const Coordinator& core, Duration now);
   void show_node(const NodeInfo& node);
   void show_attempt(const State& state, const AttemptEnded& event);
+  void show_server(const State& state, const ServerChanged& event);
   void show_status(const State& state, const NodeChanged& event);
   void show_shard(const State& state, ShardIndex index, const Judgement& verdict);
   void show_line(const State& state, const std::string& label, Duration time, const Attempt* where,

@@ -106,9 +106,13 @@ void Progress::take_on(const Coordinator& core, ShardIndex index) {
   Work& work = work_[index];
   count_parts(work, -work.parts);
   const double nodes = demand.nodes;
+  // The first GPU stands for all.
+  const std::vector<Node>& all = core.state().nodes;
+  const bool has_gpu = !all.empty() && !all.front().taken.empty();
+  const int share = has_gpu ? demand.share_of(all.front().info.inventory.gpus[0]) : demand.share;
   work.width = demand.exclusive || demand.all_gpus
                    ? Amount{.nodes = nodes}
-                   : Amount{nodes * demand.gpus * demand.share / kWholeGpu, nodes * demand.cpus};
+                   : Amount{nodes * demand.gpus * share / kWholeGpu, nodes * demand.cpus};
   work.time = core.estimates().time_of(shard.spec);
   if (work.time) *work.time /= shard.parts_in_repeat();
   const auto done = std::count_if(shard.attempts.begin(), shard.attempts.end(),

@@ -5,6 +5,7 @@
 #include "coordinator/core/splitting.h"
 #include "coordinator/metrics/measures.h"
 #include "coordinator/state/verdict.h"
+#include "common/model/service.h"
 
 namespace coord {
 namespace {
@@ -67,10 +68,11 @@ Attempts::Attempts(Recorder& run) : run_(run), state_(run.state()) {
   }
 }
 
-const Attempt& Attempts::start(const WorkItem& work, std::vector<Seat> seats) {
+const Attempt& Attempts::start(const WorkItem& work, std::vector<Seat> seats,
+                               std::optional<ShardIndex> server) {
   const AttemptId id = state_.last_attempt + 1;
   run_.record(
-      AttemptStarted{id, lowest_free_number(state_.shards[work.shard]), work, std::move(seats)});
+      AttemptStarted{id, lowest_free_number(state_.shards[work.shard]), work, std::move(seats), std::nullopt, server});
   musters_[id] = {};
   const Attempt& attempt = *state_.running_attempt(id);
   assign(attempt, 0, {});
@@ -92,6 +94,13 @@ void Attempts::assign(const Attempt& attempt, std::size_t seat, const std::vecto
   assignment.spec.forecast = {};
   // Then a failure that stays needs no control.
   if (attempt.turn.round > 0) make_plain(assignment.spec);
+  assignment.spec.demand.share = attempt.seats[seat].share;
+  if (!attempt.seats[seat].is_packed) assignment.spec.demand.footprint.reset();
+  if (attempt.server) {
+    const Attempt& server = state_.shards[*attempt.server].attempts.back();
+    assignment.server = server.id;
+    add_service_ports(assignment.spec, server.ports);
+  }
   assignment.spec.cases.clear();
   if (!attempt.turn.only_cases.empty()) assignment.spec.case_globs.clear();
   assignment.other_cases = std::exchange(assignment.spec.other_cases, {});
@@ -126,6 +135,8 @@ void Attempts::receive(NodeIndex from, Message message) {
         attempt.id, fmt::format("on {}, {}", state_.nodes[from].info.name, waiting->reason)});
   } else if (auto* failing = std::get_if<Failing>(&message)) {
     on_failing(attempt, *seat, std::move(*failing));
+  } else if (const auto* serving = std::get_if<Serving>(&message)) {
+    run_.record(ServerChanged{attempt.id, serving->is_up, serving->ports});
   } else if (std::holds_alternative<Active>(message)) {
     run_.send(attempt.seats.front().node, std::move(message));
   } else if (std::holds_alternative<Alarm>(message)) {
@@ -194,7 +205,11 @@ std::optional<ClosedAttempt> Attempts::report(AttemptId id, std::size_t seat, No
 void Attempts::stop(AttemptId id, StopKind kind) {
   Muster& muster = musters_.at(id);
   const Attempt& attempt = *state_.running_attempt(id);
-  const bool is_news = !std::exchange(muster.stopped, true) || kind > StopKind::PeerEnded;
+  // An attempt that has begun passes over a Withdrawn.
+  const bool ends_server =
+      kind == StopKind::PeerEnded && state_.spec_of(attempt.turn).role == Role::Service;
+  const bool is_news =
+      !std::exchange(muster.stopped, true) || kind > StopKind::PeerEnded || ends_server;
   const bool ends_upload = kind == StopKind::Hurried ||
                            (state_.stopping && state_.stopping->cause != StopCause::MaxFailures);
   for (const std::size_t seat : std::set(attempt.awaited)) {
@@ -206,9 +221,10 @@ void Attempts::stop(AttemptId id, StopKind kind) {
   }
 }
 
-void Attempts::give_up(AttemptId id, std::string reason) {
-  if (std::exchange(musters_.at(id).given_up, std::move(reason)).empty())
-    stop(id, StopKind::Withdrawn);
+void Attempts::give_up(AttemptId id, std::string reason, StopKind kind) {
+  if (std::exchange(musters_.at(id).given_up, std::move(reason)).empty() ||
+      kind > StopKind::Withdrawn)
+    stop(id, kind);
 }
 
 ClosedAttempt Attempts::close(const Attempt& attempt) {

@@ -31,15 +31,16 @@ class Attempts {
   // Attempts that the state has running are from before a `resume`, and end here.
   explicit Attempts(Recorder& run);
 
-  const Attempt& start(const WorkItem& work, std::vector<Seat> seats);
+  const Attempt& start(const WorkItem& work, std::vector<Seat> seats,
+                       std::optional<ShardIndex> server = std::nullopt);
   // Any message about an attempt but its Report.
   void receive(NodeIndex from, Message message);
   // `hold` is how long its processes may still live on that node.
   std::optional<ClosedAttempt> report(AttemptId id, std::size_t seat, NodeReport report,
                                       Duration hold);
   void stop(AttemptId id, StopKind kind);
-  // Takes an attempt that queues on its node out of that queue for good.
-  void give_up(AttemptId id, std::string reason);
+  // Stops an attempt, which is not queued again if it had yet to begin.
+  void give_up(AttemptId id, std::string reason, StopKind kind = StopKind::Withdrawn);
   [[nodiscard]] bool is_stopped(AttemptId id) const { return musters_.at(id).stopped; }
 
  private:

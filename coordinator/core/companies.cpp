@@ -158,7 +158,7 @@ void record_share(Recorder& run, const Attempt& whole, const Companion& member, 
   if (is_green(judgement.outcome) && time_in(cases_of(reports)) > shard.spec.timeout)
     judgement = {Outcome::TimedOut, "its cases took over " + format_duration(shard.spec.timeout)};
   run.record(
-      AttemptStarted{id, static_cast<int>(shard.attempts.size()) + 1, work, whole.seats, share});
+      AttemptStarted{id, static_cast<int>(shard.attempts.size()) + 1, work, whole.seats, share, whole.server});
   if (whole.first_failure && is_of_file(*whole.first_failure, member.item))
     run.record(AttemptFailing{id, *whole.first_failure, whole.failed_as});
   for (std::size_t seat = 0; seat < reports.size(); ++seat)
@@ -195,6 +195,8 @@ std::string company_key(const ShardSpec& spec) {
   alike.id = entry_of(spec);
   alike.item.clear();
   alike.tags.clear();
+  if (auto& size = alike.demand.footprint)
+    size = Footprint{.is_learnt = size->is_learnt, .mib = size->is_learnt ? 0 : size->mib};
   alike.part<ShardOrder>() = {};
   return to_json_text(alike);
 }
@@ -211,6 +213,10 @@ ShardSpec company_of(const State& state, std::vector<Companion> members) {
   task.case_timeout = std::min(first.timeout, first.case_timeout.value_or(first.timeout));
   task.idle_timeout = std::min(first.timeout, first.idle_timeout.value_or(first.timeout));
   task.timeout = from_seconds(to_seconds(first.timeout) * static_cast<double>(members.size()));
+  for (const Companion& member : members) {
+    const std::optional<Footprint>& own = state.shards[member.shard].spec.demand.footprint;
+    if (task.demand.footprint && own) task.demand.footprint->widen_to(*own);
+  }
   task.company = std::move(members);
   return task;
 }

@@ -1,6 +1,7 @@
 #include "coordinator/core/coordinator.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "coordinator/core/companies.h"
 #include "coordinator/core/drain.h"
@@ -48,7 +49,8 @@ Coordinator::Parts::Parts(State state, Event first, Duration hold,
       attempts(begin_with(run, std::move(first))),
       triage(end_earlier_shards(run, salvaged)),
       starts(run),
-      scheduler(run, attempts, triage, run.now() + hold),
+      services(run, attempts),
+      scheduler(run, attempts, triage, services, run.now() + hold),
       shards(run, scheduler, triage, starts, run.now() + hold) {}
 
 Coordinator::Coordinator(RunStarted run)
@@ -231,7 +233,8 @@ void Coordinator::stop(StopCause cause, const std::string& reason) {
   parts_->run.record(RunStopping{cause, reason});
   parts_->shards.stop();
   const StopKind kind = cause == StopCause::Signal ? StopKind::Hurried : StopKind::Cancelled;
-  for (const auto& [attempt, shard] : state().running) {
+  // The latest first, so that no client sees its server go.
+  for (const auto& [attempt, shard] : std::views::reverse(state().running)) {
     if (state().stops(state().shards[shard].spec)) parts_->attempts.stop(attempt, kind);
   }
 }
@@ -249,7 +252,7 @@ void Coordinator::abandon_attempts() {
 }
 
 Step Coordinator::step() {
-  auto& [run, attempts, triage, starts, scheduler, shards] = *parts_;
+  auto& [run, attempts, triage, starts, services, scheduler, shards] = *parts_;
   add_arrivals();
   if (!arrivals_.empty()) return std::exchange(run.step(), {});
   const std::optional<Duration> deadline = state().run.options.deadline;
@@ -266,7 +269,9 @@ Step Coordinator::step() {
       scheduler.review_nodes();
       shards.split_ready();
       shards.gather_ready();
+      services.bury_ended();
       scheduler.start_what_fits(to_shards());
+      tend_services();
     }
     settle_standstill();
   } while (run.step().entries.size() > recorded);
@@ -303,6 +308,13 @@ void Coordinator::weigh_evidence() {
   if (state().stopping) triage.close_all();
   for (Trial& trial : triage.open_trials()) shards.add(triage.begin(std::move(trial)));
   for (const ShardIndex shard : triage.take_cleared()) shards.reconsider(shard);
+}
+
+void Coordinator::tend_services() {
+  Scheduler& scheduler = parts_->scheduler;
+  const bool is_at_rest = !state().is_working() && scheduler.is_empty() && parts_->shards.are_at_rest();
+  if (auto server = parts_->services.review({scheduler.queue(), scheduler.estimates(), is_at_rest}))
+    parts_->shards.add(std::move(*server));
 }
 
 // Nothing runs and nothing will, until pending verdicts are given or a circle is broken.

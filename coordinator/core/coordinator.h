@@ -1,6 +1,6 @@
 // The coordinator's core. It sees no socket, file or clock: its shell tells it what happened, then
 // calls `step` until that is empty, and carries each step out. This class only wires the parts that
-// decide: Shards, Scheduler, Attempts, Triage and StartTriage.
+// decide: Shards, Scheduler, Attempts, Services, Triage and StartTriage.
 #pragma once
 
 #include <memory>
@@ -69,8 +69,7 @@ class Coordinator {
     return arrivals_.empty() && parts_->shards.all_ended() &&
            (!lacks_awaited_nodes() || state().stopping);
   }
-  // Some attempt runs, and doesn't merely queue on its node.
-  [[nodiscard]] bool is_working() const { return state().running.size() > state().waiting.size(); }
+  [[nodiscard]] bool is_working() const { return state().is_working(); }
   // Why each of the open shards that don't run waits.
   [[nodiscard]] std::vector<Wait> waits() const;
 
@@ -89,6 +88,7 @@ class Coordinator {
     Attempts attempts;
     Triage triage;
     StartTriage starts;
+    Services services;
     Scheduler scheduler;
     Shards shards;
   };
@@ -107,6 +107,7 @@ class Coordinator {
   void on_closed(const ClosedAttempt& closed);
   void stop_if_due();
   void weigh_evidence();
+  void tend_services();
   void settle_standstill();
   [[nodiscard]] const Node* node_awaited_for_control() const;
   [[nodiscard]] Scheduler::OnDeparture to_shards();

@@ -7,8 +7,8 @@
 namespace coord {
 
 Scheduler::Scheduler(Recorder& run, Attempts& attempts, const Triage& triage,
-                     Duration earlier_tests_end)
-    : run_(run), state_(run.state()), attempts_(attempts), triage_(triage) {
+                     const Services& services, Duration earlier_tests_end)
+    : run_(run), state_(run.state()), attempts_(attempts), triage_(triage), services_(services) {
   for (const Shard& shard : state_.shards) {
     if (shard.has_unheard_attempt()) hold_locks(shard.spec, earlier_tests_end);
     if (!shard.verdict) expect(shard.spec);
@@ -17,6 +17,31 @@ Scheduler::Scheduler(Recorder& run, Attempts& attempts, const Triage& triage,
 
 Demand Scheduler::demand_for(const WorkItem& work) const {
   return demand_of(state_.spec_of(work), work);
+}
+
+Demand Scheduler::beside(const Attempt& server, const WorkItem& client) const {
+  Demand demand = demand_for(client);
+  demand.on_nodes = {state_.nodes[server.seats.front().node].info.name};
+  return demand;
+}
+
+// A client for which a server is free is pinned to that server's node.
+Demand Scheduler::demand_at_server(const WorkItem& work) const {
+  const std::vector<const Attempt*> servers =
+      services_.open_to_clients(state_.spec_of(work).demand.service);
+  return servers.empty() ? demand_for(work) : beside(*servers.front(), work);
+}
+
+void Scheduler::observe(const Attempt& ended) {
+  packing_.observe(ended);
+  if (ended.neighbours.empty())
+    return estimates_.observe(state_.shards[ended.turn.shard].spec, ended.end - ended.start);
+  for (const ShardIndex other : ended.neighbours) {
+    const Shard& guest = state_.shards[other];
+    if (guest.spec.demand.guest_of == ended.turn.shard && !guest.attempts.empty() &&
+        !guest.attempts.back().judgement)
+      attempts_.stop(guest.attempts.back().id, StopKind::Cancelled);
+  }
 }
 
 void Scheduler::enqueue(WorkItem work, Duration not_before) {
@@ -62,11 +87,14 @@ void Scheduler::start_what_fits(const OnDeparture& on_departure) {
   replan();
   Reservations reserved(triage_.paused());
   const auto reserve = [&](const WorkItem& work) {
-    const Demand demand = demand_for(work);
-    const bool can_starve = demand.exclusive || demand.all_gpus || demand.gpus > 1 ||
-                            demand.nodes > 1 || demand.cpus > 1 ||
-                            (demand.gpus == 1 && (demand.cpus == 1 || queue_.has_shares()));
-    if (can_starve && !work.goes_last) reserved.add(state_, timetable_, demand, run_.now());
+    const Demand demand = demand_at_server(work);
+    if (!demand.service.empty() && demand.on_nodes.empty()) return;
+    const bool is_packed = demand.footprint && demand.footprint->is_known();
+    const bool can_starve =
+        demand.exclusive || demand.all_gpus || demand.gpus > 1 || demand.nodes > 1 ||
+        demand.cpus > 1 ||
+        (demand.gpus == 1 && (demand.cpus == 1 || (!is_packed && queue_.has_shares())));
+    if (can_starve && !work.goes_last && !demand.guest_of) reserved.add(state_, timetable_, demand, run_.now());
   };
   const auto offer = [&](Reach reach) {
     const auto take = [&](const WorkItem& work, std::optional<Duration> time) {
@@ -79,6 +107,7 @@ void Scheduler::start_what_fits(const OnDeparture& on_departure) {
         return true;
       } else if (reach == Reach::Free) {
         departure = departure_if_unfit(work);
+        if (!departure) departure = departure_if_unserved(work);
       }
       if (!departure) return false;
       pairs_.note_departure(work);
@@ -109,6 +138,7 @@ void Scheduler::replan() {
   if (estimates_.take_revised())
     queue_.revise([&](const WorkItem& work) { return estimates_.standing_of(state_, work); });
   queue_.let_all_in();
+  packing_.replan(queue_, run_.now());
   if (queue_.group_count() < 2) return;
   queue_.set_scarcity(Scarcity(state_, queue_.loads()));
 
@@ -129,16 +159,54 @@ void Scheduler::replan() {
 bool Scheduler::start_if_room(const WorkItem& work, Reach reach, const std::set<Hardware>& barred,
                               bool is_reserved) {
   if (held_lock_of(work) != nullptr) return false;
-  const auto barred_to_control = triage_.barred_to_control(work.shard);
-  auto seats = place(state_, demand_for(work),
-                     {.reach = reach,
-                      .paused = barred_to_control ? &*barred_to_control : &barred,
-                      .strikes = &triage_.strikes(),
-                      .keeps_clear = is_reserved && !barred_to_control});
+  const Demand demand = demand_for(work);
+  if (demand.guest_of) return start_as_guest(work, demand);
+  // Nothing is kept from a client, since what waits for the GPUs of its server waits for it.
+  if (!demand.service.empty()) {
+    return std::ranges::any_of(services_.open_to_clients(demand.service), [&](auto* server) {
+      return start_at(work, beside(*server, work), {reach}, is_reserved, server);
+    });
+  }
+
+  std::optional<std::set<Hardware>> own_bar = triage_.barred_to_control(work.shard);
+  const bool keeps_clear = is_reserved && !own_bar;
+  if (state_.spec_of(work).role == Role::Service) {
+    own_bar = services_.barred_to(work.shard);
+    own_bar->insert(barred.begin(), barred.end());
+  }
+  return start_at(
+      work, demand,
+      {.reach = reach, .paused = own_bar ? &*own_bar : &barred, .keeps_clear = keeps_clear},
+      is_reserved);
+}
+
+bool Scheduler::start_as_guest(const WorkItem& work, const Demand& demand) {
+  const std::vector<Attempt>& hosts = state_.shards[demand.guest_of.value_or(0)].attempts;
+  if (hosts.empty() || hosts.back().judgement) return false;
+  Seat seat{.node = hosts.back().seats.front().node,
+            .gpus = hosts.back().seats.front().gpus,
+            .share = 0,
+            .is_packed = true};
+  if (!state_.nodes[seat.node].is_usable()) return false;
+  seat.gpus.resize(std::min<std::size_t>(seat.gpus.size(), demand.gpus));
+  attempts_.start(work, {std::move(seat)});
+  return true;
+}
+
+bool Scheduler::start_at(const WorkItem& work, const Demand& demand, Leeway leeway,
+                         bool is_reserved, const Attempt* server) {
+  const std::function<bool(Hardware)> may_join = [&](Hardware gpu) {
+    return packing_.may_join(work, gpu);
+  };
+  leeway.strikes = &triage_.strikes();
+  leeway.may_join = &may_join;
+  std::vector<Seat> seats = place(state_, demand, leeway);
   if (seats.empty()) return false;
-  const Attempt& attempt = attempts_.start(work, std::move(seats));
+
+  const Attempt& attempt = attempts_.start(
+      work, std::move(seats), server != nullptr ? std::optional(server->turn.shard) : std::nullopt);
   timetable_.note(
-      state_, attempt.seats, state_.nodes[attempt.seats.front().node].held_alone,
+      state_, attempt.seats, demand.exclusive,
       {run_.now() + estimates_.guess_for(state_, work).value_or(Duration{}), is_reserved});
   return true;
 }
@@ -148,11 +216,16 @@ std::optional<Departure> Scheduler::departure_if_unfit(const WorkItem& work) con
   const auto pretends = [](const Node& node) {
     return node.info.inventory.simulated || (node.lost && node.taken.empty());
   };
-  const Demand& demand = shard.spec_of(work.part).demand;
-  if (demand.needs.real_gpu && state_.simulates_gpus() &&
+  const ShardSpec& spec = shard.spec_of(work.part);
+  const Demand& demand = spec.demand;
+  const ServiceSpec* service = !demand.service.empty() && spec.service ? &*spec.service : nullptr;
+  if ((demand.needs.real_gpu || (service != nullptr && service->needs.real_gpu)) &&
+      state_.simulates_gpus() &&
       std::all_of(state_.nodes.begin(), state_.nodes.end(), pretends))
     return Departure{Departure::Kind::Excused, work.shard, "it requires a real GPU", work.part};
-  const auto unfit = roster_ == Roster::Final ? misfit(state_, demand) : std::nullopt;
+  if (roster_ != Roster::Final) return std::nullopt;
+  std::optional<Misfit> unfit = misfit(state_, demand);
+  if (!unfit && service != nullptr) unfit = misfit_of_service(state_, spec);
   if (!unfit) return std::nullopt;
   const bool has_begun =
       std::any_of(shard.attempts.begin(), shard.attempts.end(), [&](const Attempt& one) {
@@ -164,17 +237,39 @@ std::optional<Departure> Scheduler::departure_if_unfit(const WorkItem& work) con
                    unfit->reason, work.part};
 }
 
+// For work that runs only beside another attempt.
+std::optional<Departure> Scheduler::departure_if_unserved(const WorkItem& work) const {
+  using enum Departure::Kind;
+  const Demand& demand = state_.spec_of(work).demand;
+  if (demand.guest_of && state_.shards[*demand.guest_of].verdict)
+    return Departure{Dropped, work.shard, "the control that it was to accompany has ended"};
+  if (demand.service.empty()) return std::nullopt;
+  if (const Judgement* verdict = services_.verdict_without(demand.service))
+    return Departure{is_failure(verdict->outcome) ? Failed : Dropped, work.shard, verdict->reason};
+
+  const std::vector<const Attempt*> servers = services_.open_to_clients(demand.service);
+  if (servers.empty() || state_.is_working()) return std::nullopt;
+  const std::set<Hardware> held = services_.held_gpus();
+  const auto has_room = [&](const Attempt* server) {
+    return fits(state_, beside(*server, work), {Reach::Ever, &held});
+  };
+  if (std::ranges::any_of(servers, has_room)) return std::nullopt;
+  return Departure{Dropped, work.shard, "the node of its service lacks what it needs itself"};
+}
+
 // An attempt that queues behind another run gives its place up when it can have free GPUs instead,
 // or when it keeps a shard of this run from free ones.
 void Scheduler::move_waiting_attempts(const std::set<Hardware>& barred) {
   for (const auto& [id, reason] : state_.waiting) {
     if (attempts_.is_stopped(id)) continue;
     const Attempt& attempt = *state_.running_attempt(id);
+    if (attempt.server || demand_for(attempt.turn).guest_of) continue;
     const Leeway without_it{Reach::Free, &barred, &attempt};
     const std::vector<Seat> free = place(state_, demand_for(attempt.turn), without_it);
     const std::vector<const WorkItem*> queued = queue_.fronts();
     const bool is_in_the_way = std::any_of(queued.begin(), queued.end(), [&](const WorkItem* work) {
-      return fits(state_, demand_for(*work), without_it);
+      const Demand demand = demand_for(*work);
+      return demand.service.empty() && !demand.guest_of && fits(state_, demand, without_it);
     });
     if (!is_in_the_way && (free.empty() || free == attempt.seats)) continue;
     // One at a time, or all would give up their places for one free GPU.
@@ -188,12 +283,20 @@ std::vector<WorkItem> Scheduler::remove_stopped() {
       [&](const WorkItem& work) { return state_.stops(state_.shards[work.shard].spec); });
 }
 
+std::optional<std::string> Scheduler::busy_obstacle_to(const WorkItem& work) const {
+  Demand demand = demand_at_server(work);
+  // The GPUs that its server holds are not busy, but it can't have them.
+  if (const std::optional<ServiceSpec>& service = state_.spec_of(work).service;
+      service && !demand.on_nodes.empty() && demand.gpus > 0)
+    demand.gpus += service->gpus;
+  return busy_obstacle(state_, demand);
+}
+
 void Scheduler::give_up_waiting(const std::string& waited, const OnDeparture& on_departure) {
   const std::string other_run = state_.waiting.empty() ? "" : state_.waiting.begin()->second;
   const auto give_up = [&](const WorkItem& work, std::optional<Duration> /*time*/) {
-    const Demand& demand = state_.spec_of(work).demand;
-    const std::string reason = busy_obstacle(state_, demand).value_or(other_run);
-    if (reason.empty() || misfit(state_, demand)) return false;
+    const std::string reason = busy_obstacle_to(work).value_or(other_run);
+    if (reason.empty() || misfit(state_, state_.spec_of(work).demand)) return false;
     on_departure({Departure::Kind::Dropped, work.shard, waited + reason});
     return true;
   };
@@ -208,7 +311,7 @@ std::optional<std::string> Scheduler::obstacle() const {
   for (const WorkItem* work : queue_.fronts()) {
     const ShardSpec& spec = state_.spec_of(*work);
     if (const auto unfit = misfit(state_, spec.demand)) return spec.id + " " + unfit->reason;
-    if (const auto busy = busy_obstacle(state_, spec.demand)) {
+    if (const auto busy = busy_obstacle_to(*work)) {
       return fmt::format("{}{}: {}", spec.role == Role::Control ? "the control " : "", spec.id,
                          *busy);
     }
@@ -228,6 +331,10 @@ std::string Scheduler::reason_to_wait(const WorkItem& work) const {
     if (contains(demand.node_locks, lock))
       return "for a node with the lock " + quote(lock) + " free";
   }
+  if (!demand.service.empty() && services_.open_to_clients(demand.service).empty())
+    return "for its service";
+  if (demand.guest_of) return "for the control that it accompanies";
+  if (demand.footprint) return "for room on a GPU, and a CPU slot";
   if (fits(state_, demand, {Reach::Free, &triage_.paused()}))
     return "while the room that it could use is kept for another shard";
   const std::string what = demand.exclusive  ? "a node to itself"

@@ -7,6 +7,8 @@
 #include "coordinator/schedule/estimates.h"
 #include "coordinator/schedule/pair_backlog.h"
 #include "coordinator/schedule/reservations.h"
+#include "coordinator/core/services.h"
+#include "coordinator/schedule/packing.h"
 
 namespace coord {
 
@@ -30,6 +32,7 @@ struct Departure {
     Expands,  // It only waited for the nodes to join.
     Excused,  // Its part is skipped.
     Dropped,
+    Failed,  // Its service never got ready.
   };
   Kind kind = Kind::Dropped;
   ShardIndex shard = 0;
@@ -42,14 +45,14 @@ class Scheduler {
   using OnDeparture = std::function<void(const Departure&)>;
 
   // The locks of attempts that the state never heard out are held until `earlier_tests_end`.
-  Scheduler(Recorder& run, Attempts& attempts, const Triage& triage, Duration earlier_tests_end);
+  Scheduler(Recorder& run, Attempts& attempts, const Triage& triage, const Services& services,
+            Duration earlier_tests_end);
 
   void set_roster(Roster roster) { roster_ = roster; }
   [[nodiscard]] Roster roster() const { return roster_; }
   void expect(const ShardSpec& spec) { estimates_.add(spec); }
-  void observe(const Attempt& ended) {
-    estimates_.observe(state_.shards[ended.turn.shard].spec, ended.end - ended.start);
-  }
+  // Takes each attempt that has been judged.
+  void observe(const Attempt& ended);
   void enqueue(WorkItem work, Duration not_before = {});
   void hold_locks(const ShardSpec& spec, Duration until);
 
@@ -64,6 +67,7 @@ class Scheduler {
   [[nodiscard]] bool is_empty() const { return queue_.empty() && pairs_.size() == 0; }
   [[nodiscard]] std::optional<Duration> next_due() const { return queue_.next_due(); }
   [[nodiscard]] const Estimates& estimates() const { return estimates_; }
+  [[nodiscard]] const Queue& queue() const { return queue_; }
   // What outside the run holds a shard up: a missing node, a busy GPU or another run.
   [[nodiscard]] std::optional<std::string> obstacle() const;
   [[nodiscard]] std::vector<Wait> waits() const;
@@ -75,7 +79,14 @@ class Scheduler {
   void replan();
   bool start_if_room(const WorkItem& work, Reach reach, const std::set<Hardware>& barred,
                      bool is_reserved);
+  bool start_at(const WorkItem& work, const Demand& demand, Leeway leeway, bool is_reserved,
+                const Attempt* server = nullptr);
+  bool start_as_guest(const WorkItem& work, const Demand& demand);
+  [[nodiscard]] Demand demand_at_server(const WorkItem& work) const;
+  [[nodiscard]] std::optional<std::string> busy_obstacle_to(const WorkItem& work) const;
+  [[nodiscard]] Demand beside(const Attempt& server, const WorkItem& client) const;
   [[nodiscard]] std::optional<Departure> departure_if_unfit(const WorkItem& work) const;
+  [[nodiscard]] std::optional<Departure> departure_if_unserved(const WorkItem& work) const;
   void move_waiting_attempts(const std::set<Hardware>& barred);
   [[nodiscard]] std::string reason_to_wait(const WorkItem& work) const;
 
@@ -83,10 +94,12 @@ class Scheduler {
   const State& state_;
   Attempts& attempts_;
   const Triage& triage_;
+  const Services& services_;
   Roster roster_ = Roster::Gathering;
   Queue queue_;
   PairBacklog pairs_;
   Estimates estimates_;
+  Packing packing_{state_, estimates_};
   Timetable timetable_;
   std::optional<std::uint64_t> node_changes_seen_;
   bool has_shared_node_ = false;

@@ -200,6 +200,7 @@ void Shards::queue_follow_up(const Attempt& ended, std::optional<Duration> lives
 void Shards::on_departure(const Departure& departure) {
   switch (departure.kind) {
     case Departure::Kind::Expands: return expand(departure.shard, {}, {Outcome::Passed});
+    case Departure::Kind::Failed: working(departure.shard).is_failed = true; [[fallthrough]];
     case Departure::Kind::Dropped: return drop_part(departure.shard, departure.reason);
     case Departure::Kind::Excused:
       if (!state_.shards[departure.shard].spec.apart.empty()) {
@@ -250,6 +251,7 @@ void Shards::conclude(ShardIndex index, Working work) {
   }
   Judgement verdict =
       weigh_measures(state_, shard, verdict_of(shard, parts_of(state_, shard), work.unfinished));
+  if (work.is_failed && verdict.outcome == Outcome::NotRun) verdict.outcome = Outcome::Failed;
   // A discount could only turn flaky into passed, and others need not wait for that.
   if (triage_.doubts(index) &&
       !(is_green(verdict.outcome) && dependencies_.is_awaited(state_, index))) {

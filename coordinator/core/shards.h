@@ -69,6 +69,7 @@ class Shards {
     int parts_left = 0;
     int refusals = 0;
     std::string unfinished;  // Why a part was dropped.
+    bool is_failed = false;  // That reason is a failure.
   };
   // It waits for the controls of its start.
   struct OnTrial {

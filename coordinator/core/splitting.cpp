@@ -72,6 +72,8 @@ ShardSpec census_of(const ShardSpec& test) {
   task.case_timeout.reset();
   if (!shares_server_with_tasks(test)) forgo_preloading(task);
   task.part<ShardStages>() = {};
+  forgo_service(task, test.service);
+  task.demand.footprint.reset();
   task.part<ShardChecks>() = {};
   task.part<ShardOrder>() = {.estimate = test.estimate};
   task.demand.nodes = 1;

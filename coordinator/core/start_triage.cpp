@@ -1,6 +1,7 @@
 #include "coordinator/core/start_triage.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "common/base/pattern.h"
 #include "coordinator/core/companies.h"
@@ -32,7 +33,45 @@ const Attempt* deciding_attempt(const Shard& shard, int part) {
   return deciding;
 }
 
+bool says_out_of_memory(std::string_view text) {
+  static const Pattern words = *Pattern::compile(kOutOfMemory);
+  return words.found_in(text);
+}
+
+// Each of its failures is a timeout or a lack of memory.
+bool ran_short(const Attempt& attempt, const PartResult& result, const std::string& item) {
+  const bool timed_out = attempt.judgement.value_or(Judgement{}).outcome == Outcome::TimedOut;
+  const RankReport* first = first_failed_rank(attempt.reports);
+  const bool was_killed = first != nullptr && first->exit && first->exit->signal == SIGKILL;
+  const bool process_ran_short =
+      !attempt.neighbours.empty() &&
+      (was_killed || output_held(attempt.reports, std::string(kOutOfMemory)));
+  bool has_cases = false;
+  for (const Case& one : result.cases) {
+    if (!one.is_unexcused_failure()) continue;
+    has_cases |= one.id != item;
+    const bool was_overdue = timed_out && !contains(one.message, "during this case");
+    if (!(one.ended_process && (was_overdue || process_ran_short)) &&
+        !says_out_of_memory(one.message) &&
+        !std::ranges::any_of(one.more_messages, says_out_of_memory))
+      return false;
+  }
+  return timed_out || process_ran_short || (result.only_cases_failed && has_cases);
+}
+
+// It can run once more beside the suspect, and needs nothing else.
+bool can_be_guest(const ShardSpec& neighbour, const ShardSpec& suspect) {
+  const Demand& demand = neighbour.demand;
+  return runs_tests(neighbour) && demand.nodes == 1 && demand.gpus <= suspect.demand.gpus &&
+         demand.service.empty() && demand.locks.empty() && demand.node_locks.empty() &&
+         demand.affinity.empty();
+}
+
+// Two copies of a test may spoil each other's files.
+std::string control_lock(const ShardSpec& spec) { return "a control of " + spec.id; }
+
 std::string suspect_of(const Attempt& attempt) {
+  if (!attempt.neighbours.empty()) return "beside other tests on its GPU";
   return attempt.company ? "in the company of other files" : "after a warm start";
 }
 
@@ -40,7 +79,8 @@ std::string cause_of(const ShardSpec& spec, const PartResult& result) {
   const auto failed = std::ranges::find_if(result.cases, &Case::is_unexcused_failure);
   std::string cause = failed != result.cases.end() ? failed->message : result.judgement.reason;
   std::erase_if(cause, [](char letter) { return letter >= '0' && letter <= '9'; });
-  return fmt::format("{}\n{}", entry_of(spec), cause);
+  // An exit code may have any cause.
+  return fmt::format("{}\n{}", is_one_case(spec) ? spec.id : entry_of(spec), cause);
 }
 
 // Of those whose skips count, one that is suspect if there is any.
@@ -68,7 +108,7 @@ bool all_are(const std::vector<Case>& cases, const Strings& ids, CaseOutcome out
 
 bool StartTriage::doubts(ShardIndex index) {
   const Shard& shard = state_.shards[index];
-  const auto is_special = [](const Attempt& one) { return one.company || one.is_warm(); };
+  const auto is_special = [](const Attempt& one) { return is_suspect(one) || one.is_warm(); };
   if (shard.spec.role != Role::Test || std::ranges::none_of(shard.attempts, is_special))
     return false;
   bool waits = false;
@@ -76,7 +116,9 @@ bool StartTriage::doubts(ShardIndex index) {
     const Attempt* attempt = deciding_attempt(shard, part);
     if (attempt == nullptr || shard.plain_run_of(part) != nullptr) continue;
     const PartResult result = result_of(shard, part);
-    if (is_green(result.judgement.outcome) || result.judgement.is_known) {
+    if (result.judgement.outcome == Outcome::Skipped && result.cases.empty()) {
+      if (!attempt->neighbours.empty()) owe_plain_run(attempt->turn, suspect_of(*attempt));
+    } else if (is_green(result.judgement.outcome) || result.judgement.is_known) {
       waits |= doubts_skips({index, part}, result);
     } else if (!is_suspect(*attempt)) {
       standing_causes_.insert(cause_of(shard.spec, result));
@@ -95,33 +137,38 @@ bool StartTriage::doubts_failure(const Attempt& attempt, const PartResult& resul
   const bool only_missed_metric =
       !attempt.company && is_green(judge(spec, attempt.reports).outcome);
   if (const auto tried = is_open_.find(attempt.id); tried != is_open_.end()) return tried->second;
-  if (state_.stopping || only_missed_metric || standing_causes_.contains(trial.cause)) return false;
-  const bool timed_out = attempt.judgement->outcome == Outcome::TimedOut;
-  bool ran_short = true;
-  for (const Case& one : result.cases) {
-    if (!one.is_unexcused_failure()) continue;
-    if (one.id != spec.item) trial.cases.push_back(one.id);
-    ran_short &= (timed_out && one.ended_process && !contains(one.message, "during this case")) ||
-                 contains(one.message, "out of memory") || contains(one.message, "MemoryError");
-  }
-  // Company is known to cost time and memory, so for these one pass alone is enough.
-  if (attempt.company && ran_short &&
-      (timed_out || (result.only_cases_failed && !trial.cases.empty()))) {
+  if (state_.stopping || only_missed_metric || attempt.reports.front().lost_service) return false;
+
+  // Company is known to cost time and memory, so for these one pass alone is enough. That another
+  // test lacks either when alone says nothing of this one beside its neighbours.
+  const bool stands = standing_causes_.contains(trial.cause);
+  if ((!attempt.neighbours.empty() || (attempt.company && !stands)) &&
+      ran_short(attempt, result, spec.item)) {
     owe_plain_run(work, trial.suspect);
     return false;
+  }
+  if (stands) return false;
+
+  for (const Case& one : result.cases) {
+    if (one.is_unexcused_failure() && one.id != spec.item) trial.cases.push_back(one.id);
   }
   trial.plain = trial.as_started =
       control_of(work, result.only_cases_failed ? trial.cases : Strings{});
   make_plain(trial.plain);
   if (attempt.company) {
     trial.company = attempt.company->task;
-    trial.as_started = state_.shards[attempt.company->task].spec;
-    trial.as_started.role = Role::Control;
-    trial.as_started.checks_start = true;
+    trial.as_started = control_of_company(attempt.company->task);
+  }
+  for (const ShardIndex other : attempt.neighbours) {
+    if (can_be_guest(state_.shards[other].spec, spec)) trial.neighbours.push_back(other);
+  }
+  if (!attempt.neighbours.empty()) {
+    trial.plain.demand.locks.push_back(control_lock(spec));
+    trial.as_started.demand.locks.push_back(control_lock(spec));
   }
   // Another node's fork server may lack the library that is to blame.
   const Node& node = state_.nodes[state_.latest_of(attempt.seats.front().node)];
-  if (attempt.is_warm() && node.is_usable()) trial.as_started.demand.on_nodes = {node.info.name};
+  if (attempt.is_warm() && node.is_usable() && !spec.service) trial.as_started.demand.on_nodes = {node.info.name};
   due_.push_back(std::move(trial));
   return is_open_[attempt.id] = true;
 }
@@ -138,7 +185,9 @@ bool StartTriage::doubts_skips(const WorkItem& work, const PartResult& result) {
   Question question{attempt->id, work, suspect_of(*attempt)};
   for (const auto& [digest, skipped] : skips_among(result.cases)) {
     const auto has_run = [](const Case* one) { return !one->is_skipped_unrun; };
-    const bool blames_company = attempt->company && std::ranges::any_of(skipped, has_run);
+    // Neighbours have their memory already when a file is imported.
+    const bool blames_company = !attempt->neighbours.empty() ||
+                                (attempt->company && std::ranges::any_of(skipped, has_run));
     // What is left of the memory changes from run to run.
     const bool is_known = contains(shard.spec.forecast.skips, digest) &&
                           !(blames_company && speaks_of_memory(skipped.front()->message));
@@ -163,6 +212,7 @@ ShardSpec StartTriage::control_of(const WorkItem& work, Strings cases) const {
   control.part<ShardOrder>() = {.needs = control.needs};
   control.retry = {};
   control.metrics.clear();
+  control.demand.footprint.reset();
   for (const ShardSpec& part : std::exchange(control.apart, {}))
     control.other_cases.insert(control.other_cases.end(), part.cases.begin(), part.cases.end());
   // The file's own id stands for all of its cases.
@@ -171,6 +221,24 @@ ShardSpec StartTriage::control_of(const WorkItem& work, Strings cases) const {
   control.case_globs.clear();
   control.expect.required.clear();
   return control;
+}
+
+ShardSpec StartTriage::control_of_company(ShardIndex company) const {
+  ShardSpec control = state_.shards[company].spec;
+  control.role = Role::Control;
+  control.checks_start = true;
+  control.demand.footprint.reset();
+  return control;
+}
+
+void StartTriage::invite(const Trial& trial, ShardSpec& host, ShardIndex index) {
+  for (const ShardIndex other : trial.neighbours) {
+    const ShardSpec& spec = state_.shards[other].spec;
+    ShardSpec& guest = guests_.emplace_back(
+        spec.role == Role::Company ? control_of_company(other) : control_of({other}, {}));
+    guest.demand = {.gpus = spec.demand.gpus, .guest_of = index};
+    host.demand.locks.push_back(control_lock(spec));
+  }
 }
 
 // Takes the first question, and all that the same process can answer.
@@ -210,9 +278,22 @@ ShardSpec StartTriage::control_of_skips() {
 std::optional<ShardSpec> StartTriage::next_control(bool is_room) {
   const auto index = static_cast<ShardIndex>(state_.shards.size());
   std::optional<ShardSpec> control;
-  while (!control && !due_.empty()) {
-    Trial trial = std::move(due_.front());
-    due_.pop_front();
+  if (!guests_.empty()) {
+    control = std::move(guests_.front());
+    guests_.pop_front();
+  }
+  const auto runs = [&](ShardIndex shard) {
+    return std::ranges::any_of(state_.shards[shard].attempts,
+                               [](const Attempt& one) { return !one.judgement; });
+  };
+  const auto can_go_on = [&](const Trial& trial) {
+    return trial.turns % 2 == 0 || std::ranges::none_of(trial.neighbours, runs);
+  };
+  while (!control) {
+    const auto next = std::ranges::find_if(due_, can_go_on);
+    if (next == due_.end()) break;
+    Trial trial = std::move(*next);
+    due_.erase(next);
     const bool is_plain = trial.turns % 2 == 0;
     // One run of a company serves all of its files that have come so far.
     const ShardIndex task =
@@ -220,13 +301,17 @@ std::optional<ShardSpec> StartTriage::next_control(bool is_room) {
             ? index
             : reunions_.try_emplace({*trial.company, trial.turns}, index).first->second;
     if (task == index) control = is_plain ? trial.plain : trial.as_started;
+    if (control && !is_plain) invite(trial, *control, index);
     if (task != index && state_.shards[task].verdict) {
       end_turn(std::move(trial), state_.shards[task]);
     } else {
       trials_[task].push_back(std::move(trial));
     }
   }
-  if (!control && is_room && !questions_.empty()) control = control_of_skips();
+  // A server would have to start again for a later one.
+  if (!control && !questions_.empty() &&
+      (is_room || state_.spec_of(questions_.front().work).service))
+    control = control_of_skips();
   if (control) control->task_name = fmt::format("start-{}", index);
   return control;
 }
@@ -251,9 +336,14 @@ void StartTriage::end_turn(Trial trial, const Shard& control) {
   const Outcome outcome = outcome_of(control);
   const bool was_plain = trial.turns % 2 == 0;
   if (was_plain && is_failure(outcome)) standing_causes_.insert(trial.cause);
+  // Otherwise it has failed alone.
+  const bool was_as_started =
+      !control.attempts.empty() &&
+      (is_suspect(control.attempts.back()) || control.attempts.back().is_warm() || trial.company);
   const bool goes_on =
       was_plain ? is_green(outcome) && all_are(cases, trial.cases, CaseOutcome::Passed)
-                : is_failure(outcome) && all_are(cases, trial.cases, CaseOutcome::Failed);
+                : was_as_started && is_failure(outcome) &&
+                      all_are(cases, trial.cases, CaseOutcome::Failed);
   if (goes_on && ++trial.turns < kTurns) return due_.push_back(std::move(trial));
   if (goes_on) owe_plain_run(trial.work, trial.suspect);
   close(trial.attempt, trial.work);
@@ -273,6 +363,7 @@ void StartTriage::owe_plain_run(const WorkItem& work, std::string suspect) {
 }
 
 void StartTriage::give_up() {
+  guests_.clear();
   for (const Trial& trial : std::exchange(due_, {})) close(trial.attempt, trial.work);
   for (const auto& [control, trials] : std::exchange(trials_, {})) {
     for (const Trial& trial : trials) close(trial.attempt, trial.work);

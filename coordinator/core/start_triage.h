@@ -1,5 +1,5 @@
-// Decides whether a test's start is to blame for what the test did: a warm start, or the company of
-// other files. A failure stands unless its cases pass fresh and alone, and fail as they were
+// Decides whether a test's start is to blame for what the test did: a warm start, the company of
+// other files, or neighbours on its GPU. A failure stands unless its cases pass fresh and alone, and fail as they were
 // started, three times in turn. A skip is believed once a fresh process has repeated it.
 #pragma once
 
@@ -26,12 +26,12 @@ class StartTriage {
 
   [[nodiscard]] bool has_cleared() const { return !cleared_.empty(); }
   [[nodiscard]] bool has_controls_due() const {
-    return !due_.empty() || !questions_.empty() || !cleared_.empty();
+    return !due_.empty() || !guests_.empty() || !questions_.empty() || !cleared_.empty();
   }
   // A fork that had only pytest, its plugins and the standard library is as good as a fresh
   // process.
   [[nodiscard]] static bool is_suspect(const Attempt& attempt) {
-    return attempt.company || attempt.uses_libraries();
+    return attempt.company || attempt.uses_libraries() || !attempt.neighbours.empty();
   }
 
  private:
@@ -45,6 +45,7 @@ class StartTriage {
     std::optional<ShardIndex> company;
     ShardSpec plain;
     ShardSpec as_started;
+    std::vector<ShardIndex> neighbours;  // Copies of them join `as_started` on its GPUs.
     int turns = 0;  // The controls that have gone as a guilty start would have them.
   };
   // Do these cases skip in a fresh process too?
@@ -59,7 +60,9 @@ class StartTriage {
   bool doubts_failure(const Attempt& attempt, const PartResult& result);
   bool doubts_skips(const WorkItem& work, const PartResult& result);
   [[nodiscard]] ShardSpec control_of(const WorkItem& work, Strings cases) const;
+  [[nodiscard]] ShardSpec control_of_company(ShardIndex company) const;
   ShardSpec control_of_skips();
+  void invite(const Trial& trial, ShardSpec& host, ShardIndex index);
   void end_turn(Trial trial, const Shard& control);
   void close(AttemptId attempt, const WorkItem& work);
   void owe_plain_run(const WorkItem& work, std::string suspect);
@@ -71,6 +74,7 @@ class StartTriage {
 
   std::set<std::string> standing_causes_;  // They have failed fresh and alone.
   std::deque<Trial> due_;
+  std::deque<ShardSpec> guests_;
   std::map<ShardIndex, std::vector<Trial>> trials_;            // By their controls.
   std::map<std::pair<ShardIndex, int>, ShardIndex> reunions_;  // By company and turn.
 

@@ -22,7 +22,7 @@ bool enough_shards(const std::vector<Streaks::Strike>& strikes, bool without_gpu
 
 // It must be able to run a second time, anywhere, and by itself.
 bool can_be_control(const ShardSpec& spec) {
-  return spec.role == Role::Test && spec.split == 1 && spec.apart.empty() &&
+  return spec.role == Role::Test && spec.split == 1 && spec.apart.empty() && !spec.service &&
          spec.demand.nodes == 1 && spec.demand.on_nodes.empty() && spec.demand.affinity.empty() &&
          spec.waits_for.empty() && spec.depends_on.empty();
 }
@@ -133,6 +133,7 @@ ShardSpec Streaks::as_control(const State& state, ShardSpec spec, Hardware place
   spec.retry = {};
   spec.coverage.reset();
   forgo_preloading(spec);
+  spec.demand.footprint.reset();
   spec.demand.on_nodes = {node.name};
   if (spec.demand.gpus > 0) spec.demand.on_gpu = node.inventory.gpus[place.gpu].uuid;
   return spec;

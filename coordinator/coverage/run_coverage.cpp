@@ -16,7 +16,14 @@ namespace coord {
 namespace {
 
 bool is_measured(const Shard& shard) {
-  return shard.spec.role == Role::Test && shard.spec.coverage;
+  // A server that never got ready has served no test.
+  const bool has_served = !shard.attempts.empty() && shard.attempts.back().ready_at;
+  return (shard.spec.role == Role::Test || has_served) && shard.spec.coverage;
+}
+
+// The copies of a service have one id.
+std::string measured_name(const ShardSpec& spec) {
+  return spec.role == Role::Service ? "the service " + spec.task_name : spec.id;
 }
 
 bool was_excused(const Shard& shard) {
@@ -116,14 +123,15 @@ void RunCoverage::Sums::add(const Delivery& delivery) {
 }
 
 std::optional<RunCoverage::Delivery> RunCoverage::take(const Shard& shard) {
-  if (!is_measured(shard) || shard.attempts.empty() || !taken_.insert(shard.spec.id).second)
+  if (!is_measured(shard) || shard.attempts.empty() || !taken_.insert(measured_name(shard.spec)).second)
     return std::nullopt;
   const auto group_for = [&](CoverageTool tool) {
     const ShardSpec task = analysis_task(shard.spec, tool);
+    if (shard.spec.role == Role::Test) test_groups_.insert(task.id);
     return tasks_.emplace(task.id, task).first->first;
   };
   const CoverageSpec& coverage = *shard.spec.coverage;
-  Delivery delivery{.shard = shard.spec.id};
+  Delivery delivery{.shard = measured_name(shard.spec)};
   if (coverage.measures_python()) delivery.python_group = group_for(CoverageTool::Python);
   if (coverage.measures_native()) delivery.native_group = group_for(coverage.tool);
   for (const Attempt* attempt : counted_attempts(shard)) {
@@ -189,7 +197,7 @@ std::map<std::string, std::string> RunCoverage::gaps_by_shard(const State& state
   const bool any_measured = std::any_of(state.shards.begin(), state.shards.end(), is_measured);
   for (const Shard& shard : state.shards) {
     if (is_measured(shard)) {
-      if (std::string why = why_unfinished(shard); !why.empty()) gaps[shard.spec.id] = why;
+      if (std::string why = why_unfinished(shard); !why.empty()) gaps[measured_name(shard.spec)] = why;
     } else if (any_measured && finds_shards(shard.spec) && is_reported(shard)) {
       // They may have been measured.
       gaps[shard.spec.id] = "its shards were never found";
@@ -212,7 +220,9 @@ Strings RunCoverage::add_analyses(const State& state, SourceCoverage& sources) c
   if (analyses < sums_->groups_with_data.size()) gaps.emplace_back("the analysis did not run");
   for (const auto& [group, task] : tasks_) {
     // A shard's own gap says more.
-    if (sums_->groups_with_data.contains(group) || !sums_->gaps.empty()) continue;
+    if (sums_->groups_with_data.contains(group) || !test_groups_.contains(group) ||
+        !sums_->gaps.empty())
+      continue;
     gaps.push_back(
         fmt::format("{} measured no file; check `coverage.source`{}", name_of(task.coverage->tool),
                     task.coverage->measures_native() ? " and the compiler's flags" : ""));

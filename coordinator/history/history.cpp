@@ -49,14 +49,20 @@ constexpr const char* kAddVerdict = R"(
     run = excluded.run, seen = excluded.seen
   WHERE run != excluded.run
 )";
-// A time moves half of the way to the new one. A failure can only show that it is longer.
+// A time moves half of the way to the new one. A failure can only show that it is longer, and a run
+// beside neighbours only that it is shorter.
 constexpr const char* kAddTiming = R"(
   INSERT INTO timings VALUES(?1, ?2, ?3, ?4, ?5, ?6, strftime('%s') + 0) ON CONFLICT(id, model) DO UPDATE SET
-    micros = CASE WHEN ?7 OR ?3 > micros THEN (micros + ?3) / 2 ELSE micros END, peak_mib = ?4,
-    cases = CASE WHEN ?7 OR length(?5) > length(cases) / 2 THEN ?5 ELSE cases END,
+    micros = CASE WHEN iif(?3 > micros, NOT ?8, ?7) THEN (micros + ?3) / 2 ELSE micros END,
+    peak_mib = ?4,
+    cases = CASE WHEN ?8 AND ?3 > micros * 5 / 4 THEN cases
+                 WHEN ?7 OR length(?5) > length(cases) / 2 THEN ?5 ELSE cases END,
     run = ?6, seen = excluded.seen
   WHERE run != ?6
 )";
+
+// A server's time until it is ready is kept like a shard's, under a name that no suite can have.
+std::string start_up_id(const std::string& service_key) { return "/service/" + service_key; }
 
 Strings texts_in(std::string_view bytes) {
   Strings texts;
@@ -101,6 +107,26 @@ Result<std::int64_t> number_from(Database& database, const char* query) {
   std::int64_t number = 0;
   COORD_TRY(database.select(query, [&](Database::Row row) { number = row.number(0); }));
   return number;
+}
+
+// The first release wrote fewer tables, and passes over the others.
+Result<bool> has_table(Database& database, std::string_view name) {
+  const std::string query =
+      fmt::format("SELECT count(*) FROM sqlite_master WHERE name = '{}'", name);
+  return number_from(database, query.c_str()).map([](std::int64_t count) { return count > 0; });
+}
+
+Result<> record_start_ups(Database& database, const State& state) {
+  for (const Shard& shard : state.shards) {
+    const Attempt* server = shard.attempts.empty() ? nullptr : &shard.attempts.back();
+    if (server == nullptr || !server->ready_at) continue;
+    const std::int64_t none = 0;
+    COORD_TRY(database.insert(
+        kAddTiming, {{Database::Blob{start_up_id(shard.spec.serves)}, "",
+                      (*server->ready_at - server->start).count(), none, Database::Blob{""},
+                      state.run.request.name, std::int64_t{1}, none}}));
+  }
+  return {};
 }
 
 // False for an empty file.
@@ -157,6 +183,7 @@ History History::load(const std::optional<std::string>& file, const std::string&
   History history;
   std::error_code error;
   history.is_default_ = !file;
+  history.footprints_ = Footprints(root);
   if (file) {
     history.file_ = fs::absolute(*file, error);
   } else if (const std::string cache = user_cache_folder(); !cache.empty()) {
@@ -205,19 +232,17 @@ Result<> History::read() {
         forecast.verdicts = row.bytes(1);
         forecast.failed_cases = texts_in(row.bytes(2));
       }));
-  COORD_TRY(read_starts(*database));
+  const Result<bool> has_starts = has_table(*database, "starts");
+  COORD_TRY(has_starts);
+  if (*has_starts) COORD_TRY(read_starts(*database));
+  if (has_table(*database, "footprints").value_or(false)) COORD_TRY(footprints_.read(*database));
   return database->select("SELECT id, model, micros FROM timings", [&](Database::Row row) {
     forecasts_[std::string(row.bytes(0))].times[std::string(row.bytes(1))] =
         std::clamp(Duration(row.number(2)), Duration{}, kLongestDuration);
   });
 }
 
-// The first release wrote no such table, and passes over one.
 Result<> History::read_starts(Database& database) {
-  const auto tables =
-      number_from(database, "SELECT count(*) FROM sqlite_master WHERE name = 'starts'");
-  COORD_TRY(tables);
-  if (*tables == 0) return {};
   const std::int64_t oldest = std::time(nullptr) - std::chrono::seconds(kPlainStartsFor).count();
   return database.select("SELECT id, skips, plain_since FROM starts", [&](Database::Row row) {
     const std::string id(row.bytes(0));
@@ -249,7 +274,12 @@ void History::inform(Batch& batch) const {
         spec.role == Role::Test && found != forecasts_.end()) {
       spec.forecast = found->second;
       if (spec.split != 1) spec.forecast.units = units_of(spec);
+      footprints_.inform(spec);
     }
+    if (const auto server = spec.service ? forecasts_.find(start_up_id(spec.service->key))
+                                         : forecasts_.end();
+        server != forecasts_.end() && !server->second.times.empty())
+      spec.forecast.service_start = server->second.times.begin()->second;
     if (spec.role == Role::Test && plain_.contains(spec.id)) {
       make_plain(spec);
       for (ShardSpec& part : spec.apart) make_plain(part);
@@ -300,14 +330,17 @@ Result<> History::record(const State& state) const {
         if (const auto& timing = record.timing) {
           timings.push_back({id, timing->model, timing->time.count(), timing->peak_mib,
                              Database::Blob{timing->cases}, run,
-                             std::int64_t{timing->is_exact ? 1 : 0}});
+                             std::int64_t{timing->is_exact ? 1 : 0},
+                             std::int64_t{timing->is_crowded ? 1 : 0}});
         }
       }
       COORD_TRY(database->insert(kAddVerdict, verdicts));
       COORD_TRY(database->insert(kAddTiming, timings));
       COORD_TRY(database->insert(kAddStart, starts));
     }
+    COORD_TRY(record_start_ups(*database, state));
     COORD_TRY(trim_history(*database));
+    COORD_TRY(Footprints::record(*database, state));
     return database->execute("COMMIT");
   };
   Result<> written = write();

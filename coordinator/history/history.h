@@ -4,6 +4,7 @@
 
 #include "common/os/sqlite.h"
 #include "coordinator/state/state.h"
+#include "coordinator/history/footprints.h"
 
 namespace coord {
 
@@ -33,6 +34,7 @@ class History {
   fs::path file_;  // Empty: there is none to be had.
   bool is_default_ = false;
   std::map<std::string, Forecast> forecasts_;  // By id.
+  Footprints footprints_;
   std::set<std::string> plain_;                // The shards that start fresh and alone.
   std::string warning_;
   // Then no further shard waits for its cases' durations.

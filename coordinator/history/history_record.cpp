@@ -26,6 +26,7 @@ std::optional<HistoryRecord::Timing> timing_of(const State& state, const Shard& 
     timing.model = state.nodes[seat.node].info.inventory.gpus[seat.gpus.front()].model;
   for (const auto& [part, attempt] : parts) {
     timing.time += (attempt->end - attempt->start) / state.run.options.repeat;
+    timing.is_crowded |= !attempt->neighbours.empty();
     timing.peak_mib = std::max(timing.peak_mib, attempt->usage().peak_gpu_mib.value_or(0));
   }
   if (is_one_case(shard.spec)) return timing;
@@ -61,7 +62,7 @@ std::optional<HistoryRecord> record_of(const State& state, const Shard& shard) {
   record.timing = timing_of(state, shard, cases);
   record.needs_plain_start = !shard.plain_runs.empty() && outcome == Outcome::Flaky;
   // Only a green shard's skips have been checked.
-  if (is_green(outcome) && shard.spec.framework == Framework::Pytest) {
+  if (is_green(outcome) && (!is_one_case(shard.spec) || record.needs_plain_start)) {
     std::size_t kept = 0;
     record.skips.emplace();
     for (const auto& [digest, skipped] : skips_among(cases)) {

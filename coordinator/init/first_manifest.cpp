@@ -119,7 +119,8 @@ Result<FirstManifest> draft_manifest(const fs::path& root) {
   text += manifest.uses_gpus
               ? fmt::format(
                     "  # {} suggests that the tests use GPUs.\n"
-                    "  gpus: 1  # for each shard; or 0, a share such as 0.25, or all\n",
+                    "  gpus: 1  # for each shard; or 0, a share such as 0.25, or all\n"
+                    "  gpu_memory: auto  # shards share a GPU once a run has measured them\n",
                     gpu_use)
               : "  gpus: 0  # no sign of GPUs in the sources; 1 gives each shard one of its own\n";
   text += "  timeout: 10m  # for each shard\nsuites:\n";

@@ -38,6 +38,8 @@ void read_gpus(Reader& in, const Value& value, Draft& draft) {
     demand.share = std::clamp(static_cast<int>(number * kWholeGpu + 1e-6), 1, kWholeGpu - 1);
   } else if (number >= 0 && number <= kMaxGpus && number == std::floor(number)) {
     demand.gpus = static_cast<int>(number);
+  } else if (parse_size(*text)) {
+    in.refuse_text(value, *text, "a size goes into \"gpu_memory\"; \"gpus\" counts GPUs");
   } else {
     in.refuse_text(
         value, *text,
@@ -45,6 +47,36 @@ void read_gpus(Reader& in, const Value& value, Draft& draft) {
                     "or all",
                     kMaxGpus));
   }
+}
+
+void read_gpu_memory(Reader& in, const Value& value, Draft& draft) {
+  constexpr double kMostMib = 1 << 30;
+  const auto text = in.text(value);
+  if (!text || *text == "none") return;
+  const double mib = std::ceil(parse_size(*text).value_or(0) / kMiB);
+  if (*text == "auto") {
+    draft.spec.demand.footprint = Footprint{.is_learnt = true};
+  } else if (mib > 0 && mib <= kMostMib) {
+    draft.spec.demand.footprint = Footprint{.mib = static_cast<std::int64_t>(mib)};
+  } else {
+    in.refuse_text(value, *text,
+                   "it takes what a shard needs of each GPU, like 8GiB; auto, to learn that; or "
+                   "none, for whole GPUs");
+  }
+}
+
+void settle_footprint(ShardSpec& spec) {
+  Demand& demand = spec.demand;
+  if (!demand.footprint) return;
+  if (!demand.footprint->is_learnt && demand.gpus > 0) {
+    const double least = static_cast<double>(demand.footprint->mib) * kMemoryAllowance;
+    demand.needs.memory_mib = std::max(demand.needs.memory_mib, static_cast<std::int64_t>(least));
+    demand.share = kWholeGpu;
+  }
+  // Neighbours would spoil a measurement, and a share that the user has chosen stands.
+  if (demand.gpus == 0 || demand.exclusive || demand.all_gpus || !spec.metrics.empty() ||
+      demand.share < kWholeGpu)
+    demand.footprint.reset();
 }
 
 void read_memory(Reader& in, const Value& value, Draft& draft) {

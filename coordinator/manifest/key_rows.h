@@ -30,6 +30,7 @@ void read_enum(Reader& in, const Value& value, Enum& target) {
 void read_record(Reader& in, const Value& value, Draft& draft);
 
 std::span<const Key> launch_keys();
+std::span<const Key> service_keys();
 std::span<const Key> metric_keys();
 std::span<const Key> coverage_keys();
 std::span<const Key> schedule_keys();

@@ -194,6 +194,9 @@ constexpr auto kKeys = std::to_array<Key>({
 
   {"gpus", Shape::Text, Level::Shard, kAllKinds, "GPUs on each node: a number, a share or all.",
    read_gpus},
+  {"gpu_memory", Shape::Text, Level::Shard, kAllKinds,
+   "What it needs of each GPU, so that others can have the rest: a size, auto or none.",
+   read_gpu_memory},
   {"gpu_ids", Shape::Text, Level::Shard, kAllKinds, "What names its GPUs: index or uuid.",
    APPLY { draft.spec.gpus_by_uuid = in.choice(value, {"index", "uuid"}) == 1; }},
   {"nodes", Shape::Integer, Level::Shard, kAllKinds, "Nodes; more than one need a launcher.",
@@ -321,7 +324,7 @@ std::span<const Key> suite_keys() {
   static const std::vector<Key> all = [] {
     std::vector<Key> keys = target_keys();
     keys.insert(keys.end(), kKeys.begin(), kKeys.end());
-    for (const auto rows : {launch_keys(), metric_keys(), coverage_keys(), schedule_keys()})
+    for (const auto rows : {launch_keys(), service_keys(), metric_keys(), coverage_keys(), schedule_keys()})
       keys.insert(keys.end(), rows.begin(), rows.end());
     return keys;
   }();

@@ -111,6 +111,8 @@ Members suite_keys_of(std::string_view parent, bool for_some_shards) {
 }
 
 Members parts_of(std::string_view name) {
+  // A service's `requires` and `container` have the parts of a suite's.
+  if (name.starts_with("service.")) name.remove_prefix(name.find('.') + 1);
   return record_of(other_keys(name).empty() ? suite_keys_of(name, false) : other_keys_of(name));
 }
 

@@ -4,6 +4,7 @@
 
 #include "coordinator/manifest/gpu_keys.h"
 #include "coordinator/manifest/limits.h"
+#include "coordinator/manifest/service_keys.h"
 
 namespace coord::manifest {
 namespace {
@@ -179,6 +180,9 @@ void ShardMaker::fill_in(Draft& draft, const std::string& id) const {
   if (!spec.metrics.empty()) {
     for (const auto& [key, value] : entry_.values) spec.matrix[key->text] = name_of_value(*value);
   }
+  settle_footprint(spec);
+  // It is a test of the hardware.
+  if (each_ != Each::None) spec.demand.footprint.reset();
   sort_unique(spec.demand.needs.labels);
   sort_unique(spec.tags);
   sort_unique(spec.demand.locks);
@@ -237,6 +241,7 @@ Draft ShardMaker::settle_entry(std::vector<Setting>* settings) {
   Draft draft;
   winners.apply(Level::Entry, scope(entry_id_), context_, draft);
   winners.apply(Level::Shard, scope(entry_id_), context_, draft);
+  settle_service(winners, draft.spec);
   fit_to_each(winners, {}, entry_id_, draft);
   fill_in(draft, entry_id_);
   const Winner* launcher = winners.find("launcher");
@@ -308,6 +313,7 @@ Draft ShardMaker::settle(const Subject& subject, const std::vector<Match>& match
   item_scope.item = &item.name;
   Draft draft;
   winners.apply(Level::Shard, item_scope, context_, draft);
+  settle_service(winners, draft.spec);
   std::vector<Setting> found = apply_found(item, winners, draft);
   fit_to_each(winners, item, id, draft);
   fill_in(draft, id);
@@ -329,6 +335,15 @@ void ShardMaker::check_item(const Winners& winners, const Layer* line, ShardSpec
     refuse_missing_launcher(winners, spec.id);
   }
   check_launcher_keys(winners, spec.id, context_, spec.launcher);
+  if (spec.service && (spec.demand.nodes > 1 || spec.demand.all_gpus || each_ != Each::None)) {
+    context_.errors.add(
+        winners.find("service")->assignment->name->at,
+        fmt::format("{} has a \"service\", so it runs on the server's node and beside it",
+                    quote(spec.id)),
+        "remove \"nodes\", \"each\" and gpus: all; or start the server in \"before\"");
+  }
+  // A test's own properties may ask for it, but its server is on the node too.
+  if (spec.service) spec.demand.exclusive = false;
   if (kWithCommand.has(suite_.kind) && spec.run.empty() && spec.skip.empty()) {
     context_.errors.add(line != nullptr ? line->at : suite_.at,
                         fmt::format("{} has no \"run\"", quote(spec.id)),
@@ -359,6 +374,8 @@ ShardSpec ShardMaker::task(Draft entry, CaseQuery cases) const {
   task.part<ShardContext>() = std::move(test.part<ShardContext>());
   // An image that depends on the item can't be the one that finds the items.
   if (task.container && task.container->image.empty()) task.container.reset();
+  task.service = std::move(test.service);
+  forgo_service(task, task.service);
   for (const std::string& port : task.ports) task.env.erase(port);
   task.timeout = std::max(test.timeout, kShortestDiscovery);
   task.demand.cpus = 1;

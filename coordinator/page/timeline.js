@@ -1,4 +1,4 @@
-// A lane for each GPU, and for work without one. Only what is in sight is drawn.
+// A lane for each GPU, for its memory, and for work without a GPU. Only what is in sight is drawn.
 const LANE_HEIGHT = 24;
 const AXIS_HEIGHT = 26;
 
@@ -12,10 +12,34 @@ function packTracks(lane) {
     ends[bar.track] = bar.attempt.end;
     lane.busy += (bar.attempt.end - bar.attempt.start) * bar.share;
   }
-  lane.tracks = Math.max(1, ends.length);
+  for (const bar of lane.bars) {
+    bar.height = lane.isGpu && bar.share === 1 && bar.track === 0 ? 1 : 1 / ends.length;
+    bar.top = bar.track * bar.height;
+  }
 }
 
-const tracksOf = (lane, bar) => (lane.isGpu && bar.share === 1 && bar.track === 0 ? 1 : lane.tracks);
+// The lane is the card, and each attempt is as high as its peak. At each moment the peaks lie on top
+// of each other, so an attempt has a bar for each stretch between two starts or ends.
+function memoryLane(lane) {
+  const holders = lane.bars.filter((bar) => bar.attempt.peak_mib > 0);
+  if (holders.length === 0 || !lane.cardMib) return [];
+  const times = [...new Set(holders.flatMap(({ attempt }) => [attempt.start, attempt.end]))].sort((a, b) => a - b);
+  const bars = [];
+  let present = [];
+  let next = 0;
+  times.slice(0, -1).forEach((start, i) => {
+    for (; next < holders.length && holders[next].attempt.start <= start; ++next) present.push({ holder: holders[next] });
+    present = present.filter(({ holder }) => holder.attempt.end > start);
+    let top = 1;
+    for (const one of present) {
+      const height = Math.min(top, one.holder.attempt.peak_mib / lane.cardMib);
+      top -= height;
+      if (one.bar?.top !== top) bars.push((one.bar = { ...one.holder, start, top, height }));
+      one.bar.end = times[i + 1];
+    }
+  });
+  return { name: `${lane.name} memory`, node: lane.node, cardMib: lane.cardMib, isMemory: true, bars };
+}
 
 // A node that joined again keeps its lanes.
 function makeLanes() {
@@ -23,7 +47,7 @@ function makeLanes() {
   const laneOf = (node, gpu) => {
     const lanes = byNode.get(node.name);
     const name = gpu ? `${node.name}:${gpu[0]}` : `${node.name} CPU`;
-    if (!lanes.has(name)) lanes.set(name, { name, node: node.name, isGpu: Boolean(gpu), bars: [], busy: 0 });
+    if (!lanes.has(name)) lanes.set(name, { name, node: node.name, isGpu: Boolean(gpu), cardMib: gpu?.[3], bars: [], busy: 0 });
     return lanes.get(name);
   };
   for (const node of run.nodes) {
@@ -33,14 +57,14 @@ function makeLanes() {
     for (const attempt of shard.attempts) {
       for (const [index, gpus, share] of attempt.seats) {
         const node = run.nodes[index];
-        for (const gpu of gpus.length > 0 ? gpus : [-1]) laneOf(node, node.gpus[gpu]).bars.push({ shard, attempt, share });
+        for (const gpu of gpus.length > 0 ? gpus : [-1]) laneOf(node, node.gpus[gpu]).bars.push({ shard, attempt, share, start: attempt.start, end: attempt.end });
       }
     }
   }
   const names = [...byNode.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
   const lanes = names.flatMap((name) => [...byNode.get(name).values()]);
   lanes.forEach(packTracks);
-  return lanes;
+  return lanes.flatMap((lane) => [lane].concat(memoryLane(lane)));
 }
 let madeLanes;
 const allLanes = () => (madeLanes ??= makeLanes());
@@ -103,16 +127,18 @@ class Timeline {
     const lane = this.lanes[Math.floor(row)];
     if (!lane || offsetY < AXIS_HEIGHT || offsetX < this.left || offsetX > this.left + this.width) return;
     const within = (slack) => lane.bars.find((bar) =>
-      bar.track === Math.floor((row % 1) * tracksOf(lane, bar)) &&
-      bar.attempt.start <= this.timeAt(offsetX + slack) && bar.attempt.end >= this.timeAt(offsetX - slack));
+      row % 1 >= bar.top && row % 1 < bar.top + bar.height &&
+      bar.start <= this.timeAt(offsetX + slack) && bar.end >= this.timeAt(offsetX - slack));
     return within(0) ?? within(3);
   }
 
-  describe({ shard, attempt }) {
+  describe({ shard, attempt, share }) {
     return [
       badge(attempt.outcome), " ", h("a.name", { href: shardAddress(shard, attempt) }, shard.id), shardTags(shard),
       h("span.reason", `attempt ${attempt.number} on ${placeOf(attempt)}, for `,
-        `${duration(attempt.end - attempt.start)} from ${duration(attempt.start)}`),
+        `${duration(attempt.end - attempt.start)} from ${duration(attempt.start)}`,
+        attempt.peak_mib > 0 && `; up to ${WHOLE.format(attempt.peak_mib)} MiB`,
+        share > 0 && share < 1 && `; ${Math.round(100 * share)}% of the GPU reserved`),
     ];
   }
 
@@ -212,31 +238,31 @@ class Timeline {
     use("line");
     if (row > 0 && this.lanes[row - 1].node !== lane.node) pen.fillRect(0, y, right + 56, 1);
     use("idle");
-    if (lane.isGpu) pen.fillRect(this.left, y + 3, this.width, LANE_HEIGHT - 5);
+    if (lane.isGpu || lane.isMemory) pen.fillRect(this.left, y + 3, this.width, LANE_HEIGHT - 5);
     use(lane.isOut ? "bad" : lane.isGpu ? "text" : "faint");
     pen.textAlign = "left";
     pen.fillText(lane.name, 10, y + 13, this.left - 16);
     use("faint");
     pen.textAlign = "right";
     if (lane.isGpu && timelineIsWhole()) pen.fillText(`${Math.round((100 * lane.busy) / this.total)}%`, right + 48, y + 13);
+    if (lane.isMemory) pen.fillText(`${Math.round(lane.cardMib / 1024)} GiB`, right + 48, y + 13);
     pen.textAlign = "left";
     const isBad = (bar) => toneOf(bar.attempt.outcome) === "bad";
     // Failures come last, so that no neighbour hides a thin one.
     for (const bar of [...lane.bars.filter((one) => !isBad(one)), ...lane.bars.filter(isBad)]) {
-      const { shard, attempt, track } = bar;
-      if (attempt.end < this.from || attempt.start > this.from + this.span) continue;
-      const x = Math.max(this.left, this.xAt(attempt.start));
-      const width = Math.max(isBad(bar) ? 2 : 1, Math.min(right, this.xAt(attempt.end)) - x - 1);
-      const height = (LANE_HEIGHT - 4) / tracksOf(lane, bar);
-      const box = [x, y + 3 + track * height, width, Math.max(1, height - 1)];
-      use(`${shard.task ? "faint" : toneOf(attempt.outcome)}-bar`);
+      const { shard, attempt } = bar;
+      if (bar.end < this.from || bar.start > this.from + this.span) continue;
+      const x = Math.max(this.left, this.xAt(bar.start));
+      const width = Math.max(isBad(bar) ? 2 : 1, Math.min(right, this.xAt(bar.end)) - x - 1);
+      const box = [x, y + 3 + bar.top * (LANE_HEIGHT - 4), width, Math.max(1, bar.height * (LANE_HEIGHT - 4) - 1)];
+      use(`${lane.isMemory && !isBad(bar) ? "live" : shard.task ? "faint" : toneOf(attempt.outcome)}-bar`);
       pen.fillRect(...box);
       use("text");
       pen.lineWidth = 2;
       if (attempt === this.selection?.bar.attempt) pen.strokeRect(...box);
       const room = Math.floor((width - 8) / 7);
       const name = `${isBad(bar) ? "✕ " : ""}${shard.task ? `${shard.task}: ` : ""}${shard.id}`;
-      if (room < 5 || tracksOf(lane, bar) > 1) continue;
+      if (room < 5 || bar.height < 1) continue;
       pen.fillText(name.length > room ? `…${shard.id.slice(1 - room)}` : name, x + 4, y + 13, width - 8);
     }
   }
@@ -255,7 +281,8 @@ function timelinePage(settings) {
       h("span.grow",
         key("good-bar", "passed"), key("bad-bar", "failed"), key("warn-bar", "lost or cancelled"),
         run.status === "running" && key("live-bar", "running"),
-        key("faint-bar", "skipped, or coord's own"), key("idle", "idle GPU")),
+        key("faint-bar", "skipped, or coord's own"), key("idle", "idle GPU"),
+        lanes.some((lane) => lane.isMemory) && key("live-bar", "an attempt's peak of memory")),
       h("button", { onclick: () => timeline.zoom(0.5) }, "Zoom in"),
       h("button", { onclick: () => timeline.zoom(2) }, "Zoom out"),
       h("button", { onclick: () => timeline.zoom(Infinity) }, "Whole run")),

@@ -197,7 +197,7 @@ bool OwnFiles::links_to_a_change(const PathGlob& target) const {
 bool OwnFiles::is_named_in(const KeyValue& assignment, const Scope& scope, const fs::path& cwd) {
   const std::string_view key = assignment.key->name;
   const bool runs_tests = is_one_of(key, {"run", "list", "workers", "args"});
-  if (!runs_tests && !is_one_of(key, {"before", "after", "env", "python", "launcher_args"}))
+  if (!runs_tests && !is_one_of(key, {"before", "after", "env", "python", "launcher_args", "service"}))
     return false;
   Strings words;
   add_words_of(*assignment.value, scope, words);
@@ -249,6 +249,7 @@ Strings OwnFiles::words_behind(const Strings& words, const fs::path& cwd) const 
 
 void OwnFiles::add_words_of(const Value& value, const Scope& scope, Strings& words) {
   for (const Value* element : value.elements) add_words_of(*element, scope, words);
+  for (const Member& member : value.members) add_words_of(*member.value, scope, words);
   std::string text;
   for (const Piece& piece : split_placeholders(value.text)) {
     const Meaning meaning = piece.is_placeholder ? meaning_of(piece, value, scope, context_)

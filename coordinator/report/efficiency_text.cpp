@@ -37,6 +37,12 @@ std::string efficiency_lines(const Efficiency& efficiency) {
     text += fmt::format("; with `{}`, at best {} ({} less)", setting, format_duration(*bound),
                         format_duration(efficiency.lower_bound - *bound));
   }
+  if (const auto& bound = efficiency.bound_with_gpu_memory) {
+    text += fmt::format(
+        "\nMemory    tests leave much of their GPUs free; with `gpu_memory: auto`, at best {} ({} "
+        "less)",
+        format_duration(*bound), format_duration(efficiency.lower_bound - *bound));
+  }
   if (const auto& start_up = efficiency.start_up) {
     text +=
         fmt::format("\nStart-up  {:.0f}% of the tests' {} time ({}) went by outside their cases",
@@ -44,6 +50,31 @@ std::string efficiency_lines(const Efficiency& efficiency) {
                     format_duration(from_seconds(start_up->seconds)));
   }
   return text + "\n";
+}
+
+Strings grabbed_card_lines(const State& state) {
+  constexpr std::size_t kNamed = 5;
+  Strings lines;
+  std::size_t count = 0;
+  for (const Shard& shard : state.shards) {
+    if (shard.spec.role != Role::Test || shard.attempts.empty()) continue;
+    const Attempt& attempt = shard.attempts.back();
+    const ShardSpec& spec = shard.spec_of(attempt.turn.part);
+    const Seat& seat = attempt.seats.front();
+    // The others have their cards to themselves in any case.
+    if (seat.gpus.empty() || spec.demand.exclusive || !spec.metrics.empty()) continue;
+    const std::int64_t card = state.nodes[seat.node].info.inventory.gpus[seat.gpus[0]].memory_mib;
+    const std::int64_t peak = attempt.usage().peak_gpu_mib.value_or(0);
+    if (grabs_card(peak, card) && ++count <= kNamed)
+      lines.push_back(fmt::format("{} took {}%", shard.spec.id, (100 * peak + card / 2) / card));
+  }
+  if (count == 0) return lines;
+  if (count > kNamed) lines.push_back(fmt::format("and {} more", count - kNamed));
+  lines.emplace_back("To take only what a test needs, so that it can share its GPU, set");
+  lines.emplace_back("  for JAX (75%): XLA_PYTHON_CLIENT_PREALLOCATE=false");
+  lines.emplace_back("  for vLLM (90%): a lower gpu_memory_utilization");
+  lines.emplace_back("  for TensorFlow (nearly all): TF_FORCE_GPU_ALLOW_GROWTH=true");
+  return lines;
 }
 
 void write_efficiency_members(JsonWriter& out, const Efficiency& efficiency) {
@@ -59,6 +90,8 @@ void write_efficiency_members(JsonWriter& out, const Efficiency& efficiency) {
     out.key("bound_with_isolate_none_seconds")
         .real(to_seconds(*efficiency.bound_with_isolate_none));
   }
+  if (efficiency.bound_with_gpu_memory)
+    out.key("bound_with_gpu_memory_seconds").real(to_seconds(*efficiency.bound_with_gpu_memory));
   if (efficiency.start_up) out.key("start_up_share").real(efficiency.start_up->share);
 }
 

@@ -124,6 +124,9 @@ Result<> write_failure_logs(const State& state, const fs::path& run_folder) {
   std::string index;
   std::vector<fs::path> folders;
   for (const Shard& shard : state.shards) {
+    // A server's log may explain the failures of its shards.
+    if (shard.spec.role == Role::Service && !shard.attempts.empty())
+      folders.push_back(attempt_folder(shard.spec, shard.attempts.back()));
     if (!is_reported(shard) || !shard.verdict || !is_failure(shard.verdict->outcome)) continue;
     index += fmt::format("{}: {}\n", one_line(shard.spec.id), one_line(shard.verdict->reason));
     if (shard.attempts.size() > 1) index += case_folders(shard);

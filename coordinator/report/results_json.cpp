@@ -73,6 +73,31 @@ void write_run_problems(JsonWriter out, const State& state) {
   out.close(']');
 }
 
+void write_run_services(JsonWriter out, const State& state, const fs::path& run_folder) {
+  out.open('[');
+  for (const Shard& shard : state.shards) {
+    if (shard.spec.role != Role::Service || shard.attempts.empty()) continue;
+    const Attempt& server = shard.attempts.back();
+    const NodeInfo& node = state.nodes[server.seats.front().node].info;
+    const fs::path log = attempt_folder(shard.spec, server) / kOutputLog;
+    out.open('{');
+    out.key("name").text(shard.spec.id);
+    out.key("node").text(node.name);
+    out.key("gpus").open('[');
+    for (const int gpu : server.seats.front().gpus) out.text(node.inventory.gpus[gpu].id);
+    out.close(']');
+    out.key("start").real(to_seconds(server.start));
+    out.key("ready");
+    server.ready_at ? out.real(to_seconds(*server.ready_at)) : out.null();
+    out.key("end").real(to_seconds(server.judgement ? server.end : state.now));
+    out.key("reason").text(server.judgement.value_or(Judgement{}).reason);
+    out.key("log");
+    path_exists(run_folder / log) ? out.text(log.native()) : out.null();
+    out.close('}');
+  }
+  out.close(']');
+}
+
 void write_run_workspace(JsonWriter out, const State& state) {
   std::set<std::string_view> modes;
   for (const Node& node : state.nodes) {
@@ -90,7 +115,7 @@ void write_run_workspace(JsonWriter out, const State& state) {
 }
 
 // All that comes before the first shard.
-std::string results_head(const State& state) {
+std::string results_head(const State& state, const fs::path& run_folder) {
   std::string text;
   // Each member has a line of its own, and so a writer of its own.
   const auto member = [&](std::string_view name) -> JsonWriter {
@@ -105,6 +130,7 @@ std::string results_head(const State& state) {
   write_run_cases(member("cases"), state);
   write_run_problems(member("problems"), state);
   write_run_nodes(member("nodes"), state);
+  write_run_services(member("services"), state, run_folder);
   write_run_workspace(member("workspace"), state);
   if (const auto efficiency = efficiency_of(state)) {
     JsonWriter out = member("schedule");
@@ -125,7 +151,7 @@ std::string results_head(const State& state) {
 // A shard a line: the file suits grep, and is never held in memory.
 Result<> write_results_json(const State& state, const fs::path& run_folder) {
   return BufferedFile::replace(run_folder / kResultsFile, [&](BufferedFile& file) {
-    file.append(results_head(state));
+    file.append(results_head(state, run_folder));
     std::string_view separator = "\n  ";
     for (const Shard& shard : state.shards) {
       if (!is_reported(shard)) continue;

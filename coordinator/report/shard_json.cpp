@@ -43,6 +43,7 @@ class AttemptJson {
     if (attempt_.company) out_.key("company").text(attempt_.company->task_name);
     if (const int share = attempt_.seats.front().share; share < kWholeGpu)
       out_.key("gpu_share").real(static_cast<double>(share) / kWholeGpu);
+    if (!attempt_.neighbours.empty()) out_.key("shared_gpu").boolean(true);
     if (has_file(hang_report_name(0))) write_path("hang_report", hang_report_name(0));
     out_.close('}');
   }

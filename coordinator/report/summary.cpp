@@ -208,6 +208,7 @@ std::string summarise(const State& state, RunOutcome outcome, const std::vector<
   text += section("Known failures", all.lists.known());
   text += section("Check in known_failures", indented(stale_entries(state)));
   text += metric_tables(state, style);
+  text += section("Most of a GPU's memory", indented(grabbed_card_lines(state)));
   text += section("Hardware", indented(hardware_lines(state)));
   text += section("Not run", all.not_run.lines("shard"));
   Strings errors;

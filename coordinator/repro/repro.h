@@ -20,6 +20,7 @@ struct Repro {
   int attempt = 1;
   std::uint32_t hash_seed = 1;
   std::vector<int> ports;  // For `ports`, and then MASTER_PORT.
+  std::vector<int> service_ports;
   Strings notes;           // What will differ from the run.
 };
 

@@ -8,6 +8,7 @@
 #include "common/model/batch_variables.h"
 #include "common/os/files.h"
 #include "coordinator/repro/shell_text.h"
+#include "common/model/service.h"
 
 namespace coord {
 namespace {
@@ -48,6 +49,26 @@ exec 3<&0
 trap : USR1
 coord_ranks=
 )";
+// A server lives while the file `serve` is there, which reaches it in a container too.
+constexpr std::string_view kServe = R"sh(setsid {} &
+coord_server=$!
+while [ -e "$COORD_SCRATCH/serve" ] && kill -0 $coord_server 2>/dev/null; do
+  if [ ! -e "$COORD_SCRATCH/ready" ] && {} >/dev/null 2>&1; then : >"$COORD_SCRATCH/ready"; fi
+  sleep 0.1
+done
+kill -s TERM -- -$coord_server 2>/dev/null
+wait
+)sh";
+constexpr std::string_view kAwaitServer = R"sh(coord_server=$!
+until [ -e "$COORD_SCRATCH/ready" ]; do
+  if ! kill -0 $coord_server 2>/dev/null; then
+    echo 'its service never got ready:' >&2
+    tail -n 30 "$COORD_OUT/service.log" >&2
+    exit 1
+  fi
+  sleep 0.1
+done
+)sh";
 constexpr std::string_view kAwaitRanks = R"sh([ -e "$COORD_SCRATCH/failed" ] || wait
 [ -e "$COORD_SCRATCH/failed" ] || exit 0
 exit "$(head -n 1 "$COORD_SCRATCH/failed")"
@@ -152,6 +173,8 @@ mkdir "$COORD_OUT" "$COORD_SCRATCH/tmp" && : >"$COORD_ENV" && cd "$COORD_ROOT" |
                       shell_word(repro.root), shell_word(program_folder().native()));
   if (!rules.setup.empty()) text += kLingeringFunction;
   text += "finish() {\n";
+  if (repro.spec.service)
+    text += "  rm -f \"$COORD_SCRATCH/serve\"\n  [ -z \"${coord_server-}\" ] || wait $coord_server\n";
   if (!rules.teardown.empty()) text += "  " + script_command(rules.teardown) + "\n";
   if (!rules.setup.empty()) text += kEndLingering;
   text += R"(  if rmdir "$COORD_OUT" 2>/dev/null; then rm -rf "$COORD_SCRATCH"
@@ -200,16 +223,45 @@ std::string launch_lines(const Assignment& assignment, const TestLaunch& test) {
   return "(\n" + test_lines(assignment, test, "0") + ")\n";
 }
 
-// A script of its own, so that it can run in a container.
-std::string attempt_lines(const Repro& repro, const Assignment& assignment,
-                          const TestLaunch& test) {
-  const ShardSpec& spec = repro.spec;
+std::string variable_lines(const Repro& repro, const Assignment& assignment) {
   const NodeValues node{.folders = script_folders(),
                         .name = stand_in("$COORD_NODE"),
                         .tmp = stand_in("$COORD_SCRATCH/tmp"),
                         .ports = repro.ports};
+  return script_variables(attempt_variables(assignment, node));
+}
+
+// Starts the shard's server on the GPUs that follow the shard's own, and waits until it is ready.
+std::string service_lines(const Repro& client) {
+  Repro server{.spec = server_of(client.spec),
+               .rules = client.rules,
+               .simulated = client.simulated,
+               .ports = client.service_ports};
+  server.gpus = server.spec.demand.gpus;
+  const Assignment assignment = assignment_of(server);
+  const std::string script =
+      variable_lines(server, assignment) + "cd \"$COORD_ROOT\" || exit\n" +
+      fmt::format(kServe, script_command(server.spec.run),
+                  server.spec.ready.empty() ? "true" : script_command(server.spec.ready));
+  std::string text = "echo 'Starting its service' >&2\n: >\"$COORD_SCRATCH/serve\"\n(\n";
+  if (!client.simulated && client.gpus > 0) {
+    text += fmt::format(
+        "{0}=$(echo \"${{{0}:-{1}}},\" | cut -d, -f{2}-)\n"
+        "COORD_GPU_UUIDS=$(echo \"${{COORD_GPU_UUIDS-}},\" | cut -d, -f{2}-)\n",
+        gpu_vendor().visible_variable, first_numbers(client.gpus + server.gpus, ","),
+        client.gpus + 1);
+  }
+  text += gpu_lines(server, assignment);
+  text += server.spec.container ? container_line(server, script) : script;
+  return text + ") </dev/null >\"$COORD_OUT/service.log\" 2>&1 &\n" + std::string(kAwaitServer);
+}
+
+// A script of its own, so that it can run in a container.
+std::string attempt_lines(const Repro& repro, const Assignment& assignment,
+                          const TestLaunch& test) {
+  const ShardSpec& spec = repro.spec;
   const std::string enter = "cd " + script_path(spec.cwd) + " || exit\n";
-  std::string text = script_variables(attempt_variables(assignment, node)) + enter;
+  std::string text = variable_lines(repro, assignment) + enter;
   std::string finish;
   if (spec.launcher == Launcher::PerRank) finish += "  kill $coord_ranks 2>/dev/null\n";
   if (!spec.before.empty()) finish += kEndLingering;
@@ -247,7 +299,9 @@ Result<std::string> repro_script(const Repro& repro, const Strings& arguments) {
     for (const std::string& argument : arguments) text += " " + shell_word(argument);
     text += " \"$@\"\n";
   }
-  text += node_lines(repro) + gpu_lines(repro, assignment) + "\n";
+  text += node_lines(repro);
+  if (repro.spec.service) text += service_lines(repro);
+  text += gpu_lines(repro, assignment) + "\n";
   const std::string attempt = attempt_lines(repro, assignment, *test);
   if (repro.spec.container) return text + container_line(repro, attempt);
   // Ranks signal their script, which a subshell's $$ would not name.

@@ -1,4 +1,5 @@
 #include "coordinator/schedule/efficiency.h"
+#include "coordinator/schedule/placement.h"
 
 #include <algorithm>
 
@@ -46,6 +47,8 @@ struct Work {
   std::map<std::string_view, StartUps> avoidable;  // By suite: those that company would spare.
   double gpu_seconds = 0;
   double held_gpu_seconds = 0;  // With the GPUs that `exclusive` keeps idle.
+  double spare_gpu_seconds = 0;  // Of those: what `gpu_memory: auto` would leave to others.
+  double tenant_seconds = 0;     // Of attempts on GPUs, each of which would then need a CPU.
   double cpu_seconds = 0;
   std::map<std::string, Duration> locks;
   // By suite: its longest part, and its longest one of a shard that can't be split.
@@ -77,6 +80,35 @@ Duration longest_unit(const Shard& shard) {
   return start_up + longest;
 }
 
+// The part of each of its GPUs that it would have reserved with `gpu_memory: auto`.
+double learnt_share(const ShardSpec& spec, const Attempt& attempt, const Gpu& card) {
+  const Usage usage = attempt.usage();
+  const Demand& demand = spec.demand;
+  if (!usage.peak_gpu_mib || grabs_card(*usage.peak_gpu_mib, card.memory_mib) ||
+      spec.role != Role::Test || demand.footprint || demand.share < kWholeGpu || demand.exclusive ||
+      demand.all_gpus || !demand.on_nodes.empty() || !spec.metrics.empty())
+    return 1;
+  const Demand learnt{.footprint = Footprint{.mib = reservation_for(*usage.peak_gpu_mib)}};
+  return std::max(static_cast<double>(learnt.share_of(card)) / kWholeGpu,
+                  static_cast<double>(usage.gpu_load) / kFullLoad);
+}
+
+void add_seats(const State& state, const Attempt& attempt, Work& work) {
+  const ShardSpec& spec = state.spec_of(attempt.turn);
+  const double seconds = to_seconds(attempt.end - attempt.start);
+  for (const Seat& seat : attempt.seats) {
+    const std::vector<Gpu>& all = state.nodes[seat.node].info.inventory.gpus;
+    const double gpus = static_cast<double>(seat.gpus.size()) * seat.share / kWholeGpu;
+    work.gpu_seconds += gpus * seconds;
+    work.held_gpu_seconds +=
+        (spec.demand.exclusive ? static_cast<double>(all.size()) : gpus) * seconds;
+    work.cpu_seconds += seat.cpus * seconds;
+    if (seat.gpus.empty()) continue;
+    work.spare_gpu_seconds += gpus * seconds * (1 - learnt_share(spec, attempt, all[seat.gpus[0]]));
+    work.tenant_seconds += seconds;
+  }
+}
+
 void add_work(const State& state, const Shard& shard, Work& work) {
   std::map<int, Duration> parts;
   for (const Attempt& attempt : shard.attempts) {
@@ -92,15 +124,7 @@ void add_work(const State& state, const Shard& shard, Work& work) {
     }
     for (const std::string& lock : shard.spec_of(attempt.turn.part).demand.locks)
       work.locks[lock] += time;
-    for (const Seat& seat : attempt.seats) {
-      const double gpus = static_cast<double>(seat.gpus.size()) * seat.share / kWholeGpu;
-      work.gpu_seconds += gpus * to_seconds(time);
-      work.held_gpu_seconds += (shard.spec_of(attempt.turn.part).demand.exclusive
-                                    ? static_cast<double>(state.nodes[seat.node].taken.size())
-                                    : gpus) *
-                               to_seconds(time);
-      work.cpu_seconds += seat.cpus * to_seconds(time);
-    }
+    add_seats(state, attempt, work);
   }
   for (const auto& [part, time] : parts) {
     Stretch& longest = work.longest[shard.spec.suite];
@@ -165,12 +189,18 @@ std::optional<Efficiency> efficiency_of(const State& state) {
   Work work;
   for (const Shard& shard : state.shards) {
     if (shard.spec.role == Role::Test) add_work(state, shard, work);
+    if (shard.spec.role == Role::Service && !shard.attempts.empty() &&
+        shard.attempts.back().judgement)
+      add_seats(state, shard.attempts.back(), work);
   }
   const Stretch chain = Chains(work.longest).longest();
   if (chain.spec == nullptr) return std::nullopt;
   double gpus = 0;
   double cpus = 0;
+  double tenants = 0;
   for (const auto& [name, index] : state.node_names) {
+    const Node& node = state.nodes[index];
+    tenants += std::max(static_cast<int>(node.taken.size()), slots_for_sharing(node.info));
     gpus += static_cast<double>(state.nodes[index].taken.size());
     cpus += state.nodes[index].info.cpus;
   }
@@ -203,6 +233,12 @@ std::optional<Efficiency> efficiency_of(const State& state) {
           std::max({chain.time, by_locks, spread_in_company(work, gpus, cpus)});
       in_company < result.lower_bound * 9 / 10)
     result.bound_with_isolate_none = in_company;
+  const double packed = (work.held_gpu_seconds - work.spare_gpu_seconds) / std::max(gpus, 1.0);
+  if (const Duration sharing =
+          std::max({chain.time, by_locks, by_cpus,
+                    from_seconds(std::max(packed, work.tenant_seconds / std::max(tenants, 1.0)))});
+      work.spare_gpu_seconds > 0 && sharing < result.lower_bound * 9 / 10)
+    result.bound_with_gpu_memory = sharing;
   if (result.limit != Shard && result.limit != Chain) return result;
 
   const auto limiting = std::find_if(state.shards.begin(), state.shards.end(),

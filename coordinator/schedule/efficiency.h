@@ -17,6 +17,7 @@ struct Efficiency {
   Duration bound_with_twice_the_nodes{};
   std::optional<Duration> bound_with_split;  // If that shard can be split, and it would help.
   std::optional<Duration> bound_with_isolate_none;  // Likewise.
+  std::optional<Duration> bound_with_gpu_memory;    // Likewise, from the peaks that were seen.
 
   // The time that tests held their GPUs outside their cases; without GPUs, their CPU slots.
   struct StartUp {

@@ -80,6 +80,7 @@ std::optional<Duration> Estimates::time_of(const ShardSpec& spec) const {
 
 std::optional<Duration> Estimates::time_of(const State& state, const WorkItem& turn) const {
   const Shard& shard = state.shards[turn.shard];
+  if (shard.spec.role == Role::Service) return shard.spec.estimate;
   if (!runs_tests(shard.spec) || turn.retries_cases) return std::nullopt;
   const Portion* portion = shard.portion_of(turn.part);
   return portion != nullptr ? portion->time : time_of(shard.spec_of(turn.part));
@@ -168,10 +169,13 @@ Standing Estimates::standing_of(const State& state, const WorkItem& turn) {
     const Duration all = from_seconds(to_seconds(known) + unknown * to_seconds(assumed_time()));
     in_turn = std::max(in_turn, all - time.value_or(assumed_time()));
   }
-  return {turn.goes_last      ? Last
-          : !runs_tests(spec) ? Task
-          : failed_last       ? FailedLast
-                              : Usual,
+  const bool is_client = !state.spec_of(turn).demand.service.empty();
+  const bool is_task = !runs_tests(spec) && spec.role != Role::Service;
+  return {is_client        ? Client
+          : turn.goes_last ? Last
+          : is_task        ? Task
+          : failed_last    ? FailedLast
+                           : Usual,
           time, in_turn + (has_chains_ ? tail_of(suites_[spec.suite]) : Duration{})};
 }
 

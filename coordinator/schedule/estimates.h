@@ -30,6 +30,8 @@ class Estimates {
   Standing standing_of(const State& state, const WorkItem& turn);
 
   [[nodiscard]] Queue::Scale scale() const { return {assumed_time(), std::max(node_gpus_, 1)}; }
+  [[nodiscard]] bool has_chains() const { return has_chains_; }
+
   // The time that all known tests would take, if they could be spread evenly.
   [[nodiscard]] Duration even_time() const;
   // So many attempts with this demand could run side by side.

@@ -50,7 +50,7 @@ class Chooser {
     for (const int gpu : set) {
       choice.contested += node_.gpu_status(gpu).state == GpuState::Leased ? 1 : 0;
       choice.memory_mib = std::max(choice.memory_mib, card(gpu).memory_mib);
-      choice.taken += node_.taken[gpu];
+      choice.spread += demand_.footprint ? node_.taken[gpu] : -node_.taken[gpu];
       choice.strikes += strikes_on_(gpu);
       for (const int other : set) {
         if (other != gpu) choice.weakest_link = std::min(choice.weakest_link, link(gpu, other));
@@ -72,7 +72,7 @@ class Chooser {
     }
     const GpuChoice choice = describe(set);
     const Merit merit{-choice.contested, choice.weakest_link, within,
-                      -choice.strikes,   choice.taken,        -in_all};
+                      -choice.strikes,   -choice.spread,        -in_all};
     if (best_.empty() || merit > best_merit_) std::tie(best_, best_merit_) = std::pair(set, merit);
   }
 

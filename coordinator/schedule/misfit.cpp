@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coordinator/schedule/placement.h"
+#include "common/model/service.h"
 
 namespace coord {
 namespace {
@@ -101,6 +102,14 @@ std::optional<Misfit> misfit(const State& state, const Demand& wish) {
   helps.emplace_back("--ssh, --slurm or --listen takes other nodes");
   if (too_small) helps.emplace_back("--allow-unfit skips it");
   return Misfit{reason + "; " + join(helps, ", "), too_small};
+}
+
+std::optional<Misfit> misfit_of_service(const State& state, const ShardSpec& client) {
+  Demand both = server_of(client).demand;
+  both.gpus += client.demand.gpus;
+  std::optional<Misfit> unfit = misfit(state, both);
+  if (unfit) unfit->reason = "with its service, it " + unfit->reason;
+  return unfit;
 }
 
 std::optional<std::string> busy_obstacle(const State& state, const Demand& demand) {

@@ -13,6 +13,9 @@ struct Misfit {
 // Why these nodes could not hold the demand even if they were idle.
 std::optional<Misfit> misfit(const State& state, const Demand& wish);
 
+// The same for a shard's server, with the GPUs that the shard needs beside that.
+std::optional<Misfit> misfit_of_service(const State& state, const ShardSpec& client);
+
 // The busy GPUs that keep out a demand which would otherwise fit.
 std::optional<std::string> busy_obstacle(const State& state, const Demand& demand);
 

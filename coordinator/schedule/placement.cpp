@@ -62,7 +62,7 @@ class Search {
     const bool needs_room = !overlooks(Reach::Idle) && leeway_.instead_of == nullptr;
     const auto& order = demand_.gpus > 0 ? kind.by_gpus : kind.by_cpus;
     auto next = needs_room && demand_.gpus > 0
-                    ? order.lower_bound({demand_.gpus * demand_.share, 0})
+                    ? order.lower_bound({demand_.gpus * least_share_on(kind), 0})
                     : order.begin();
     std::size_t offered = 0;
     for (bool is_enough = false;
@@ -72,6 +72,14 @@ class Search {
       offered += alike > 0 ? 1 : 0;
       is_enough |= static_cast<int>(alike) >= demand_.nodes;
     }
+  }
+
+  [[nodiscard]] int least_share_on(const RoomIndex::Kind& kind) const {
+    int least = demand_.share;
+    if (!demand_.footprint) return least;
+    for (const Gpu& gpu : state_.nodes[kind.first].info.inventory.gpus)
+      least = std::min(least, demand_.footprint->share_of(gpu));
+    return least;
   }
 
   [[nodiscard]] const Seat* own_seat(NodeIndex index) const {
@@ -85,6 +93,8 @@ class Search {
   [[nodiscard]] bool node_serves(NodeIndex index) const {
     const Node& node = state_.nodes[index];
     if (node.replaced || (!overlooks(Reach::Ever) && !node.status.shortage.empty())) return false;
+    // Its server is there already, and holds the node for it.
+    const bool is_client = !demand_.service.empty();
     if (!overlooks(Reach::Idle)) {
       const Seat* own = own_seat(index);
       for (const std::string& lock : demand_.node_locks) {
@@ -94,14 +104,15 @@ class Search {
         if (!is_own && state_.held_node_locks.contains({index, lock})) return false;
       }
       const int others = node.attempts - (own != nullptr ? 1 : 0);
-      if (others > 0 && (node.held_alone || demand_.exclusive)) return false;
+      if (others > 0 && !is_client && (node.held_alone || demand_.exclusive)) return false;
       if (node.free_cpus + (own != nullptr ? own->cpus : 0) < demand_.cpus) return false;
-      if (own == nullptr && demand_.share == kWholeGpu && node.free_gpus < demand_.gpus)
+      if (own == nullptr && demand_.share == kWholeGpu && !demand_.footprint &&
+          node.free_gpus < demand_.gpus)
         return false;
     }
     const bool contested =
         node.status.taken_alone || (demand_.exclusive && !node.status.shared_with.empty());
-    return (overlooks(Reach::Contested) || !contested) &&
+    return (overlooks(Reach::Contested) || !contested || is_client) &&
            (overlooks(Reach::AtBest) || node.is_usable()) && !is_paused({index}) &&
            (demand_.cpus == 0 || !is_paused({index, Hardware::kCpus})) &&
            !(demand_.exclusive && is_paused_in_part(index)) && node.info.cpus >= demand_.cpus &&
@@ -118,8 +129,24 @@ class Search {
     const Seat* own = own_seat(index);
     const bool is_own =
         own != nullptr && std::find(own->gpus.begin(), own->gpus.end(), gpu) != own->gpus.end();
-    return overlooks(Reach::Idle) ||
-           node.taken[gpu] - (is_own ? own->share : 0) + demand_.share <= kWholeGpu;
+    const Tenancy& tenancy = node.tenancies[gpu];
+    if (overlooks(Reach::Idle) || tenancy.attempts.size() == (is_own ? 1 : 0)) return true;
+    const int share = demand_.share_of(node.info.inventory.gpus[gpu]);
+    const int room = kWholeGpu - node.taken[gpu] + (is_own ? own->share : 0);
+    // Shares that the user has chosen don't mix with those of memory, which get controls.
+    if (share == kWholeGpu || demand_.footprint.has_value() != (tenancy.packed > 0)) return false;
+    if (!demand_.footprint) return share <= room;
+    return share <= room - node.gpu_status(gpu).overdrawn &&
+           tenancy.load + demand_.footprint->load <= kFullLoad &&
+           has_room_for_neighbour(node, *demand_.footprint) &&
+           (leeway_.may_join == nullptr || (*leeway_.may_join)({index, gpu}));
+  }
+
+  static bool has_room_for_neighbour(const Node& node, const Footprint& footprint) {
+    const int busy_slots = node.info.cpus - node.free_cpus + node.slotless;
+    return busy_slots < slots_for_sharing(node.info) &&
+           (node.info.memory_mib == 0 ||
+            reservation_for(node.host_mib + footprint.host_mib) <= node.info.memory_mib);
   }
 
   // Returns the size of the largest set that it added to.
@@ -136,6 +163,8 @@ class Search {
     for (int gpu = 0; gpu < static_cast<int>(inventory.gpus.size()); ++gpu) {
       const Gpu& card = inventory.gpus[gpu];
       if (!demand_.needs.met_by(card) || (needs_whole && card.mig)) continue;
+      // An attempt has one share on all of its GPUs, and such a card would make that a whole.
+      if (card.is_exclusive && demand_.footprint && needs_whole && !overlooks(Reach::Idle)) continue;
       if (demand_.gpus == 1 && !demand_.all_gpus && !demand_.on_gpu.empty() &&
           card.uuid != demand_.on_gpu)
         continue;
@@ -184,11 +213,47 @@ std::pair<Cost, Seat> best_seat(const State& state, const Demand& demand, const 
   const Cost cost{
       choice.contested,  -choice.weakest_link,
       choice.memory_mib, demand.gpus > 0 ? choice.strikes : strikes_on(Hardware::kWholeNode),
-      -choice.taken,     demand.gpus > 0 ? node.free_gpus : 0,
+      choice.spread,     demand.gpus > 0 ? node.free_gpus : 0,
       -node.free_cpus,   node.attempts,
       offer.node};
   return {cost,
           {.node = offer.node, .gpus = choice.gpus, .cpus = demand.cpus, .share = demand.share}};
+}
+
+std::vector<Seat> best_seats(const State& state, const Demand& demand, const Leeway& leeway) {
+  std::vector<std::pair<Cost, Seat>> best;
+  // A small cluster is searched whole. In a large one, a few of a kind leave little to gain.
+  constexpr std::size_t kSmallCluster = 32;
+  const std::size_t spare = state.nodes.size() <= kSmallCluster ? kSmallCluster : 1;
+  for (const auto& [kind, offers] : Search(state, demand, leeway).offers(spare)) {
+    std::vector<std::pair<Cost, Seat>> seats;
+    seats.reserve(offers.size());
+    for (const Offer& offer : offers) seats.push_back(best_seat(state, demand, offer, leeway));
+    std::partial_sort(seats.begin(), seats.begin() + demand.nodes, seats.end(),
+                      [](const auto& a, const auto& b) { return a.first < b.first; });
+    seats.resize(demand.nodes);
+    if (best.empty() || seats.back().first < best.back().first) best = std::move(seats);
+  }
+
+  std::vector<Seat> seats;
+  seats.reserve(best.size());
+  for (auto& [cost, seat] : best) seats.push_back(std::move(seat));
+  return seats;
+}
+
+void size_seats(const State& state, const Demand& demand, std::vector<Seat>& seats) {
+  int share = 0;
+  for (const Seat& seat : seats) {
+    for (const int gpu : seat.gpus)
+      share = std::max(share, demand.share_of(state.nodes[seat.node].info.inventory.gpus[gpu]));
+  }
+  for (Seat& seat : seats) {
+    if (!seat.gpus.empty()) seat.share = share;
+    if (!demand.footprint) continue;
+    seat.is_packed = share < kWholeGpu;
+    seat.load = demand.footprint->load;
+    seat.host_mib = demand.footprint->host_mib;
+  }
 }
 
 // The largest count, from `most` down, with which the demand fits.
@@ -239,24 +304,18 @@ std::vector<std::vector<Offer>> all_offers(const State& state, const Demand& dem
   return sets;
 }
 
+int slots_for_sharing(const NodeInfo& node) {
+  return node.cpu_quota > 0 ? std::min(node.cpus, node.cpu_quota) : node.cpus;
+}
+
 std::vector<Seat> place(const State& state, const Demand& wish, const Leeway& leeway) {
-  const Demand demand = settled_demand(state, wish);
-  std::vector<std::pair<Cost, Seat>> best;
-  // A small cluster is searched whole. In a large one, a few of a kind leave little to gain.
-  constexpr std::size_t kSmallCluster = 32;
-  const std::size_t spare = state.nodes.size() <= kSmallCluster ? kSmallCluster : 1;
-  for (const auto& [kind, offers] : Search(state, demand, leeway).offers(spare)) {
-    std::vector<std::pair<Cost, Seat>> seats;
-    seats.reserve(offers.size());
-    for (const Offer& offer : offers) seats.push_back(best_seat(state, demand, offer, leeway));
-    std::partial_sort(seats.begin(), seats.begin() + demand.nodes, seats.end(),
-                      [](const auto& a, const auto& b) { return a.first < b.first; });
-    seats.resize(demand.nodes);
-    if (best.empty() || seats.back().first < best.back().first) best = std::move(seats);
-  }
-  std::vector<Seat> seats;
-  seats.reserve(best.size());
-  for (auto& [cost, seat] : best) seats.push_back(std::move(seat));
+  Demand demand = settled_demand(state, wish);
+  // While a GPU is idle, none is shared by memory.
+  std::optional<Footprint> footprint = std::exchange(demand.footprint, std::nullopt);
+  std::vector<Seat> seats = best_seats(state, demand, leeway);
+  demand.footprint = std::move(footprint);
+  if (seats.empty() && demand.footprint) seats = best_seats(state, demand, leeway);
+  size_seats(state, demand, seats);
   // Every run takes its nodes in this order, so two can't each hold one that the other waits for.
   std::sort(seats.begin(), seats.end(), [&](const Seat& a, const Seat& b) {
     return state.nodes[a.node].info.name < state.nodes[b.node].info.name;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "coordinator/state/state.h"
+#include <functional>
 
 namespace coord {
 
@@ -30,11 +31,16 @@ struct Leeway {
   const std::map<Hardware, int>* strikes =
       nullptr;               // Of equal choices, those with fewer are better.
   bool keeps_clear = false;  // An exclusive demand keeps off a node of which a part is paused.
+  // For a GPU that has room beside its tenants.
+  const std::function<bool(Hardware)>* may_join = nullptr;
 };
 
 // The best seats, or none.
 std::vector<Seat> place(const State& state, const Demand& wish, const Leeway& leeway = {});
 bool fits(const State& state, const Demand& demand, const Leeway& leeway);
+
+// How many attempts may run on it at once, if some share its GPUs.
+int slots_for_sharing(const NodeInfo& node);
 
 // GPUs of one node that could serve a demand together.
 struct Offer {

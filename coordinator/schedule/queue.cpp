@@ -7,7 +7,7 @@ namespace coord {
 
 bool Queue::Key::operator<(const Key& other) const {
   const auto flags = [](const Key& key) {
-    return std::tie(key.tier, key.knows_times, key.has_locks);
+    return std::tie(key.tier, key.knows_times, key.has_locks, key.is_packed, key.place);
   };
   if (flags(*this) != flags(other)) return flags(*this) < flags(other);
   return demand.fields() < other.demand.fields();
@@ -23,11 +23,16 @@ Queue::Rank Queue::rank_of(const Groups::value_type& group) const {
   constexpr double kCpuSlot = 1e-9;
   const auto& [key, items] = group;
   const Demand& demand = key.demand;
-  const double share = demand.exclusive ? 1 : static_cast<double>(demand.share) / kWholeGpu;
+  // Whatever its size, it can fill what whole GPUs leave.
+  constexpr double kPackedShare = 0.5;
+  const double share = key.is_packed      ? kPackedShare
+                       : demand.exclusive ? 1
+                                          : static_cast<double>(demand.share) / kWholeGpu;
   const double width = demand.nodes * (gpus_on_each(demand) > 0 ? gpus_on_each(demand) * share
                                                                 : demand.cpus * kCpuSlot);
   const Duration length = items.begin()->length + unknown_part(key);
   return {-static_cast<int>(key.tier),
+          -key.place,
           scarcity_.priority(demand, length),
           order_.priority(length, width),
           demand.exclusive,
@@ -39,7 +44,9 @@ Queue::Rank Queue::rank_of(const Groups::value_type& group) const {
 
 void Queue::push(Demand demand, WorkItem turn, Standing standing, Duration not_before) {
   const bool has_locks = !std::exchange(demand.locks, {}).empty();
-  Key key{standing.tier, standing.time.has_value(), std::move(demand), has_locks};
+  const std::optional<Footprint> size = std::exchange(demand.footprint, std::nullopt);
+  const bool is_packed = size && size->is_known();
+  Key key{standing.tier, standing.time.has_value(), std::move(demand), has_locks, is_packed};
   const Duration time = standing.time.value_or(Duration{});
   // Among equals, a shard that has begun goes first, so that its verdict isn't left for the end.
   ++pushed_;
@@ -102,6 +109,16 @@ void Queue::offer(Duration now, const Taker& taker) {
           gap ? items.lower_bound({*gap, std::numeric_limits<std::int64_t>::min()}) : items.begin();
       return shorter != items.begin() && take(shorter);
     };
+    // Once all of these are too large, a GPU drains for them.
+    const auto take_smaller = [&] {
+      constexpr int kMostTried = 24;
+      auto item = items.begin();
+      for (int tried = 1; group->first.is_packed && tried < kMostTried && item != items.end();
+           ++tried) {
+        if (take(++item)) return true;
+      }
+      return false;
+    };
     const auto stands_aside = [&] {
       const std::string* lock = group->first.has_locks && taker.held_lock
                                     ? taker.held_lock(items.begin()->turn)
@@ -110,8 +127,9 @@ void Queue::offer(Duration now, const Taker& taker) {
         locked_out_[*lock].emplace(std::move(items.extract(items.begin()).value()), group->first);
       return lock != nullptr;
     };
-    if (!stands_aside() && !take(items.begin()) && !fill_gap()) {
-      if (taker.blocked && !heap.empty()) taker.blocked(items.begin()->turn);
+    if (!stands_aside() && !take(items.begin()) && !take_smaller() && !fill_gap()) {
+      if (taker.blocked && !heap.empty() && group->first.place == 0)
+        taker.blocked(items.begin()->turn);
     } else if (items.empty()) {
       groups_.erase(group);
     } else {
@@ -144,10 +162,68 @@ void Queue::revise(const std::function<Standing(const WorkItem&)>& standing_of) 
       const Standing standing = standing_of(item.turn);
       item.time = standing.time.value_or(Duration{});
       item.length = item.time + standing.tail;
-      groups_[{standing.tier, standing.time.has_value(), key.demand, key.has_locks}].insert(
-          std::move(entry));
+      groups_[{standing.tier, standing.time.has_value(), key.demand, key.has_locks, key.is_packed}]
+          .insert(std::move(entry));
     }
   }
+}
+
+void Queue::arrange(const std::vector<WorkItem>& order) {
+  for (auto& [key, items] : std::exchange(groups_, {})) {
+    if (key.demand.gpus == 0) groups_[key].merge(items);
+    while (!items.empty()) {
+      auto entry = items.extract(items.begin());
+      const auto found = std::ranges::find_if(order, [&](const WorkItem& work) {
+        return work.shard == entry.value().turn.shard && work.part == entry.value().turn.part;
+      });
+      Key own = key;
+      own.place = found == order.end() ? 0 : static_cast<int>(found - order.begin()) + 1;
+      groups_[std::move(own)].insert(std::move(entry));
+    }
+  }
+}
+
+std::vector<WorkItem> Queue::turns_for_gpus() const {
+  std::vector<std::pair<int, const Item*>> found;
+  for (const auto& [key, items] : groups_) {
+    if (key.demand.gpus == 0 || key.demand.guest_of) continue;
+    for (const Item& item : items) found.emplace_back(key.place, &item);
+  }
+  std::ranges::sort(found, [](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first < b.first : *a.second < *b.second;
+  });
+  std::vector<WorkItem> turns;
+  turns.reserve(found.size());
+  for (const auto& [place, item] : found) turns.push_back(item->turn);
+  return turns;
+}
+
+bool Queue::wants_gpus() const {
+  return std::ranges::any_of(groups_, [](const auto& group) {
+    const Demand& demand = group.first.demand;
+    return demand.exclusive || (demand.gpus > 0 && demand.service.empty());
+  });
+}
+
+std::map<std::string, Backlog> Queue::backlogs() const {
+  std::map<std::string, Backlog> all;
+  const auto add = [&](const Key& key, const Item& item) {
+    if (key.demand.service.empty()) return;
+    Backlog& backlog = all[key.demand.service];
+    if (backlog.count++ == 0) backlog.first = item.turn;
+    backlog.of_unknown_time += key.knows_times ? 0 : 1;
+    backlog.known_time = std::min(backlog.known_time + item.time, kLongestDuration);
+    backlog.has_locks |= key.has_locks || !key.demand.affinity.empty();
+  };
+  for (const auto& [key, items] : groups_) {
+    if (key.tier != Standing::Tier::Client) break;
+    for (const Item& item : items) add(key, item);
+  }
+  for (const auto& [lock, waiting] : locked_out_) {
+    for (const auto& [item, key] : waiting) add(key, item);
+  }
+  for (const auto& [time, delayed] : delayed_) add(delayed.first, delayed.second);
+  return all;
 }
 
 std::vector<Sketch::Group> Queue::sketch() const {
@@ -193,7 +269,12 @@ std::size_t Queue::size() const {
 
 bool Queue::has_shares() const {
   return std::any_of(groups_.begin(), groups_.end(),
-                     [](const auto& group) { return group.first.demand.share < kWholeGpu; });
+                     [](const auto& group) { return group.first.demand.share < kWholeGpu; }) ||
+         has_packed();
+}
+
+bool Queue::has_packed() const {
+  return std::ranges::any_of(groups_, [](const auto& group) { return group.first.is_packed; });
 }
 
 std::optional<Duration> Queue::next_due() const {

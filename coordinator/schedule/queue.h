@@ -12,17 +12,27 @@ namespace coord {
 
 // What decides a turn's place in the queue.
 struct Standing {
-  // The first goes first. Shards wait for tasks.
-  enum class Tier { Task, FailedLast, Usual, Last };
+  // The first goes first. A server holds its GPUs for its clients, and shards wait for tasks.
+  enum class Tier { Client, Task, FailedLast, Usual, Last };
 
   Tier tier = Tier::Usual;
   std::optional<Duration> time;
   Duration tail{};  // What must follow it, through `needs`.
 };
 
+// The turns that wait for one service.
+struct Backlog {
+  WorkItem first;
+  std::size_t count = 0;
+  std::size_t of_unknown_time = 0;
+  Duration known_time{};
+  bool has_locks = false;
+};
+
 // The turns that wait for a seat, grouped by what they need and sorted by their length, so that a
 // decision costs one look at each group and not a pass over the queue. Locks make no groups, since
-// each shard may have its own: a turn whose lock is held stands aside until that is free.
+// each shard may have its own: a turn whose lock is held stands aside until that is free. Nor
+// do sizes of memory: where the first of a group doesn't fit, the next few are tried.
 class Queue {
  public:
   struct Taker {
@@ -50,12 +60,20 @@ class Queue {
 
   // Those that wait for locks go back to their groups, so that a sketch has them too.
   void let_all_in() { let_in({}); }
+  // These turns go in this order, and keep no room for themselves. Others of their tier go first.
+  void arrange(const std::vector<WorkItem>& order);
   void set_scale(Scale scale) { scale_ = scale; }
   void set_order(QueueOrder order) { order_ = order; }
   void set_scarcity(Scarcity scarcity) { scarcity_ = std::move(scarcity); }
   // Of the turns that need GPUs.
   [[nodiscard]] std::vector<Sketch::Group> sketch() const;
   [[nodiscard]] Scarcity::Loads loads() const;
+  // As they were arranged, or else the longest first.
+  [[nodiscard]] std::vector<WorkItem> turns_for_gpus() const;
+  // Some turn waits for GPUs or a whole node, and not for a server.
+  [[nodiscard]] bool wants_gpus() const;
+  // By the key of their service.
+  [[nodiscard]] std::map<std::string, Backlog> backlogs() const;
 
   [[nodiscard]] bool empty() const {
     return groups_.empty() && locked_out_.empty() && delayed_.empty();
@@ -63,6 +81,7 @@ class Queue {
   [[nodiscard]] std::size_t size() const;
   [[nodiscard]] std::size_t group_count() const { return groups_.size(); }
   [[nodiscard]] bool has_shares() const;
+  [[nodiscard]] bool has_packed() const;
   [[nodiscard]] std::optional<Duration> next_due() const;
   // The first turn of each group, and of those that wait for each lock.
   [[nodiscard]] std::vector<const WorkItem*> fronts() const;
@@ -78,8 +97,10 @@ class Queue {
   struct Key {
     Standing::Tier tier = Standing::Tier::Usual;
     bool knows_times = false;
-    Demand demand;  // Without its locks.
+    Demand demand;  // Without its locks and its footprint.
     bool has_locks = false;
+    bool is_packed = false;
+    int place = 0;  // From 1, if it has been arranged.
     bool operator<(const Key& other) const;
   };
   struct Item {
@@ -92,7 +113,7 @@ class Queue {
     }
   };
   using Groups = std::map<Key, std::set<Item>>;
-  using Rank = std::tuple<int, std::pair<bool, int>, std::pair<double, double>, bool, int, int,
+  using Rank = std::tuple<int, int, std::pair<bool, int>, std::pair<double, double>, bool, int, int,
                           bool, std::int64_t>;
 
   [[nodiscard]] int gpus_on_each(const Demand& demand) const;

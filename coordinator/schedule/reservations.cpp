@@ -63,7 +63,7 @@ std::optional<Duration> Timetable::busy_for(const State& state, Hardware hardwar
                                             Duration now) const {
   const Node& node = state.nodes[hardware.node];
   if (hardware.gpu == Hardware::kWholeNode ? node.attempts == 0
-                                           : node.taken[hardware.gpu] == 0 && !node.held_alone)
+                                           : node.tenancies[hardware.gpu].attempts.empty() && !node.held_alone)
     return std::nullopt;
   const End& end = ends_[hardware.node][hardware.gpu + 1];
   if (end.time >= now) return end.time - now;

@@ -18,10 +18,14 @@ struct Seat {
   NodeIndex node = 0;
   std::vector<int> gpus;  // Places in the node's inventory.
   int cpus = 0;
-  int share = kWholeGpu;
+  int share = kWholeGpu;  // Of each GPU. A guest has none.
+  // With a share of memory, and as in Footprint.
+  bool is_packed = false;
+  int load = 0;
+  std::int64_t host_mib = 0;
 
   bool operator==(const Seat&) const = default;
-  COORD_FIELDS(node, gpus, cpus, share)
+  COORD_FIELDS(node, gpus, cpus, share, is_packed, load, host_mib)
 };
 
 // What an attempt is for. A shard's parts, such as its repeats, may run side by side. Each retry of
@@ -207,7 +211,16 @@ struct AttemptStarted {
   WorkItem turn;
   std::vector<Seat> seats;
   std::optional<CompanyShare> company;
-  COORD_FIELDS(attempt, number, turn, seats, company)
+  std::optional<ShardIndex> server;  // The task whose service it uses.
+  COORD_FIELDS(attempt, number, turn, seats, company, server)
+};
+
+struct ServerChanged {
+  static constexpr std::string_view kType = "server_changed";
+  AttemptId attempt = 0;
+  bool is_up = false;
+  std::vector<int> ports;
+  COORD_FIELDS(attempt, is_up, ports)
 };
 
 struct AttemptWaits {
@@ -313,7 +326,8 @@ using Event = std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, Attempt
                            NodeReported, AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound,
                            RunStopping, RunEnded, NodeChanged, Quarantined, AttemptWaits,
                            AttemptBegan, AttemptDiscounted, VerdictPending, RunResumed, Drained,
-                           ShardSplit, AttemptFailing, EditsSeen, PartSkipped, PlainRunOwed>;
+                           ShardSplit, AttemptFailing, EditsSeen, PartSkipped, PlainRunOwed,
+                           ServerChanged>;
 
 struct Entry {
   Duration at{};  // Since the run began.

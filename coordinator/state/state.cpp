@@ -35,7 +35,8 @@ class Applier {
     }
     for (Shard& shard : state_.shards) {
       shard.superseded = shard.spec.role == Role::Analysis || shard.spec.role == Role::Control ||
-                         shard.spec.role == Role::Census || shard.spec.role == Role::Company;
+                         shard.spec.role == Role::Census || shard.spec.role == Role::Company ||
+                         shard.spec.role == Role::Service;
       shard.pending_verdict.reset();
       if (!shard.superseded && shard.verdict && shard.verdict->outcome == Outcome::NotRun)
         shard.verdict.reset();
@@ -61,6 +62,7 @@ class Applier {
     state_.nodes.push_back({.info = event.node,
                             .status = std::move(status),
                             .taken = std::vector<int>(gpus),
+                            .tenancies = std::vector<Tenancy>(gpus),
                             .free_gpus = static_cast<int>(gpus),
                             .free_cpus = event.node.cpus,
                             .has_copy = event.has_copy,
@@ -113,6 +115,17 @@ class Applier {
     running(event.attempt)->first_failure = event.first;
     running(event.attempt)->failed_as = std::max(event.outcome, Outcome::Failed);
     running(event.attempt)->failed_with_libraries = event.uses_libraries;
+    return {};
+  }
+
+  Result<> operator()(const ServerChanged& event) {
+    Attempt* server = running(event.attempt);
+    if (server == nullptr) return fail("an unknown attempt serves");
+    state_.serving.erase(event.attempt);
+    if (!event.is_up) return {};
+    state_.serving.insert(event.attempt);
+    server->ready_at = state_.now;
+    server->ports = event.ports;
     return {};
   }
 
@@ -183,9 +196,15 @@ class Applier {
       if (event.company->task >= state_.shards.size()) return fail("an unknown company");
       attempt.company = std::make_shared<CompanyShare>(*event.company);
       attempt.start = event.company->start;
+      for (const Attempt& whole : state_.shards[event.company->task].attempts) {
+        attempt.neighbours = whole.neighbours;
+        attempt.mean_neighbours = whole.mean_neighbours;
+      }
     }
+    if (event.server >= state_.shards.size()) return fail("an unknown server");
+    if ((attempt.server = event.server)) ++state_.clients[*event.server];
     for (const Seat& seat : event.seats) {
-      COORD_TRY(occupy(seat, demand.exclusive || event.turn.goes_alone));
+      COORD_TRY(occupy(attempt, seat, demand.exclusive || event.turn.goes_alone));
       for (const std::string& lock : demand.node_locks)
         state_.held_node_locks.emplace(seat.node, lock);
       attempt.awaited.insert(attempt.reports.size());
@@ -196,7 +215,8 @@ class Applier {
     state_.last_attempt = event.attempt;
     state_.running[event.attempt] = event.turn.shard;
     shard->pending_verdict.reset();
-    shard->attempts.push_back(std::move(attempt));
+    const Attempt& started = shard->attempts.emplace_back(std::move(attempt));
+    if (started.seats.front().is_packed && !started.company) introduce(started);
     return {};
   }
 
@@ -291,35 +311,82 @@ class Applier {
 
   Attempt* running(AttemptId id) { return const_cast<Attempt*>(state_.running_attempt(id)); }
 
-  Result<> occupy(const Seat& seat, bool alone) {
+  // The other attempts on its GPUs.
+  std::set<Attempt*> tenants_beside(const Attempt& attempt) {
+    std::set<Attempt*> others;
+    for (const Seat& seat : attempt.seats) {
+      for (const int gpu : seat.gpus) {
+        const Tenancy& tenancy = state_.nodes[seat.node].tenancies[gpu];
+        for (const AttemptId id : tenancy.attempts) {
+          if (tenancy.packed > 0 && id != attempt.id) others.insert(running(id));
+        }
+      }
+    }
+    return others;
+  }
+
+  void introduce(const Attempt& newcomer) {
+    std::set<Attempt*> all = tenants_beside(newcomer);
+    all.insert(running(newcomer.id));
+    for (Attempt* tenant : all) {
+      tenant->neighbours.clear();
+      for (const Attempt* other : tenants_beside(*tenant))
+        tenant->neighbours.push_back(other->turn.shard);
+      std::ranges::sort(tenant->neighbours);
+    }
+  }
+
+  void part_from_neighbours(Attempt& leaver) {
+    if (leaver.neighbours.empty() || leaver.company) return;
+    for (Attempt* other : tenants_beside(leaver)) {
+      const double together = to_seconds(state_.now - std::max(leaver.start, other->start));
+      other->mean_neighbours += together;
+      leaver.mean_neighbours += together;
+    }
+    leaver.mean_neighbours /= to_seconds(std::max(state_.now - leaver.start, Duration(1)));
+  }
+
+  Result<> occupy(const Attempt& attempt, const Seat& seat, bool alone) {
     if (seat.node >= state_.nodes.size()) return fail("an unknown node");
     Node& node = state_.nodes[seat.node];
-    if (node.held_alone || (alone && node.attempts > 0)) return fail("an exclusive node is shared");
+    if (!attempt.server && (node.held_alone || (alone && node.attempts > 0)))
+      return fail("an exclusive node is shared");
     if (seat.cpus < 0 || seat.cpus > node.free_cpus) return fail("too many CPU slots are given");
     for (const int gpu : seat.gpus) {
       if (static_cast<std::size_t>(gpu) >= node.taken.size()) return fail("an unknown GPU");
-      if (seat.share < 1 || seat.share > kWholeGpu - node.taken[gpu])
+      if (seat.share < 0 || seat.share > kWholeGpu - node.taken[gpu])
         return fail("a GPU is given twice");
-      node.free_gpus -= node.taken[gpu] == 0 ? 1 : 0;
+      node.free_gpus -= node.tenancies[gpu].attempts.empty() ? 1 : 0;
+      node.tenancies[gpu].attempts.push_back(attempt.id);
       node.taken[gpu] += seat.share;
     }
-    node.free_cpus -= seat.cpus;
-    node.held_alone = alone;
-    ++node.attempts;
-    state_.rooms.change(seat, -1);
+    if (!attempt.server) node.held_alone = alone;
+    count(seat, +1);
     return {};
   }
 
-  void vacate(const Seat& seat) {
+  void vacate(AttemptId attempt, const Seat& seat) {
     Node& node = state_.nodes[seat.node];
     for (const int gpu : seat.gpus) {
       node.taken[gpu] -= seat.share;
-      node.free_gpus += node.taken[gpu] == 0 ? 1 : 0;
+      std::erase(node.tenancies[gpu].attempts, attempt);
+      node.free_gpus += node.tenancies[gpu].attempts.empty() ? 1 : 0;
     }
-    node.free_cpus += seat.cpus;
-    node.held_alone = false;
-    --node.attempts;
-    state_.rooms.change(seat, +1);
+    count(seat, -1);
+    node.held_alone &= node.attempts > 0;
+  }
+
+  void count(const Seat& seat, int sign) {
+    Node& node = state_.nodes[seat.node];
+    for (const int gpu : seat.gpus) {
+      node.tenancies[gpu].packed += seat.is_packed ? sign : 0;
+      node.tenancies[gpu].load += sign * seat.load;
+    }
+    node.free_cpus -= sign * seat.cpus;
+    node.slotless += seat.cpus == 0 ? sign : 0;
+    node.host_mib += sign * seat.host_mib;
+    node.attempts += sign;
+    state_.rooms.change(seat, -sign);
   }
 
   Result<Attempt*> close(AttemptId id) {
@@ -327,14 +394,17 @@ class Applier {
     if (attempt == nullptr || !attempt->awaited.empty()) return fail("an attempt ends out of turn");
     const Demand& demand = state_.spec_of(attempt->turn).demand;
     for (const std::string& lock : demand.locks) state_.held_locks.erase(lock);
+    part_from_neighbours(*attempt);
+    if (attempt->server) --state_.clients[*attempt->server];
     // All at once, so that no GPU shows a second attempt between this one's start and end.
     for (const Seat& seat : attempt->seats) {
-      vacate(seat);
+      vacate(id, seat);
       for (const std::string& lock : demand.node_locks)
         state_.held_node_locks.erase({seat.node, lock});
     }
     state_.running.erase(id);
     state_.waiting.erase(id);
+    state_.serving.erase(id);
     return attempt;
   }
 
@@ -449,7 +519,9 @@ int parts_of(const State& state, const Shard& shard) {
 
 Demand demand_of(const ShardSpec& spec, const WorkItem& turn) {
   Demand demand = spec.demand;
-  demand.exclusive |= turn.goes_alone;
+  demand.exclusive |= turn.goes_alone && demand.service.empty();
+  // Then a failure that stays needs no control.
+  if (turn.round > 0 || demand.exclusive) demand.footprint.reset();
   return demand;
 }
 

@@ -19,6 +19,13 @@ struct Conviction {
   bool operator==(const Conviction&) const = default;
 };
 
+// Who is on a GPU.
+struct Tenancy {
+  std::vector<AttemptId> attempts;
+  int packed = 0;  // So many of them have a share of its memory.
+  int load = 0;    // Theirs together.
+};
+
 struct Node {
   NodeInfo info;
   NodeStatus status;
@@ -30,6 +37,9 @@ struct Node {
   std::map<int, Conviction> convicted;
 
   std::vector<int> taken;  // Of each GPU, up to kWholeGpu.
+  std::vector<Tenancy> tenancies;
+  int slotless = 0;           // Its attempts that hold no CPU slot, though they too need a CPU.
+  std::int64_t host_mib = 0;  // What its attempts are known to need.
   int free_gpus = 0;
   int free_cpus = 0;
   int attempts = 0;
@@ -62,6 +72,13 @@ struct Attempt {
 
   bool failed_with_libraries = false;
   std::shared_ptr<const CompanyShare> company;  // Null if it had a process of its own.
+  // Where GPUs are shared by memory: who was on its own when the last of them came.
+  std::vector<ShardIndex> neighbours;
+  double mean_neighbours = 0;  // Once it has ended. Until then, their seconds beside it.
+  std::optional<ShardIndex> server;
+  // Of a server.
+  std::optional<Duration> ready_at;
+  std::vector<int> ports;
 
   [[nodiscard]] Usage usage() const;
   // As in Account.
@@ -116,6 +133,8 @@ struct State {
   AttemptId last_attempt = 0;
   std::map<AttemptId, ShardIndex> running;
   std::map<AttemptId, std::string> waiting;  // Those of `running` that queue on a node, and why.
+  std::set<AttemptId> serving;        // Those of `running` that are servers, and up.
+  std::map<ShardIndex, int> clients;  // How many attempts use each server.
   std::set<std::string> held_locks;
   std::set<std::pair<NodeIndex, std::string>> held_node_locks;
   std::shared_ptr<const KnownFailures> known_failures;  // Those that had not expired at the start.
@@ -127,6 +146,8 @@ struct State {
     return shards[work.shard].spec_of(work.part);
   }
   [[nodiscard]] bool simulates_gpus() const;
+  // Some attempt runs that will end by itself: it doesn't queue on its node, or only serve.
+  [[nodiscard]] bool is_working() const { return running.size() > waiting.size() + serving.size(); }
   // The run is stopping, and so must this shard. What did run before --max-failures struck still
   // gets its coverage report.
   [[nodiscard]] bool stops(const ShardSpec& spec) const {

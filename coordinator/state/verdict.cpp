@@ -105,7 +105,8 @@ std::optional<FollowUp> follow_up(const Shard& shard, const Attempt& ended) {
   const Outcome outcome = ended.judgement.value_or(Judgement{}).outcome;
   const bool may_owe_more = outcome == Outcome::Lost || is_failure(outcome) ||
                             (is_green(outcome) && ended.turn.continues_round());
-  const bool runs_once = shard.spec.role == Role::Control || shard.spec.role == Role::Company;
+  const Role role = shard.spec.role;
+  const bool runs_once = role == Role::Control || role == Role::Company || role == Role::Service;
   if (ended.discounted || runs_once || !may_owe_more) return std::nullopt;
   WorkItem turn = ended.turn;
   if (outcome == Outcome::Lost) {

@@ -2,7 +2,8 @@
 
 There is a word for each GPU, of traits joined by `+`, as in "ok a100+nvlink a100+nvlink":
 
-    ok, a100, t4      an H100 of 81559 MiB; 40960 MiB; 15360 MiB and without MIG support
+    ok, a100, l4, t4  an H100 of 81559 MiB; 40960 MiB; 22528 MiB; 15360 MiB and without MIG support
+    exclusive         its compute mode allows one process
     nvlink, nvswitch  NVLink to its neighbour (0-1, 2-3, ...); to all with that trait
     mig, mig_empty    instances of 9984 MiB at the indices 0, 2 and 5; MIG mode without any
     no_memory, no_processes, no_ecc          that call is not supported
@@ -23,9 +24,26 @@ GPU is a number; in use- and leak- it may be a MIG instance, such as 0.2.
     xid-GPU       an Xid; the first reader of the event removes the file
     lost-GPU, hang-GPU, abort-GPU   as the traits
     mismatch      the library no longer starts
+
+A Python program can also ask for memory, and be refused: see `CARD`.
 """
 
 from support.harness import BUILD, Project
+
+
+# A module for the tests of a project. `hold` fails as CUDA does, where the card is too full.
+CARD = """
+    import ctypes, os
+
+    def try_to_hold(mib):
+        library = ctypes.CDLL("libnvidia-ml.so.1")
+        gpus = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
+        return all(library.fakeHoldMemory(int(gpu), ctypes.c_ulonglong(mib)) for gpu in gpus)
+
+    def hold(mib):
+        if not try_to_hold(mib):
+            raise RuntimeError(f"CUDA out of memory. Tried to allocate {mib} MiB")
+"""
 
 
 class FakeGpus:

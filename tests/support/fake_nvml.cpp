@@ -1,6 +1,8 @@
 // A stand-in for libnvidia-ml.so.1; see fake_gpus.py. With FAKE_NVML_OLD it has only the symbols of
 // an old driver.
 #include <algorithm>
+#include <fcntl.h>
+#include <sys/file.h>
 
 #include "tests/support/fake_nvml_machine.h"
 #include "tests/support/fake_nvml_types.h"
@@ -66,6 +68,20 @@ nvmlReturn_t next_event(nvmlEventData_t* data) {
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
+// No part of NVML: the calling process holds so many MiB of a GPU, in place of what it held. It is
+// refused, with 0, if they don't fit beside those of the others.
+int fakeHoldMemory(unsigned index, unsigned long long mib) {
+  const Device& gpu = machine().devices.at(index);
+  const int lock = open(gpu.file("lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  flock(lock, LOCK_EX);
+  const auto own = gpu.file("use") += "-" + std::to_string(getpid());
+  const auto others = gpu.used_mib() - fake::number_in(own).value_or(0);
+  const bool fits = others + mib <= gpu.total_mib() - kReservedMib;
+  if (fits) std::ofstream(own) << mib << '\n';
+  close(lock);
+  return fits ? 1 : 0;
+}
+
 nvmlReturn_t nvmlInit_v2() {
   const std::string first = machine().devices.empty() ? "" : machine().devices.front().traits;
   if (first == "crash") std::abort();
@@ -121,7 +137,10 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t handle, char* uuid, unsigned length)
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t handle, char* name, unsigned length) {
   return ask(handle, [&](const Device& gpu) {
-    const std::string model = gpu.is("t4") ? "Fake T4" : gpu.is("a100") ? "Fake A100" : "Fake H100";
+    const std::string model = gpu.is("t4")     ? "Fake T4"
+                              : gpu.is("l4")   ? "Fake L4"
+                              : gpu.is("a100") ? "Fake A100"
+                                               : "Fake H100";
     return copy_text(model + (gpu.slot >= 0 ? " MIG 1g.10gb" : ""), name, length);
   });
 }
@@ -139,6 +158,13 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t handle, nvmlMemory_t* memory) 
     const auto used = std::min(gpu.used_mib() + kReservedMib, gpu.total_mib());
     *memory = {gpu.total_mib() << 20, (gpu.total_mib() - used) << 20, used << 20};
     return memory_status(gpu);
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t handle, nvmlComputeMode_t* mode) {
+  return ask(handle, [&](const Device& gpu) {
+    *mode = static_cast<nvmlComputeMode_t>(gpu.is("exclusive") ? 3 : 0);
+    return 0;
   });
 }
 

@@ -67,7 +67,7 @@ struct Device {
   }
 
   [[nodiscard]] unsigned long long total_mib() const {
-    return slot >= 0 ? 9984 : is("t4") ? 15360 : is("a100") ? 40960 : 81559;
+    return slot >= 0 ? 9984 : is("t4") ? 15360 : is("l4") ? 22528 : is("a100") ? 40960 : 81559;
   }
 
   // MiB by pid.

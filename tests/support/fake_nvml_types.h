@@ -10,6 +10,7 @@
 using nvmlReturn_t = int;
 using nvmlMemoryErrorType_t = int;
 using nvmlEccCounterType_t = int;
+using nvmlComputeMode_t = int;
 using nvmlGpuTopologyLevel_t = int;
 using nvmlGpuP2PCapsIndex_t = int;
 using nvmlGpuP2PStatus_t = int;

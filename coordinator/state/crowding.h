@@ -1,0 +1,25 @@
+// What durations beside neighbours, against those alone, say of how much of a GPU's time tests use.
+#pragma once
+#include "coordinator/state/state.h"
+
+namespace coord {
+
+class Crowding {
+ public:
+  // Passes over an attempt that had no neighbours, or whose time alone is unknown.
+  void add(const State& state, const Attempt& attempt);
+
+  [[nodiscard]] bool empty() const { return alone_seconds_ == 0; }
+  // As in Footprint: so many of these tests fill a GPU. 0 if neighbours have not slowed them.
+  [[nodiscard]] int load() const;
+
+ private:
+  double alone_seconds_ = 0;
+  double seconds_ = 0;
+  double tenant_seconds_ = 0;
+};
+
+// For each suite.
+std::map<std::string, Crowding> crowding_in(const State& state);
+
+}  // namespace coord
