@@ -15,6 +15,7 @@ from batch_systems import batch_systems
 from dispatch import dispatch, start
 from idle_agent import idle
 from measuring import Bench, words
+from packing import packing
 from planning import planning
 from scale import cluster, tenfold
 
@@ -50,7 +51,7 @@ def shipping(bench: Bench) -> None:
 MEASURES: dict[str, Callable[[Bench], None]] = {
     measure.__name__.replace("_", "-"): measure
     for measure in (dispatch, batch_systems, start, cluster, tenfold, idle)
-    + (schedules, planning, suites, coverage, shipping)
+    + (schedules, planning, packing, suites, coverage, shipping)
 }
 
 
@@ -72,6 +73,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--sleeps", type=Path, help="for schedules: a short trace, to run as sleeps"
     )
+    parser.add_argument("--memory-trace", type=Path, help="for packing: tests and their peaks")
     arguments = parser.parse_args()
     for name in arguments.names:
         if name not in MEASURES:
@@ -95,7 +97,8 @@ def main() -> int:
             # Apart from the leases and the history of this machine's real runs.
             os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
             os.environ["COORD_LOCK_DIR"] = f"{folder}/locks"
-            bench = Bench(arguments.build.resolve(), Path(folder), arguments.size, flags)
+            build = arguments.build.resolve()
+            bench = Bench(build, Path(folder), arguments.size, flags, arguments.memory_trace)
             MEASURES[name](bench)
         missed += [name] if bench.missed else []
     if missed:

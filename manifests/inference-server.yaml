@@ -9,6 +9,7 @@ suites:
     args: [-c, tests/cov_pytest.ini]
     coverage: {tool: python, config: scripts/.coveragerc}
     timeout: 10m
+    gpu_memory: auto
     ports: [FD_API_PORT, FD_ENGINE_QUEUE_PORT, FD_METRICS_PORT, FD_CACHE_QUEUE_PORT]
     env:
       FD_LOG_DIR: ${{ out }}/log
@@ -31,6 +32,19 @@ suites:
         gpus: 2
       - match: *own-gpus
         gpus: 2
-      # These run out of memory beside others.
+      # This one runs out of the node's memory beside others.
       - match: {path: [tests/operators/test_noaux_tc.py]}
         exclusive: true
+
+  # With --suite api: one server loads the model once, for all of the files that call it.
+  api:
+    optional: true
+    pytest: [tests/ce/server]
+    coverage: {tool: python, config: scripts/.coveragerc}
+    service:
+      run: python3 -m engine.api_server --port "$FD_API_PORT" --tensor-parallel-size 2
+      gpus: 2
+      ports: [FD_API_PORT]
+      ready: true < /dev/tcp/127.0.0.1/$FD_API_PORT
+      ready_timeout: 15m
+      clients: 4

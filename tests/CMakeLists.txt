@@ -30,5 +30,5 @@ set_target_properties(sim_test PROPERTIES UNITY_BUILD ${COORD_UNITY} UNITY_BUILD
 set_source_files_properties(${sim_sources} PROPERTIES UNITY_GROUP coordinator)
 set_source_files_properties(sim/pretend_agent.cpp sim/pretend_attempt.cpp sim/pretend_leases.cpp
   sim/pretend_session.cpp PROPERTIES UNITY_GROUP agent)
-target_link_libraries(sim_test PRIVATE coord_nodes coord_store agent_core GTest::gmock_main)
+target_link_libraries(sim_test PRIVATE coord_nodes coord_store coord_history agent_core GTest::gmock_main)
 add_test(NAME sim_test COMMAND sim_test)

@@ -3,6 +3,7 @@
 
 #include "agent/attempt/rank.h"
 #include "agent/containers/engine.h"
+#include "agent/core/harness.h"
 #include "agent/core/lifecycle.h"
 #include "agent/coverage/meter.h"
 #include "agent/frameworks/runner.h"
@@ -14,7 +15,6 @@
 #include "agent/workspace/artifacts.h"
 #include "agent/workspace/attempt_folders.h"
 #include "agent/workspace/scratch_folder.h"
-#include "agent/core/harness.h"
 
 namespace coord {
 

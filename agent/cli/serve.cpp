@@ -15,8 +15,8 @@
 #include "common/model/batch_variables.h"
 #include "common/model/inventory_file.h"
 #include "common/model/run_rules.h"
-#include "common/os/host.h"
 #include "common/os/cgroup.h"
+#include "common/os/host.h"
 
 namespace coord {
 namespace {

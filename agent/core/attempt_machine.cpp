@@ -173,7 +173,8 @@ void AttemptMachine::inform_clients() {
     clients_->end = {.ending = Ending::Lost, .fault = "its service was lost"};
   } else {
     harness_.drain_output();
-    clients_->end = {.fault = with_last_words("its service died: " + own.fault, harness_.log_end())};
+    clients_->end = {.fault =
+                         with_last_words("its service died: " + own.fault, harness_.log_end())};
   }
 }
 
@@ -304,7 +305,9 @@ void AttemptMachine::hand_over(Duration now) {
   if (!executor_.is_closed()) return;
   if (!std::exchange(gave_back_, true) || is_hurried_)
     leases_.give_back(attempt_, is_hurried_, now);
-  if (!plans_harvest_ && !awaits_server_stacks() && leases_.claim_of(attempt_).step == Claim::Step::Returned) conclude();
+  if (!plans_harvest_ && !awaits_server_stacks() &&
+      leases_.claim_of(attempt_).step == Claim::Step::Returned)
+    conclude();
 }
 
 void AttemptMachine::conclude() {

@@ -55,8 +55,10 @@ void GpuBook::note_use(AttemptId attempt, Holder& holder, std::size_t gpu) {
   holder.use.add({.xids = sample(gpu).xids});
   if (const auto host = seen_.host_mib.find(attempt); host != seen_.host_mib.end())
     holder.use.add({.peak_host_mib = host->second});
-  holder.utilisation += sample(gpu).utilisation.value_or(0);
-  ++holder.samples;
+  if (!holder.has_exited) {
+    holder.utilisation += sample(gpu).utilisation.value_or(0);
+    ++holder.samples;
+  }
 
   std::optional<std::int64_t> used = mib_of(attempt, gpu);
   holder.was_seen |= used.has_value();
@@ -162,10 +164,10 @@ GpuUse GpuBook::release(AttemptId attempt) {
     Card& card = cards_[gpu];
     if (--card.holders > 0 || !card.gpu.fault.empty() || excess_mib(gpu) == 0) continue;
     card.left_by = holder.shard;
-    holder.use.warnings.push_back(
-        fmt::format("{} MiB of the memory of GPU {} did not come back after it{}; the GPU is out "
-                    "of use until then",
-                    excess_mib(gpu), card.gpu.id, holder.share < kWholeGpu ? " and the other shares" : ""));
+    holder.use.warnings.push_back(fmt::format(
+        "{} MiB of the memory of GPU {} did not come back after it{}; the GPU is out "
+        "of use until then",
+        excess_mib(gpu), card.gpu.id, holder.share < kWholeGpu ? " and the other shares" : ""));
   }
   // The card's growth was its own only until a neighbour came.
   if (holder.had_neighbours && !holder.was_seen) holder.use.peak_gpu_mib.reset();

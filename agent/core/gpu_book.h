@@ -36,6 +36,8 @@ class GpuBook {
 
   // The latest sample gives the idle level of each GPU that had no holder.
   void take(AttemptId attempt, const std::vector<std::size_t>& gpus, const ShardSpec& spec);
+  // Its processes are gone, so later samples say nothing of its load.
+  void note_exit(AttemptId attempt) { holders_.at(attempt).has_exited = true; }
   // The GPUs of which it is the last holder are at their idle level.
   [[nodiscard]] bool is_back(AttemptId attempt) const;
   // A GPU that isn't back stays busy until it is.
@@ -57,7 +59,8 @@ class GpuBook {
     bool exclusive = false;
     bool reserves = false;  // Its share is one of memory.
     bool had_neighbours = false;
-    bool was_seen = false;  // The driver has named a process of it.
+    bool has_exited = false;
+    bool was_seen = false;         // The driver has named a process of it.
     std::int64_t utilisation = 0;  // The sum over `samples`.
     int samples = 0;
     std::set<std::size_t> strayed_to;

@@ -151,6 +151,7 @@ void LeaseMachine::give_back(AttemptId attempt, bool hurry, Duration now) {
   } else if (entry.claim.step != Claim::Step::Returning) {
     entry.claim.step = Claim::Step::Returning;
     entry.return_by = now + handover_limit_;
+    book_.note_exit(attempt);
     want_sample(entry);
   }
 }

@@ -30,7 +30,8 @@ enum class Stage {
   Harvest,  // The coverage tool reads its counters.
   After,
 };
-COORD_ENUM_NAMES(Stage, "before", "survey", "main", "daemon", "probe", "inspect", "harvest", "after")
+COORD_ENUM_NAMES(Stage, "before", "survey", "main", "daemon", "probe", "inspect", "harvest",
+                 "after")
 
 struct RunStage {
   Stage stage = Stage::Main;

@@ -40,7 +40,7 @@ struct Gpu {
   std::optional<MigInstance> mig;
   // To each GPU of the inventory, by its place there. One that is missing counts as System.
   std::vector<GpuLink> links;
-  std::string fault;  // Why it is quarantined from the start.
+  std::string fault;          // Why it is quarantined from the start.
   bool is_exclusive = false;  // Its compute mode allows one process at a time.
 
   COORD_FIELDS(id, uuid, model, memory_mib, capability, mig, links, fault, is_exclusive)

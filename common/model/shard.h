@@ -10,11 +10,11 @@
 #include "common/base/text.h"
 #include "common/model/container.h"
 #include "common/model/coverage_rules.h"
+#include "common/model/footprint.h"
 #include "common/model/forecast.h"
 #include "common/model/metrics.h"
 #include "common/model/node.h"
 #include "common/model/node_text.h"
-#include "common/model/footprint.h"
 
 namespace coord {
 
@@ -41,8 +41,6 @@ struct Requirements {
   auto operator<=>(const Requirements&) const = default;
   COORD_FIELDS(model, memory_mib, capability, labels, real_gpu)
 };
-
-
 
 // What an attempt holds while it runs. Counts are for each node.
 struct Demand {

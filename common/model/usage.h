@@ -12,7 +12,7 @@ struct Usage {
   std::optional<std::int64_t> peak_gpu_mib;  // On any one of them.
   std::vector<unsigned> xids;                // That they reported meanwhile: ascending, each once.
 
-  int gpu_load = 0;  // Their mean utilisation, if it had them to itself.
+  int gpu_load = 0;                // Their mean utilisation, if it had them to itself.
   std::int64_t peak_host_mib = 0;  // Of its processes on one node.
 
   // That of another GPU, node or moment.

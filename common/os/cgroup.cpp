@@ -23,7 +23,8 @@ void tighten(Number& limit, std::int64_t to) {
 // A folder has the files of either version 2 or version 1.
 void add_limits(const fs::path& group, ResourceLimits& limits) {
   const std::int64_t quota = limit_in(group / "cpu.max") + limit_in(group / "cpu.cfs_quota_us");
-  const std::int64_t period = limit_in(group / "cpu.max", 1) + limit_in(group / "cpu.cfs_period_us");
+  const std::int64_t period =
+      limit_in(group / "cpu.max", 1) + limit_in(group / "cpu.cfs_period_us");
   if (period > 0) tighten(limits.cpus, (quota + period - 1) / period);
   for (const char* name : {"memory.max", "memory.limit_in_bytes"})
     tighten(limits.memory_mib, limit_in(group / name) >> 20);

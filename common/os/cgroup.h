@@ -7,7 +7,7 @@
 namespace coord {
 
 struct ResourceLimits {
-  int cpus = 0;  // Rounded up. 0: there is no quota.
+  int cpus = 0;                 // Rounded up. 0: there is no quota.
   std::int64_t memory_mib = 0;  // At most what the machine has available now.
 };
 

@@ -1,8 +1,8 @@
 #include "coordinator/cli/listing.h"
 
 #include "common/base/json_layout.h"
-#include "coordinator/workspace/secrets.h"
 #include "common/base/size.h"
+#include "coordinator/workspace/secrets.h"
 
 namespace coord {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "common/base/json_fields.h"
 #include "common/launch/attempt_variables.h"
+#include "common/model/service.h"
 #include "coordinator/cli/commands.h"
 #include "coordinator/cli/flags.h"
 #include "coordinator/report/repeat_commands.h"
@@ -11,7 +12,6 @@
 #include "coordinator/state/rounds.h"
 #include "coordinator/workspace/git.h"
 #include "coordinator/workspace/secrets.h"
-#include "common/model/service.h"
 
 namespace coord {
 namespace {
@@ -134,7 +134,8 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
   const std::size_t own_ports = spec.ports.size() + 1;
   repro.ports = free_ports(own_ports + (spec.service ? spec.service->ports.size() : 0));
   if (repro.ports.size() > own_ports) {
-    repro.service_ports.assign(repro.ports.begin() + static_cast<int>(own_ports), repro.ports.end());
+    repro.service_ports.assign(repro.ports.begin() + static_cast<int>(own_ports),
+                               repro.ports.end());
     repro.ports.resize(own_ports);
   }
   add_service_ports(repro.spec, repro.service_ports);

@@ -224,10 +224,10 @@ void Console::show_attempt(const State& state, const AttemptEnded& event) {
 void Console::show_shard(const State& state, ShardIndex index, const Judgement& verdict) {
   const Shard& shard = state.shards[index];
   if (shard.spec.role == Role::Control && !shard.attempts.empty() && !shard.spec.demand.guest_of) {
-    return show_line(
-        state, style_.label(Tone::Faint, "CONTROL"), time_taken(shard), &shard.attempts.back(),
-        shard.spec,
-        fmt::format("{}, {}", name_of(verdict.outcome), purpose_of_control(shard.spec, shard.attempts.back())));
+    return show_line(state, style_.label(Tone::Faint, "CONTROL"), time_taken(shard),
+                     &shard.attempts.back(), shard.spec,
+                     fmt::format("{}, {}", name_of(verdict.outcome),
+                                 purpose_of_control(shard.spec, shard.attempts.back())));
   }
   if (shard.spec.role == Role::Service && is_failure(verdict.outcome) && !shard.attempts.empty()) {
     show_line(state, style_.label(Tone::Bad, "SERVICE"), time_taken(shard), &shard.attempts.back(),

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "common/model/service.h"
 #include "coordinator/core/splitting.h"
 #include "coordinator/metrics/measures.h"
 #include "coordinator/state/verdict.h"
-#include "common/model/service.h"
 
 namespace coord {
 namespace {
@@ -71,8 +71,8 @@ Attempts::Attempts(Recorder& run) : run_(run), state_(run.state()) {
 const Attempt& Attempts::start(const WorkItem& work, std::vector<Seat> seats,
                                std::optional<ShardIndex> server) {
   const AttemptId id = state_.last_attempt + 1;
-  run_.record(
-      AttemptStarted{id, lowest_free_number(state_.shards[work.shard]), work, std::move(seats), std::nullopt, server});
+  run_.record(AttemptStarted{id, lowest_free_number(state_.shards[work.shard]), work,
+                             std::move(seats), std::nullopt, server});
   musters_[id] = {};
   const Attempt& attempt = *state_.running_attempt(id);
   assign(attempt, 0, {});

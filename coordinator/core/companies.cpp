@@ -157,8 +157,8 @@ void record_share(Recorder& run, const Attempt& whole, const Companion& member, 
   }
   if (is_green(judgement.outcome) && time_in(cases_of(reports)) > shard.spec.timeout)
     judgement = {Outcome::TimedOut, "its cases took over " + format_duration(shard.spec.timeout)};
-  run.record(
-      AttemptStarted{id, static_cast<int>(shard.attempts.size()) + 1, work, whole.seats, share, whole.server});
+  run.record(AttemptStarted{id, static_cast<int>(shard.attempts.size()) + 1, work, whole.seats,
+                            share, whole.server});
   if (whole.first_failure && is_of_file(*whole.first_failure, member.item))
     run.record(AttemptFailing{id, *whole.first_failure, whole.failed_as});
   for (std::size_t seat = 0; seat < reports.size(); ++seat)

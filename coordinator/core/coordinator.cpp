@@ -312,7 +312,8 @@ void Coordinator::weigh_evidence() {
 
 void Coordinator::tend_services() {
   Scheduler& scheduler = parts_->scheduler;
-  const bool is_at_rest = !state().is_working() && scheduler.is_empty() && parts_->shards.are_at_rest();
+  const bool is_at_rest =
+      !state().is_working() && scheduler.is_empty() && parts_->shards.are_at_rest();
   if (auto server = parts_->services.review({scheduler.queue(), scheduler.estimates(), is_at_rest}))
     parts_->shards.add(std::move(*server));
 }

@@ -94,7 +94,8 @@ void Scheduler::start_what_fits(const OnDeparture& on_departure) {
         demand.exclusive || demand.all_gpus || demand.gpus > 1 || demand.nodes > 1 ||
         demand.cpus > 1 ||
         (demand.gpus == 1 && (demand.cpus == 1 || (!is_packed && queue_.has_shares())));
-    if (can_starve && !work.goes_last && !demand.guest_of) reserved.add(state_, timetable_, demand, run_.now());
+    if (can_starve && !work.goes_last && !demand.guest_of)
+      reserved.add(state_, timetable_, demand, run_.now());
   };
   const auto offer = [&](Reach reach) {
     const auto take = [&](const WorkItem& work, std::optional<Duration> time) {
@@ -220,8 +221,7 @@ std::optional<Departure> Scheduler::departure_if_unfit(const WorkItem& work) con
   const Demand& demand = spec.demand;
   const ServiceSpec* service = !demand.service.empty() && spec.service ? &*spec.service : nullptr;
   if ((demand.needs.real_gpu || (service != nullptr && service->needs.real_gpu)) &&
-      state_.simulates_gpus() &&
-      std::all_of(state_.nodes.begin(), state_.nodes.end(), pretends))
+      state_.simulates_gpus() && std::all_of(state_.nodes.begin(), state_.nodes.end(), pretends))
     return Departure{Departure::Kind::Excused, work.shard, "it requires a real GPU", work.part};
   if (roster_ != Roster::Final) return std::nullopt;
   std::optional<Misfit> unfit = misfit(state_, demand);

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "coordinator/core/attempts.h"
+#include "coordinator/core/services.h"
 #include "coordinator/core/triage.h"
 #include "coordinator/schedule/estimates.h"
+#include "coordinator/schedule/packing.h"
 #include "coordinator/schedule/pair_backlog.h"
 #include "coordinator/schedule/reservations.h"
-#include "coordinator/core/services.h"
-#include "coordinator/schedule/packing.h"
 
 namespace coord {
 

@@ -41,6 +41,9 @@ void Services::meet_new_shards() {
       if (spec.role != Role::Test) return;
       service.client_gpus = std::max(service.client_gpus, spec.demand.gpus);
       service.is_soft &= spec.soft_fail;
+      if (service.name.empty()) service.name = entry_of(spec);
+      if (service.name != entry_of(spec) && service.name.starts_with(spec.suite + "["))
+        service.name = spec.suite;
       if (!service.start_up) service.start_up = shard.spec.forecast.service_start;
     };
     meet(shard.spec);
@@ -63,10 +66,9 @@ bool Services::is_usable(const Attempt& server) const {
 void Services::tell_death(const Shard& copy, bool is_soft) {
   const Attempt* server = fatal_attempt(copy);
   if (server == nullptr) return;
-  const std::string text = fmt::format(
-      "the service of {} on {}, started at {}, {}", copy.spec.id,
-      state_.nodes[server->seats.front().node].info.name, format_duration(server->start),
-      describe_death(*server));
+  const std::string text = fmt::format("the service of {} on {}, started at {}, {}", copy.spec.id,
+                                       state_.nodes[server->seats.front().node].info.name,
+                                       format_duration(server->start), describe_death(*server));
   if (std::ranges::count(state_.problems, text, &Problem::text) > 0) return;
   run_.record(ProblemFound{{.kind = is_soft ? Problem::Kind::Warning : Problem::Kind::Failed,
                             .text = text,
@@ -99,7 +101,8 @@ void Services::stop_idle_copies(Service& service, const Backlog* backlog, const 
   while (!service.users.empty() && state_.shards[service.users.back()].verdict)
     service.users.pop_back();
   // More of its shards may come, but perhaps only after work that needs its GPUs.
-  const bool is_worth_keeping = !service.users.empty() && !outlook.queue.wants_gpus() && !outlook.is_at_rest;
+  const bool is_worth_keeping =
+      !service.users.empty() && !outlook.queue.wants_gpus() && !outlook.is_at_rest;
   for (const ShardIndex copy : std::set(service.copies)) {
     const Attempt* server = running_attempt(copy);
     if (server == nullptr || (state_.clients.contains(copy) && state_.clients.at(copy) > 0))
@@ -185,10 +188,8 @@ std::optional<ShardSpec> Services::review(const Outlook& outlook) {
       continue;
 
     const auto index = static_cast<ShardIndex>(state_.shards.size());
-    const ShardSpec& client = state_.spec_of(backlog->first);
-    ShardSpec server = server_of(client);
-    if (!client.company.empty())
-      server.id = entry_of(state_.shards[client.company.front().shard].spec);
+    ShardSpec server = server_of(state_.spec_of(backlog->first));
+    server.id = service.name;
     server.task_name = fmt::format("{}-{}", server.id, index);
 
     server.soft_fail = service.is_soft;

@@ -36,6 +36,7 @@ class Services {
  private:
   struct Service {
     std::vector<ShardIndex> users;  // Those at the end have no verdict.
+    std::string name;               // The entry of the matrix that has it, or else the suite.
     int clients = 1;                // For each copy, at a time.
     int client_gpus = 0;            // The most that one of them needs.
     bool is_soft = true;            // All are `soft_fail`.

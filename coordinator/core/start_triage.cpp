@@ -168,7 +168,8 @@ bool StartTriage::doubts_failure(const Attempt& attempt, const PartResult& resul
   }
   // Another node's fork server may lack the library that is to blame.
   const Node& node = state_.nodes[state_.latest_of(attempt.seats.front().node)];
-  if (attempt.is_warm() && node.is_usable() && !spec.service) trial.as_started.demand.on_nodes = {node.info.name};
+  if (attempt.is_warm() && node.is_usable() && !spec.service)
+    trial.as_started.demand.on_nodes = {node.info.name};
   due_.push_back(std::move(trial));
   return is_open_[attempt.id] = true;
 }
@@ -186,8 +187,8 @@ bool StartTriage::doubts_skips(const WorkItem& work, const PartResult& result) {
   for (const auto& [digest, skipped] : skips_among(result.cases)) {
     const auto has_run = [](const Case* one) { return !one->is_skipped_unrun; };
     // Neighbours have their memory already when a file is imported.
-    const bool blames_company = !attempt->neighbours.empty() ||
-                                (attempt->company && std::ranges::any_of(skipped, has_run));
+    const bool blames_company =
+        !attempt->neighbours.empty() || (attempt->company && std::ranges::any_of(skipped, has_run));
     // What is left of the memory changes from run to run.
     const bool is_known = contains(shard.spec.forecast.skips, digest) &&
                           !(blames_company && speaks_of_memory(skipped.front()->message));
@@ -234,8 +235,8 @@ ShardSpec StartTriage::control_of_company(ShardIndex company) const {
 void StartTriage::invite(const Trial& trial, ShardSpec& host, ShardIndex index) {
   for (const ShardIndex other : trial.neighbours) {
     const ShardSpec& spec = state_.shards[other].spec;
-    ShardSpec& guest = guests_.emplace_back(
-        spec.role == Role::Company ? control_of_company(other) : control_of({other}, {}));
+    ShardSpec& guest = guests_.emplace_back(spec.role == Role::Company ? control_of_company(other)
+                                                                       : control_of({other}, {}));
     guest.demand = {.gpus = spec.demand.gpus, .guest_of = index};
     host.demand.locks.push_back(control_lock(spec));
   }
@@ -340,10 +341,10 @@ void StartTriage::end_turn(Trial trial, const Shard& control) {
   const bool was_as_started =
       !control.attempts.empty() &&
       (is_suspect(control.attempts.back()) || control.attempts.back().is_warm() || trial.company);
-  const bool goes_on =
-      was_plain ? is_green(outcome) && all_are(cases, trial.cases, CaseOutcome::Passed)
-                : was_as_started && is_failure(outcome) &&
-                      all_are(cases, trial.cases, CaseOutcome::Failed);
+  const bool goes_on = was_plain
+                           ? is_green(outcome) && all_are(cases, trial.cases, CaseOutcome::Passed)
+                           : was_as_started && is_failure(outcome) &&
+                                 all_are(cases, trial.cases, CaseOutcome::Failed);
   if (goes_on && ++trial.turns < kTurns) return due_.push_back(std::move(trial));
   if (goes_on) owe_plain_run(trial.work, trial.suspect);
   close(trial.attempt, trial.work);

@@ -1,6 +1,7 @@
 // Decides whether a test's start is to blame for what the test did: a warm start, the company of
-// other files, or neighbours on its GPU. A failure stands unless its cases pass fresh and alone, and fail as they were
-// started, three times in turn. A skip is believed once a fresh process has repeated it.
+// other files, or neighbours on its GPU. A failure stands unless its cases pass fresh and alone,
+// and fail as they were started, three times in turn. A skip is believed once a fresh process has
+// repeated it.
 #pragma once
 
 #include "coordinator/core/recorder.h"

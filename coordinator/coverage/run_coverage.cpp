@@ -123,7 +123,8 @@ void RunCoverage::Sums::add(const Delivery& delivery) {
 }
 
 std::optional<RunCoverage::Delivery> RunCoverage::take(const Shard& shard) {
-  if (!is_measured(shard) || shard.attempts.empty() || !taken_.insert(measured_name(shard.spec)).second)
+  if (!is_measured(shard) || shard.attempts.empty() ||
+      !taken_.insert(measured_name(shard.spec)).second)
     return std::nullopt;
   const auto group_for = [&](CoverageTool tool) {
     const ShardSpec task = analysis_task(shard.spec, tool);
@@ -197,7 +198,8 @@ std::map<std::string, std::string> RunCoverage::gaps_by_shard(const State& state
   const bool any_measured = std::any_of(state.shards.begin(), state.shards.end(), is_measured);
   for (const Shard& shard : state.shards) {
     if (is_measured(shard)) {
-      if (std::string why = why_unfinished(shard); !why.empty()) gaps[measured_name(shard.spec)] = why;
+      if (std::string why = why_unfinished(shard); !why.empty())
+        gaps[measured_name(shard.spec)] = why;
     } else if (any_measured && finds_shards(shard.spec) && is_reported(shard)) {
       // They may have been measured.
       gaps[shard.spec.id] = "its shards were never found";

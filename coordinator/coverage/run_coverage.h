@@ -70,9 +70,10 @@ class RunCoverage {
   fs::path run_folder_;
   Worker& worker_;
   std::set<std::string> taken_;
-  std::set<ShardIndex> companies_taken_;       // The members of each have its data in common.
-  std::map<std::string, ShardSpec> tasks_;     // By group.
-  std::set<std::string> test_groups_;  // These must have data. A server may have nothing to measure.
+  std::set<ShardIndex> companies_taken_;    // The members of each have its data in common.
+  std::map<std::string, ShardSpec> tasks_;  // By group.
+  std::set<std::string>
+      test_groups_;  // These must have data. A server may have nothing to measure.
   std::map<std::string, std::string> inputs_;  // Of the tasks that count, by id.
   std::shared_ptr<Sums> sums_ = std::make_shared<Sums>();
 };

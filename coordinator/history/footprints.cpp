@@ -34,13 +34,13 @@ std::string digest_of(const fs::path& root, const ShardSpec& spec) {
   if (spec.item_is_file) {
     std::error_code error;
     const std::uintmax_t size = fs::file_size(root / spec.item, error);
-    bytes = hash_file(root / spec.item, std::min(size, kMostBytes)).value_or("") +
-            std::to_string(size);
+    bytes =
+        hash_file(root / spec.item, std::min(size, kMostBytes)).value_or("") + std::to_string(size);
   }
-  return short_hash(fmt::format("{}{}{}{}{} {}", bytes, to_json_text(spec.run),
-                                to_json_text(spec.args), to_json_text(spec.env), spec.demand.gpus,
-                                spec.ranks_per_node),
-                    16);
+  return short_hash(
+      fmt::format("{}{}{}{}{} {}", bytes, to_json_text(spec.run), to_json_text(spec.args),
+                  to_json_text(spec.env), spec.demand.gpus, spec.ranks_per_node),
+      16);
 }
 
 // A process that broke off may not have come to its peak.
@@ -62,12 +62,15 @@ Result<> Footprints::read(Database& database) {
       "SELECT id, model, digest, peaks, card_mib, host_mib, load FROM footprints",
       [&](Database::Row row) {
         static constexpr std::int64_t kMostMib = 1 << 30;
-        const auto mib = [](std::int64_t any) { return std::clamp<std::int64_t>(any, 0, kMostMib); };
-        Measure measure{.model = std::string(row.bytes(1)),
-                        .digest = std::string(row.bytes(2)),
-                        .card_mib = mib(row.number(4)),
-                        .host_mib = mib(row.number(5)),
-                        .load = static_cast<int>(std::clamp<std::int64_t>(row.number(6), 0, kFullLoad))};
+        const auto mib = [](std::int64_t any) {
+          return std::clamp<std::int64_t>(any, 0, kMostMib);
+        };
+        Measure measure{
+            .model = std::string(row.bytes(1)),
+            .digest = std::string(row.bytes(2)),
+            .card_mib = mib(row.number(4)),
+            .host_mib = mib(row.number(5)),
+            .load = static_cast<int>(std::clamp<std::int64_t>(row.number(6), 0, kFullLoad))};
         for (const std::string_view peak : split(row.bytes(3), ' ')) {
           measure.peak_mib =
               std::max(measure.peak_mib, mib(parse_number<std::int64_t>(peak).value_or(0)));
@@ -125,8 +128,8 @@ Result<> Footprints::record(Database& database, const State& state) {
         !has_run_to_its_end(state, shard))
       continue;
     // A load of 1 says that it has kept its speed beside others.
-    const int shown = crowding.empty() ? suites[shard.spec.suite].load()
-                                       : std::max(crowding.load(), 1);
+    const int shown =
+        std::max({suites[shard.spec.suite].load(), crowding.load(), crowding.empty() ? 0 : 1});
     rows.push_back({Database::Blob{shard.spec.id}, card->model,
                     digests.emplace_back(digest_of(state.run.rules.root, shard.spec)),
                     *usage.peak_gpu_mib, card->memory_mib, usage.peak_host_mib,

@@ -276,8 +276,8 @@ void History::inform(Batch& batch) const {
       if (spec.split != 1) spec.forecast.units = units_of(spec);
       footprints_.inform(spec);
     }
-    if (const auto server = spec.service ? forecasts_.find(start_up_id(spec.service->key))
-                                         : forecasts_.end();
+    if (const auto server =
+            spec.service ? forecasts_.find(start_up_id(spec.service->key)) : forecasts_.end();
         server != forecasts_.end() && !server->second.times.empty())
       spec.forecast.service_start = server->second.times.begin()->second;
     if (spec.role == Role::Test && plain_.contains(spec.id)) {

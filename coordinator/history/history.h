@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "common/os/sqlite.h"
-#include "coordinator/state/state.h"
 #include "coordinator/history/footprints.h"
+#include "coordinator/state/state.h"
 
 namespace coord {
 
@@ -35,7 +35,7 @@ class History {
   bool is_default_ = false;
   std::map<std::string, Forecast> forecasts_;  // By id.
   Footprints footprints_;
-  std::set<std::string> plain_;                // The shards that start fresh and alone.
+  std::set<std::string> plain_;  // The shards that start fresh and alone.
   std::string warning_;
   // Then no further shard waits for its cases' durations.
   std::shared_ptr<std::atomic<bool>> was_locked_ = std::make_shared<std::atomic<bool>>();

@@ -8,8 +8,8 @@ namespace coord {
 struct HistoryRecord {
   struct Timing {
     std::string model;
-    Duration time{};       // Of the whole shard in one process.
-    bool is_exact = true;  // A failure may have cut it short.
+    Duration time{};          // Of the whole shard in one process.
+    bool is_exact = true;     // A failure may have cut it short.
     bool is_crowded = false;  // Neighbours may have drawn it out.
     std::int64_t peak_mib = 0;
     std::string cases;  // For each: its outcome's first letter, microseconds, a space, its id, NUL.

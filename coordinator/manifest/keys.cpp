@@ -324,7 +324,8 @@ std::span<const Key> suite_keys() {
   static const std::vector<Key> all = [] {
     std::vector<Key> keys = target_keys();
     keys.insert(keys.end(), kKeys.begin(), kKeys.end());
-    for (const auto rows : {launch_keys(), service_keys(), metric_keys(), coverage_keys(), schedule_keys()})
+    for (const auto rows :
+         {launch_keys(), service_keys(), metric_keys(), coverage_keys(), schedule_keys()})
       keys.insert(keys.end(), rows.begin(), rows.end());
     return keys;
   }();

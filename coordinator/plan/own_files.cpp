@@ -197,7 +197,8 @@ bool OwnFiles::links_to_a_change(const PathGlob& target) const {
 bool OwnFiles::is_named_in(const KeyValue& assignment, const Scope& scope, const fs::path& cwd) {
   const std::string_view key = assignment.key->name;
   const bool runs_tests = is_one_of(key, {"run", "list", "workers", "args"});
-  if (!runs_tests && !is_one_of(key, {"before", "after", "env", "python", "launcher_args", "service"}))
+  if (!runs_tests &&
+      !is_one_of(key, {"before", "after", "env", "python", "launcher_args", "service"}))
     return false;
   Strings words;
   add_words_of(*assignment.value, scope, words);

@@ -21,7 +21,7 @@ struct Repro {
   std::uint32_t hash_seed = 1;
   std::vector<int> ports;  // For `ports`, and then MASTER_PORT.
   std::vector<int> service_ports;
-  Strings notes;           // What will differ from the run.
+  Strings notes;  // What will differ from the run.
 };
 
 // A POSIX shell script that does what an agent did for the shard, and exits as the test does. It

@@ -6,9 +6,9 @@
 #include "common/launch/frameworks.h"
 #include "common/launch/gpu_vendors.h"
 #include "common/model/batch_variables.h"
+#include "common/model/service.h"
 #include "common/os/files.h"
 #include "coordinator/repro/shell_text.h"
-#include "common/model/service.h"
 
 namespace coord {
 namespace {
@@ -174,7 +174,8 @@ mkdir "$COORD_OUT" "$COORD_SCRATCH/tmp" && : >"$COORD_ENV" && cd "$COORD_ROOT" |
   if (!rules.setup.empty()) text += kLingeringFunction;
   text += "finish() {\n";
   if (repro.spec.service)
-    text += "  rm -f \"$COORD_SCRATCH/serve\"\n  [ -z \"${coord_server-}\" ] || wait $coord_server\n";
+    text +=
+        "  rm -f \"$COORD_SCRATCH/serve\"\n  [ -z \"${coord_server-}\" ] || wait $coord_server\n";
   if (!rules.teardown.empty()) text += "  " + script_command(rules.teardown) + "\n";
   if (!rules.setup.empty()) text += kEndLingering;
   text += R"(  if rmdir "$COORD_OUT" 2>/dev/null; then rm -rf "$COORD_SCRATCH"

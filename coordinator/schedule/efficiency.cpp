@@ -46,7 +46,7 @@ struct Work {
   StartUps start_ups;
   std::map<std::string_view, StartUps> avoidable;  // By suite: those that company would spare.
   double gpu_seconds = 0;
-  double held_gpu_seconds = 0;  // With the GPUs that `exclusive` keeps idle.
+  double held_gpu_seconds = 0;   // With the GPUs that `exclusive` keeps idle.
   double spare_gpu_seconds = 0;  // Of those: what `gpu_memory: auto` would leave to others.
   double tenant_seconds = 0;     // Of attempts on GPUs, each of which would then need a CPU.
   double cpu_seconds = 0;

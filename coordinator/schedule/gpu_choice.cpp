@@ -72,7 +72,7 @@ class Chooser {
     }
     const GpuChoice choice = describe(set);
     const Merit merit{-choice.contested, choice.weakest_link, within,
-                      -choice.strikes,   -choice.spread,        -in_all};
+                      -choice.strikes,   -choice.spread,      -in_all};
     if (best_.empty() || merit > best_merit_) std::tie(best_, best_merit_) = std::pair(set, merit);
   }
 

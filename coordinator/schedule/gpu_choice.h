@@ -16,8 +16,8 @@ struct GpuChoice {
 };
 
 // The best-connected set among `candidates`, and of equal ones that which breaks up the fewest good
-// links among the rest. A share that the user has chosen joins others where it can, and one of memory
-// takes the emptiest GPU.
+// links among the rest. A share that the user has chosen joins others where it can, and one of
+// memory takes the emptiest GPU.
 GpuChoice choose_gpus(const Node& node, const std::vector<int>& candidates, const Demand& demand,
                       const std::function<int(int)>& strikes_on);
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "coordinator/schedule/placement.h"
 #include "common/model/service.h"
+#include "coordinator/schedule/placement.h"
 
 namespace coord {
 namespace {

@@ -16,7 +16,8 @@ constexpr std::size_t kMostArrangedGpus = 8;
 bool may_be_bound_by_compute(const Demand& demand) {
   constexpr int kLightLoad = kFullLoad / 4;
   const std::optional<Footprint>& footprint = demand.footprint;
-  return footprint && footprint->is_learnt && (footprint->load == 0 || footprint->load > kLightLoad);
+  return footprint && footprint->is_learnt &&
+         (footprint->load == 0 || footprint->load > kLightLoad);
 }
 
 }  // namespace

@@ -44,9 +44,9 @@ class PackingRehearsal {
 
   bool try_to_start(const Job& job) {
     const auto emptiest = std::ranges::min_element(gpus_, {}, &Job::share);
-    const bool fits = emptiest->share == 0 ||
-                      (emptiest->share + job.share <= kWholeGpu &&
-                       emptiest->load + job.load <= kFullLoad && std::ssize(tenants_) < sketch_.slots);
+    const bool fits = emptiest->share == 0 || (emptiest->share + job.share <= kWholeGpu &&
+                                               emptiest->load + job.load <= kFullLoad &&
+                                               std::ssize(tenants_) < sketch_.slots);
     if (fits) start(job, emptiest - gpus_.begin());
     return fits;
   }

@@ -164,7 +164,8 @@ class Search {
       const Gpu& card = inventory.gpus[gpu];
       if (!demand_.needs.met_by(card) || (needs_whole && card.mig)) continue;
       // An attempt has one share on all of its GPUs, and such a card would make that a whole.
-      if (card.is_exclusive && demand_.footprint && needs_whole && !overlooks(Reach::Idle)) continue;
+      if (card.is_exclusive && demand_.footprint && needs_whole && !overlooks(Reach::Idle))
+        continue;
       if (demand_.gpus == 1 && !demand_.all_gpus && !demand_.on_gpu.empty() &&
           card.uuid != demand_.on_gpu)
         continue;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "coordinator/state/state.h"
 #include <functional>
+#include "coordinator/state/state.h"
 
 namespace coord {
 

@@ -62,8 +62,9 @@ void Timetable::note(const State& state, const std::vector<Seat>& seats, bool ex
 std::optional<Duration> Timetable::busy_for(const State& state, Hardware hardware,
                                             Duration now) const {
   const Node& node = state.nodes[hardware.node];
-  if (hardware.gpu == Hardware::kWholeNode ? node.attempts == 0
-                                           : node.tenancies[hardware.gpu].attempts.empty() && !node.held_alone)
+  if (hardware.gpu == Hardware::kWholeNode
+          ? node.attempts == 0
+          : node.tenancies[hardware.gpu].attempts.empty() && !node.held_alone)
     return std::nullopt;
   const End& end = ends_[hardware.node][hardware.gpu + 1];
   if (end.time >= now) return end.time - now;

@@ -18,7 +18,7 @@ void Crowding::add(const State& state, const Attempt& attempt) {
   const double seconds = to_seconds(attempt.end - attempt.start);
   alone_seconds_ += to_seconds(alone->second);
   seconds_ += seconds;
-  tenant_seconds_ += seconds * (1 + attempt.mean_neighbours);
+  gpu_seconds_ += seconds * attempt.turn_share;
 }
 
 int Crowding::load() const {
@@ -26,12 +26,11 @@ int Crowding::load() const {
   constexpr double kLeastSlowdown = 1.25;
   constexpr double kLeastSecondsLost = 0.5;
   // A last neighbour that adds less of a test's speed isn't worth its risk.
-  constexpr double kLeastGain = 0.15;
+  constexpr double kLeastGain = 0.3;
   if (empty() || seconds_ < kLeastSlowdown * alone_seconds_ ||
       seconds_ < alone_seconds_ + kLeastSecondsLost)
     return 0;
-  const double tenants = tenant_seconds_ / seconds_;
-  const double throughput = tenants * alone_seconds_ / seconds_;
+  const double throughput = alone_seconds_ / gpu_seconds_;
   return static_cast<int>(kFullLoad / std::max(std::ceil(throughput - kLeastGain), 1.0));
 }
 

@@ -16,7 +16,7 @@ class Crowding {
  private:
   double alone_seconds_ = 0;
   double seconds_ = 0;
-  double tenant_seconds_ = 0;
+  double gpu_seconds_ = 0;  // Their even parts of the GPUs' time.
 };
 
 // For each suite.

@@ -322,12 +322,12 @@ struct RunEnded {
   COORD_FIELDS(outcome, coverage)
 };
 
-using Event = std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted,
-                           NodeReported, AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound,
-                           RunStopping, RunEnded, NodeChanged, Quarantined, AttemptWaits,
-                           AttemptBegan, AttemptDiscounted, VerdictPending, RunResumed, Drained,
-                           ShardSplit, AttemptFailing, EditsSeen, PartSkipped, PlainRunOwed,
-                           ServerChanged>;
+using Event =
+    std::variant<RunStarted, NodeJoined, NodeLost, ShardAdded, AttemptStarted, NodeReported,
+                 AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound, RunStopping, RunEnded,
+                 NodeChanged, Quarantined, AttemptWaits, AttemptBegan, AttemptDiscounted,
+                 VerdictPending, RunResumed, Drained, ShardSplit, AttemptFailing, EditsSeen,
+                 PartSkipped, PlainRunOwed, ServerChanged>;
 
 struct Entry {
   Duration at{};  // Since the run began.

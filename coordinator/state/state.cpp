@@ -198,7 +198,7 @@ class Applier {
       attempt.start = event.company->start;
       for (const Attempt& whole : state_.shards[event.company->task].attempts) {
         attempt.neighbours = whole.neighbours;
-        attempt.mean_neighbours = whole.mean_neighbours;
+        attempt.turn_share = whole.turn_share;
       }
     }
     if (event.server >= state_.shards.size()) return fail("an unknown server");
@@ -215,6 +215,7 @@ class Applier {
     state_.last_attempt = event.attempt;
     state_.running[event.attempt] = event.turn.shard;
     shard->pending_verdict.reset();
+    attempt.turn_seconds_at_start = turn_seconds_of(attempt);
     const Attempt& started = shard->attempts.emplace_back(std::move(attempt));
     if (started.seats.front().is_packed && !started.company) introduce(started);
     return {};
@@ -336,14 +337,16 @@ class Applier {
     }
   }
 
-  void part_from_neighbours(Attempt& leaver) {
-    if (leaver.neighbours.empty() || leaver.company) return;
-    for (Attempt* other : tenants_beside(leaver)) {
-      const double together = to_seconds(state_.now - std::max(leaver.start, other->start));
-      other->mean_neighbours += together;
-      leaver.mean_neighbours += together;
-    }
-    leaver.mean_neighbours /= to_seconds(std::max(state_.now - leaver.start, Duration(1)));
+  // Call it before the tenants change.
+  void count_turns(Tenancy& tenancy) const {
+    const Duration passed = state_.now - std::exchange(tenancy.counted_until, state_.now);
+    if (!tenancy.attempts.empty())
+      tenancy.turn_seconds += to_seconds(passed) / static_cast<double>(tenancy.attempts.size());
+  }
+
+  [[nodiscard]] double turn_seconds_of(const Attempt& attempt) const {
+    const Seat& seat = attempt.seats.front();
+    return seat.gpus.empty() ? 0 : state_.nodes[seat.node].tenancies[seat.gpus[0]].turn_seconds;
   }
 
   Result<> occupy(const Attempt& attempt, const Seat& seat, bool alone) {
@@ -357,6 +360,7 @@ class Applier {
       if (seat.share < 0 || seat.share > kWholeGpu - node.taken[gpu])
         return fail("a GPU is given twice");
       node.free_gpus -= node.tenancies[gpu].attempts.empty() ? 1 : 0;
+      count_turns(node.tenancies[gpu]);
       node.tenancies[gpu].attempts.push_back(attempt.id);
       node.taken[gpu] += seat.share;
     }
@@ -369,6 +373,7 @@ class Applier {
     Node& node = state_.nodes[seat.node];
     for (const int gpu : seat.gpus) {
       node.taken[gpu] -= seat.share;
+      count_turns(node.tenancies[gpu]);
       std::erase(node.tenancies[gpu].attempts, attempt);
       node.free_gpus += node.tenancies[gpu].attempts.empty() ? 1 : 0;
     }
@@ -394,13 +399,17 @@ class Applier {
     if (attempt == nullptr || !attempt->awaited.empty()) return fail("an attempt ends out of turn");
     const Demand& demand = state_.spec_of(attempt->turn).demand;
     for (const std::string& lock : demand.locks) state_.held_locks.erase(lock);
-    part_from_neighbours(*attempt);
+
     if (attempt->server) --state_.clients[*attempt->server];
     // All at once, so that no GPU shows a second attempt between this one's start and end.
     for (const Seat& seat : attempt->seats) {
       vacate(id, seat);
       for (const std::string& lock : demand.node_locks)
         state_.held_node_locks.erase({seat.node, lock});
+    }
+    if (!attempt->neighbours.empty() && !attempt->company && state_.now > attempt->start) {
+      attempt->turn_share = (turn_seconds_of(*attempt) - attempt->turn_seconds_at_start) /
+                            to_seconds(state_.now - attempt->start);
     }
     state_.running.erase(id);
     state_.waiting.erase(id);

@@ -24,6 +24,9 @@ struct Tenancy {
   std::vector<AttemptId> attempts;
   int packed = 0;  // So many of them have a share of its memory.
   int load = 0;    // Theirs together.
+  // What each would have had of the GPU's time, if its tenants had always taken turns.
+  double turn_seconds = 0;
+  Duration counted_until{};
 };
 
 struct Node {
@@ -74,7 +77,8 @@ struct Attempt {
   std::shared_ptr<const CompanyShare> company;  // Null if it had a process of its own.
   // Where GPUs are shared by memory: who was on its own when the last of them came.
   std::vector<ShardIndex> neighbours;
-  double mean_neighbours = 0;  // Once it has ended. Until then, their seconds beside it.
+  double turn_seconds_at_start = 0;  // Of its first GPU.
+  double turn_share = 1;             // Of its time, once it has ended: 0.5 beside one neighbour.
   std::optional<ShardIndex> server;
   // Of a server.
   std::optional<Duration> ready_at;
@@ -133,8 +137,8 @@ struct State {
   AttemptId last_attempt = 0;
   std::map<AttemptId, ShardIndex> running;
   std::map<AttemptId, std::string> waiting;  // Those of `running` that queue on a node, and why.
-  std::set<AttemptId> serving;        // Those of `running` that are servers, and up.
-  std::map<ShardIndex, int> clients;  // How many attempts use each server.
+  std::set<AttemptId> serving;               // Those of `running` that are servers, and up.
+  std::map<ShardIndex, int> clients;         // How many attempts use each server.
   std::set<std::string> held_locks;
   std::set<std::pair<NodeIndex, std::string>> held_node_locks;
   std::shared_ptr<const KnownFailures> known_failures;  // Those that had not expired at the start.

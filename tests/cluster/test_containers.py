@@ -40,6 +40,23 @@ def programs_of(process, name):
     return [pid for pid in process.family() if read_proc(pid, "comm").strip() == name]
 
 
+def test_a_service_runs_in_a_container_of_its_own_and_repro_starts_it_there(project):
+    run = project.run(f"""
+        suites:
+          api:
+            matrix: {{i: [1, 2]}}
+            run: exec 3<>/dev/tcp/127.0.0.1/$PORT; printf 'GET /word HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3
+            expect: {{output: from the image}}
+            service:
+              container: {BARE}
+              run: [sh, -c, 'echo from the image > "$TMPDIR/word"; exec httpd -f -p 127.0.0.1:$PORT -h "$TMPDIR"']
+              ready: [sh, -c, 'wget -qO- http://127.0.0.1:$PORT/word']
+              ports: PORT
+    """)
+    assert (run.counts, len(run.results["services"])) == ({"passed": 2}, 1)
+    assert "from the image" in project.call(COORD, "repro", "api[i=1]").stdout
+
+
 def test_a_container_has_its_image_its_variables_and_its_mounts_and_no_more(project, tmp_path):
     data = tmp_path / 'da,ta "set"'
     data.mkdir()

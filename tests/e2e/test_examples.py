@@ -47,8 +47,13 @@ def test_the_full_manifest_says_what_one_gpu_leaves_out(run_example):
 def test_entries_of_the_model_matrix_set_their_gpus(run_example):
     run = run_example("model-matrix", "--simulate", "1x4")
     assert run.exit_code == 0
+    servers = {one["name"]: len(one["gpus"]) for one in run.results["services"]}
+    assert servers == {
+        f"serving[model={n}]": g for n, g in [("small", 1), ("medium", 2), ("large", 4)]
+    }
     gpus = {name.split("/")[0]: len(s.attempt.gpus["sim1"]) for name, s in run.shards.items()}
     assert gpus == {
+        **dict.fromkeys(servers, 0),
         "accuracy[model=small,quant=int8]": 1,
         "accuracy[model=medium,quant=int8]": 2,
         "accuracy[model=medium,quant=int4]": 2,

@@ -159,6 +159,25 @@ class TestARedRun:
         assert cases == {"test_killed": "failed", "test_behind_it": "failed"}
 
 
+def test_the_api_tests_share_one_server(project):
+    project.write(TREE)
+    server = """
+        import http.server, sys
+        address = ("127.0.0.1", int(sys.argv[2]))
+        http.server.HTTPServer(address, http.server.SimpleHTTPRequestHandler).serve_forever()
+    """
+    test = """
+        import os, socket
+        def test_it():
+            assert socket.create_connection(("127.0.0.1", int(os.environ["FD_API_PORT"])))
+    """
+    project.write({"engine/api_server.py": server})
+    project.write({f"tests/ce/server/test_{name}.py": test for name in "ab"})
+    run = project.run(MANIFEST, "--suite", "api")
+    assert (run.counts, len(run.results["services"])) == ({"passed": 2}, 1)
+    assert all(run.line_hits()["engine/api_server.py"].values())
+
+
 def test_no_tests_give_exit_code_1(project):
     project.write(TREE)
     run = project.run(MANIFEST)

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support.harness import COORD, read_proc
+from support.harness import COORD, read_proc, wait_until
 
 SERVER = """
     import http.server, os, sys, time
@@ -102,12 +102,16 @@ def test_equal_services_share_a_server_and_an_unselected_suite_starts_none(proje
 
 def test_a_matrix_of_models_takes_turns_on_the_gpus(project):
     write_tests(project, 2)
-    project.write({"tests/test_model.py": """
+    project.write(
+        {
+            "tests/test_model.py": """
         import os
         from client import get
         def test_it():
             assert get("/") == os.environ["WANTED"]
-    """})
+    """
+        }
+    )
     text = f"""
         defaults: {{gpus: 1}}
         suites:
@@ -170,14 +174,18 @@ def test_a_death_fails_the_shard_that_used_the_server_and_the_rest_get_a_new_one
 @pytest.fixture(autouse=True)
 def slow_client(project):
     """It waits to be ended once it has lost its server, as a client with retries does."""
-    project.write({"slow.py": """
+    project.write(
+        {
+            "slow.py": """
         import sys, time
         from client import get
         try:
             get(sys.argv[1])
         except OSError:
             time.sleep(600)
-    """})
+    """
+        }
+    )
 
 
 def test_a_death_between_two_shards_fails_the_run(project):
@@ -262,7 +270,9 @@ def test_an_exclusive_suite_has_the_node_with_its_server(project):
 
 def test_an_idle_server_gives_its_gpu_to_a_suite_that_its_later_shards_need(project):
     between = "\n          between: {needs: a, run: 'true'}"
-    result = project.run(manifest(suite("a"), between, suite("b", keys="needs: between")), simulate="1x1")
+    result = project.run(
+        manifest(suite("a"), between, suite("b", keys="needs: between")), simulate="1x1"
+    )
     assert (result.outcome, len(project.lines("starts"))) == ("passed", 2)
 
 
@@ -273,14 +283,18 @@ def test_a_kill_leaves_no_process_and_resume_finishes_the_run(project, victim, m
     project.env["START"] = "600" if moment == "starting" else "0"
     process = project.start_run(manifest(suite(run=f"{wait} python3 client.py")), simulate="1x1")
     process.wait_until(
-        lambda: project.has("serving") or (moment == "starting" and project.has("starts") and project.lines("starts")), moment
+        lambda: (
+            project.has("serving")
+            or (moment == "starting" and project.has("starts") and project.lines("starts"))
+        ),
+        moment,
     )
     server = int(project.lines("starts")[0].split()[0])
     named = [pid for pid in process.family() if read_proc(pid, "comm").strip() == victim]
     if victim == "coord-agent":
         named = [pid for pid in named if "--connect" in read_proc(pid, "cmdline")]
     os.kill(server if victim == "python3" else named[0], signal.SIGKILL)
-    process.wait_until(lambda: server not in process.family(), "the server has gone")
+    wait_until(lambda: server not in process.family(), "the server has gone")
     project.write({"go": ""})
     process.wait()
     project.env["START"] = "0"

@@ -2,6 +2,9 @@
 
 kernel      squares numbers on the GPU
 orphan MIB  leaves a detached process behind that holds memory
+hold MIB    holds memory for some seconds
+hog         holds nearly all memory, until `victim` has asked for some
+victim MIB  asks for memory once `hog` has its own
 """
 
 import ctypes
@@ -12,6 +15,7 @@ import sys
 import time
 import uuid
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from pathlib import Path
 
 THREADS = 256
 # The driver compiles this for whichever GPU it has.
@@ -114,5 +118,38 @@ def orphan(mib):
     return facts
 
 
+def hold(mib):
+    cuda = Cuda()
+    cuda.allocate(int(mib) << 20)
+    time.sleep(3)  # So that it is sampled.
+    return {"squares": cuda.squares()}
+
+
+def wait_for(name):
+    while not os.path.exists(name):
+        time.sleep(0.05)
+
+
+def hog():
+    cuda = Cuda()
+    wait_for("victim-has-a-context")
+    cuda.allocate((cuda.free_mib() - 256) << 20)
+    Path("hogged").touch()
+    wait_for("victim-has-asked")
+    return {}
+
+
+def victim(mib):
+    cuda = Cuda()
+    Path("victim-has-a-context").touch()
+    wait_for("hogged")
+    try:
+        cuda.allocate(int(mib) << 20)
+    finally:
+        Path("victim-has-asked").touch()
+    return {}
+
+
 if __name__ == "__main__":
-    print(json.dumps({"kernel": kernel, "orphan": orphan}[sys.argv[1]](*sys.argv[2:])))
+    programs = {program.__name__: program for program in (kernel, orphan, hold, hog, victim)}
+    print(json.dumps(programs[sys.argv[1]](*sys.argv[2:])))

@@ -54,12 +54,12 @@ class Runs(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.root = Path(folder.name)
 
-    def run_to_pass(self, gpus, suites):
-        """The attempt of each shard, with its `output`."""
+    def shards_of(self, gpus, suites):
+        """Of a run that has to pass."""
         (self.root / "coord.yaml").write_text(json.dumps({"root": ".", "suites": suites}))
         visible = ",".join(gpu["uuid"] for gpu in gpus)
         run = subprocess.run(
-            [machine.coord(), "run", "coord.yaml", "--out", "out"],
+            [machine.coord(), "run", "coord.yaml", "--out", "out", "--jobs", "4"],
             cwd=self.root,
             env={
                 **without("COORD_NODES"),
@@ -74,8 +74,12 @@ class Runs(unittest.TestCase):
         self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
         results = json.loads((self.root / "out/results.json").read_text())
         self.assertFalse(results["simulated_gpus"])
+        return results["shards"]
+
+    def run_to_pass(self, gpus, suites):
+        """The attempt of each shard, with its `output`."""
         attempts = {}
-        for shard in results["shards"]:
+        for shard in self.shards_of(gpus, suites):
             (attempt,) = shard["attempts"]
             attempt["output"] = (self.root / "out" / attempt["log"]).read_text()
             attempts[shard["id"]] = attempt
@@ -115,6 +119,26 @@ class Runs(unittest.TestCase):
         self.assertGreater(free_mib, orphan["free_mib"] - HELD_MIB // 4)
         if self.idle[0]["memory_mib"] > 0:
             self.assertGreaterEqual(attempts["leaves"]["peak_gpu_memory_mib"], HELD_MIB)
+
+    def test_programs_share_a_gpu_once_they_have_been_measured(self):
+        run = [*PROGRAM, "hold", str(HELD_MIB // 4)]
+        suites = {name: {"gpu_memory": "auto", "run": run} for name in "ab"}
+        for shares in (False, True):
+            first, second = sorted(
+                self.run_on(self.idle[:1], suites).values(), key=lambda one: one["start"]
+            )
+            self.assertEqual(second["start"] < first["end"], shares)
+            self.assertEqual(second["printed"]["squares"][-1], (THREADS - 1) ** 2)
+
+    def test_a_program_that_a_neighbour_leaves_no_memory_passes_alone(self):
+        suites = {
+            "hog": {"gpu_memory": "1GiB", "run": [*PROGRAM, "hog"]},
+            "victim": {"gpu_memory": "1GiB", "run": [*PROGRAM, "victim", str(HELD_MIB)]},
+        }
+        hog, victim = self.shards_of(self.idle[:1], suites)
+        self.assertEqual((hog["outcome"], victim["outcome"]), ("passed", "flaky"))
+        beside = (self.root / "out" / victim["attempts"][0]["log"]).read_text()
+        self.assertIn("CUDA_ERROR_OUT_OF_MEMORY", beside)
 
     def test_nccl_gives_the_right_values_over_all_gpus(self):
         probe = Path(machine.coord()).with_name("coord-probe")

@@ -37,7 +37,7 @@ auto members_of(const Shard& shard) {
 auto members_of(const State& state) {
   return std::tie(state.nodes, state.node_names, state.shards, state.problems, state.resumed_at,
                   state.stopping, state.ended, state.now, state.last_attempt, state.running,
-                  state.waiting, state.held_locks, state.affinities);
+                  state.waiting, state.serving, state.clients, state.held_locks, state.affinities);
 }
 
 template <class T>
@@ -127,8 +127,10 @@ std::string fault_in_verdict(World& world, const Disk& disk, const State& live,
     return !one.excused && one.judgement.value_or(Judgement{}).outcome == Outcome::Lost;
   });
   const bool lacks_room = std::any_of(live.nodes.begin(), live.nodes.end(), has_lost_sound_gpu);
-  return outcome == Outcome::NotRun && !is_barred && !lacks_room && losses < 3 ? "it could have run"
-                                                                               : "";
+  const bool lost_servers =
+      contains(shard.verdict.value_or(Judgement{}).reason, "had ended 4 times");
+  const bool could_run = !is_barred && !lacks_room && losses < 3 && !lost_servers;
+  return outcome == Outcome::NotRun && could_run ? "it could have run" : "";
 }
 
 }  // namespace

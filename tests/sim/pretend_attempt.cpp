@@ -14,7 +14,7 @@ PretendAttempt::PretendAttempt(const AttemptHost& host, Assignment assignment,
                  .turn = std::string(split(label, '\n').back()),
                  .locks = assignment_.spec.demand.locks,
                  .share = assignment_.spec.demand.share,
-                 .ignores_sigterm = world_.dice.percent(30)},
+                 .ignores_sigterm = world_.cards.tests.empty() && world_.dice.percent(30)},
       has_harvest_(world_.dice.percent(10)),
       machine_({.assignment = assignment_,
                 .send = [this](const Message& message) { host_.session.send(message); },
@@ -71,6 +71,13 @@ Duration PretendAttempt::keeper_deadline() const {
 }
 
 void PretendAttempt::run(const RunStage& order) {
+  const bool is_server = assignment_.spec.role == Role::Service;
+  // These run beside the server.
+  if (is_server && (order.stage == Stage::Probe || order.stage == Stage::Inspect)) {
+    return answer_within(300ms, [this, stage = order.stage] {
+      machine_.stage_ended(stage, ExitStatus{world_.dice.below(2)}, world_.now);
+    });
+  }
   stage_ = order.stage;
   if (!tree_) {
     tree_ = std::make_shared<ProcessTree>(blueprint_);
@@ -81,11 +88,44 @@ void PretendAttempt::run(const RunStage& order) {
   }
   const bool is_long = stage_ == Stage::Main && world_.dice.percent(15);
   stage_ends_at_ = world_.now + world_.dice.up_to(is_long ? 3 * kNodeTimeout : 1s);
-  if (stage_ == Stage::Main && assignment_.spec.item == kHangs) stage_ends_at_ = kNever;
+  if (stage_ != Stage::Main) return;
+  if (assignment_.spec.item == kHangs || is_server) stage_ends_at_ = kNever;
+  if (const auto use = world_.cards.tests.find(assignment_.spec.id);
+      use != world_.cards.tests.end())
+    start_program(use->second);
+}
+
+void PretendAttempt::start_program(const CardUse& use) {
+  stage_ends_at_ = kNever;
+  program_ = std::make_shared<CardProgram>(CardProgram{use, assignment_.attempt, blueprint_.gpus});
+  if (const auto& footprint = assignment_.spec.demand.footprint)
+    program_->reserved_mib = footprint->mib;
+  world_.cards.start(program_, world_.now);
+  for (const std::string& gpu : blueprint_.gpus) {
+    std::int64_t reserved = 0;
+    for (const auto& one : world_.cards.programs_on(gpu)) reserved += one->reserved_mib;
+    if (reserved > Cards::kMib) world_.complain(fmt::format("GPU {} is overbooked", gpu));
+  }
+}
+
+void PretendAttempt::end_program() {
+  using enum CardProgram::End;
+  const auto ended = std::exchange(program_, nullptr);
+  skipped_ = ended->end == Skipped;
+  passed_ = skipped_ || ended->end == Passed;
+  if (ended->end != Passed) complaint_ = ended->end == Failed ? "wrong" : ended->use.refusal;
+  machine_.stage_ended(Stage::Main, ExitStatus{*passed_ ? 0 : 1}, world_.now);
+}
+
+Strings PretendAttempt::close_output() {
+  const bool is_looked_for = assignment_.spec.demand.footprint.has_value();
+  return is_looked_for && contains(complaint_, "out of memory") ? Strings{std::string(kOutOfMemory)}
+                                                                : Strings{};
 }
 
 void PretendAttempt::clear(Duration grace) {
   stage_ends_at_ = kNever;
+  program_.reset();
   if (tree_) return tree_->terminate(world_.now, grace);
   machine_.cleared({}, world_.now);
 }
@@ -97,6 +137,7 @@ void PretendAttempt::follow_tree() {
     stage_ends_at_ = kNever;
     stage_ == Stage::Main ? end_test() : machine_.stage_ended(stage_, ExitStatus{}, now);
   }
+  if (program_ && program_->end) end_program();
   if (now < tree_->gone_at()) return;
   const auto gone = std::exchange(tree_, nullptr);
   stage_ends_at_ = kNever;
@@ -139,7 +180,8 @@ std::optional<RankFailure> PretendAttempt::judge_rank(int /*rank*/, ExitStatus e
 void PretendAttempt::close() {
   if (tree_) world_.complain("a report leaves while its processes live");
   // The driver may be slow to take a test's memory back.
-  if (passed_.has_value() && !blueprint_.gpus.empty() && world_.dice.percent(20))
+  if (passed_.has_value() && !blueprint_.gpus.empty() && world_.cards.tests.empty() &&
+      world_.dice.percent(20))
     world_.hold_memory(blueprint_.gpus.front(), world_.dice.up_to(1s));
 }
 
@@ -157,12 +199,15 @@ Account PretendAttempt::account() const {
   Account account{*passed_ ? Outcome::Passed : Outcome::Failed};
   CaseOutcome outcome = *passed_ ? CaseOutcome::Passed : CaseOutcome::Failed;
   if (assignment_.spec.role == Role::Census) outcome = CaseOutcome::NotRun;
+  if (skipped_)
+    std::tie(account.outcome, outcome) = std::pair(Outcome::Skipped, CaseOutcome::Skipped);
+  account.blames_cases = !*passed_ && assignment_.spec.item == kOneCase;
   for (std::string& id : own_cases())
     account.cases.push_back({.id = std::move(id), .outcome = outcome, .message = complaint_});
   return account;
 }
 
-void PretendAttempt::conclude(Collect order, std::string /*gpu_state*/) {
+void PretendAttempt::conclude(Collect order, HangNotes /*notes*/) {
   NodeReport report = std::move(order.report);
   if (report.ending != Ending::Refused) {
     report.ranks.push_back(

@@ -30,15 +30,16 @@ class PretendAttempt final : private Harness, private Executor {
   void reserve() override;
   void prepare() override;
   void plan_harvest() override;
-  void conclude(Collect order, std::string gpu_state) override;
+  void conclude(Collect order, HangNotes notes) override;
   Result<Prepared> open_output() override { return Prepared{.has_harvest = has_harvest_}; }
   bool runs_rank(int /*rank*/) override { return !is_judged_; }
   std::optional<RankFailure> judge_rank(int rank, ExitStatus exit, bool after_alarm) override;
-  // These tests print nothing that is looked for, and leave no files.
+  Strings close_output() override;
+  // These tests print nothing else that is looked for, and leave no files.
   void drain_output() override {}
   bool has_printed() override { return false; }
   Strings matched() override { return {}; }
-  Strings close_output() override { return {}; }
+
   void note_exit(int /*rank*/, ExitStatus /*exit*/) override {}
   std::optional<Case> failed_case() override { return std::nullopt; }
   void admit_artifacts(const ArtifactRoom& /*room*/) override {}
@@ -56,6 +57,8 @@ class PretendAttempt final : private Harness, private Executor {
 
   void answer_within(Duration limit, std::function<void()> answer);
   void follow_tree();
+  void start_program(const CardUse& use);
+  void end_program();
   void end_test();
   [[nodiscard]] Strings own_cases() const;
   [[nodiscard]] Account account() const;
@@ -68,6 +71,8 @@ class PretendAttempt final : private Harness, private Executor {
   bool has_harvest_;
   std::multimap<Duration, std::function<void()>> answers_;  // To the slow steps, by their time.
   std::shared_ptr<ProcessTree> tree_;
+  std::shared_ptr<CardProgram> program_;
+  bool skipped_ = false;
   Stage stage_ = Stage::Main;
   Duration stage_ends_at_ = kNever;
   std::optional<bool> passed_;  // Once the test has ended by itself.

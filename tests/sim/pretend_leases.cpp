@@ -25,6 +25,16 @@ Sighting PretendLeases::sample() {
   for (const Gpu& gpu : info_.inventory.gpus) {
     GpuSample& seen = sighting.gpus.emplace_back();
     seen.used_mib = world_.now < world_.memory_held_until[gpu.uuid] ? gpu.memory_mib / 2 : 0;
+    const Cards& cards = world_.cards;
+    *seen.used_mib += cards.used_mib(gpu.uuid);
+    if (cards.shows_utilisation)
+      seen.utilisation = static_cast<int>(kFullLoad * std::min(cards.load_on(gpu.uuid), 1.0));
+    for (const auto& program : cards.programs_on(gpu.uuid)) {
+      if (!cards.shows_processes) break;
+      const auto pid = static_cast<int>(program->attempt);
+      seen.processes.push_back({pid, program->held_mib});
+      sighting.owners[pid] = program->attempt;
+    }
     // The driver tells of an Xid only those who were listening.
     const BadGpu& bad = world_.bad_gpu;
     if (bad.has_xid && world_.is_broken(gpu.uuid) && started_ <= bad.since) seen.fault = "Xid 79";

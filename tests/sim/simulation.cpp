@@ -75,9 +75,10 @@ ShardSpec Simulation::make_shard(int number) {
   ShardSpec spec{.id = fmt::format("s{}", number), .suite = number == 0 ? "first" : "rest"};
   if (is_late) spec.needs = {"first"};
   spec.demand.gpus = 1;
-  switch (dice.below(8)) {
+  switch (dice.below(9)) {
     case 0: spec.demand.gpus = 2; break;
-    case 1: spec.demand = {.cpus = 1, .exclusive = dice.percent(50)}; break;
+    case 1:
+    case 6: spec.demand = {.cpus = 1, .exclusive = dice.percent(50)}; break;
     case 2:
     case 3: spec.demand.share = kWholeGpu / 2; break;
     case 4:
@@ -96,6 +97,13 @@ ShardSpec Simulation::make_shard(int number) {
   if (spec.demand.nodes == 1 && spec.item != kHangs && dice.percent(15)) {
     spec.framework = Framework::Pytest;
     spec.split = 2 + dice.below(2);
+  }
+  if (spec.demand.gpus == 0 && dice.percent(70)) {
+    const int kind = dice.below(2);
+    spec.service = {.clients = 1 + kind,
+                    .exclusive = std::exchange(spec.demand.exclusive, false),
+                    .key = spec.demand.service = std::to_string(kind)};
+    spec.service->ready.argv.emplace_back();
   }
   if (dice.percent(25)) spec.demand.locks = {"lock"};
   if (dice.percent(15)) spec.before.argv.emplace_back();

@@ -43,6 +43,8 @@ TEST(Simulation, TheUsualSeedsReachEachKindOfWorkAndOfFault) {
   Strings unseen{R"("role":"discovery")",
                  R"("role":"census")",
                  R"("role":"control")",
+                 R"("role":"service")",
+
                  "shard_split",
                  "leased to another run",
                  "of its memory is held",

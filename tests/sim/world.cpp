@@ -5,6 +5,7 @@
 namespace coord::sim {
 
 Strings cases_in(const ShardSpec& spec) {
+  if (spec.item == kOneCase) return {"f::a"};
   return spec.split == 1 ? Strings{} : Strings{"f::a", "f::b", "f::c", "f::d"};
 }
 

@@ -11,6 +11,7 @@
 #include "agent/core/lease_store.h"
 #include "common/model/messages.h"
 #include "common/wire/link.h"
+#include "tests/sim/cards.h"
 
 namespace coord::sim {
 
@@ -22,10 +23,11 @@ inline constexpr Duration kNever = kLongestDuration;
 // A shard's `item` says how its pretend test behaves. Any other passes.
 inline constexpr std::string_view kUnsteady = "unsteady";  // Fails every other time.
 inline constexpr std::string_view kHangs = "hangs";
+inline constexpr std::string_view kOneCase = "one case";  // And does as `Cards::tests` says.
 // What a test sends as it fails by its own fault.
 inline constexpr std::string_view kFailureLog = "failure.log";
 
-// Only a shard that may be split has cases.
+// Only a shard that may be split has several.
 Strings cases_in(const ShardSpec& spec);
 
 // SplitMix64. The standard distributions differ between libraries, and a seed must replay anywhere.
@@ -127,6 +129,7 @@ class World {
   bool has_faults = true;
   int mishap_percent = 0;  // For each of: dropped, repeated, very late.
   std::deque<Cable> cables;
+  Cards cards;
   BadGpu bad_gpu;
   std::map<std::string, Duration> memory_held_until;  // By GPU.
   std::map<int, Duration> disk_full_until;            // By node.

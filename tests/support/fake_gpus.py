@@ -30,7 +30,6 @@ A Python program can also ask for memory, and be refused: see `CARD`.
 
 from support.harness import BUILD, Project
 
-
 # A module for the tests of a project. `hold` fails as CUDA does, where the card is too full.
 CARD = """
     import ctypes, os

@@ -1,8 +1,8 @@
 // A stand-in for libnvidia-ml.so.1; see fake_gpus.py. With FAKE_NVML_OLD it has only the symbols of
 // an old driver.
-#include <algorithm>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <algorithm>
 
 #include "tests/support/fake_nvml_machine.h"
 #include "tests/support/fake_nvml_types.h"

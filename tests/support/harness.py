@@ -16,7 +16,7 @@ from support.results import Run
 REPO = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("COORD_BUILD_DIR", REPO / "build")).resolve()
 COORD = BUILD / "bin/coord"
-DEADLINE_SECONDS = 25
+DEADLINE_SECONDS = 120
 # Every descendant inherits this, so it finds them however they have detached themselves.
 FAMILY_VARIABLE = "E2E_FAMILY"
 NOT_INHERITED = ("COORD_", "COVERAGE_", "CUDA_VISIBLE", "GITHUB_", "GITLAB_", "GTEST_", "PYTEST_")

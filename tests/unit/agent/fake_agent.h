@@ -48,7 +48,7 @@ struct FakeAgent : SessionMachine::Shell, SetupMachine::Shell, NodeCondition, Ha
   void reserve() override { log.emplace_back("reserve"); }
   void prepare() override { log.emplace_back("prepare"); }
   void plan_harvest() override { log.emplace_back("plan harvest"); }
-  void conclude(Collect order, std::string /*gpu_state*/) override {
+  void conclude(Collect order, HangNotes /*notes*/) override {
     log.emplace_back("conclude");
     collected = std::move(order.report);
   }
