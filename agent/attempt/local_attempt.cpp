@@ -153,7 +153,7 @@ Launch LocalAttempt::probe() const {
 
 void LocalAttempt::keep_log_end(std::string_view bytes) {
   constexpr std::size_t kBytes = 4 << 10;
-  if (context_.spec().role != Role::Service) return;
+  if (context_.spec().role != Role::Service && !context_.spec().demand.footprint) return;
   log_end_ += bytes;
   if (log_end_.size() > kBytes) log_end_.erase(0, log_end_.size() - kBytes);
 }

@@ -11,7 +11,6 @@ Strings patterns_of(const ShardSpec& spec) {
        {&spec.expect.required, &spec.expect.forbidden, &spec.retry.only_if, &spec.retry.unless}) {
     patterns.insert(patterns.end(), kind->begin(), kind->end());
   }
-  if (spec.demand.footprint) patterns.emplace_back(kOutOfMemory);
   return patterns;
 }
 

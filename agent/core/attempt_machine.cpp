@@ -297,7 +297,8 @@ void AttemptMachine::collect(Collect order) {
   phase_ = Phase::HandingOver;
   collected_ = std::move(order);
   collected_.report.matched = harness_.close_output();
-  collected_.report.log_end = harness_.log_end();
+  if (clients_ || collected_.report.exit.value_or(ExitStatus{}).code != 0)
+    collected_.report.log_end = harness_.log_end();
   executor_.close();
 }
 

@@ -55,8 +55,8 @@ void GpuBook::note_use(AttemptId attempt, Holder& holder, std::size_t gpu) {
   holder.use.add({.xids = sample(gpu).xids});
   if (const auto host = seen_.host_mib.find(attempt); host != seen_.host_mib.end())
     holder.use.add({.peak_host_mib = host->second});
-  if (!holder.has_exited) {
-    holder.utilisation += sample(gpu).utilisation.value_or(0);
+  if (const auto utilisation = sample(gpu).utilisation; utilisation && !holder.has_exited) {
+    holder.utilisation += *utilisation;
     ++holder.samples;
   }
 
@@ -172,7 +172,7 @@ GpuUse GpuBook::release(AttemptId attempt) {
   // The card's growth was its own only until a neighbour came.
   if (holder.had_neighbours && !holder.was_seen) holder.use.peak_gpu_mib.reset();
   if (!holder.had_neighbours && holder.samples > 0)
-    holder.use.gpu_load = static_cast<int>(holder.utilisation / holder.samples);
+    holder.use.gpu_load = std::max(1, static_cast<int>(holder.utilisation / holder.samples));
   return std::move(holder.use);
 }
 

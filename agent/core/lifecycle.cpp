@@ -1,6 +1,7 @@
 #include "agent/core/lifecycle.h"
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
 
 namespace coord {
@@ -81,15 +82,29 @@ Orders Lifecycle::run_test(Duration now) {
 }
 
 Orders Lifecycle::probed(const Result<ExitStatus>& exit, Duration now) {
-  if (!exit) {
+  constexpr int kCommandNotFound = 127;
+  if (!exit || exit->code == kCommandNotFound) {
     report_.fault = "`ready` " + describe(exit);
     return clear(now);
   }
+  last_probe_ = *exit;
   is_ready_ = succeeded(exit);
   if (is_ready_) deadline_.reset();
   // The wait adds a twentieth to the start, and a slow server gets few probes.
   if (!is_ready_) probe_at_ = now + std::clamp<Duration>((now - heard_) / 20, 50ms, 2s);
   return {};
+}
+
+// It may have been dying when it was told to end.
+void Lifecycle::judge_stopped_server(const ExitStatus& exit, Duration now) {
+  const int signal = exit.code - 128;
+  const bool was_in_time = now < deadline_.value_or(now) - kKillWait;
+  if (std::set{SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE}.contains(signal) ||
+      (signal == SIGKILL && was_in_time)) {
+    report_.fault = exit.describe();
+  } else if (exit.code != 0 && signal != SIGTERM && signal != SIGKILL) {
+    report_.warnings.push_back("when it was stopped, the service " + exit.describe());
+  }
 }
 
 Orders Lifecycle::start_daemon(std::string script) {
@@ -116,6 +131,9 @@ Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration n
   if (stage == Stage::Main && exit && (is_running() || !rank_failed_)) report_.exit = *exit;
   // Also of a worker whose head has ended meanwhile.
   if (stage == Stage::Main && !exit) report_.fault = exit.error().message;
+  if (stage == Stage::Main && exit && is_ready_ && phase_ == Phase::Clearing &&
+      stop_ == StopKind::PeerEnded)
+    judge_stopped_server(*exit, now);
   if (phase_ != phase_of(stage)) return {};
   switch (stage) {
     case Stage::Before:
@@ -208,6 +226,7 @@ Orders Lifecycle::hear(Alarm::Kind kind, Duration now, bool is_for_case) {
       report_.ending = Ending::TimedOut;
       report_.case_timed_out |= is_for_case;
       if (phase_ == Phase::Before) report_.fault = "in `before`";
+      if (last_probe_) report_.fault = "while `ready` last " + last_probe_->describe();
       return inspect(now);
     case Alarm::Kind::Inspected:
       return phase_ == Phase::Inspected && all_said(kind) ? clear(now) : Orders{};

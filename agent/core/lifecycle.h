@@ -117,6 +117,7 @@ class Lifecycle {
   [[nodiscard]] bool all_said(Alarm::Kind kind) const;
   Orders run_test(Duration now);
   Orders probed(const Result<ExitStatus>& exit, Duration now);
+  void judge_stopped_server(const ExitStatus& exit, Duration now);
   Orders follow_ranks(Duration now);
   void shorten_to_grace(Duration now);
   Orders inspect(Duration now);
@@ -151,6 +152,7 @@ class Lifecycle {
   std::optional<StopKind> stop_;
   bool is_ready_ = false;
   std::optional<Duration> probe_at_;
+  std::optional<ExitStatus> last_probe_;
   std::optional<Duration> deadline_;
   Duration heard_{};
   NodeReport report_;

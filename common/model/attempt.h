@@ -140,7 +140,7 @@ struct NodeReport : Usage {
   bool case_timed_out = false;  // It was `case_timeout` that ended it, on this node or another.
   Strings overdue_cases;        // Those on this node that took too long.
   bool lost_service = false;    // It was ended because its server had.
-  std::string log_end;          // Of a server.
+  std::string log_end;          // Of a server, and of a failure on a GPU that may be shared.
 
   COORD_FIELDS(ending, fault, late_fault, exit, ranks, matched, leftovers, findings, fell_silent,
                peak_gpu_mib, warnings, metrics, blames_node, xids, case_timed_out, overdue_cases,

@@ -1,4 +1,5 @@
 #include "common/model/footprint.h"
+#include "common/base/pattern.h"
 
 #include <algorithm>
 
@@ -30,6 +31,15 @@ std::int64_t reservation_for(std::int64_t peak_mib) {
   // A CUDA context, which a short test may open and close between two samples.
   constexpr std::int64_t kLeastMib = 512;
   return std::max((peak_mib * 100 + kPercentInUse - 1) / kPercentInUse, kLeastMib);
+}
+
+bool says_out_of_memory(std::string_view text) {
+  static const Pattern words = *Pattern::compile(
+      R"((?m)(?i:out of memory)|(MemoryError|ResourceExhaustedError)(:|$)|RESOURCE_EXHAUSTED:|)"
+      R"(cudaErrorMemoryAllocation|hipErrorOutOfMemory|CUDA_ERROR_OUT_OF_MEMORY|)"
+      R"(_STATUS_ALLOC(ATION)?_FAILED|std::bad_alloc|OOM when allocating|Cannot allocate memory|)"
+      R"(Free memory on device.* is less than)");
+  return words.found_in(text);
 }
 
 }  // namespace coord

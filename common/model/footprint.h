@@ -37,10 +37,8 @@ constexpr bool grabs_card(std::int64_t peak_mib, std::int64_t card_mib) {
   return card_mib > 0 && 10 * peak_mib >= 7 * card_mib;
 }
 
-// An RE2 pattern for how CUDA, its libraries, frameworks and the host say that memory ran out.
-inline constexpr std::string_view kOutOfMemory =
-    R"((?i:out.?of.?memory)|MemoryError|ErrorMemoryAllocation|ALLOC(ATION)?_FAILED|bad_alloc|)"
-    R"(RESOURCE_EXHAUSTED|ResourceExhausted|\bOOM\b|Cannot allocate memory|)"
-    R"(Free memory on device.* is less than)";
+// In the words of CUDA, its libraries, the frameworks or the host. The mere name of a test or of a
+// constant doesn't count.
+bool says_out_of_memory(std::string_view text);
 
 }  // namespace coord

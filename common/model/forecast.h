@@ -28,12 +28,14 @@ struct Forecast {
   // What it has used of a GPU, for `coord plan`.
   std::optional<std::int64_t> peak_gpu_mib;
   int gpu_load = 0;
+  bool starts_plain = false;              // A warm start or company has failed it.
   std::optional<Duration> service_start;  // Until its server is ready.
 
   [[nodiscard]] bool empty() const {
     return times.empty() && verdicts.empty() && units.empty() && !service_start;
   }
-  COORD_FIELDS(times, verdicts, failed_cases, units, skips, peak_gpu_mib, gpu_load, service_start)
+  COORD_FIELDS(times, verdicts, failed_cases, units, skips, peak_gpu_mib, gpu_load, service_start,
+               starts_plain)
 };
 
 // Which of a shard's cases a part of it takes.

@@ -18,6 +18,7 @@ ShardSpec server_of(const ShardSpec& client) {
   server.python = client.python;
   server.gpus_by_uuid = client.gpus_by_uuid;
   server.demand = {.gpus = service.gpus, .exclusive = service.exclusive, .needs = service.needs};
+  if (service.ports.empty()) server.demand.node_locks = {kFixedPortLock};
   return server;
 }
 

@@ -4,6 +4,9 @@
 
 namespace coord {
 
+// Such a server has a fixed port, on which another could answer in its place.
+inline const std::string kFixedPortLock = "a service without `ports`";
+
 // The task that runs one copy of the service that `client` names.
 ShardSpec server_of(const ShardSpec& client);
 

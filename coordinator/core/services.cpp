@@ -38,6 +38,7 @@ void Services::meet_new_shards() {
       Service& service = services_[spec.service->key];
       service.users.push_back(shards_met_);
       service.clients = spec.service->clients;
+      service.is_exclusive = spec.service->exclusive;
       if (spec.role != Role::Test) return;
       service.client_gpus = std::max(service.client_gpus, spec.demand.gpus);
       service.is_soft &= spec.soft_fail;
@@ -101,8 +102,9 @@ void Services::stop_idle_copies(Service& service, const Backlog* backlog, const 
   while (!service.users.empty() && state_.shards[service.users.back()].verdict)
     service.users.pop_back();
   // More of its shards may come, but perhaps only after work that needs its GPUs.
-  const bool is_worth_keeping =
-      !service.users.empty() && !outlook.queue.wants_gpus() && !outlook.is_at_rest;
+  const bool is_in_the_way =
+      outlook.queue.wants_gpus() || (service.is_exclusive && !outlook.queue.empty());
+  const bool is_worth_keeping = !service.users.empty() && !is_in_the_way && !outlook.is_at_rest;
   for (const ShardIndex copy : std::set(service.copies)) {
     const Attempt* server = running_attempt(copy);
     if (server == nullptr || (state_.clients.contains(copy) && state_.clients.at(copy) > 0))

@@ -40,7 +40,8 @@ class Services {
     int clients = 1;                // For each copy, at a time.
     int client_gpus = 0;            // The most that one of them needs.
     bool is_soft = true;            // All are `soft_fail`.
-    std::set<ShardIndex> copies;    // Until they end, or are told to.
+    bool is_exclusive = false;
+    std::set<ShardIndex> copies;  // Until they end, or are told to.
     int unasked_ends = 0;
     bool takes_more_copies = true;
     std::optional<Duration> start_up;

@@ -33,9 +33,17 @@ const Attempt* deciding_attempt(const Shard& shard, int part) {
   return deciding;
 }
 
-bool says_out_of_memory(std::string_view text) {
-  static const Pattern words = *Pattern::compile(kOutOfMemory);
-  return words.found_in(text);
+// What a process printed earlier, it has survived.
+bool ends_out_of_memory(const NodeReport& report) {
+  constexpr std::size_t kLastLines = 10;
+  const std::vector<std::string_view> lines = split(trim(report.log_end), '\n');
+  return std::ranges::any_of(std::span(lines).last(std::min(lines.size(), kLastLines)),
+                             says_out_of_memory);
+}
+
+bool lacked_memory(const Case& one) {
+  return says_out_of_memory(one.message) ||
+         std::ranges::any_of(one.more_messages, says_out_of_memory);
 }
 
 // Each of its failures is a timeout or a lack of memory.
@@ -45,26 +53,50 @@ bool ran_short(const Attempt& attempt, const PartResult& result, const std::stri
   const bool was_killed = first != nullptr && first->exit && first->exit->signal == SIGKILL;
   const bool process_ran_short =
       !attempt.neighbours.empty() &&
-      (was_killed || output_held(attempt.reports, std::string(kOutOfMemory)));
+      (was_killed || std::ranges::any_of(attempt.reports, ends_out_of_memory));
   bool has_cases = false;
   for (const Case& one : result.cases) {
     if (!one.is_unexcused_failure()) continue;
     has_cases |= one.id != item;
     const bool was_overdue = timed_out && !contains(one.message, "during this case");
-    if (!(one.ended_process && (was_overdue || process_ran_short)) &&
-        !says_out_of_memory(one.message) &&
-        !std::ranges::any_of(one.more_messages, says_out_of_memory))
+    if (!(one.ended_process && (was_overdue || process_ran_short)) && !lacked_memory(one))
       return false;
   }
   return timed_out || process_ran_short || (result.only_cases_failed && has_cases);
 }
 
+// A guest is cut short when its host ends, which would spoil what it makes for others.
+bool is_needed_by_others(const State& state, const ShardSpec& spec) {
+  const auto is_needed = [&](const Companion& one) {
+    return is_needed_by_others(state, state.shards[one.shard].spec);
+  };
+  return std::ranges::any_of(spec.company, is_needed) ||
+         std::ranges::any_of(state.shards, [&](const Shard& other) {
+           return contains(other.spec.needs, spec.suite) ||
+                  contains(other.spec.waits_for, spec.id) ||
+                  contains(other.spec.depends_on, spec.id);
+         });
+}
+
 // It can run once more beside the suspect, and needs nothing else.
-bool can_be_guest(const ShardSpec& neighbour, const ShardSpec& suspect) {
+bool can_be_guest(const State& state, const ShardSpec& neighbour, const ShardSpec& suspect) {
   const Demand& demand = neighbour.demand;
   return runs_tests(neighbour) && demand.nodes == 1 && demand.gpus <= suspect.demand.gpus &&
          demand.service.empty() && demand.locks.empty() && demand.node_locks.empty() &&
-         demand.affinity.empty();
+         demand.affinity.empty() && !is_needed_by_others(state, neighbour);
+}
+
+// Such a failure may hide another, which `known_failures` doesn't list.
+bool known_failure_ran_short(const Attempt& attempt, const PartResult& result) {
+  return !attempt.neighbours.empty() && std::ranges::any_of(result.cases, [](const Case& one) {
+    return !one.known.empty() && (one.ended_process || lacked_memory(one));
+  });
+}
+
+void make_control(ShardSpec& spec) {
+  spec.role = Role::Control;
+  spec.checks_start = true;
+  spec.demand.footprint.reset();
 }
 
 // Two copies of a test may spoil each other's files.
@@ -118,6 +150,8 @@ bool StartTriage::doubts(ShardIndex index) {
     const PartResult result = result_of(shard, part);
     if (result.judgement.outcome == Outcome::Skipped && result.cases.empty()) {
       if (!attempt->neighbours.empty()) owe_plain_run(attempt->turn, suspect_of(*attempt));
+    } else if (result.judgement.is_known && known_failure_ran_short(*attempt, result)) {
+      owe_plain_run(attempt->turn, suspect_of(*attempt));
     } else if (is_green(result.judgement.outcome) || result.judgement.is_known) {
       waits |= doubts_skips({index, part}, result);
     } else if (!is_suspect(*attempt)) {
@@ -142,8 +176,8 @@ bool StartTriage::doubts_failure(const Attempt& attempt, const PartResult& resul
   // Company is known to cost time and memory, so for these one pass alone is enough. That another
   // test lacks either when alone says nothing of this one beside its neighbours.
   const bool stands = standing_causes_.contains(trial.cause);
-  if ((!attempt.neighbours.empty() || (attempt.company && !stands)) &&
-      ran_short(attempt, result, spec.item)) {
+  const bool may_have_been_crowded = !attempt.neighbours.empty() || (attempt.company && !stands);
+  if (may_have_been_crowded && ran_short(attempt, result, spec.item)) {
     owe_plain_run(work, trial.suspect);
     return false;
   }
@@ -160,7 +194,7 @@ bool StartTriage::doubts_failure(const Attempt& attempt, const PartResult& resul
     trial.as_started = control_of_company(attempt.company->task);
   }
   for (const ShardIndex other : attempt.neighbours) {
-    if (can_be_guest(state_.shards[other].spec, spec)) trial.neighbours.push_back(other);
+    if (can_be_guest(state_, state_.shards[other].spec, spec)) trial.neighbours.push_back(other);
   }
   if (!attempt.neighbours.empty()) {
     trial.plain.demand.locks.push_back(control_lock(spec));
@@ -185,6 +219,8 @@ bool StartTriage::doubts_skips(const WorkItem& work, const PartResult& result) {
   if (checked_skips_.contains(attempt->id)) return false;
   Question question{attempt->id, work, suspect_of(*attempt)};
   for (const auto& [digest, skipped] : skips_among(result.cases)) {
+    // An expected failure has run, but a neighbour may have brought it about.
+    if (is_expected_failure(*skipped.front()) && attempt->neighbours.empty()) continue;
     const auto has_run = [](const Case* one) { return !one->is_skipped_unrun; };
     // Neighbours have their memory already when a file is imported.
     const bool blames_company =
@@ -207,13 +243,11 @@ bool StartTriage::doubts_skips(const WorkItem& work, const PartResult& result) {
 
 ShardSpec StartTriage::control_of(const WorkItem& work, Strings cases) const {
   ShardSpec control = state_.spec_of(work);
-  control.role = Role::Control;
-  control.checks_start = true;
+  make_control(control);
   control.suite.clear();
   control.part<ShardOrder>() = {.needs = control.needs};
   control.retry = {};
   control.metrics.clear();
-  control.demand.footprint.reset();
   for (const ShardSpec& part : std::exchange(control.apart, {}))
     control.other_cases.insert(control.other_cases.end(), part.cases.begin(), part.cases.end());
   // The file's own id stands for all of its cases.
@@ -226,9 +260,7 @@ ShardSpec StartTriage::control_of(const WorkItem& work, Strings cases) const {
 
 ShardSpec StartTriage::control_of_company(ShardIndex company) const {
   ShardSpec control = state_.shards[company].spec;
-  control.role = Role::Control;
-  control.checks_start = true;
-  control.demand.footprint.reset();
+  make_control(control);
   return control;
 }
 
@@ -269,8 +301,7 @@ ShardSpec StartTriage::control_of_skips() {
       members.push_back({shard, item, contains(ids, item) ? Strings{} : std::move(ids)});
     }
     control = company_of(state_, std::move(members));
-    control.role = Role::Control;
-    control.checks_start = true;
+    make_control(control);
   }
   make_plain(control);
   return control;

@@ -32,6 +32,11 @@ std::vector<const Attempt*> counted_attempts(const Shard& shard) {
 }
 
 std::string why_unfinished(const Shard& shard) {
+  // A server has no end of its own. Only the counters of compiled code need a harvest after it.
+  if (shard.spec.role == Role::Service && shard.spec.coverage &&
+      !shard.spec.coverage->measures_native() && !shard.attempts.empty() &&
+      outcome_of_attempt(shard.attempts.back()) == Outcome::Cancelled)
+    return "";
   std::string why = cut_short_by(outcome_of(shard));
   // One part's failure hides from the verdict what became of the others.
   std::set<int> parts_left;

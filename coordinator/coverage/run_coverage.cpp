@@ -23,7 +23,9 @@ bool is_measured(const Shard& shard) {
 
 // The copies of a service have one id.
 std::string measured_name(const ShardSpec& spec) {
-  return spec.role == Role::Service ? "the service " + spec.task_name : spec.id;
+  return spec.role == Role::Service
+             ? fmt::format("the service of {} (task {})", spec.id, spec.task_name)
+             : spec.id;
 }
 
 bool was_excused(const Shard& shard) {

@@ -281,6 +281,7 @@ void History::inform(Batch& batch) const {
         server != forecasts_.end() && !server->second.times.empty())
       spec.forecast.service_start = server->second.times.begin()->second;
     if (spec.role == Role::Test && plain_.contains(spec.id)) {
+      spec.forecast.starts_plain = true;
       make_plain(spec);
       for (ShardSpec& part : spec.apart) make_plain(part);
     }

@@ -86,7 +86,8 @@ double learnt_share(const ShardSpec& spec, const Attempt& attempt, const Gpu& ca
   const Demand& demand = spec.demand;
   if (!usage.peak_gpu_mib || grabs_card(*usage.peak_gpu_mib, card.memory_mib) ||
       spec.role != Role::Test || demand.footprint || demand.share < kWholeGpu || demand.exclusive ||
-      demand.all_gpus || !demand.on_nodes.empty() || !spec.metrics.empty())
+      demand.all_gpus || !demand.on_nodes.empty() || !spec.metrics.empty() ||
+      spec.forecast.starts_plain)
     return 1;
   const Demand learnt{.footprint = Footprint{.mib = reservation_for(*usage.peak_gpu_mib)}};
   return std::max(static_cast<double>(learnt.share_of(card)) / kWholeGpu,

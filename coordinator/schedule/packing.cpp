@@ -34,9 +34,9 @@ bool Packing::may_join(const WorkItem& work, Hardware gpu) const {
   const ShardSpec& spec = state_.spec_of(work);
   const std::vector<AttemptId>& tenants = state_.nodes[gpu.node].tenancies[gpu.gpu].attempts;
   const ShardSpec& test = spec.company.empty() ? spec : state_.shards[spec.company[0].shard].spec;
-  if (const auto suite = suites_.find(test.suite);
-      suite != suites_.end() && std::ssize(tenants) * suite->second.load() >= kFullLoad)
-    return false;
+  const auto suite = suites_.find(test.suite);
+  const bool is_tried = suite != suites_.end() && !suite->second.empty();
+  if (is_tried && std::ssize(tenants) * suite->second.load() >= kFullLoad) return false;
 
   // Even if they must take turns, they end no later than they would on whole GPUs.
   Duration in_turn = time_of(work);
@@ -46,7 +46,27 @@ bool Packing::may_join(const WorkItem& work, Hardware gpu) const {
     in_turn += time_of(other);
     is_risky |= may_be_bound_by_compute(state_.spec_of(other).demand);
   }
-  return !is_risky || in_turn <= whole_time_;
+  if (!is_risky) return true;
+  const bool is_first_try = !is_tried && spec.demand.footprint && spec.demand.footprint->load == 0;
+  return in_turn <= whole_time_ && (!is_first_try || is_cheap_try(gpu, in_turn));
+}
+
+// Turns cost a card some time of its own. So there is one pair, for a part of the run, and on the
+// GPU that the newcomer would have had next anyway.
+bool Packing::is_cheap_try(Hardware place, Duration in_turn) const {
+  const std::vector<Hardware> gpus = usable_gpus();
+  const auto tenants_of = [&](Hardware gpu) -> const std::vector<AttemptId>& {
+    return state_.nodes[gpu.node].tenancies[gpu.gpu].attempts;
+  };
+  const auto free_at = [&](Hardware gpu) {
+    const Attempt* tenant =
+        tenants_of(gpu).empty() ? nullptr : state_.running_attempt(tenants_of(gpu).front());
+    return tenant != nullptr ? tenant->start + time_of(tenant->turn) : kLongestDuration;
+  };
+  return in_turn <= whole_time_ / 3 * std::min<int>(static_cast<int>(gpus.size()), 2) &&
+         std::ranges::all_of(gpus, [&](Hardware gpu) {
+           return tenants_of(gpu).size() < 2 && free_at(gpu) >= free_at(place);
+         });
 }
 
 std::vector<Hardware> Packing::usable_gpus() const {

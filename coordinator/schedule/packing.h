@@ -23,6 +23,7 @@ class Packing {
   [[nodiscard]] bool may_join(const WorkItem& work, Hardware gpu) const;
 
  private:
+  [[nodiscard]] bool is_cheap_try(Hardware place, Duration in_turn) const;
   [[nodiscard]] Duration time_of(const WorkItem& work) const;
   [[nodiscard]] std::vector<Hardware> usable_gpus() const;
   [[nodiscard]] Duration time_on_whole_gpus(const std::vector<WorkItem>& waiting,

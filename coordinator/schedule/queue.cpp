@@ -1,4 +1,5 @@
 #include "coordinator/schedule/queue.h"
+#include "common/model/service.h"
 
 #include <algorithm>
 #include <limits>
@@ -201,7 +202,8 @@ std::vector<WorkItem> Queue::turns_for_gpus() const {
 bool Queue::wants_gpus() const {
   return std::ranges::any_of(groups_, [](const auto& group) {
     const Demand& demand = group.first.demand;
-    return demand.exclusive || (demand.gpus > 0 && demand.service.empty());
+    return demand.exclusive || (demand.gpus > 0 && demand.service.empty()) ||
+           contains(demand.node_locks, kFixedPortLock);
   });
 }
 

@@ -70,7 +70,7 @@ class Queue {
   [[nodiscard]] Scarcity::Loads loads() const;
   // As they were arranged, or else the longest first.
   [[nodiscard]] std::vector<WorkItem> turns_for_gpus() const;
-  // Some turn waits for GPUs or a whole node, and not for a server.
+  // Some turn waits for what a server may hold: GPUs, a whole node or a fixed port.
   [[nodiscard]] bool wants_gpus() const;
   // By the key of their service.
   [[nodiscard]] std::map<std::string, Backlog> backlogs() const;

@@ -258,19 +258,22 @@ std::set<int> void_rounds(const Shard& shard, int part) {
   return rounds;
 }
 
+bool is_expected_failure(const Case& skipped) {
+  return skipped.message == "xfail" || skipped.message.starts_with("xfail: ");
+}
+
 std::map<std::string, std::vector<const Case*>> skips_among(const std::vector<Case>& cases) {
   std::map<std::string_view, std::vector<const Case*>> by_reason;
   for (const Case& one : cases) {
-    // An expected failure has run.
-    const bool is_expected = one.message == "xfail" || one.message.starts_with("xfail: ");
-    if (one.outcome == CaseOutcome::Skipped && !is_expected) by_reason[one.message].push_back(&one);
+    if (one.outcome == CaseOutcome::Skipped) by_reason[one.message].push_back(&one);
   }
   std::map<std::string, std::vector<const Case*>> skips;
   for (auto& [reason, skipped] : by_reason) {
     std::ranges::sort(skipped, {}, &Case::id);
     std::string text(reason);
     for (const Case* one : skipped) text += '\0' + one->id;
-    skips[short_hash(text, 12)] = std::move(skipped);
+    const std::string key = (is_expected_failure(*skipped[0]) ? "x" : "") + short_hash(text, 12);
+    skips[key] = std::move(skipped);
   }
   return skips;
 }

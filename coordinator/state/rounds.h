@@ -22,7 +22,9 @@ bool failed_only_as_known(const Shard& shard, const Attempt& attempt);
 // that is void.
 std::set<int> void_rounds(const Shard& shard, int part);
 
-// The cases that skipped for each reason, under a digest of that reason and their ids.
+bool is_expected_failure(const Case& skipped);
+// The cases that skipped for each reason, under a digest of that reason and their ids. Expected
+// failures come last.
 std::map<std::string, std::vector<const Case*>> skips_among(const std::vector<Case>& cases);
 
 // As far as the attempts have come.

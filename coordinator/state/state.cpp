@@ -330,6 +330,8 @@ class Applier {
     std::set<Attempt*> all = tenants_beside(newcomer);
     all.insert(running(newcomer.id));
     for (Attempt* tenant : all) {
+      // Its control needs those that it failed beside.
+      if (tenant->first_failure && !tenant->neighbours.empty()) continue;
       tenant->neighbours.clear();
       for (const Attempt* other : tenants_beside(*tenant))
         tenant->neighbours.push_back(other->turn.shard);

@@ -75,7 +75,8 @@ struct Attempt {
 
   bool failed_with_libraries = false;
   std::shared_ptr<const CompanyShare> company;  // Null if it had a process of its own.
-  // Where GPUs are shared by memory: who was on its own when the last of them came.
+  // Where GPUs are shared by memory: who was on its own when the last of them came before it
+  // failed.
   std::vector<ShardIndex> neighbours;
   double turn_seconds_at_start = 0;  // Of its first GPU.
   double turn_share = 1;             // Of its time, once it has ended: 0.5 beside one neighbour.

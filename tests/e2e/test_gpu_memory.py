@@ -201,6 +201,7 @@ class TestBesideANeighbourThatSpikes:
         assert [attempt.gpu_share < 1 for attempt in victim.attempts] == [True, False]
         again = run(project, manifest("gpu_memory: 5GiB"))
         assert shard(again, "victim").attempt.gpu_share == 1
+        assert "gpu_memory: auto" not in again.console
 
     def test_so_is_a_timeout(self, project, gpus):
         result = self.run(
@@ -215,6 +216,41 @@ class TestBesideANeighbourThatSpikes:
         project.write({"t_hog.py": head + self.HOG, "t_victim.py": victim})
         text = "suites: {a: {files: 't_*.py', run: 'python3 ${{ file }}', gpu_memory: 5GiB}}"
         assert run(project, text).outcomes == {"a/t_hog.py": "passed", "a/t_victim.py": "flaky"}
+
+    @pytest.mark.parametrize(
+        "output", ["[ OK ] Pool.ReportsOutOfMemory", "out of memory, as intended" + "\\nok" * 30]
+    )
+    def test_words_in_the_output_excuse_no_crash(self, project, gpus, output):
+        project.write({"card.py": CARD, "wait.py": WAIT})
+        head = "from card import *\nfrom wait import *\n"
+        victim = f"{head}{self.FIRST}{self.DONE}print('{output}', flush=True)\nif first: os.abort()"
+        project.write({"t_hog.py": head + self.HOG, "t_victim.py": victim})
+        text = "suites: {a: {files: 't_*.py', run: 'python3 ${{ file }}', gpu_memory: 5GiB}}"
+        assert run(project, text).outcome == "failed"
+
+    def test_a_name_in_a_message_excuses_no_failure(self, project, gpus):
+        result = self.run(project, "assert not first, 'status != OUT_OF_MEMORY'")
+        assert shard(result, "victim").outcome == "failed"
+
+    def test_an_expected_failure_hides_nothing(self, project, gpus):
+        result = self.run(project, "if not fits: pytest.xfail('no room')\nassert 0")
+        assert shard(result, "victim").outcome == "failed"
+
+    def test_nor_does_a_known_lack_of_memory(self, project, gpus):
+        project.write({"known.yaml": "- {case: '*victim*', message: out of memory, reason: big}"})
+        body = "assert fits, 'CUDA out of memory'\nassert 0, 'wrong'"
+        write_tests(project, hog=self.HOG, victim=self.FIRST + self.DONE + body)
+        result = run(project, "known_failures: known.yaml\n" + manifest("gpu_memory: 5GiB"))
+        assert result.outcome == "failed"
+
+    def test_a_neighbour_that_others_need_is_not_run_again(self, project, gpus):
+        text = """
+            suites:
+              build: {gpu_memory: 1GiB, run: 'echo >> builds; until [ -e done ]; do sleep 0.02; done'}
+              victim: {gpu_memory: 1GiB, run: 'test -e done || { touch done; exit 1; }; sleep 0.5'}
+              user: {needs: build, gpus: 0, run: 'true'}
+        """
+        assert (run(project, text).outcomes["victim"], project.lines("builds")) == ("failed", [""])
 
     def test_a_test_that_lacks_memory_alone_too_stays_red(self, project, gpus):
         assert shard(self.run(project, "hold(30000)"), "victim").outcome == "failed"

@@ -329,3 +329,67 @@ def test_a_wrong_service_is_refused(project, keys, words):
     checked = project.coord("check", "coord.yaml")
     assert checked.exit_code == 2
     assert words in checked.stderr
+
+
+def test_an_idle_exclusive_server_makes_way_for_a_suite_without_gpus(project):
+    between = "\n          between: {needs: a, gpus: 0, run: 'true'}"
+    first, last = suite("a", keys="exclusive: true"), "exclusive: true\n            needs: between"
+    assert project.run(manifest(first, between, suite("b", keys=last))).outcome == "passed"
+
+
+def test_servers_without_ports_take_turns_on_a_node(project):
+    text = """
+        suites:
+          api:
+            matrix: {model: [a, b]}
+            run: sleep 0.3; test "$(cat port)" = ${{ matrix.model }}
+            service:
+              run: echo ${{ matrix.model }} > port; exec sleep 600
+              ready: grep ${{ matrix.model }} port
+    """
+    result = project.run(text, simulate="1x4")
+    first, second = result.results["services"]
+    assert (result.outcome, first["end"] <= second["start"]) == ("passed", True)
+
+
+@pytest.mark.parametrize(
+    ("last_act", "outcome", "words"),
+    [
+        ("kill -ABRT $$", "failed", "SIGABRT"),
+        ("kill -KILL $$", "failed", "SIGKILL"),
+        ("exit 3", "passed", "exited with code 3"),
+    ],
+)
+def test_a_server_that_crashes_while_it_is_stopped_fails_the_run(project, last_act, outcome, words):
+    project.write({"serve.sh": f"trap '{last_act}' TERM; touch up; while :; do sleep 0.05; done"})
+    text = "suites: {a: {run: 'true', service: {run: exec sh serve.sh, ready: test -e up}}}"
+    result = project.run(text)
+    assert result.outcome == outcome
+    assert words in result.console
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ("ready: no-such-program", "`ready` exited with code 127"),
+        ("ready: exit 22, ready_timeout: 1s", "`ready` last exited with code 22"),
+    ],
+)
+def test_a_ready_that_never_passes_says_how_it_ended(project, keys, words):
+    result = project.run(f"suites: {{a: {{run: 'true', service: {{run: sleep 600, {keys}}}}}}}")
+    assert words in result["a"].reason
+
+
+def test_coverage_is_complete_after_an_interrupt_and_resume(project):
+    text = manifest(
+        suite(
+            run="touch began; until [ -e go ]; do sleep 0.05; done; python3 client.py",
+            keys="coverage: {tool: python, source: [.]}",
+        )
+    )
+    process = project.start_run(text, simulate="1x1")
+    process.wait_until(lambda: project.has("began"), "a shard runs")
+    process.send(signal.SIGINT)
+    process.wait()
+    project.write({"go": ""})
+    assert project.finish(project.start(COORD, "resume")).results["coverage"]["complete"]

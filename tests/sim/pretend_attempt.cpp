@@ -117,12 +117,6 @@ void PretendAttempt::end_program() {
   machine_.stage_ended(Stage::Main, ExitStatus{*passed_ ? 0 : 1}, world_.now);
 }
 
-Strings PretendAttempt::close_output() {
-  const bool is_looked_for = assignment_.spec.demand.footprint.has_value();
-  return is_looked_for && contains(complaint_, "out of memory") ? Strings{std::string(kOutOfMemory)}
-                                                                : Strings{};
-}
-
 void PretendAttempt::clear(Duration grace) {
   stage_ends_at_ = kNever;
   program_.reset();

@@ -34,7 +34,8 @@ class PretendAttempt final : private Harness, private Executor {
   Result<Prepared> open_output() override { return Prepared{.has_harvest = has_harvest_}; }
   bool runs_rank(int /*rank*/) override { return !is_judged_; }
   std::optional<RankFailure> judge_rank(int rank, ExitStatus exit, bool after_alarm) override;
-  Strings close_output() override;
+  Strings close_output() override { return {}; }
+  std::string log_end() override { return complaint_; }
   // These tests print nothing else that is looked for, and leave no files.
   void drain_output() override {}
   bool has_printed() override { return false; }

@@ -173,11 +173,7 @@ std::array<double, 3> ratios_when_bound_by_compute(bool shows_utilisation, doubl
 TEST(Sharing, CardsThatAreBoundByComputeAreNoSlowerThanWholeOnes) {
   EXPECT_THAT(ratios_when_bound_by_compute(true, 0.1), testing::Each(testing::Le(1.05)));
   EXPECT_THAT(ratios_when_bound_by_compute(false, 0), testing::Each(testing::Le(1.05)));
-}
-
-TEST(Sharing, WithoutUtilisationOnlyTheFirstSharedRunPaysForTheCardsSwitching) {
-  EXPECT_THAT(ratios_when_bound_by_compute(false, 0.1),
-              testing::ElementsAre(testing::Le(1.15), testing::Le(1.05), testing::Le(1.05)));
+  EXPECT_THAT(ratios_when_bound_by_compute(false, 0.1), testing::Each(testing::Le(1.05)));
 }
 
 }  // namespace
