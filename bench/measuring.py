@@ -85,6 +85,7 @@ class Bench:
     size: float  # A share of the full numbers. Targets hold only for 1.
     trace_flags: list[str]
     memory_trace: Path | None
+    nights_trace: Path | None
     missed: int = 0
 
     @property

@@ -17,6 +17,7 @@ from idle_agent import idle
 from measuring import Bench, words
 from packing import packing
 from planning import planning
+from regressions import long_history, nights, planted
 from scale import cluster, tenfold
 
 HERE = Path(__file__).resolve().parent
@@ -51,7 +52,7 @@ def shipping(bench: Bench) -> None:
 MEASURES: dict[str, Callable[[Bench], None]] = {
     measure.__name__.replace("_", "-"): measure
     for measure in (dispatch, batch_systems, start, cluster, tenfold, idle)
-    + (schedules, planning, packing, suites, coverage, shipping)
+    + (schedules, planning, packing, nights, planted, long_history, suites, coverage, shipping)
 }
 
 
@@ -74,6 +75,7 @@ def parse_arguments() -> argparse.Namespace:
         "--sleeps", type=Path, help="for schedules: a short trace, to run as sleeps"
     )
     parser.add_argument("--memory-trace", type=Path, help="for packing: tests and their peaks")
+    parser.add_argument("--nights-trace", type=Path, help="for nights: jobs and their verdicts")
     arguments = parser.parse_args()
     for name in arguments.names:
         if name not in MEASURES:
@@ -98,7 +100,8 @@ def main() -> int:
             os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
             os.environ["COORD_LOCK_DIR"] = f"{folder}/locks"
             build = arguments.build.resolve()
-            bench = Bench(build, Path(folder), arguments.size, flags, arguments.memory_trace)
+            traces = arguments.memory_trace, arguments.nights_trace
+            bench = Bench(build, Path(folder), arguments.size, flags, *traces)
             MEASURES[name](bench)
         missed += [name] if bench.missed else []
     if missed:

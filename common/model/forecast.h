@@ -20,11 +20,13 @@ inline constexpr std::size_t kFailedCasesKept = 100;
 struct Forecast {
   // By GPU model; without GPUs, under "". For a task: of the longest shard that it will find.
   std::map<std::string, Duration> times;
-  // Its last verdicts, the latest last: p(assed), f(ailed) or (fla)k(y).
+  // Its last verdicts on the base, the latest last: p(assed), f(ailed) or (fla)k(y).
   std::string verdicts;
-  Strings failed_cases;  // In the latest.
-  UnitTimes units;       // Only for `split`.
-  Strings skips;         // Digests of those that happen in a fresh process too.
+  Strings failed_cases;                        // The first of those that fail on the base.
+  std::map<std::string, Duration> base_times;  // The longest of its last few there, by model.
+  double failure_chance = 0;  // A weight, and 0 unless the run has --order failures.
+  UnitTimes units;            // Only for `split`.
+  Strings skips;              // Digests of those that happen in a fresh process too.
   // What it has used of a GPU, for `coord plan`.
   std::optional<std::int64_t> peak_gpu_mib;
   int gpu_load = 0;
@@ -35,7 +37,7 @@ struct Forecast {
     return times.empty() && verdicts.empty() && units.empty() && !service_start;
   }
   COORD_FIELDS(times, verdicts, failed_cases, units, skips, peak_gpu_mib, gpu_load, service_start,
-               starts_plain)
+               starts_plain, base_times, failure_chance)
 };
 
 // Which of a shard's cases a part of it takes.

@@ -125,6 +125,12 @@ Result<> Database::select(const char* statement, const std::function<void(Row)>&
   return {};
 }
 
+Result<std::int64_t> Database::number(const char* statement) {
+  std::int64_t found = 0;
+  COORD_TRY(select(statement, [&](Row row) { found = row.number(0); }));
+  return found;
+}
+
 tl::unexpected<Error> Database::last_error() const {
   return fail(Error{.message = error_prefix_ + one_line(sqlite3_errmsg(handle_.get())),
                     .code = code_of(sqlite3_errcode(handle_.get()))});

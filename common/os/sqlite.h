@@ -43,6 +43,9 @@ class Database {
   Result<> insert(const char* statement, const std::vector<std::vector<Value>>& rows);
   Result<> select(const char* statement, const std::function<void(Row)>& on_row);
 
+  // The first column of the last row, or 0.
+  Result<std::int64_t> number(const char* statement);
+
  private:
   static Result<Database> connect(const char* name, std::string prefix);
   [[nodiscard]] tl::unexpected<Error> last_error() const;

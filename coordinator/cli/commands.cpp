@@ -19,6 +19,7 @@
 #include "coordinator/run/test_run.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/store/journal.h"
+#include "coordinator/workspace/ancestry.h"
 #include "coordinator/workspace/git.h"
 
 namespace coord {
@@ -95,6 +96,10 @@ RunStarted describe_run(const RunCommand& command, const Planner& planner) {
   request.skip_tags = plan.selection.skip_tags;
   request.cases = plan.selection.cases;
   request.args = plan.selection.args;
+  request.has_implied_args = !command.what.implied.args.empty();
+  request.branch = branch_of(planner.rules().root);
+  request.base =
+      command.base.value_or(command.what.changed_since.value_or(command.run.coverage.diff_base));
   if (command.history) request.history = fs::absolute(*command.history, error);
   if (const auto& failed = plan.selection.failed)
     request.failed.emplace(failed->begin(), failed->end());
@@ -130,8 +135,7 @@ Discovered discover(RunCommand& command, bool predicts) {
   History history;
   if (predicts) {
     core.await_nodes();
-    const RunStarted& run = core.state().run;
-    history = History::load(run.request.history, run.rules.root, /*may_repair=*/false);
+    history = History::load(core.state().run, /*may_repair=*/false);
   }
   FoundShards found = find_shards(std::move(core), std::move(*parts), std::move(history),
                                   std::move(plan->first), std::move(simulated));
@@ -139,14 +143,14 @@ Discovered discover(RunCommand& command, bool predicts) {
   return {std::move(found), was_cancelled ? nullptr : plan->planner};
 }
 
+}  // namespace
+
 // A cut list must not pass for the whole. But a reader such as `head` may leave early.
 int print_and_exit(std::string_view text, int code) {
   const Result<> written = write_all(STDOUT_FILENO, text);
   if (written || written.error().number == EPIPE) return code;
   return refuse({"can't write the output: " + written.error().message});
 }
-
-}  // namespace
 
 int refuse(const Error& error) {
   fmt::print(stderr, "error: {}\n", printable(error.message));
@@ -159,6 +163,10 @@ int execute(RunCommand command) {
   if (!plan) return kUsageExitCode;
   if (auto fit = RunCoverage::check(plan->planner->rules(), command.run.coverage); !fit)
     return refuse(fit.error());
+  if (command.base) {
+    if (auto known = check_base(plan->planner->rules().root, *command.base); !known)
+      return refuse(known.error());
+  }
   if (auto own = refuse_foreign_outputs(*plan->planner); !own) return refuse(own.error());
   auto parts = prepare(command, plan->planner);
   if (!parts) return refuse(parts.error());

@@ -7,6 +7,8 @@ namespace coord {
 
 // Prints the error, and returns the exit code for bad usage.
 int refuse(const Error& error);
+// Returns `code`, unless the text could not be written.
+int print_and_exit(std::string_view text, int code);
 
 int execute(RunCommand command);
 int execute(const ResumeCommand& command);
@@ -21,6 +23,8 @@ int execute(const PrintCommand& command);
 int execute(const ReportCommand& command);
 int execute(const LogsCommand& command);
 int execute(const ReproCommand& command);
+int execute(const HistoryCommand& command);
+int execute(const BisectCommand& command);
 int execute(const MergeRequest& request);
 inline int execute(Done done) { return done.exit_code; }
 

@@ -83,6 +83,8 @@ void settle_manifest(WhatOptions& what);
 void add_report_flags(CLI::App& app, ReportCommand& command);
 void add_logs_flags(CLI::App& app, LogsCommand& command);
 void add_repro_flags(CLI::App& app, ReproCommand& command);
+void add_history_flags(CLI::App& app, HistoryCommand& command);
+void add_bisect_flags(CLI::App& app, BisectCommand& command);
 void add_coverage_commands(CLI::App& app, MergeRequest& request);
 void add_where_flags(CLI::App& app, NodeOptions& nodes);
 // Adds those of $COORD_NODES. The command line wins.

@@ -37,9 +37,30 @@ void add_schedule_flags(CLI::App& app, RunCommand& command) {
   add_count(app, "--repeat", command.run.repeat, "Run each shard N times; every one must pass");
   app.add_flag("--allow-unfit", command.run.allow_unfit,
                "Skip shards that the cluster is too small for");
+  add_text(app, "--base", "REF", command.base,
+           "Tell new failures from those of REF (default: the default branch)");
+  add_value(app, "--order", "time|failures",
+            "The shortest run, or the earliest new failure (default: failures with --base or "
+            "--max-failures)",
+            [&command](const std::string& text) -> Result<> {
+              for (const auto goal : {OrderGoal::Time, OrderGoal::Failures}) {
+                if (text != name_of(goal)) continue;
+                command.order = goal;
+                return {};
+              }
+              return fail("{} is neither time nor failures", quote(text));
+            });
   app.option_defaults()->group("Files");
   add_text(app, "--history", "FILE", command.history,
            "Durations and verdicts of earlier runs (default: in the user's cache)");
+}
+
+void settle_order(RunCommand& command) {
+  const bool is_for_change = command.base || command.what.changed_since ||
+                             !command.run.coverage.diff_base.empty() ||
+                             command.run.max_failures > 0;
+  command.run.order = command.order.value_or(is_for_change ? OrderGoal::Failures : OrderGoal::Time);
+  command.run.spares_known = command.base.has_value();
 }
 
 Strings given_where_flags(const CLI::App& app) {
@@ -87,6 +108,10 @@ void add_examples(CLI::App& app) {
       {"plan", {"coord plan coord.yaml --simulate 4x8"}},
       {"resume", {"coord resume", "coord resume results --ssh 'gpu[5-8]'"}},
       {"drain", {"coord drain gpu3", "coord drain .coord/last gpu3:5"}},
+      {"history", {"coord history", "coord history '*attention*' --html history.html"}},
+      {"bisect",
+       {"coord bisect .coord/last tests/test_io.py::test_read",
+        "coord bisect .coord/last bench --metric tokens_per_s --good v1.4"}},
       {"keygen", {"coord keygen keys"}},
       {"schema", {"coord schema > coord.schema.json"}},
       {"completions", {"source <(coord completions bash)", "coord completions fish | source"}},
@@ -224,6 +249,18 @@ Invocation parse_command_line(int argc, char** argv) {
       *app.add_subcommand("repro", "Run a shard again here, with the terminal attached");
   add_repro_flags(repro_app, repro);
 
+  HistoryCommand history;
+  CLI::App& history_app =
+      *app.add_subcommand("history", "Show what is red, flaky or slower, and since which commit");
+  add_history_flags(history_app, history);
+
+  BisectCommand bisect;
+  NodeOptions bisect_nodes;  // Only checked here.
+  CLI::App& bisect_app =
+      *app.add_subcommand("bisect", "Find the commit that broke a case or a metric");
+  add_bisect_flags(bisect_app, bisect);
+  add_where_flags(bisect_app, bisect_nodes);
+
   MergeRequest merge;
   CLI::App& coverage_app = *app.add_subcommand("coverage", "Merge coverage files from elsewhere");
   add_coverage_commands(coverage_app, merge);
@@ -267,6 +304,10 @@ Invocation parse_command_line(int argc, char** argv) {
   }
   run.where_flags = given_where_flags(run_app);
   resume.where_flags = given_where_flags(resume_app);
+  bisect.where_flags = given_where_flags(bisect_app);
+  settle_order(run);
+  settle_order(plan.run);
+  bisect.address = bisect.address.settled();
   logs.address = logs.address.settled();
   repro.address = repro.address.settled();
   if (run_app) return run;
@@ -276,6 +317,8 @@ Invocation parse_command_line(int argc, char** argv) {
   if (report_app) return report;
   if (logs_app) return logs;
   if (repro_app) return repro;
+  if (history_app) return history;
+  if (bisect_app) return bisect;
   if (coverage_app) return merge;
   if (plan_app) return plan;
   if (list_app) return list;

@@ -26,6 +26,8 @@ struct RunCommand {
   Duration wait = std::chrono::minutes(10);
   std::optional<std::string> out;
   std::optional<std::string> history;
+  std::optional<std::string> base;
+  std::optional<OrderGoal> order;
   Strings where_flags;  // As given, for `resume`.
 
   [[nodiscard]] RunSettings settings() const { return {nodes, wait, what.plan.vars}; }
@@ -84,6 +86,23 @@ struct ReproCommand {
   Strings arguments;  // For the test.
 };
 
+struct HistoryCommand {
+  std::string glob = "*";
+  std::optional<std::string> history;
+  std::string base;
+  bool json = false;
+  std::string html;
+  std::string durations;
+};
+
+struct BisectCommand {
+  ShardAddress address;
+  std::string good;
+  std::string metric;
+  bool json = false;
+  Strings where_flags;
+};
+
 struct KeygenCommand {
   std::string folder;
 };
@@ -105,7 +124,7 @@ struct Done {
 using Invocation =
     std::variant<RunCommand, ListCommand, PlanCommand, CheckCommand, KeygenCommand, ResumeCommand,
                  StatusCommand, DrainCommand, ReportCommand, LogsCommand, ReproCommand,
-                 MergeRequest, InitCommand, PrintCommand, Done>;
+                 HistoryCommand, BisectCommand, MergeRequest, InitCommand, PrintCommand, Done>;
 
 Invocation parse_command_line(int argc, char** argv);
 

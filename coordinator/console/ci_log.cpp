@@ -5,11 +5,12 @@
 #include <cstdlib>
 #include <random>
 
-#include "common/base/pattern.h"
 #include "coordinator/report/error_text.h"
 #include "coordinator/report/evidence.h"
+#include "coordinator/report/mentions.h"
 #include "coordinator/report/style.h"
 #include "coordinator/report/summary.h"
+#include "coordinator/report/track_record.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/state/verdict.h"
 
@@ -49,31 +50,6 @@ std::string markdown_code(std::string_view text) {
   return out + "</code>";
 }
 
-// Relative to the root, if it is a file there. A node's copy of the root may lie elsewhere, and a
-// compiler names a source from its build folder, so the start of a path may have to go.
-std::optional<fs::path> find_in_root(const fs::path& root, std::string_view file) {
-  if (contains(file, "-packages/") || contains(file, "/lib/python") ||
-      file.starts_with("/usr/include"))
-    return std::nullopt;
-  const std::string normal = fs::path(file).lexically_normal();
-  for (std::string_view rest = normal;; rest.remove_prefix(rest.find('/') + 1)) {
-    if (is_contained(rest) && is_file(root / rest)) return rest;
-    if (!contains(rest, "/")) return std::nullopt;
-  }
-}
-
-// A line of the test's own file, rather than of the code that it calls.
-std::optional<Mention> locate(const fs::path& root, const ShardSpec& spec, std::string_view text) {
-  std::optional<Mention> best;
-  for (const Mention& mention : mentions_in(text)) {
-    const auto file = find_in_root(root, mention.file);
-    if (file && *file == spec.item) return Mention{*file, mention.line};
-    if (file && !best) best = Mention{*file, mention.line};
-  }
-  if (!best && spec.item_is_file && spec.framework != Framework::Gtest) best = Mention{spec.item};
-  return best;
-}
-
 struct Annotation {
   std::string_view level = "error";
   std::optional<Mention> place;
@@ -85,6 +61,9 @@ struct Annotation {
 std::vector<Annotation> annotations_of(const State& state, const Cause& cause,
                                        const fs::path& run_folder) {
   std::vector<Annotation> all;
+  const std::string label =
+      cause.label != Label::Unknown ? fmt::format("{}: ", name_of(cause.label)) : "";
+  const std::string origin = origin_of(state, cause);
   for (const auto& [index, failure] : cause.victims) {
     const ShardSpec& spec = state.shards[index].spec;
     const Case& one = failure.result;
@@ -95,12 +74,14 @@ std::vector<Annotation> annotations_of(const State& state, const Cause& cause,
       const fs::path folder = run_folder / attempt_folder(spec, *failure.attempt);
       evidence = read_tail(folder / kOutputLog, 100, 32 << 10).value_or("");
     }
-    all.push_back({cause.is_soft ? "warning" : "error",
-                   locate(state.run.rules.root, spec, evidence),
-                   is_first && cause.count > 1
-                       ? fmt::format("{} and {} more failed alike", one.id, cause.count - 1)
-                       : one.id,
-                   is_first ? cause.text + "\n" + victims_of(state, cause) : error_of(one)});
+    all.push_back(
+        {cause.is_soft ? "warning" : "error", locate(state.run.rules.root, spec, evidence),
+         label + (is_first && cause.count > 1
+                      ? fmt::format("{} and {} more failed alike", one.id, cause.count - 1)
+                      : one.id),
+         is_first
+             ? cause.text + "\n" + victims_of(state, cause) + (origin.empty() ? "" : "\n" + origin)
+             : error_of(one)});
   }
   return all;
 }
@@ -189,32 +170,18 @@ std::string step_summary_text(const State& state, const std::vector<Cause>& caus
   const std::vector<std::string_view> lines = split(plain, '\n');
   std::string text = fmt::format("### coord: {}\n\n", lines.back());
   if (!causes.empty()) text += "| failed | cause | where |\n|--:|---|---|\n";
+  const bool is_labelled = has_labels(state);
   for (std::size_t i = 0; i < std::min(causes.size(), kCausesInTable); ++i) {
     const Cause& cause = causes[i];
-    text += fmt::format("| {}{} | {} | {} |\n", cause.count, cause.is_soft ? " (soft)" : "",
-                        markdown_code(cause.text),
+    text += fmt::format("| {}{}{} | {} | {} |\n", cause.count,
+                        is_labelled ? fmt::format(" {}", name_of(cause.label)) : "",
+                        cause.is_soft ? " (soft)" : "", markdown_code(cause.text),
                         markdown_code(shorten(victims_of(state, cause), 400)));
   }
   // Nothing inside an indented block can end it.
   text += "\n";
   for (const std::string_view line : lines) text += fmt::format("    {}\n", line);
   return text + "\n";
-}
-
-std::vector<Mention> mentions_in(std::string_view text) {
-  constexpr std::size_t kMentions = 50;
-  static const Pattern kPlace =
-      *Pattern::compile(R"re(File "([^"\n]+)", line (\d+)|([^\s:"'()]+\.\w+):(\d+)(: Failure)?)re");
-  std::vector<Mention> checks;  // GoogleTest goes on after a failure, so its first counts.
-  std::vector<Mention> frames;  // A traceback ends with the innermost.
-  for (const Strings& match : kPlace.all_matches(printable(text))) {
-    const std::size_t group = match[1].empty() ? 3 : 1;
-    if (const auto line = parse_number<int>(match[group + 1]))
-      (match[5].empty() ? frames : checks).push_back({match[group], *line});
-  }
-  checks.insert(checks.end(), frames.rbegin(), frames.rend());
-  checks.resize(std::min(checks.size(), kMentions));
-  return checks;
 }
 
 }  // namespace coord

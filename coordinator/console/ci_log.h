@@ -26,14 +26,4 @@ struct CiLog {
 std::string step_summary_text(const State& state, const std::vector<Cause>& causes,
                               std::string_view summary);
 
-struct Mention {
-  std::string file;
-  int line = 0;
-
-  bool operator==(const Mention&) const = default;
-};
-
-// The places that a traceback or a compiler-like message names, the most telling first.
-std::vector<Mention> mentions_in(std::string_view text);
-
 }  // namespace coord

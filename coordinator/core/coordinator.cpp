@@ -122,6 +122,12 @@ void Coordinator::add_problem(Problem problem) {
   parts_->run.record(ProblemFound{std::move(problem), concluding_});
 }
 
+void Coordinator::attribute(ShardAttributed event) {
+  const ShardIndex shard = event.shard;
+  parts_->run.record(std::move(event));
+  parts_->shards.count_if_failed(shard);
+}
+
 NodeIndex Coordinator::node_joined(NodeInfo node, bool has_copy, int local_pid) {
   const bool is_back = state().node_names.contains(node.name);
   parts_->run.record(NodeJoined{std::move(node), has_copy, local_pid});

@@ -30,6 +30,8 @@ class Coordinator {
   void add_problem(Problem problem);
   void note_edits(std::string hash) { parts_->run.record(EditsSeen{std::move(hash)}); }
 
+  void attribute(ShardAttributed event);
+
   NodeIndex node_joined(NodeInfo node, bool has_copy = false, int local_pid = 0);
   // Its work goes to others after `hold`, when its keepers have surely ended it.
   void node_lost(NodeIndex node, const std::string& reason, Duration hold);

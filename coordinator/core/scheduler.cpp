@@ -136,7 +136,7 @@ void Scheduler::replan() {
     return;
   planned_for_ = size;
   queue_.set_scale(estimates_.scale());
-  if (estimates_.take_revised())
+  if (estimates_.take_revised(state_))
     queue_.revise([&](const WorkItem& work) { return estimates_.standing_of(state_, work); });
   queue_.let_all_in();
   packing_.replan(queue_, run_.now());

@@ -30,7 +30,7 @@ Shards::Shards(Recorder& run, Scheduler& scheduler, const Triage& triage, StartT
   for (ShardIndex index = 0; index < count; ++index) {
     if (state_.shards[index].verdict) {
       dependencies_.ended(state_, index);
-      if (fails_run(state_.shards[index])) failures_.insert(index);
+      count_if_failed(index);
     } else {
       open(index);
     }
@@ -145,8 +145,22 @@ void Shards::on_news(const Attempt& attempt) {
     count_failure_early(attempt);
 }
 
+bool Shards::may_be_spared(const Shard& shard, std::string_view case_id) const {
+  const Strings& known = shard.spec.forecast.failed_cases;
+  return state_.run.options.spares_known && !known.empty() &&
+         (case_id.empty() || known.size() >= kFailedCasesKept || contains(known, case_id));
+}
+
+void Shards::count_if_failed(ShardIndex shard) {
+  const Shard& ended = state_.shards[shard];
+  if (fails_run(ended) &&
+      (!may_be_spared(ended) || label_of(ended).value_or(Label::Known) != Label::Known))
+    failures_.insert(shard);
+}
+
 void Shards::count_failure_early(const Attempt& attempt) {
   const Shard& shard = state_.shards[attempt.turn.shard];
+  if (may_be_spared(shard, attempt.first_failure.value_or(Case{}).id)) return;
   if (shard.spec.role == Role::Test && !shard.spec.soft_fail &&
       !has_retries_left(shard, attempt.turn) && !triage_.might_excuse(attempt) &&
       !StartTriage::is_suspect(attempt))
@@ -255,7 +269,8 @@ void Shards::conclude(ShardIndex index, Working work) {
   // A discount could only turn flaky into passed, and others need not wait for that.
   if (triage_.doubts(index) &&
       !(is_green(verdict.outcome) && dependencies_.is_awaited(state_, index))) {
-    if (is_failure(verdict.outcome) && !shard.spec.soft_fail && !verdict.is_known)
+    if (is_failure(verdict.outcome) && !shard.spec.soft_fail && !verdict.is_known &&
+        !may_be_spared(shard))
       failures_.insert(index);
     if (!std::holds_alternative<InDoubt>(std::exchange(phase, InDoubt{std::move(work)})))
       run_.record(VerdictPending{index, std::move(verdict)});
@@ -290,7 +305,7 @@ void Shards::end(ShardIndex shard, Judgement verdict) {
   run_.record(ShardEnded{shard, std::move(verdict)});
   open_.erase(shard);
   failures_.erase(shard);
-  if (fails_run(state_.shards[shard])) failures_.insert(shard);
+  count_if_failed(shard);
   for (const ShardIndex released : dependencies_.ended(state_, shard))
     to_admit_.push_back(released);
   if (state_.shards[shard].spec.role == Role::Control) ended_controls_.push_back(shard);

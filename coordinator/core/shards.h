@@ -37,6 +37,8 @@ class Shards {
   void reconsider(ShardIndex shard);
   // So may that about its start.
   void end_trial(ShardIndex shard);
+  // For a shard with a verdict, and again once its failures are attributed.
+  void count_if_failed(ShardIndex shard);
   // Call it when the run has begun to stop.
   void stop();
   // Where nothing else is left, the shards that are held wait for each other.
@@ -87,6 +89,8 @@ class Shards {
 
   Working& working(ShardIndex shard) { return std::get<Working>(open_.at(shard)); }
   void count_failure_early(const Attempt& attempt);
+  // Then it counts only when its label says otherwise. An empty `case_id` stands for any case.
+  [[nodiscard]] bool may_be_spared(const Shard& shard, std::string_view case_id = {}) const;
   void open(ShardIndex shard);
   void admit(ShardIndex shard);
   void queue_or_gather(ShardIndex index);

@@ -136,7 +136,7 @@ Result<> Footprints::record(Database& database, const State& state) {
                     std::int64_t{std::max(usage.gpu_load, shown)}, state.run.request.name});
   }
   COORD_TRY(database.insert(kAddFootprint, rows));
-  return database.execute("DELETE FROM footprints WHERE id NOT IN (SELECT id FROM shards)");
+  return database.execute("DELETE FROM footprints WHERE id NOT IN (SELECT id FROM timings)");
 }
 
 }  // namespace coord

@@ -1,5 +1,6 @@
 #include "coordinator/history/history_record.h"
 
+#include "coordinator/metrics/scaling.h"
 #include "coordinator/state/rounds.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/state/verdict.h"
@@ -42,24 +43,89 @@ std::optional<HistoryRecord::Timing> timing_of(const State& state, const Shard& 
   return timing;
 }
 
+// Of the attempts that failed.
+double wasted_gpu_seconds(const Shard& shard) {
+  double seconds = 0;
+  for (const Attempt& attempt : shard.attempts) {
+    if (!is_failure(attempt.judgement.value_or(Judgement{}).outcome)) continue;
+    for (const Seat& seat : attempt.seats) {
+      seconds += to_seconds(attempt.end - attempt.start) * static_cast<double>(seat.gpus.size()) *
+                 seat.share / kWholeGpu;
+    }
+  }
+  return seconds;
+}
+
+std::vector<ShardEntry::CaseEntry> case_entries(const Shard& shard,
+                                                const std::vector<Case>& cases) {
+  using enum CaseResult::Kind;
+  std::vector<ShardEntry::CaseEntry> entries;
+  std::set<std::string_view> passed_on_retry;
+  for (const Case& one : cases) {
+    if (one.flaky) passed_on_retry.insert(one.id);
+    if (one.outcome == CaseOutcome::Passed && !shard.attributions.contains(one.id))
+      entries.push_back({one.id});
+  }
+  for (const auto& [id, one] : shard.attributions) {
+    entries.push_back({id,
+                       {passed_on_retry.contains(id) ? Flaky : Failed, one.cause},
+                       wasted_gpu_seconds(shard) / static_cast<double>(shard.attributions.size())});
+  }
+  return entries;
+}
+
+void add_metrics(const State& state, const Shard& shard, ShardEntry& entry) {
+  for (const Measure& measure : measures_of(state, shard)) {
+    SeriesName name{measure.name, measure.model, measure.spec->unit, measure.spec->better};
+    if (const auto& rule = measure.spec->scaling; rule && shard.spec.matrix.contains(rule->over)) {
+      name.curve = scaling_label(shard.spec, rule->over);
+      name.over = rule->over;
+      name.size = shard.spec.matrix.at(rule->over);
+    }
+    entry.measures.emplace_back(std::move(name), measure.values.median);
+  }
+}
+
 }  // namespace
 
-std::optional<HistoryRecord> record_of(const State& state, const Shard& shard) {
-  const Outcome outcome = outcome_of(shard);
-  if (shard.spec.role != Role::Test || shard.attempts.empty() || outcome == Outcome::NotRun)
-    return std::nullopt;
-  // Some of its cases say nothing of the whole.
-  if (!shard.spec.runs_all_cases() || !state.run.request.args.empty()) return std::nullopt;
-  HistoryRecord record{.verdict = is_failure(outcome)         ? 'f'
-                                  : outcome == Outcome::Flaky ? 'k'
-                                                              : 'p'};
-  const std::vector<Case> cases = final_cases(shard);
-  std::size_t failed = 0;
-  for (const Case& one : cases) {
-    if (one.outcome == CaseOutcome::Failed && ++failed <= kFailedCasesKept)
-      record.failed_cases += one.id + '\0';
+Strings texts_in(std::string_view bytes) {
+  Strings texts;
+  for (const std::string_view text : split(bytes, '\0')) {
+    if (!text.empty()) texts.emplace_back(text);
   }
+  return texts;
+}
+
+std::optional<HistoryRecord> record_of(const State& state, const Shard& shard) {
+  using enum CaseResult::Kind;
+  const Outcome outcome = outcome_of(shard);
+  const bool is_test = shard.spec.role == Role::Test;
+  // Without a cause, a failure would pass for any other.
+  if ((!is_test && shard.spec.role != Role::Discovery) || shard.attempts.empty() ||
+      outcome == Outcome::NotRun || (is_failure(outcome) && shard.attributions.empty()))
+    return std::nullopt;
+
+  const Request& request = state.run.request;
+  const std::vector<Case> cases = is_test ? final_cases(shard) : std::vector<Case>{};
+  HistoryRecord record{.entry = {.id = shard.spec.id, .cases = case_entries(shard, cases)}};
+  // Some of its cases say nothing of the whole.
+  if (!shard.spec.runs_all_cases()) return record;
+  const bool has_arguments = !request.args.empty() || request.has_implied_args;
+  if (!has_arguments || !is_test)
+    record.entry.whole = is_failure(outcome) ? Failed : outcome == Outcome::Flaky ? Flaky : Passed;
+  if (record.entry.whole == Failed && (count_cases(cases, CaseOutcome::NotRun) > 0 ||
+                                       shard.attributions.contains(own_case_id(shard.spec))))
+    record.entry.whole = Unreached;
+  if (!is_test) return record;
+
   record.timing = timing_of(state, shard, cases);
+  if (record.timing) record.timing->may_be_partial = has_arguments;
+  if (const auto& timing = record.timing;
+      timing && timing->is_exact && !timing->is_crowded && !has_arguments)
+    record.entry.measures.emplace_back(SeriesName{.model = timing->model},
+                                       to_seconds(timing->time));
+  if (!shard.spec.metrics.empty() && request.args.empty()) add_metrics(state, shard, record.entry);
+  if (!request.args.empty()) return record;
   record.needs_plain_start = !shard.plain_runs.empty() && outcome == Outcome::Flaky;
   // Only a green shard's skips have been checked.
   if (is_green(outcome) && (!is_one_case(shard.spec) || record.needs_plain_start)) {

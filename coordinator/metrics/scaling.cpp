@@ -13,17 +13,6 @@ using ShardsBySize = std::map<std::string, const Shard*>;
 
 double size_as_number(const std::string& size) { return parse_number<double>(size).value_or(0); }
 
-// A shard's id with `*` for its value of `over`.
-std::string series_label(const ShardSpec& spec, const std::string& over) {
-  const std::string& size = spec.matrix.at(over);
-  for (const char* form : {"[{}={},", "[{}={}]", ",{}={},", ",{}={}]"}) {
-    const std::string part = fmt::format(fmt::runtime(form), over, size);
-    if (const std::size_t at = spec.id.find(part, spec.suite.size()); at != std::string::npos)
-      return std::string(spec.id).replace(at + over.size() + 2, size.size(), "*");
-  }
-  return spec.id;
-}
-
 ScalingPoint measure_point(const State& state, const Series& series, const std::string& size,
                            const Shard* shard) {
   ScalingPoint point{size, shard};
@@ -103,6 +92,16 @@ bool has_passed(const ScalingPoint& point) {
 
 }  // namespace
 
+std::string scaling_label(const ShardSpec& spec, const std::string& over) {
+  const std::string& size = spec.matrix.at(over);
+  for (const char* form : {"[{}={},", "[{}={}]", ",{}={},", ",{}={}]"}) {
+    const std::string part = fmt::format(fmt::runtime(form), over, size);
+    if (const std::size_t at = spec.id.find(part, spec.suite.size()); at != std::string::npos)
+      return std::string(spec.id).replace(at + over.size() + 2, size.size(), "*");
+  }
+  return spec.id;
+}
+
 bool ScalingPoint::falls_short() const {
   return efficiency && min_efficiency && exceeds(*min_efficiency, *efficiency);
 }
@@ -122,7 +121,7 @@ std::vector<Series> scaling_series(const State& state) {
     for (const auto& [name, metric] : spec.metrics) {
       for (const std::string& over : axes[{spec.suite, name}]) {
         if (spec.role != Role::Test || !spec.matrix.contains(over)) continue;
-        const std::string label = series_label(spec, over);
+        const std::string label = scaling_label(spec, over);
         auto& [series, shards] = found[{label, name, over}];
         shards[spec.matrix.at(over)] = &shard;
         if (metric.scaling && metric.scaling->over == over)

@@ -30,6 +30,9 @@ struct Series {
   bool waived = false;  // `real_nodes` has set a `min_efficiency` aside.
 };
 
+// A shard's id with `*` for its value of `over`.
+std::string scaling_label(const ShardSpec& spec, const std::string& over);
+
 // Leaves out those of which every shard was skipped.
 std::vector<Series> scaling_series(const State& state);
 

@@ -78,8 +78,8 @@ class DataWriter {
   }
 
   [[nodiscard]] std::size_t size() const { return json_.size(); }
-  // Safe inside a <script> element.
-  void append_to(std::string& html) const;
+  // The whole page, from one of frame.h's.
+  [[nodiscard]] std::string set_in(std::string_view frame) const;
 
  private:
   template <class Fill>

@@ -4,10 +4,11 @@
 
 namespace coord::page {
 
-// In the frame, where the run's JSON goes.
+// In the frame, where the JSON goes.
 inline constexpr std::string_view kDataMark = "{{data}}";
 
-// page.html, with its style and its scripts.
-std::string_view frame();
+// page.html, with its style and each page's scripts.
+std::string_view report_frame();
+std::string_view history_frame();
 
 }  // namespace coord::page

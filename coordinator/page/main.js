@@ -31,7 +31,7 @@ function showSummary() {
   const gpus = currentNodes.reduce((sum, node) => sum + node.gpus.length, 0);
   const facts = [
     subject,
-    run.commit && `commit ${run.commit.slice(0, 10)}`,
+    run.commit && `commit ${run.commit.slice(0, 10)}${run.branch && ` on ${run.branch}`}`,
     run.started_at.replace("T", " ").replace("Z", " UTC"),
     duration(run.seconds),
     `${count(gpus, run.simulated ? "simulated GPU" : "GPU")} on ${count(currentNodes.length, "node")}`,

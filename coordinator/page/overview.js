@@ -15,8 +15,11 @@ function causeView(cause, index) {
   const counts = [cause.case_count > cause.count && count(cause.case_count, "case"), count(cause.count, "shard")];
   const row = (place, i) => failureView(run.shards[place], cause.cases.filter((one) => one[0] === place),
     run.causes.length === 1 && index + i === 0);
-  return h(`div.card.cause.${cause.soft ? "warn" : "bad"}`,
-    h("h3", h("span.grow.name", cause.text), h("span.tag", [...counts, cause.place].filter(Boolean).join(", "))),
+  const isOld = cause.label === "known" || cause.label === "flaky";
+  return h(`div.card.cause.${cause.soft || isOld ? "warn" : "bad"}`,
+    h("h3", cause.label && h("span.badge", cause.label), h("span.grow.name", cause.text),
+      h("span.tag", [...counts, cause.place].filter(Boolean).join(", "))),
+    cause.origin && note(cause.origin),
     paged(h("div"), cause.shards, row, 5));
 }
 
@@ -70,7 +73,8 @@ function overviewPage() {
   return [
     callouts.length > 0 && paged(h("div"), callouts, ([tone, text]) => h(`p.callout.${tone}`, text), 6),
     failures.length > 0 &&
-      section(count(failures.length, "failed shard") + causes, paged(h("div"), run.causes, causeView, 30)),
+      section(count(failures.length, "failed shard") + causes, run.labels && h("p.lead", run.labels),
+        paged(h("div"), run.causes, causeView, 30)),
     shardsWithReasons("Running", having("running")),
     shardsWithReasons("Not run", having("not_run")),
     casesSection("Flaky", isFlaky),

@@ -15,15 +15,32 @@ constexpr std::size_t kListed = 20;
 constexpr std::size_t kCasesListed = 40;  // The listed shards share these.
 
 std::string case_lines(const Shard& shard, bool is_flaky, std::size_t room) {
+  const auto label_of_case = [&](const Case& one) {
+    const Attribution* attribution = shard.attribution_of(one.id);
+    return attribution != nullptr ? attribution->label : Label::Unknown;
+  };
+  std::vector<Case> cases = final_cases(shard);
+  std::erase_if(
+      cases, [&](const Case& one) { return !(is_flaky ? one.flaky : one.is_unexcused_failure()); });
+  std::ranges::stable_sort(cases, {}, label_of_case);
+  const bool are_mixed =
+      !is_flaky && !cases.empty() && label_of_case(cases.front()) != label_of_case(cases.back());
+
   std::string text;
+  std::string last_origin;
   std::size_t count = 0;
-  for (const Case& one : final_cases(shard)) {
-    if (!(is_flaky ? one.flaky : one.is_unexcused_failure()) ||
-        !is_single_case(shard.spec, one.id) || ++count > room)
-      continue;
-    const std::string error = error_of(one);
-    text += fmt::format("          {}{}{}\n", one_line(shorten(one.id, 300)),
-                        error.empty() ? "" : ": ", one_line(shorten(error, 200)));
+  for (const Case& one : cases) {
+    if (is_single_case(shard.spec, one.id)) {
+      if (++count > room) continue;
+      const std::string error = error_of(one);
+      text += fmt::format("          {}{}{}{}\n", one_line(shorten(one.id, 300)),
+                          error.empty() ? "" : ": ", one_line(shorten(error, 200)),
+                          are_mixed ? fmt::format("  [{}]", name_of(label_of_case(one))) : "");
+    }
+    const Attribution* attribution = is_flaky ? nullptr : shard.attribution_of(one.id);
+    const std::string origin = attribution != nullptr ? origin_of(*attribution) : "";
+    if (std::exchange(last_origin, origin) != origin && !origin.empty())
+      text += fmt::format("            {}\n", one_line(shorten(origin, 300)));
   }
   if (count > room) text += fmt::format("          and {}\n", count_of(count - room, "more case"));
   return text;
@@ -53,9 +70,12 @@ void CaseLists::add(const Shard& shard, const std::vector<Case>& cases) {
 }
 
 std::string CaseLists::failed() const {
-  Shards shards = failed_;
-  std::stable_partition(shards.begin(), shards.end(),
-                        [](const Shard* shard) { return !shard->is_soft(); });
+  std::multimap<std::pair<bool, Label>, const Shard*> by_urgency;
+  for (const Shard* shard : failed_)
+    by_urgency.emplace(std::pair(shard->is_soft(), label_of(*shard).value_or(Label::Unknown)),
+                       shard);
+  Shards shards;
+  for (const auto& [urgency, shard] : by_urgency) shards.push_back(shard);
   return lines_of(shards, false);
 }
 

@@ -172,16 +172,20 @@ Symptom read_symptom(const Clues& clues) {
 
 std::vector<Cause> group_by_cause(const State& state, const fs::path& run_folder) {
   std::vector<Cause> causes;
-  std::map<std::pair<bool, std::string>, std::size_t> places;
+  std::map<std::tuple<bool, Label, std::string>, std::size_t> places;
   for (ShardIndex index = 0; index < state.shards.size(); ++index) {
     const Shard& shard = state.shards[index];
     if (!is_reported(shard) || !is_failure(outcome_of(shard))) continue;
     std::map<const Attempt*, Culprits> culprits;
     for (FailedCase& failure : failed_cases_of(shard)) {
       Symptom symptom = read_symptom(clues_of(state, run_folder, shard, failure));
+      const Attribution* attribution = shard.attribution_of(failure.result.id);
+      const Label label = attribution != nullptr ? attribution->label : Label::Unknown;
       const auto [place, is_new] =
-          places.emplace(std::pair(shard.is_soft(), std::move(symptom.key)), causes.size());
-      if (is_new) causes.push_back({.text = std::move(symptom.text), .is_soft = shard.is_soft()});
+          places.emplace(std::tuple(shard.is_soft(), label, std::move(symptom.key)), causes.size());
+      if (is_new)
+        causes.push_back(
+            {.text = std::move(symptom.text), .is_soft = shard.is_soft(), .label = label});
       Scene scene;
       if (const Attempt* attempt = failure.attempt) {
         const Culprits& ranks = culprits.try_emplace(attempt, *attempt).first->second;
@@ -192,7 +196,7 @@ std::vector<Cause> group_by_cause(const State& state, const fs::path& run_folder
   }
   for (Cause& cause : causes) std::sort(cause.nodes.begin(), cause.nodes.end());
   std::stable_sort(causes.begin(), causes.end(), [](const Cause& a, const Cause& b) {
-    return std::pair(a.is_soft, b.count) < std::pair(b.is_soft, a.count);
+    return std::tuple(a.is_soft, a.label, b.count) < std::tuple(b.is_soft, b.label, a.count);
   });
   return causes;
 }

@@ -22,12 +22,15 @@ struct Cause {
   Strings shared_gpus;   // Likewise, as "gpu1:3".
   bool is_soft = false;  // They all may `soft_fail`; such shards are never grouped with others.
 
+  Label label = Label::Unknown;  // Nor are cases with different labels.
+
   // "all on gpu1:3", "all on gpu1", "on gpu1, gpu2" or "on 14 nodes". Empty if none of them ran.
   [[nodiscard]] std::string place() const;
 };
 
-// Each failed case of a reported shard is in one group, unless it is a known failure. The largest
-// come first, and soft failures last. Reads the ends of logs, so it may block.
+// Each failed case of a reported shard is in one group, unless it is a known failure. New ones come
+// first, the largest first among equals, and soft failures last. Reads the ends of logs, so it may
+// block.
 std::vector<Cause> group_by_cause(const State& state, const fs::path& run_folder);
 
 // What it takes to tell why a case failed. It owns its data, so a worker can have it.

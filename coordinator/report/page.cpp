@@ -8,6 +8,7 @@
 #include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/page_parts.h"
 #include "coordinator/report/stale_entries.h"
+#include "coordinator/report/track_record.h"
 #include "coordinator/schedule/efficiency.h"
 
 namespace coord {
@@ -24,6 +25,8 @@ void add_run(DataWriter& data, const State& state, const PageOptions& options) {
   data.member("started_at", state.run.started_at);
   data.member("seconds", state.now);
   data.member("commit", state.run.request.commit);
+  data.member("branch", state.run.request.branch);
+  data.member("labels", label_counts(state));
   data.member("coord_version", state.run.coord_version);
   data.member("simulated", state.simulates_gpus());
   if (state.stopping) data.member("stopped", state.stopping->reason);
@@ -68,6 +71,7 @@ void add_causes(DataWriter& data, const State& state, const fs::path& run_folder
   // Past so many, a cause is listed only for a shard that no other leads to.
   constexpr std::size_t kMostCauses = 500;
   const std::vector<Cause> causes = group_by_cause(state, run_folder);
+  const bool is_labelled = has_labels(state);
   std::set<std::size_t> reached;
   std::size_t listed = 0;
   data.member("cause_count", causes.size());
@@ -83,6 +87,8 @@ void add_causes(DataWriter& data, const State& state, const fs::path& run_folder
       data.key("text").text(cause.text, 300);
       data.member("place", cause.place());
       data.member("soft", cause.is_soft);
+      if (is_labelled) data.member("label", cause.label);
+      data.member("origin", origin_of(state, cause));
       data.member("count", cause.shards.size());
       data.member("shards", shards);
       data.member("case_count", cause.count);
@@ -137,12 +143,7 @@ void add_all(DataWriter& data, const State& state, const fs::path& run_folder,
 Result<> write_page(const State& state, const fs::path& run_folder, const PageOptions& options) {
   page::DataWriter data;
   page::add_all(data, state, run_folder, options);
-  const std::string_view frame = page::frame();
-  const std::size_t mark = frame.find(page::kDataMark);
-  std::string html(frame.substr(0, mark));
-  data.append_to(html);
-  html += frame.substr(mark + page::kDataMark.size());
-  return replace_file(run_folder / kReportFile, html);
+  return replace_file(run_folder / kReportFile, data.set_in(page::report_frame()));
 }
 
 }  // namespace coord

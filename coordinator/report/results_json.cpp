@@ -107,6 +107,7 @@ void write_run_workspace(JsonWriter out, const State& state) {
   out.open('{');
   out.key("commit");
   commit.empty() ? out.null() : out.text(commit);
+  if (!state.run.request.branch.empty()) out.key("branch").text(state.run.request.branch);
   out.key("dirty");
   state.edits ? out.boolean(state.was_ever_edited) : out.null();
   out.key("mode");

@@ -122,7 +122,19 @@ class AttemptJson {
   bool has_files_;
 };
 
-void write_case_json(JsonWriter& out, const Case& one) {
+void write_attribution(JsonWriter& out, const Attribution& failure) {
+  out.key("history").open('{');
+  out.key("label").text(name_of(failure.label));
+  for (const auto& [key, commit] :
+       {std::pair{"last_pass", &failure.last_pass}, {"first_fail", &failure.first_fail}}) {
+    out.key(key);
+    commit->empty() ? out.null() : out.text(*commit);
+  }
+  out.close('}');
+  write_texts(out.key("owners"), failure.owners);
+}
+
+void write_case_json(JsonWriter& out, const Shard& shard, const Case& one) {
   out.open('{');
   out.key("id").text(one.id);
   out.key("outcome").text(name_of(one.outcome));
@@ -131,6 +143,10 @@ void write_case_json(JsonWriter& out, const Case& one) {
   if (!one.more_messages.empty()) write_texts(out.key("more_messages"), one.more_messages);
   if (one.flaky) out.key("flaky").boolean(true);
   if (!one.known.empty()) out.key("known").text(one.known);
+  if (one.outcome == CaseOutcome::Failed) {
+    const Attribution* attribution = shard.attribution_of(one.id);
+    write_attribution(out, attribution != nullptr ? *attribution : Attribution{});
+  }
   out.close('}');
 }
 
@@ -146,7 +162,7 @@ std::string shard_as_json(const State& state, const Shard& shard, const fs::path
   out.key("reason").text(shard.verdict.value_or(Judgement{}).reason);
   out.key("soft_fail").boolean(shard.is_soft());
   out.key("cases").open('[');
-  for (const Case& one : final_cases(shard)) write_case_json(out, one);
+  for (const Case& one : final_cases(shard)) write_case_json(out, shard, one);
   out.close(']');
   out.key("metrics").open('{');
   for (const auto& [name, value] : reported_metrics(shard)) out.key(name).real(value);

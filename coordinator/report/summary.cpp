@@ -6,8 +6,10 @@
 #include "coordinator/report/coverage_text.h"
 #include "coordinator/report/efficiency_text.h"
 #include "coordinator/report/metric_report.h"
+#include "coordinator/report/offered_entries.h"
 #include "coordinator/report/repeat_commands.h"
 #include "coordinator/report/stale_entries.h"
+#include "coordinator/report/track_record.h"
 #include "coordinator/schedule/misfit.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/state/verdict.h"
@@ -157,13 +159,16 @@ bool adds_to_reasons(const State& state, const std::vector<Cause>& causes) {
 std::string cause_lines(const State& state, const std::vector<Cause>& causes, std::size_t room,
                         const Style& style) {
   const std::size_t listed = std::min(causes.size(), (room - 1) / 2);
+  const bool is_labelled = has_labels(state);
   std::string text;
   for (std::size_t i = 0; i < listed; ++i) {
     const Cause& cause = causes[i];
     text += fmt::format("  {} {}\n          {}\n",
                         style.label(cause.is_soft ? Style::Tone::Warning : Style::Tone::Bad,
                                     fmt::format("{} x", cause.count)),
-                        one_line(shorten(cause.text, 300)), one_line(victims_of(state, cause)));
+                        one_line(shorten(cause.text, 300)) +
+                            (is_labelled ? fmt::format("  ({})", name_of(cause.label)) : ""),
+                        one_line(victims_of(state, cause)));
   }
   if (listed < causes.size())
     text += fmt::format("  and {}\n", count_of(causes.size() - listed, "more cause"));
@@ -207,6 +212,11 @@ std::string summarise(const State& state, RunOutcome outcome, const std::vector<
   text += section("Flaky", all.lists.flaky());
   text += section("Known failures", all.lists.known());
   text += section("Check in known_failures", indented(stale_entries(state)));
+  if (const Strings entries = offered_entries(state); !entries.empty()) {
+    text += section("Not new; to excuse them, add to the file that `known_failures` names",
+                    indented(entries));
+  }
+  text += section("Slower", indented(slower_lines(state)));
   text += metric_tables(state, style);
   text += section("Most of a GPU's memory", indented(grabbed_card_lines(state)));
   text += section("Hardware", indented(hardware_lines(state)));
@@ -219,6 +229,8 @@ std::string summarise(const State& state, RunOutcome outcome, const std::vector<
   text += section("Errors", indented(errors));
 
   std::string closing = count_section(all);
+  if (const std::string labels = label_counts(state); !labels.empty())
+    closing += fmt::format("History   {}\n", one_line(labels));
   // A long list of lines that are not covered must not push the failures out of sight.
   const std::string coverage =
       state.ended && state.ended->coverage ? coverage_lines(*state.ended->coverage) : "";

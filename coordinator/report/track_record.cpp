@@ -4,19 +4,43 @@
 
 #include "coordinator/state/tally.h"
 #include "coordinator/state/verdict.h"
+#include "coordinator/workspace/git.h"
 
 namespace coord {
 namespace {
 
-// History has the cases of only the last run, so the failures before it may have been others'.
-bool may_owe_streak_to_others(const Shard& shard) {
-  if (shard.spec.forecast.failed_cases.size() > 1) return true;
-  if (!shard.known_failures || is_one_case(shard.spec)) return false;
+// For a run from before failures had labels.
+bool has_case_that_passed_last(const Shard& shard) {
+  std::size_t failed = 0;
   return std::ranges::any_of(final_cases(shard), [&](const Case& one) {
-    return std::ranges::any_of(*shard.known_failures, [&](const KnownFailure& entry) {
-      return entry.names(shard.spec.id, one.id);
-    });
+    return one.is_unexcused_failure() && ++failed <= kFailedCasesKept &&
+           !contains(shard.spec.forecast.failed_cases, one.id);
   });
+}
+
+std::string label_remark(const Shard& shard, const std::optional<TrackRecord>& record) {
+  const Label label = label_of(shard).value_or(!record                  ? Label::Unknown
+                                               : record->is_new_failure ? Label::New
+                                                                        : Label::Known);
+  if (label == Label::Unknown && !record) return {};
+  if (label != Label::Known) return std::string(name_of(label));
+  std::optional<int> streak;
+  for (const auto& [id, one] : shard.attributions) {
+    if (one.label == Label::Known) streak = std::min(one.streak, streak.value_or(one.streak));
+  }
+  return streak > 1 ? fmt::format("known: as in the last {} runs", *streak)
+                    : "known: as in the last run";
+}
+
+std::map<Label, std::size_t> count_labels(const State& state) {
+  std::map<Label, std::size_t> counts;
+  for (const Shard& shard : state.shards) {
+    if (shard.attributions.empty()) continue;
+    for (const FailedCase& failure : failed_cases_of(shard)) {
+      if (const Attribution* one = shard.attribution_of(failure.result.id)) ++counts[one->label];
+    }
+  }
+  return counts;
 }
 
 }  // namespace
@@ -32,32 +56,101 @@ std::optional<TrackRecord> track_record_of(const Shard& shard) {
     record.flaky_runs += verdicts[i] == 'k' || is_lone ? 1 : 0;
   }
   if (!is_failure(outcome_of(shard))) return record;
-  std::size_t failed = 0;
-  record.is_new_failure = record.failed_in_a_row == 0;
-  for (const Case& one : final_cases(shard)) {
-    if (one.is_unexcused_failure() && ++failed <= kFailedCasesKept)
-      record.is_new_failure |= !contains(forecast.failed_cases, one.id);
-  }
+  const std::optional<Label> label = label_of(shard);
+  record.is_new_failure = record.failed_in_a_row == 0 ||
+                          (label ? label == Label::New : has_case_that_passed_last(shard));
   return record;
 }
 
 std::string track_remark(const Shard& shard) {
   const auto record = track_record_of(shard);
-  if (!record) return {};
   const bool failed =
       shard.verdict && is_failure(shard.verdict->outcome) && !shard.verdict->is_known;
-  Strings remarks;
-  if (failed && record->is_new_failure) {
-    remarks.emplace_back("new");
-  } else if (failed) {
-    remarks.push_back(record->failed_in_a_row == 1 || may_owe_streak_to_others(shard)
-                          ? "known: as in the last run"
-                          : fmt::format("known: as in the last {} runs", record->failed_in_a_row));
+  const std::string label = failed ? label_remark(shard, record) : "";
+  if (!record ||
+      (!record->is_flaky() && (record->flaky_runs == 0 || outcome_of(shard) != Outcome::Flaky)))
+    return label;
+  const bool says_more = !label.empty() && label_of(shard) != Label::Flaky;
+  return fmt::format("{}flaky in {} of the last {}", says_more ? label + "; " : "",
+                     record->flaky_runs, count_of(record->runs, "run"));
+}
+
+std::string origin_of(const Attribution& failure) {
+  Strings commits;
+  if (failure.label == Label::New || failure.label == Label::Known) {
+    if (!failure.last_pass.empty())
+      commits.push_back(fmt::format("last passed at {}", abbreviated(failure.last_pass)));
+    if (!failure.first_fail.empty())
+      commits.push_back(fmt::format("first failed at {}", abbreviated(failure.first_fail)));
   }
-  if (record->is_flaky() || (record->flaky_runs > 0 && outcome_of(shard) == Outcome::Flaky))
-    remarks.push_back(fmt::format("flaky in {} of the last {}", record->flaky_runs,
-                                  count_of(record->runs, "run")));
-  return join(remarks, "; ");
+  Strings parts;
+  if (!commits.empty()) parts.push_back(join(commits, ", "));
+  if (!failure.owners.empty()) parts.push_back("owned by " + join(failure.owners, " "));
+  return join(parts, "; ");
+}
+
+std::string origin_of(const State& state, const Cause& cause) {
+  std::optional<Attribution> all;
+  for (const auto& [shard, failure] : cause.victims) {
+    const Attribution* one = state.shards[shard].attribution_of(failure.result.id);
+    if (one == nullptr) continue;
+    if (!all) all = *one;
+    if (one->last_pass != all->last_pass) all->last_pass.clear();
+    if (one->first_fail != all->first_fail) all->first_fail.clear();
+    for (const std::string& owner : one->owners) {
+      if (!contains(all->owners, owner)) all->owners.push_back(owner);
+    }
+  }
+  return all ? origin_of(*all) : "";
+}
+
+bool has_labels(const State& state) {
+  return std::ranges::any_of(state.shards, [](const Shard& shard) {
+    return std::ranges::any_of(shard.attributions,
+                               [](const auto& one) { return one.second.label != Label::Unknown; });
+  });
+}
+
+std::string label_counts(const State& state) {
+  const std::map<Label, std::size_t> counts = count_labels(state);
+  if (counts.empty()) return {};
+  if (!has_labels(state) && state.base.empty()) {
+    const std::string& base = state.run.request.base;
+    return base.empty() ? "" : fmt::format("no run of {} tells which failures are new", base);
+  }
+  Strings parts{counts.contains(Label::New) ? count_of(counts.at(Label::New), "new failure")
+                                            : "no new failure"};
+  // Among the unknown there may be new ones.
+  if (!counts.contains(Label::New) && counts.contains(Label::Unknown)) parts.clear();
+  for (const auto& [label, count] : counts) {
+    if (label != Label::New) parts.push_back(fmt::format("{} {}", count, name_of(label)));
+  }
+  return join(parts, ", ") + (state.base.empty() ? "" : ", against " + state.base);
+}
+
+Strings slower_lines(const State& state) {
+  // A start may wait for as long, for imports that others then share.
+  constexpr Duration kLeastLoss = std::chrono::seconds(2);
+  std::multimap<Duration, std::string, std::greater<>> by_loss;
+  for (const Shard& shard : state.shards) {
+    if (shard.spec.role != Role::Test || outcome_of(shard) != Outcome::Passed ||
+        shard.attempts.size() != 1 || !shard.attempts.front().neighbours.empty())
+      continue;
+    const Attempt& attempt = shard.attempts.front();
+    const Seat& seat = attempt.seats.front();
+    const auto usual = shard.spec.forecast.base_times.find(
+        seat.gpus.empty() ? "" : state.nodes[seat.node].info.inventory.gpus[seat.gpus[0]].model);
+    const Duration time = attempt.end - attempt.start;
+    if (usual == shard.spec.forecast.base_times.end() ||
+        time - usual->second < std::max(usual->second, kLeastLoss))
+      continue;
+    by_loss.emplace(time - usual->second,
+                    fmt::format("{} got slower, from {} to {}", shard.spec.id,
+                                format_duration(usual->second), format_duration(time)));
+  }
+  Strings lines;
+  for (auto& [loss, line] : by_loss) lines.push_back(std::move(line));
+  return lines;
 }
 
 }  // namespace coord

@@ -256,6 +256,8 @@ void EventLoop::carry_out(Step step) {
   for (const Entry& entry : step.entries) {
     if (const auto* ended = std::get_if<AttemptEnded>(&entry.event))
       listener_.on_attempt_ended(*ended);
+    if (const auto* ended = std::get_if<ShardEnded>(&entry.event))
+      listener_.on_shard_ended(ended->shard);
     console_.show(state(), entry.event);
   }
   if (!step.waiting.empty()) console_.say(step.waiting);

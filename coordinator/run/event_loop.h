@@ -34,6 +34,7 @@ class EventLoop {
     // Sees the findings of a task on their way to the planner.
     virtual void on_found(Findings& /*findings*/) {}
     virtual void on_attempt_ended(const AttemptEnded& /*event*/) {}
+    virtual void on_shard_ended(ShardIndex /*shard*/) {}
     // The bytes that travel with an assignment.
     [[nodiscard]] virtual std::string input_for(const ShardSpec& /*spec*/) const { return {}; }
     // The directory was deleted, and has been made again around the journal.

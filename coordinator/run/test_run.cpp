@@ -11,7 +11,7 @@
 namespace coord {
 
 TestRun::TestRun(Coordinator core, EventLoop::Parts parts)
-    : TestRun(History::load(core.state().run.request.history, core.state().run.rules.root,
+    : TestRun(History::load(core.state().run,
                             /*may_repair=*/true),
               core, parts) {}
 
@@ -29,6 +29,9 @@ int TestRun::run(Batch first) {
                                     count_of(open, "shard")));
   }
   for (const Shard& shard : state().shards) coverage_.absorb(shard, loop_.writer().written());
+  for (ShardIndex index = 0; index < state().shards.size(); ++index) {
+    if (state().shards[index].attributions.empty()) attributor_.review(index);
+  }
   loop_.begin(std::move(first));
   look_for_edits();
   if (loop_.settle()) {

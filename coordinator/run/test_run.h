@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coordinator/coverage/run_coverage.h"
+#include "coordinator/run/attributor.h"
 #include "coordinator/run/control.h"
 #include "coordinator/run/event_loop.h"
 
@@ -21,6 +22,7 @@ class TestRun final : private EventLoop::Listener {
   void on_planned(Batch& batch) override;
   void on_attempt_ended(const AttemptEnded& event) override;
   [[nodiscard]] std::string input_for(const ShardSpec& spec) const override;
+  void on_shard_ended(ShardIndex shard) override { attributor_.review(shard); }
   void on_directory_restored() override;
   void watch(Poller& poller) override;
 
@@ -33,6 +35,7 @@ class TestRun final : private EventLoop::Listener {
   EventLoop loop_;
   ControlSocket control_;
   RunCoverage coverage_;
+  Attributor attributor_{loop_};
 };
 
 }  // namespace coord

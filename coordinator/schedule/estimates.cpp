@@ -30,6 +30,8 @@ void Estimates::add(const ShardSpec& spec) {
   depends_on_models_ |= spec.forecast.times.size() > 1;
   if (!spec.needs.empty()) forget_tails();
   if (spec.role != Role::Test) return;
+  has_chances_ |= spec.forecast.failure_chance > 0;
+  is_revised_ |= has_chances_;
   all_.add(spec.demand, time);
   for (const std::string& lock : spec.demand.locks) {
     auto& [known, unknown] = locks_[lock];
@@ -58,7 +60,7 @@ bool Estimates::see_nodes(const State& state) {
     node_gpus_ = std::max(node_gpus_, static_cast<int>(node.taken.size()));
   }
   const bool has_changed = before != std::pair(gpus_, cpus_) || models != models_;
-  if (has_changed && (has_chains_ || depends_on_models_)) forget_tails();
+  if (has_changed && (has_chains_ || depends_on_models_ || has_chances_)) forget_tails();
   models_ = std::move(models);
   return has_changed;
 }
@@ -154,11 +156,37 @@ Duration Estimates::tail_of(Suite& suite) {
   return tail;
 }
 
+Urgency::Job Estimates::job_of(const ShardSpec& spec, Duration time) const {
+  return {spec.forecast.failure_chance, to_seconds(time), 1.0 / std::max(room_for(spec.demand), 1)};
+}
+
+bool Estimates::take_revised(const State& state) {
+  if (!std::exchange(is_revised_, false)) return false;
+  std::vector<Urgency::Job> jobs;
+  for (const Shard& shard : state.shards) {
+    if (has_chances_ && shard.spec.role == Role::Test && !shard.verdict)
+      jobs.push_back(job_of(shard.spec, time_of(shard.spec).value_or(assumed_time(shard.spec))));
+  }
+  urgency_ = Urgency(std::move(jobs));
+  return true;
+}
+
+double Estimates::urgency_of(const State& state, const WorkItem& turn,
+                             std::optional<Duration> time) {
+  const Shard& shard = state.shards[turn.shard];
+  if (!has_chances_ || !runs_tests(shard.spec)) return 0;
+  Urgency::Job job = job_of(shard.spec, time.value_or(assumed_time(shard.spec)));
+  for (const Companion& member : shard.spec.company)
+    job.chance += state.shards[member.shard].spec.forecast.failure_chance;
+  job.chance /= shard.parts_in_repeat();
+  // A failure counts only when its retry has failed too.
+  if (turn.round > 0) job.chance = 1;
+  return urgency_.of(job, !suites_[shard.spec.suite].needed_by.empty());
+}
+
 Standing Estimates::standing_of(const State& state, const WorkItem& turn) {
   using enum Standing::Tier;
   const ShardSpec& spec = state.shards[turn.shard].spec;
-  const bool failed_last =
-      state.run.options.max_failures > 0 && spec.forecast.verdicts.ends_with('f');
   const std::optional<Duration> time = time_of(state, turn);
   Duration in_turn{};
   // Among those of unknown time, the long files go first.
@@ -174,9 +202,9 @@ Standing Estimates::standing_of(const State& state, const WorkItem& turn) {
   return {is_client        ? Client
           : turn.goes_last ? Last
           : is_task        ? Task
-          : failed_last    ? FailedLast
                            : Usual,
-          time, in_turn + (has_chains_ ? tail_of(suites_[spec.suite]) : Duration{})};
+          time, in_turn + (has_chains_ ? tail_of(suites_[spec.suite]) : Duration{}),
+          urgency_of(state, turn, time)};
 }
 
 }  // namespace coord

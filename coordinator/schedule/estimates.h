@@ -1,6 +1,7 @@
 #pragma once
 
 #include "coordinator/schedule/queue.h"
+#include "coordinator/schedule/urgency.h"
 
 namespace coord {
 
@@ -11,7 +12,7 @@ class Estimates {
   // Call it when the nodes may have changed. True if their size has.
   bool see_nodes(const State& state);
   // True once, if what has been added or seen changes the standing of turns that wait already.
-  bool take_revised() { return std::exchange(is_revised_, false); }
+  bool take_revised(const State& state);
 
   // Of the whole shard, unsplit. History counts before `estimate`.
   [[nodiscard]] std::optional<Duration> time_of(const ShardSpec& spec) const;
@@ -57,6 +58,8 @@ class Estimates {
     std::optional<Duration> longest_seen;
   };
 
+  [[nodiscard]] Urgency::Job job_of(const ShardSpec& spec, Duration time) const;
+  double urgency_of(const State& state, const WorkItem& turn, std::optional<Duration> time);
   [[nodiscard]] Duration spread(const Load& load) const;
   Duration tail_of(Suite& suite);
   void forget_tails();
@@ -71,6 +74,8 @@ class Estimates {
   int gpus_ = 0;
   int cpus_ = 0;
   int node_gpus_ = 0;
+  Urgency urgency_;
+  bool has_chances_ = false;
   bool has_chains_ = false;
   bool has_tails_ = false;
   bool depends_on_models_ = false;

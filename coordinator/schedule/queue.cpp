@@ -33,6 +33,7 @@ Queue::Rank Queue::rank_of(const Groups::value_type& group) const {
                                                                 : demand.cpus * kCpuSlot);
   const Duration length = items.begin()->length + unknown_part(key);
   return {-static_cast<int>(key.tier),
+          items.begin()->urgency,
           -key.place,
           scarcity_.priority(demand, length),
           order_.priority(length, width),
@@ -52,7 +53,7 @@ void Queue::push(Demand demand, WorkItem turn, Standing standing, Duration not_b
   // Among equals, a shard that has begun goes first, so that its verdict isn't left for the end.
   ++pushed_;
   Item item{time + standing.tail, not_before > Duration{} ? -pushed_ : pushed_, time,
-            std::move(turn)};
+            std::move(turn), standing.urgency};
   if (not_before > Duration{}) {
     delayed_.emplace(not_before, std::pair(std::move(key), std::move(item)));
   } else {
@@ -163,6 +164,7 @@ void Queue::revise(const std::function<Standing(const WorkItem&)>& standing_of) 
       const Standing standing = standing_of(item.turn);
       item.time = standing.time.value_or(Duration{});
       item.length = item.time + standing.tail;
+      item.urgency = standing.urgency;
       groups_[{standing.tier, standing.time.has_value(), key.demand, key.has_locks, key.is_packed}]
           .insert(std::move(entry));
     }

@@ -13,11 +13,12 @@ namespace coord {
 // What decides a turn's place in the queue.
 struct Standing {
   // The first goes first. A server holds its GPUs for its clients, and shards wait for tasks.
-  enum class Tier { Client, Task, FailedLast, Usual, Last };
+  enum class Tier { Client, Task, Usual, Last };
 
   Tier tier = Tier::Usual;
   std::optional<Duration> time;
-  Duration tail{};  // What must follow it, through `needs`.
+  Duration tail{};     // What must follow it, through `needs`.
+  double urgency = 0;  // Within its tier, it counts before its length.
 };
 
 // The turns that wait for one service.
@@ -108,13 +109,16 @@ class Queue {
     std::int64_t number = 0;
     Duration time{};
     WorkItem turn;
+    double urgency = 0;
+
     bool operator<(const Item& other) const {
+      if (urgency != other.urgency) return urgency > other.urgency;
       return length != other.length ? length > other.length : number < other.number;
     }
   };
   using Groups = std::map<Key, std::set<Item>>;
-  using Rank = std::tuple<int, int, std::pair<bool, int>, std::pair<double, double>, bool, int, int,
-                          bool, std::int64_t>;
+  using Rank = std::tuple<int, double, int, std::pair<bool, int>, std::pair<double, double>, bool,
+                          int, int, bool, std::int64_t>;
 
   [[nodiscard]] int gpus_on_each(const Demand& demand) const;
   [[nodiscard]] Duration unknown_part(const Key& key) const {

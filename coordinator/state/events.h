@@ -6,6 +6,7 @@
 #include "common/model/coverage.h"
 #include "common/model/judge.h"
 #include "common/model/run_rules.h"
+#include "coordinator/state/attribution.h"
 
 namespace coord {
 
@@ -47,6 +48,10 @@ struct WorkItem {
   COORD_FIELDS(shard, part, round, only_cases, goes_last, goes_alone, retries_cases)
 };
 
+// What the order of the shards aims at: the shortest run, or the earliest new failure.
+enum class OrderGoal { Time, Failures };
+COORD_ENUM_NAMES(OrderGoal, "time", "failures")
+
 struct RunOptions {
   int repeat = 1;
   int max_failures = 0;  // 0: no limit.
@@ -55,7 +60,10 @@ struct RunOptions {
   MetricOptions metrics;
   CoverageOptions coverage;
 
-  COORD_FIELDS(repeat, max_failures, deadline, allow_unfit, metrics, coverage)
+  OrderGoal order = OrderGoal::Time;
+  bool spares_known = false;  // Failures that the base has too don't count for `max_failures`.
+
+  COORD_FIELDS(repeat, max_failures, deadline, allow_unfit, metrics, coverage, order, spares_known)
 };
 
 enum class StopCause { MaxFailures, Deadline, Trouble, Signal };
@@ -80,7 +88,10 @@ struct Request {
   std::optional<std::string> history;
   Strings skip_tags;
   Strings cases;
-  Strings args;  // What followed `--`.
+  Strings args;                   // What followed `--`.
+  bool has_implied_args = false;  // Without a manifest, those are a part of the implied one.
+  std::string branch;
+  std::string base;  // Empty: the default branch.
 
   // Python's, for all of the run's processes. It is never 0, which would turn the hashing off.
   [[nodiscard]] std::uint32_t hash_seed() const {
@@ -90,7 +101,8 @@ struct Request {
   }
 
   COORD_FIELDS(name, history, folder, commit, where_flags, default_nodes, wait, node_timeout, vars,
-               suites, tags, only, failed, changed, edited, skip_tags, cases, args)
+               suites, tags, only, failed, changed, edited, skip_tags, cases, args,
+               has_implied_args, branch, base)
 };
 
 struct RunStarted {
@@ -315,6 +327,16 @@ struct RunStopping {
   COORD_FIELDS(cause, reason)
 };
 
+// It follows the shard's verdict.
+struct ShardAttributed {
+  static constexpr std::string_view kType = "shard_attributed";
+  ShardIndex shard = 0;
+  Attributions cases;
+  std::string base;  // What they were held against, such as "main at 1a2b3c4". May be empty.
+
+  COORD_FIELDS(shard, cases, base)
+};
+
 struct RunEnded {
   static constexpr std::string_view kType = "run_ended";
   RunOutcome outcome = RunOutcome::Incomplete;
@@ -327,7 +349,7 @@ using Event =
                  AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound, RunStopping, RunEnded,
                  NodeChanged, Quarantined, AttemptWaits, AttemptBegan, AttemptDiscounted,
                  VerdictPending, RunResumed, Drained, ShardSplit, AttemptFailing, EditsSeen,
-                 PartSkipped, PlainRunOwed, ServerChanged>;
+                 PartSkipped, PlainRunOwed, ServerChanged, ShardAttributed>;
 
 struct Entry {
   Duration at{};  // Since the run began.

@@ -135,6 +135,13 @@ class Applier {
     return {};
   }
 
+  Result<> operator()(const ShardAttributed& event) {
+    if (event.shard >= state_.shards.size()) return fail("an unknown shard is attributed");
+    state_.shards[event.shard].attributions = event.cases;
+    state_.base = event.base;
+    return {};
+  }
+
   Result<> operator()(const AttemptBegan& event) {
     if (state_.waiting.erase(event.attempt) == 0) return fail("an attempt begins twice");
     running(event.attempt)->start = state_.now;
@@ -427,6 +434,11 @@ class Applier {
 const GpuStatus& Node::gpu_status(int gpu) const {
   const auto found = convicted.find(gpu);
   return found != convicted.end() ? found->second.status : status.gpus[gpu];
+}
+
+const Attribution* Shard::attribution_of(const std::string& case_id) const {
+  const auto found = attributions.find(case_id);
+  return found != attributions.end() ? &found->second : nullptr;
 }
 
 Usage Attempt::usage() const {

@@ -101,6 +101,7 @@ struct Shard {
   std::vector<Portion> portions;             // Empty unless it is split.
   std::map<int, std::string> skipped_parts;  // With the reason.
   std::vector<PlainRunOwed> plain_runs;
+  Attributions attributions;
   std::shared_ptr<const KnownFailures> known_failures;  // The run's. May be null.
 
   // One repeat has a part for each of `spec.apart`, and then the rest or its portions.
@@ -110,6 +111,8 @@ struct Shard {
   [[nodiscard]] const Portion* portion_of(int part) const;
   // Null unless that part is owed one.
   [[nodiscard]] const PlainRunOwed* plain_run_of(int part) const;
+  // Null until its failures have been attributed.
+  [[nodiscard]] const Attribution* attribution_of(const std::string& case_id) const;
   // A failure of it doesn't fail the run.
   [[nodiscard]] bool is_soft() const;
 
@@ -131,6 +134,7 @@ struct State {
   Duration resumed_at{};
   std::optional<std::string> edits;  // The latest EditsSeen.
   bool was_ever_edited = false;
+  std::string base;  // As in ShardAttributed.
   std::optional<RunStopping> stopping;
   std::optional<RunEnded> ended;
   Duration now{};

@@ -47,6 +47,20 @@ bool fails_run(const Shard& shard) {
   return is_reported(shard) && is_failure(outcome_of(shard)) && !shard.is_soft();
 }
 
+std::optional<Label> label_of(const Shard& shard) {
+  if (shard.attributions.empty()) return std::nullopt;
+  const std::vector<Case> cases = final_cases(shard);
+  std::set<std::string_view> excused;
+  for (const Case& one : cases) {
+    if (one.flaky || !one.known.empty()) excused.insert(one.id);
+  }
+  std::optional<Label> label;
+  for (const auto& [id, one] : shard.attributions) {
+    if (!excused.contains(id)) label = std::min(one.label, label.value_or(one.label));
+  }
+  return label;
+}
+
 void CaseCounts::add(const std::vector<Case>& cases) {
   for (const Case& one : cases) ++counts_.at(static_cast<std::size_t>(one.outcome));
 }

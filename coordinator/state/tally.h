@@ -17,6 +17,9 @@ Outcome outcome_of(const Shard& shard);
 // True for a failure that counts against the run.
 bool fails_run(const Shard& shard);
 
+// The most urgent label among its failures that `known_failures` doesn't list. None without any.
+std::optional<Label> label_of(const Shard& shard);
+
 class CaseCounts {
  public:
   void add(const std::vector<Case>& cases);

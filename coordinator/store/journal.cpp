@@ -1,6 +1,7 @@
 #include "coordinator/store/journal.h"
 
 #include <fcntl.h>
+#include <fstream>
 
 #include "common/base/hash.h"
 #include "common/base/json_fields.h"
@@ -141,6 +142,14 @@ Result<State> replay_journal(const fs::path& file, const std::optional<JournalDa
                           : fmt::format("`coord resume {} --drop-damaged` goes on from the line "
                                         "before, and runs again what is lost",
                                         folder));
+}
+
+std::optional<RunStarted> read_run_start(const fs::path& file) {
+  std::string line;
+  State state;
+  if (!is_file(file) || !std::getline(std::ifstream(file), line) || !replay_line(state, line, true))
+    return std::nullopt;
+  return state.run;
 }
 
 bool is_journal(const fs::path& file) { return start_of(file).starts_with(kLineStart); }

@@ -28,6 +28,9 @@ std::optional<JournalDamage> find_damage(const fs::path& file);
 // Drops a torn last line. Damage elsewhere is an error that names the line, unless it is `known`.
 Result<State> replay_journal(const fs::path& file, const std::optional<JournalDamage>& known = {});
 
+// Reads only the first line.
+std::optional<RunStarted> read_run_start(const fs::path& file);
+
 bool is_journal(const fs::path& file);
 // Its start was never written whole, as on a full disk or before a power cut.
 bool is_unwritten_journal(const fs::path& file);

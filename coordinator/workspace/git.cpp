@@ -6,12 +6,6 @@
 namespace coord {
 namespace {
 
-Result<std::string> git_line(const fs::path& folder, const Strings& arguments) {
-  return run_git(folder, arguments).map([](const std::string& out) {
-    return std::string(trim(out));
-  });
-}
-
 // What the repository at `folder / name` held at the outer one's `base`. If it is new, or lacks
 // that commit, the empty tree: all of its files then count as changed.
 Result<std::string> base_of_submodule(const fs::path& folder, const std::string& name,
@@ -53,6 +47,25 @@ Result<std::string> run_git(const fs::path& folder, const Strings& arguments) {
   if (!run->err.empty()) return fail("{}", one_line(trim(run->err)));
   return fail(Error{.message = "git " + arguments.front() + " found nothing",
                     .code = Error::Code::FoundNothing});
+}
+
+Result<std::string> git_line(const fs::path& folder, const Strings& arguments) {
+  return run_git(folder, arguments).map([](const std::string& out) {
+    return std::string(trim(out));
+  });
+}
+
+Result<Strings> git_lines(const fs::path& folder, const Strings& arguments) {
+  return run_git(folder, arguments).map([](std::string out) {
+    std::ranges::replace(out, '\n', '\0');
+    return git_names(out);
+  });
+}
+
+std::optional<std::string> find_commit(const fs::path& folder, const std::string& ref) {
+  const auto commit =
+      git_line(folder, {"rev-parse", "--verify", "--quiet", "--end-of-options", ref + "^{commit}"});
+  return commit ? std::optional(*commit) : std::nullopt;
 }
 
 Strings git_names(std::string_view output) {

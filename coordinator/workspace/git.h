@@ -8,6 +8,13 @@ namespace coord {
 
 // What git printed. Blocks.
 Result<std::string> run_git(const fs::path& folder, const Strings& arguments);
+// The same, without its newline.
+Result<std::string> git_line(const fs::path& folder, const Strings& arguments);
+Result<Strings> git_lines(const fs::path& folder, const Strings& arguments);
+// The whole hash of a ref's commit.
+std::optional<std::string> find_commit(const fs::path& folder, const std::string& ref);
+// The first digits of a hash.
+inline std::string_view abbreviated(std::string_view commit) { return commit.substr(0, 10); }
 // The names in the output of a command with -z.
 Strings git_names(std::string_view output);
 bool is_in_work_tree(const fs::path& folder);

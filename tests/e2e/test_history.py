@@ -27,6 +27,11 @@ def plan(project, *flags):
     return project.coord("plan", "coord.yaml", *flags)
 
 
+def runs_by_case(project):
+    cases = json.loads(project.call(COORD, "history", "--json").stdout)["cases"]
+    return {case["id"]: case["runs"] for case in cases}
+
+
 def test_the_longest_goes_first_once_it_is_known_and_history_beats_an_estimate(project):
     manifest = MANIFEST.replace('"true"', '"true", estimate: 1h')
     first, order = order_of(project, manifest)
@@ -77,7 +82,7 @@ def test_a_locked_history_holds_up_no_test_and_gets_the_run_once_it_is_free(proj
     database.rollback()
     run = project.finish(process)
     assert (run.exit_code, "locked" in run.problems) == (0, True)
-    assert database.execute("SELECT verdicts FROM shards").fetchall() == [("pp",)]
+    assert runs_by_case(project) == {"s": 2}
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -100,13 +105,13 @@ def test_runs_at_the_same_time_all_count_and_old_shards_are_forgotten(project):
     project.write({"coord.yaml": "suites: {s: {run: 'true'}}"})
     order_of(project, "suites: {old: {run: 'true'}, s: {run: 'true'}}")
     with sqlite3.connect(project.root / "history.db") as database:
-        database.execute("UPDATE shards SET seen = 0")
+        database.executescript("UPDATE runs SET time = 0; UPDATE timings SET seen = 0")
     project.write({"coord.yaml": "suites: {s: {run: 'true'}}"})
     flags = ["--simulate", "1x1", "--history", "history.db"]
     runs = [project.start(COORD, "run", "coord.yaml", *flags) for _ in range(6)]
     assert [run.wait().exit_code for run in runs] == [0] * 6
-    rows = database.execute("SELECT id, verdicts FROM shards").fetchall()
-    assert rows == [(b"s", "p" * 7)]
+    assert runs_by_case(project) == {"s": 6}
+    assert database.execute("SELECT id FROM timings").fetchall() == [(b"s",)]
 
 
 def test_the_summary_tells_new_failures_from_known_ones_and_lists_flaky_shards(project):

@@ -124,8 +124,15 @@ def test_the_history_knows_verdicts_and_durations(project):
     plan = json.loads(project.call(COORD, "plan", *flags).stdout)
     assert plan["seconds"] == pytest.approx(micros / 1e6, abs=0.001)
 
+    def cases():
+        listed = project.call(COORD, "history", "--json", "--history", history)
+        return {(c["shard"], c["id"]): c["failures"] for c in json.loads(listed.stdout)["cases"]}
+
+    stored, before = history.read_bytes(), cases()
+    assert (history.read_bytes(), before["red", "red"] > 0, len(before) > 3) == (stored, True, True)
     run = project.run("suites: {red: {run: exit 3}}", "--history", history)
     assert (run.problems, "[known" in run.console) == ("", True)
+    assert cases() == {**before, ("red", "red"): before["red", "red"] + 1}
 
 
 def test_the_baseline_judges_and_is_added_to(project):

@@ -5,6 +5,7 @@
 #include "common/base/check.h"
 #include "coordinator/console/ci_log.h"
 #include "coordinator/report/error_text.h"
+#include "coordinator/report/mentions.h"
 #include "coordinator/report/nccl_warnings.h"
 #include "coordinator/report/rank_groups.h"
 #include "coordinator/report/style.h"

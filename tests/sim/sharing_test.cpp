@@ -38,7 +38,8 @@ class SharedNode {
     for (ShardSpec& spec : batch.shards) {
       if (whole_gpus) spec.demand.footprint.reset();
     }
-    const History history = History::load(folder_.path() / "history", "/", false);
+    const History history = History::load(
+        {.rules = {.root = "/"}, .request = {.history = folder_.path() / "history"}}, false);
     history.inform(batch);
 
     World world(seed_, Sabotage::None);

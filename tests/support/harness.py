@@ -19,7 +19,18 @@ COORD = BUILD / "bin/coord"
 DEADLINE_SECONDS = 120
 # Every descendant inherits this, so it finds them however they have detached themselves.
 FAMILY_VARIABLE = "E2E_FAMILY"
-NOT_INHERITED = ("COORD_", "COVERAGE_", "CUDA_VISIBLE", "GITHUB_", "GITLAB_", "GTEST_", "PYTEST_")
+NOT_INHERITED = (
+    "CI_",
+    "CHANGE_TARGET",
+    "BRANCH_NAME",
+    "COORD_",
+    "COVERAGE_",
+    "CUDA_VISIBLE",
+    "GITHUB_",
+    "GITLAB_",
+    "GTEST_",
+    "PYTEST_",
+)
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:

@@ -1,4 +1,5 @@
 #include "coordinator/console/console.h"
+#include "coordinator/report/mentions.h"
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>

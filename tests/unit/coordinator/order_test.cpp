@@ -173,14 +173,25 @@ TEST(QueueOrder, ShardsThatMustRunInTurnStartFirst) {
   EXPECT_EQ(predicted({2}, shards).now, 80s);
 }
 
-TEST(QueueOrder, WithMaxFailuresWhatFailedLastGoesFirst) {
-  for (const int most : {0, 1}) {
-    FakeCluster cluster({1}, {.max_failures = most});
-    ShardSpec red = lasting(1s, "red");
-    red.forecast.verdicts = "ppf";
-    cluster.submit({lasting(1h, "long"), red});
-    EXPECT_THAT(cluster.running(), ElementsAre(most == 0 ? "long" : "red"));
-  }
+ShardSpec risky(double chance, Duration time, const std::string& id) {
+  ShardSpec spec = lasting(time, id);
+  spec.forecast.failure_chance = chance;
+  return spec;
+}
+
+TEST(QueueOrder, TheLikeliestFailureForEachSecondGoesFirst) {
+  FakeCluster cluster{1};
+  cluster.submit({risky(0.5, 1h, "long"), risky(0.01, 10s, "safe"), risky(0.2, 20s, "edited")});
+  EXPECT_THAT(cluster.running(), ElementsAre("edited"));
+}
+
+TEST(QueueOrder, AVeryLongShardDoesNotWaitForTheLikelyFailures) {
+  std::vector<ShardSpec> shards{risky(0.001, 100s, "long")};
+  for (int i = 0; i < 10; ++i) shards.push_back(risky(0.1 + i / 100.0, 10s, fmt::format("{}", i)));
+  FakeCluster cluster{2};
+  cluster.submit(shards);
+  EXPECT_THAT(cluster.running(), ElementsAre("long", "9"));
+  EXPECT_EQ(predicted({2}, shards).now, 100s);
 }
 
 TEST(QueueOrder, TheTimeOnThisClustersModelCounts) {
