@@ -9,17 +9,9 @@
 namespace coord {
 namespace {
 
-// The root's, and as far as it goes, wherever HEAD is.
+// All of the base's runs, wherever HEAD is.
 Ancestry whole_base(const fs::path& root, const std::string& base) {
   Ancestry ancestry = ancestry_of(root, commit_of(root), branch_of(root), base);
-  for (const std::string& name : base.empty() ? ancestry.base_branches : Strings{base}) {
-    for (const std::string& ref : {name, "origin/" + name}) {
-      const auto tip = ancestry.head.empty() ? std::nullopt : find_commit(root, ref);
-      Ancestry from_tip = tip ? ancestry_of(root, *tip, name, *tip) : Ancestry{};
-      if (from_tip.base_line.size() > ancestry.base_line.size())
-        ancestry.base_line = std::move(from_tip.base_line);
-    }
-  }
   ancestry.is_on_base = true;
   ancestry.branch.clear();
   return ancestry;

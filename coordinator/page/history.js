@@ -83,7 +83,7 @@ function scalingCurves() {
   return [...curves.values()];
 }
 
-const cards = (title, items, view) => items.length > 0 && section(title, paged(h("div.beside"), items, view, 12));
+const cards = (title, items, view) => items.length > 0 && section(title, paged(h("div.beside.plots"), items, view, 12));
 
 const caseTable = (title, { count: all, cases }, headings, cells) => all > 0 && section(title,
   h("div.card", table(headings, cases, (one) => [h("span.name", one.name), ...cells(one)], 15)),
@@ -115,7 +115,7 @@ function showHistory() {
     cards("Scaling", scalingCurves(), scalingView),
     cards("Metrics", past.metrics, trendView),
     section("Failures, and the longest shards",
-      h("div.beside", failures, past.durations.filter((one) => !hasGotWorse(one)).map(trendView)))));
+      h("div.beside.plots", failures, past.durations.filter((one) => !hasGotWorse(one)).map(trendView)))));
 }
 
 document.documentElement.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";

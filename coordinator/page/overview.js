@@ -5,7 +5,9 @@ function failureView(shard, cases, open) {
   const named = ids.slice(0, 5).join(", ") + (ids.length > 5 ? ", …" : "");
   const summary = [
     badge(shard.outcome, shard.tone),
-    h("span.grow", shardLink(shard), shardTags(shard), h("span.reason", named || shard.reason)),
+    // The shard's remark is about all of its causes.
+    h("span.grow", shardLink(shard), shardTags(run.labels ? { ...shard, remark: null } : shard),
+      h("span.reason", named || shard.reason)),
     h("span.time", duration(shard.seconds)),
   ];
   return fold(".failure", summary, () => shardBody(shard, cases[0]?.[2], ids), open);
@@ -79,7 +81,7 @@ function overviewPage() {
     shardsWithReasons("Not run", having("not_run")),
     casesSection("Flaky", isFlaky),
     shardsWithReasons("Flaky shards", tests.filter((shard) =>
-      shard.often_flaky || (shard.outcome === "flaky" && !shard.cases.some(isFlaky)))),
+      (shard.often_flaky && !failures.includes(shard)) || (shard.outcome === "flaky" && !shard.cases.some(isFlaky)))),
     casesSection("Known failures", isKnown),
     run.stale_entries.length > 0 && section("Check in known_failures",
       h("div.card", paged(h("div"), run.stale_entries, (text) => h("div.row", text), 10))),

@@ -83,13 +83,17 @@ void find_fork(const fs::path& root, const Strings& tips, Ancestry& found) {
   if (found.fork.empty()) return;
 
   found.fork_time = commit_time(root, found.fork);
-  for (const std::string& tip : found.fork == found.head ? Strings{} : tips) {
-    Strings line = commits_of(root, {"--first-parent", tip});
-    if (contains(line, found.fork) && line.size() > found.base_line.size())
-      found.base_line = std::move(line);
+  if (!tips.empty()) {
+    arguments = {"--topo-order", "^" + found.fork};
+    arguments.insert(arguments.end(), tips.begin(), tips.end());
+    found.base_line = commits_of(root, arguments);
   }
-  if (found.base_line.empty()) found.base_line = commits_of(root, {"--first-parent", found.fork});
-  if (found.base_line.empty()) found.base_line = {found.fork};
+  // Without a far end, git would sort all of a large repository's commits.
+  arguments = {"--topo-order", "--ignore-missing", found.fork, fmt::format("^{}~5000", found.fork)};
+  if (found.is_base_a_commit) arguments.emplace_back("--first-parent");
+  Strings older = commits_of(root, arguments);
+  if (older.empty()) older = {found.fork};
+  found.base_line.insert(found.base_line.end(), older.begin(), older.end());
 }
 
 void find_own_commits(const fs::path& root, Ancestry& found) {

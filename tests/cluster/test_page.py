@@ -9,6 +9,7 @@ from selenium.webdriver.common.keys import Keys
 from support.browser import Browser
 from support.harness import COORD, Project, wait_until
 from support.journal_edits import edited_journal, events
+from support.repository import Repository
 
 MARKUP = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1><!--<script>"
 
@@ -256,3 +257,33 @@ def test_100_000_cases_open_at_once_and_the_page_is_bounded(
     assert (browser.all(".callout") == []) == is_whole
     browser.press("/", "needle")
     assert browser.find(".found").text == "4 cases in 4 shards"
+
+
+def test_a_red_pull_request_and_the_history_of_its_base(browser, project):
+    manifest = f"""
+        suites:
+          old: {{run: 'echo "KeyError: old"; test ! -e old'}}
+          mine: {{run: 'echo "ValueError: mine"; test ! -e mine'}}
+          train:
+            matrix: {{n: [1, 2]}}
+            run: echo speed $(expr $(cat speed) '*' ${{{{ matrix.n }}}})
+            metrics:
+              speed: {{regex: 'speed (\\d+)', unit: '{MARKUP[:38]}', scaling: {{over: n}}}}
+    """
+    repo = Repository(project, {"coord.yaml": manifest, "speed": "100", "CODEOWNERS": "* @team"})
+    made = []
+    for n in range(6):
+        made.append(repo.commit({"speed": "80", "old": ""} if n == 3 else {}))
+        repo.run()
+    repo.git("checkout", "-qb", "pr")
+    repo.commit({"mine": ""})
+    browser.open(repo.run().folder)
+    assert browser.texts(".cause > h3 > .badge") == ["new", "known"]
+    assert f"first failed at {made[3][:10]}; owned by @team" in browser.texts(".cause > .note")[1]
+
+    project.call(COORD, "history", "--html", "../history/report.html")
+    browser.open(project.root.parent / "history")
+    assert {"Red", "Scaling", "Metrics"} <= set(browser.texts("h2"))
+    assert made[3][:10] in browser.find("tbody tr").text
+    assert any(text.startswith("From 200") for text in browser.texts(".callout.bad"))
+    assert browser.driver.execute_script("return window.ran") is None

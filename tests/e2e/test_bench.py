@@ -15,3 +15,8 @@ def test_every_peer_runs(project):
     bench = [sys.executable, "-B", REPO / "bench/run.py", "--build", BUILD]
     output = project.call(*bench, "--size=0.001", "dispatch", "start", "idle").stdout
     assert all(word in output for word in ("xargs", "ninja", "ctest", "of a core"))
+
+
+def test_a_long_history_is_written_and_read(project):
+    bench = [sys.executable, "-B", REPO / "bench/run.py", "--build", BUILD]
+    assert "MiB" in project.call(*bench, "--size=0.001", "long-history").stdout

@@ -67,6 +67,8 @@ class World:
             n = int("".join(filter(str.isdigit, name)))
             truth = "flaky" if n not in now else "known" if now[n] == then.get(n) else "new"
             self.tally[truth, label] += 1
+            if label not in (truth, "unknown"):
+                print(f"{name} is {truth} at {self.repo.git('rev-parse', 'HEAD')}, not {label}")
 
     def advance_main(self, last_run):
         """One push to main in ten gets no run."""
