@@ -40,7 +40,7 @@ foreach(script frameworks/coord_pytest.py frameworks/coord_pytest_cases.py
   cmake_path(GET script FILENAME name)
   configure_file(${script} ${COORD_BIN_DIR}/python/pytest/${name} COPYONLY)
 endforeach()
-foreach(script hangs/sitecustomize.py hangs/coord_stacks.py)
+foreach(script hangs/sitecustomize.py hangs/coord_flight.py hangs/coord_stacks.py)
   cmake_path(GET script FILENAME name)
   configure_file(${script} ${COORD_BIN_DIR}/python/startup/${name} COPYONLY)
 endforeach()

@@ -19,6 +19,8 @@ from typing import Any
 from measuring import Bench, copies, words
 
 NIGHTS_TO_LEARN = 10
+# In seconds. `--order time` is stopped then, so its figure is a lower bound.
+PATIENCE = 20
 ORDERS = ("time", "failures")
 NETWORKX = Path("/usr/lib/python3/dist-packages/networkx")
 # Each turns one line into a plausible mistake.
@@ -112,11 +114,11 @@ def planted(bench: Bench) -> None:
         call(bench, *git, *command)
     call(bench, bench.coord, "run", "--history", "main.db")
 
-    def time_to_fail(order: str) -> float | None:
+    def time_to_fail(order: str, *limit: object) -> float | None:
         # So that neither order learns from the other.
         shutil.copy(bench.folder / "main.db", bench.folder / "branch.db")
         flags = ["--base", "main", "--max-failures", 1, "--order", order, "--history", "branch.db"]
-        call(bench, bench.coord, "run", *flags)
+        call(bench, bench.coord, "run", *flags, *limit)
         results: Any = json.loads((bench.folder / ".coord/last/results.json").read_text())
         cases = [case for shard in results["shards"] for case in shard["cases"]]
         is_found = any(case.get("history", {}).get("label") == "new" for case in cases)
@@ -134,7 +136,8 @@ def planted(bench: Bench) -> None:
             continue
         call(bench, *git, "commit", "-qam", "a bug")
         # A bug that no test finds says nothing of the order.
-        if (quick := time_to_fail("failures")) and (slow := time_to_fail("time")):
+        if quick := time_to_fail("failures"):
+            slow = time_to_fail("time", "--deadline", PATIENCE) or PATIENCE
             first["failures"].append(quick)
             first["time"].append(slow)
             bench.show(file.name, f"{quick:.1f} s against {slow:.1f} s")

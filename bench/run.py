@@ -13,6 +13,7 @@ from pathlib import Path
 
 from batch_systems import batch_systems
 from dispatch import dispatch, start
+from driver_cost import driver_cost
 from idle_agent import idle
 from measuring import Bench, words
 from packing import packing
@@ -51,7 +52,7 @@ def shipping(bench: Bench) -> None:
 
 MEASURES: dict[str, Callable[[Bench], None]] = {
     measure.__name__.replace("_", "-"): measure
-    for measure in (dispatch, batch_systems, start, cluster, tenfold, idle)
+    for measure in (dispatch, batch_systems, start, cluster, tenfold, idle, driver_cost)
     + (schedules, planning, packing, nights, planted, long_history, suites, coverage, shipping)
 }
 

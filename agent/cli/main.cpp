@@ -15,8 +15,10 @@ namespace coord {
 namespace {
 
 int show_gpus(GpusOptions options) {
-  const GpuInventory inventory = find_gpus();
-  fmt::print("{}", options.json ? inventory_as_json(inventory) : inventory_as_text(inventory));
+  DriverChild driver;
+  const GpuInventory inventory = find_gpus(driver);
+  fmt::print("{}", options.json ? inventory_as_json(inventory, driver)
+                                : inventory_as_text(inventory, driver));
   return 0;
 }
 
@@ -40,7 +42,7 @@ int main(int argc, char** argv) {
   act_as_init_if_first();
   open_standard_streams();
   if (argc == 2 && argv[1] == kIdentityArgument) return show_identity();
-  if (argc == 2 && argv[1] == kReadNvmlArgument) return answer_nvml_questions();
+  if (argc == 2 && argv[1] == kReadDriverArgument) return answer_driver_questions();
   if (argc == 2 && argv[1] == kStartCudaArgument) return print_cuda_start();
   if (argc > 1 && argv[1] == std::string_view("doctor")) return run_doctor({argv + 2, argv + argc});
   const int code =

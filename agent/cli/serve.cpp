@@ -29,7 +29,7 @@ std::string host_in(std::string_view endpoint) {
                                                : endpoint);
 }
 
-Result<NodeInfo> describe_node(const AgentOptions& options) {
+Result<NodeInfo> describe_node(const AgentOptions& options, DriverChild& driver) {
   NodeInfo node{.name = options.name.empty() ? host_name() : options.name,
                 .address = options.address.empty() ? address_towards(host_in(options.connect))
                                                    : options.address,
@@ -42,7 +42,7 @@ Result<NodeInfo> describe_node(const AgentOptions& options) {
   if (options.jobs == 0) node.cpu_quota = limits.cpus;
   if (options.simulate_file.empty()) {
     node.inventory =
-        options.simulate_gpus ? pretend_gpus(*options.simulate_gpus, node.name) : find_gpus();
+        options.simulate_gpus ? pretend_gpus(*options.simulate_gpus, node.name) : find_gpus(driver);
     return node;
   }
   const auto all =
@@ -106,7 +106,8 @@ Result<int> serve_sessions(const AgentOptions& options, const std::optional<Keys
 
 Result<int> serve_with(const AgentOptions& options, const std::optional<Keys>& keys) {
   if (options.lifeline >= 0) fcntl(options.lifeline, F_SETFD, FD_CLOEXEC);
-  const auto node = describe_node(options);
+  DriverChild driver;
+  const auto node = describe_node(options, driver);
   COORD_TRY(node);
   AgentNode agent_node{.node = *node, .env = current_environment()};
   drop_hidden_filters(agent_node.env);
@@ -120,7 +121,7 @@ Result<int> serve_with(const AgentOptions& options, const std::optional<Keys>& k
   start_log(options, agent_node.node);
   become_subreaper();
   AgentProcess agent{signals, agent_node, random_token(), options.lifeline,
-                     GpuLeases(agent_node.node, options.xids)};
+                     GpuLeases(agent_node.node, driver, options.xids)};
   const auto sweep = [&folder = **scratch] { folder.remove_those_of_dead_agents(); };
   agent.worker.post_chore(sweep);
   Result<int> code = serve_sessions(options, keys, agent);

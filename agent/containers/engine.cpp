@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <sys/stat.h>
 #include <algorithm>
 #include <mutex>
 
@@ -93,7 +94,12 @@ EngineHost engine_host(const AttemptContext& context, const NodeInfo& node) {
   EngineHost host{.user = fmt::format("{}:{}", geteuid(), getegid()),
                   .shm_size = fmt::format("{}m", std::max<long>(half_mib, 1024))};
   if (node.inventory.simulated) return host;
-  for (const Gpu& gpu : context.assignment.gpus) host.gpu_uuids.push_back(gpu.uuid);
+  host.vendor = &vendor_of(context.assignment.gpus);
+  for (const Gpu& gpu : context.assignment.gpus) {
+    host.gpus.push_back(host.vendor->shared_device != nullptr ? gpu.device_file : gpu.uuid);
+    if (struct stat file{}; stat(gpu.device_file.c_str(), &file) == 0)
+      host.device_group = std::to_string(file.st_gid);
+  }
   return host;
 }
 

@@ -304,8 +304,11 @@ void AttemptMachine::collect(Collect order) {
 
 void AttemptMachine::hand_over(Duration now) {
   if (!executor_.is_closed()) return;
+  const NodeReport& report = collected_.report;
+  const bool has_passed =
+      report.ending == Ending::Finished && report.exit && report.exit->code == 0;
   if (!std::exchange(gave_back_, true) || is_hurried_)
-    leases_.give_back(attempt_, is_hurried_, now);
+    leases_.give_back(attempt_, is_hurried_, now, has_passed);
   if (!plans_harvest_ && !awaits_server_stacks() &&
       leases_.claim_of(attempt_).step == Claim::Step::Returned)
     conclude();

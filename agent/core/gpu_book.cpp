@@ -12,17 +12,19 @@ constexpr std::int64_t kSlackMib = 64;
 
 GpuBook::GpuBook(std::vector<Gpu> gpus) {
   for (Gpu& gpu : gpus) cards_.push_back({std::move(gpu)});
-  observe({});
+  seen_.gpus.resize(cards_.size());
+  seen_.holders.resize(cards_.size());
 }
 
-void GpuBook::observe(Sighting sighting) {
+void GpuBook::observe(Sighting sighting, const GpuLook& look) {
   seen_ = std::move(sighting);
   seen_.gpus.resize(cards_.size());
   seen_.holders.resize(cards_.size());
   for (std::size_t gpu = 0; gpu < cards_.size(); ++gpu) {
     Card& card = cards_[gpu];
-    if (card.gpu.fault.empty()) card.gpu.fault = sample(gpu).fault;
-    if (sample(gpu).used_mib && excess_mib(gpu) == 0) card.left_by.clear();
+    card.gpu.fault = sample(gpu).fault;
+    if (!look.gpus.empty() && std::ranges::count(look.gpus, gpu) == 0) continue;
+    if (sample(gpu).used_mib && !keeps_too_much(gpu)) card.left_by.clear();
     for (auto& [attempt, holder] : holders_) note_use(attempt, holder, gpu);
   }
 }
@@ -83,6 +85,12 @@ std::int64_t GpuBook::excess_mib(std::size_t gpu) const {
   return sample(gpu).used_mib && excess > kSlackMib ? excess : 0;
 }
 
+// Some machines go on counting the pages of a process that has gone.
+bool GpuBook::keeps_too_much(std::size_t gpu) const {
+  return excess_mib(gpu) > 0 &&
+         is_busy(cards_[gpu].gpu, sample(gpu).used_mib.value_or(0), busy_percent_);
+}
+
 std::int64_t GpuBook::visibly_foreign_mib(std::size_t gpu) const {
   std::int64_t mib = 0;
   for (const GpuProcess& process : sample(gpu).processes) {
@@ -116,21 +124,24 @@ GpuStatus GpuBook::status(std::size_t gpu) const {
   const Card& card = cards_[gpu];
   if (!card.gpu.fault.empty()) return {GpuState::Quarantined, card.gpu.fault};
   if (card.holders > 0 && !card.shared) return {};
-  if (!card.left_by.empty())
-    return {GpuState::Busy, fmt::format("the memory that {} left has not come back", card.left_by)};
+  if (!card.left_by.empty()) {
+    return {GpuState::Busy,
+            fmt::format("the memory that {} left has not come back; --busy-above is {}%",
+                        card.left_by, busy_percent_)};
+  }
   std::int64_t foreign = sample(gpu).used_mib.value_or(0);
   for (const GpuProcess& process : sample(gpu).processes) {
     if (owner_of(process) != 0) foreign -= process.used_mib.value_or(0);
   }
   // While shares run, memory without a visible owner may be theirs.
   if (card.holders > 0) foreign = visibly_foreign_mib(gpu);
-  if (card.gpu.memory_mib == 0 || 100 * foreign <= busy_percent_ * card.gpu.memory_mib)
-    return {.overdrawn = overdrawn_share(gpu)};
+  if (!is_busy(card.gpu, foreign, busy_percent_)) return {.overdrawn = overdrawn_share(gpu)};
   // A percentage, so that the status doesn't change with every sample.
   const std::string& who = seen_.holders[gpu];
   return {GpuState::Busy,
-          fmt::format("{}% of its memory is held by {}", 100 * foreign / card.gpu.memory_mib,
-                      who.empty() ? "processes that can't be seen from here" : who)};
+          fmt::format("{}% of its memory is held by {}; --busy-above is {}%",
+                      100 * foreign / card.gpu.memory_mib,
+                      who.empty() ? "processes that can't be seen from here" : who, busy_percent_)};
 }
 
 void GpuBook::take(AttemptId attempt, const std::vector<std::size_t>& gpus, const ShardSpec& spec) {
@@ -163,11 +174,12 @@ GpuUse GpuBook::release(AttemptId attempt) {
   for (const std::size_t gpu : holder.gpus) {
     Card& card = cards_[gpu];
     if (--card.holders > 0 || !card.gpu.fault.empty() || excess_mib(gpu) == 0) continue;
-    card.left_by = holder.shard;
+    if (keeps_too_much(gpu)) card.left_by = holder.shard;
     holder.use.warnings.push_back(fmt::format(
-        "{} MiB of the memory of GPU {} did not come back after it{}; the GPU is out "
-        "of use until then",
-        excess_mib(gpu), card.gpu.id, holder.share < kWholeGpu ? " and the other shares" : ""));
+        "{} MiB of the memory of GPU {} did not come back after it{}; {}", excess_mib(gpu),
+        card.gpu.id, holder.share < kWholeGpu ? " and the other shares" : "",
+        keeps_too_much(gpu) ? "the GPU is out of use while that is over --busy-above"
+                            : "that is within --busy-above, so it is the new idle level"));
   }
   // The card's growth was its own only until a neighbour came.
   if (holder.had_neighbours && !holder.was_seen) holder.use.peak_gpu_mib.reset();

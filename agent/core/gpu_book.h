@@ -29,7 +29,8 @@ class GpuBook {
   explicit GpuBook(std::vector<Gpu> gpus);
 
   void set_busy_percent(int percent) { busy_percent_ = percent; }
-  void observe(Sighting sighting);
+  // Only the samples of `look` are new.
+  void observe(Sighting sighting, const GpuLook& look = {});
   // Never Leased.
   [[nodiscard]] GpuStatus status(std::size_t gpu) const;
   [[nodiscard]] const GpuSample& sample(std::size_t gpu) const { return seen_.gpus[gpu]; }
@@ -40,7 +41,7 @@ class GpuBook {
   void note_exit(AttemptId attempt) { holders_.at(attempt).has_exited = true; }
   // The GPUs of which it is the last holder are at their idle level.
   [[nodiscard]] bool is_back(AttemptId attempt) const;
-  // A GPU that isn't back stays busy until it is.
+  // A GPU that isn't back stays busy while what is left counts as busy.
   GpuUse release(AttemptId attempt);
 
  private:
@@ -70,6 +71,7 @@ class GpuBook {
   // Memory that no other live process accounts for.
   [[nodiscard]] std::int64_t unexplained_mib(std::size_t gpu) const;
   [[nodiscard]] std::int64_t excess_mib(std::size_t gpu) const;
+  [[nodiscard]] bool keeps_too_much(std::size_t gpu) const;
   [[nodiscard]] std::int64_t visibly_foreign_mib(std::size_t gpu) const;
   [[nodiscard]] AttemptId owner_of(const GpuProcess& process) const;
   // None unless the driver names a process of that attempt.

@@ -11,6 +11,8 @@ using namespace std::chrono_literals;
 constexpr Duration kWaitingInterval = 40ms;
 constexpr Duration kWorkingInterval = 250ms;
 constexpr Duration kIdleInterval = 1s;
+// The look that ended one attempt also serves the next one's start.
+constexpr Duration kFreshLook = 50ms;
 // Work without GPUs is in no one's way but an exclusive shard's, which its lease keeps off. Its
 // ticket only names it, and that or a look at the others' costs more than a short test does.
 constexpr Duration kTicketDelay = 10ms;
@@ -21,7 +23,11 @@ constexpr Duration kAfterRemoval = 10ms;
 }  // namespace
 
 LeaseMachine::LeaseMachine(const NodeInfo& node, LeaseStore& store, Duration handover_limit)
-    : node_(node), store_(store), book_(node.inventory.gpus), handover_limit_(handover_limit) {}
+    : node_(node),
+      store_(store),
+      book_(node.inventory.gpus),
+      handover_limit_(handover_limit),
+      looked_at_(node.inventory.gpus.size(), -kFreshLook) {}
 
 void LeaseMachine::serve(const Welcome& run) {
   serving_ = true;
@@ -122,7 +128,11 @@ void LeaseMachine::advance_claim(AttemptId attempt, Entry& entry, Duration now) 
     // All or none, so that no two runs each hold a part.
     if (!claim.reason.empty()) return store_.drop_leases(attempt);
     claim.step = entry.gpus.empty() ? Claim::Step::Granted : Claim::Step::Checking;
-    if (!entry.gpus.empty()) want_sample(entry);
+    // Another run may have had them since.
+    const auto is_stale = [&](std::size_t gpu) {
+      return now >= looked_at_[gpu] + kFreshLook || !others_.empty();
+    };
+    if (std::ranges::any_of(entry.gpus, is_stale)) want_sample(entry);
   }
   if (samples_done_ < entry.needs_sample) return;
   if (claim.step == Claim::Step::Checking) {
@@ -141,7 +151,7 @@ void LeaseMachine::advance_claim(AttemptId attempt, Entry& entry, Duration now) 
     release(attempt, entry);
 }
 
-void LeaseMachine::give_back(AttemptId attempt, bool hurry, Duration now) {
+void LeaseMachine::give_back(AttemptId attempt, bool hurry, Duration now, bool has_passed) {
   Entry& entry = entries_.at(attempt);
   if (!entry.booked || entry.gpus.empty() || hurry) {
     // The last sample is from before its end, so what it shows is no leak.
@@ -151,6 +161,7 @@ void LeaseMachine::give_back(AttemptId attempt, bool hurry, Duration now) {
   } else if (entry.claim.step != Claim::Step::Returning) {
     entry.claim.step = Claim::Step::Returning;
     entry.return_by = now + handover_limit_;
+    entry.needs_health = !has_passed;
     book_.note_exit(attempt);
     want_sample(entry);
   }
@@ -174,9 +185,24 @@ bool LeaseMachine::any_claim_at(Claim::Step step) const {
                      [&](const auto& one) { return one.second.claim.step == step; });
 }
 
-Duration LeaseMachine::next_sample(Duration now) const {
-  if (samples_wanted_ > samples_begun_) return now;
-  if (any_claim_at(Claim::Step::Returning)) return sampled_ + kWaitingInterval;
+std::optional<GpuLook> LeaseMachine::wanted_look() const {
+  std::set<std::size_t> gpus;
+  bool is_glance = true;
+  for (const auto& [attempt, entry] : entries_) {
+    if (entry.needs_sample <= samples_begun_) continue;
+    gpus.insert(entry.gpus.begin(), entry.gpus.end());
+    is_glance &= !entry.needs_health;
+  }
+  if (gpus.empty()) return std::nullopt;
+  return GpuLook{{gpus.begin(), gpus.end()}, is_glance};
+}
+
+Duration LeaseMachine::next_round() const {
+  const auto awaits_memory = [&](const auto& one) {
+    return one.second.claim.step == Claim::Step::Returning &&
+           one.second.needs_sample <= samples_done_;
+  };
+  if (std::ranges::any_of(entries_, awaits_memory)) return sampled_ + kWaitingInterval;
   return sampled_ + (entries_.empty() ? kIdleInterval : kWorkingInterval);
 }
 
@@ -206,9 +232,11 @@ LeaseMachine::Needs LeaseMachine::advance(Duration now) {
   }
 
   if (node_.inventory.gpus.empty() || samples_begun_ != samples_done_) return needs;
-  const Duration due = next_sample(now);
-  needs.sample = now >= due;
+  const Duration due = next_round();
+  // Their health has just been read for the inventory.
+  needs.sample = now >= due ? GpuLook{.is_glance = samples_begun_ == 0} : wanted_look();
   if (needs.sample) {
+    look_ = *needs.sample;
     ++samples_begun_;
   } else {
     wake_at(due);
@@ -217,11 +245,13 @@ LeaseMachine::Needs LeaseMachine::advance(Duration now) {
 }
 
 void LeaseMachine::observe(Sighting sighting, Duration now) {
-  book_.observe(std::move(sighting));
+  book_.observe(std::move(sighting), look_);
+  for (auto& [attempt, entry] : entries_) entry.fault = fault_under(attempt);
   std::erase_if(found_busy_,
                 [&](std::size_t gpu) { return book_.status(gpu).state == GpuState::Ok; });
   ++samples_done_;
-  sampled_ = now;
+  for (const std::size_t gpu : look_.gpus) looked_at_[gpu] = now;
+  if (look_.gpus.empty()) std::ranges::fill(looked_at_, sampled_ = now);
 }
 
 NodeStatus LeaseMachine::status() const {
@@ -244,6 +274,9 @@ NodeStatus LeaseMachine::status() const {
 }
 
 std::string LeaseMachine::fault_under(AttemptId attempt) const {
+  if (const Entry& entry = entries_.at(attempt);
+      entry.claim.step >= Claim::Step::Granted && !entry.fault.empty())
+    return entry.fault;
   for (const std::size_t gpu : entries_.at(attempt).gpus) {
     if (const GpuStatus status = book_.status(gpu); status.state == GpuState::Quarantined) {
       return fmt::format("GPU {}:{} failed: {}", node_.name, node_.inventory.gpus[gpu].id,

@@ -27,8 +27,8 @@ class LeaseMachine {
   [[nodiscard]] bool is_active() const { return serving_ && takes_leases(); }
 
   struct Needs {
-    Duration wake_at{};   // Now, if a claim has moved on.
-    bool sample = false;  // Of all GPUs. The answer is `observe`.
+    Duration wake_at{};             // Now, if a claim has moved on.
+    std::optional<GpuLook> sample;  // The answer is `observe`.
   };
   // While it is active, call it before each wait, after the attempts.
   Needs advance(Duration now);
@@ -46,8 +46,9 @@ class LeaseMachine {
   [[nodiscard]] std::string fault_under(AttemptId attempt) const;
   // Memory and utilisation, for a hang report.
   [[nodiscard]] std::string describe(AttemptId attempt) const;
-  // Its processes are gone. In a hurry, the memory isn't waited for.
-  void give_back(AttemptId attempt, bool hurry, Duration now);
+  // Its processes are gone. In a hurry, the memory isn't waited for. Unless it `has_passed`, its
+  // GPUs' health is read too.
+  void give_back(AttemptId attempt, bool hurry, Duration now, bool has_passed = false);
   void forget(AttemptId attempt);
 
  private:
@@ -60,6 +61,8 @@ class LeaseMachine {
     std::optional<Duration> post_at;
     bool booked = false;
     std::uint64_t needs_sample = 0;
+    bool needs_health = false;
+    std::string fault;  // Of one of its GPUs. It outlasts their quarantine.
     Duration return_by{};
   };
 
@@ -70,9 +73,11 @@ class LeaseMachine {
   // Empty once it has them all; else who is in the way.
   Result<std::string> try_leases(AttemptId attempt, const Entry& entry);
   void release(AttemptId attempt, Entry& entry);
-  void want_sample(Entry& entry) { samples_wanted_ = entry.needs_sample = samples_begun_ + 1; }
+  void want_sample(Entry& entry) const { entry.needs_sample = samples_begun_ + 1; }
+  // What the claims wait for. None if they wait for nothing.
+  [[nodiscard]] std::optional<GpuLook> wanted_look() const;
   [[nodiscard]] bool any_claim_at(Claim::Step step) const;
-  [[nodiscard]] Duration next_sample(Duration now) const;
+  [[nodiscard]] Duration next_round() const;
   [[nodiscard]] bool takes_leases() const { return !node_.inventory.simulated && !only_lists_; }
 
   const NodeInfo& node_;
@@ -86,11 +91,12 @@ class LeaseMachine {
   std::set<std::size_t> found_busy_;  // While we had the lease, so not by another run's test.
   std::vector<Ticket> others_;
   Duration scanned_{};
-  Duration sampled_{};
+  Duration sampled_{};               // All GPUs together.
+  std::vector<Duration> looked_at_;  // Each of them.
+  GpuLook look_;                     // The latest that was begun.
   std::optional<Duration> restore_at_;
   std::uint64_t samples_begun_ = 0;
   std::uint64_t samples_done_ = 0;
-  std::uint64_t samples_wanted_ = 0;
 };
 
 }  // namespace coord

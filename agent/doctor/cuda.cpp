@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <array>
 #include <map>
@@ -20,7 +21,7 @@ constexpr Duration kCudaLimit = std::chrono::seconds(60);
 constexpr int kCudaStub = 34;
 constexpr int kCudaNoDevice = 100;
 constexpr const char* kResetGpu =
-    "look for Xid errors in `dmesg`; then reset the GPU (nvidia-smi -r) or reboot";
+    "look for errors in `dmesg`; then reset the GPU (nvidia-smi -r, rocm-smi --gpureset) or reboot";
 constexpr const char* kInstallDriver =
     "for GPU tests, install NVIDIA's driver or start the container with --gpus all; to try coord "
     "without GPUs, use --simulate";
@@ -116,6 +117,10 @@ std::string driver_fix(std::string note) {
   if (contains(note, "not loaded") || contains(note, "libnvidia-ml"))
     return "install NVIDIA's driver and load it (modprobe nvidia); give a container --gpus all";
   if (contains(note, "cuda_visible_devices")) return "correct or unset CUDA_VISIBLE_DEVICES";
+  if (contains(note, "_visible_devices")) return "correct or unset that variable";
+  if (contains(note, "prohibited")) return "allow programs on it (nvidia-smi -c DEFAULT)";
+  if (contains(note, "fabric"))
+    return "start nvidia-fabricmanager, in the same version as the driver";
   if (contains(note, "mig")) return "create MIG instances, or turn MIG off (nvidia-smi -mig 0)";
   return kResetGpu;
 }
@@ -135,8 +140,12 @@ Diagnoses check_gpus(const GpuInventory& inventory) {
     if (gpu.fault.empty()) {
       ++models[gpu.model];
     } else {
-      findings.push_back(
-          Checkup::problem(fmt::format("GPU {} ({}): {}", gpu.id, gpu.uuid, gpu.fault), kResetGpu));
+      findings.push_back(Checkup::problem(
+          fmt::format("GPU {} ({}): {}", gpu.id, gpu.uuid, gpu.fault), driver_fix(gpu.fault)));
+    }
+    if (!gpu.warning.empty()) {
+      findings.push_back(Checkup::warning(fmt::format("GPU {} {}", gpu.id, gpu.warning),
+                                          "if the count keeps growing, have the card replaced"));
     }
   }
   Strings parts;
@@ -149,7 +158,7 @@ Diagnoses check_gpus(const GpuInventory& inventory) {
   if (inventory.faulty) {
     findings.push_back(Checkup::problem(note, driver_fix(note)));
   } else if (inventory.gpus.empty()) {
-    const bool has_driver = !inventory.driver.empty() || contains(note, kNvidia.visible_variable);
+    const bool has_driver = !inventory.driver.empty() || contains(note, "_VISIBLE_DEVICES");
     findings.push_back(
         Checkup::warning(note.empty() ? "none" : fmt::format("none ({})", note),
                          has_driver && !note.empty() ? driver_fix(note) : kInstallDriver));
@@ -157,6 +166,19 @@ Diagnoses check_gpus(const GpuInventory& inventory) {
     findings.push_back(Checkup::warning(note, driver_fix(note)));
   }
   return findings;
+}
+
+Checkup check_device_files(const GpuInventory& inventory) {
+  Strings files{vendor_of(inventory.gpus).shared_device};
+  for (const Gpu& gpu : inventory.gpus) files.push_back(gpu.device_file);
+  for (const std::string& file : files) {
+    if (access(file.c_str(), R_OK | W_OK) == 0) continue;
+    const std::string reason = system_error_text();
+    return Checkup::problem(fmt::format("can't open {}: {}", file, reason),
+                            "add this user to the groups render and video; give a container "
+                            "--device=/dev/kfd --device=/dev/dri");
+  }
+  return Checkup::ok(fmt::format("this user may open {}", join(files, ", ")));
 }
 
 Checkup check_cuda(const GpuInventory& inventory) {

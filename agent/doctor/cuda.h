@@ -14,5 +14,7 @@ Diagnoses check_gpus(const GpuInventory& inventory);
 
 // In a child process, since a bad driver can hang or crash it.
 Checkup check_cuda(const GpuInventory& inventory);
+// In its place, for a vendor whose GPUs are device files.
+Checkup check_device_files(const GpuInventory& inventory);
 
 }  // namespace coord

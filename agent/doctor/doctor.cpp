@@ -7,6 +7,7 @@
 #include "agent/doctor/programs.h"
 #include "agent/doctor/system.h"
 #include "agent/gpu/inventory.h"
+#include "common/launch/gpu_vendors.h"
 #include "common/model/run_rules.h"
 
 namespace coord {
@@ -45,15 +46,20 @@ int examine_node() {
     // The next check may take a while.
     std::fflush(stdout);
   };
-  const GpuInventory inventory = find_gpus();
+  DriverChild driver;
+  const GpuInventory inventory = find_gpus(driver);
+  driver.drop();
   show("GPUs", check_gpus(inventory));
-  show("CUDA", {check_cuda(inventory)});
+  const GpuVendor& vendor = vendor_of(inventory.gpus);
+  const bool has_device_files = vendor.shared_device != nullptr;
+  show(has_device_files ? "devices" : "CUDA",
+       {has_device_files ? check_device_files(inventory) : check_cuda(inventory)});
   show("MPI", {check_mpi()});
   show("/dev/shm", {check_shared_memory()});
   show("open files", {check_open_files()});
   show("locked memory", {check_locked_memory()});
   show("processes", {check_process_limit()});
-  show("containers", check_containers(!inventory.gpus.empty()));
+  show("containers", check_containers(!inventory.gpus.empty() && !has_device_files));
   show("debugger", {check_debugger()});
   show("ptrace", {check_ptrace()});
   show("lock folder", {check_lock_folder()});

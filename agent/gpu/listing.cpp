@@ -9,12 +9,12 @@
 namespace coord {
 namespace {
 
-std::vector<GpuSample> look_once(const GpuInventory& inventory) {
+std::vector<GpuSample> look_once(const GpuInventory& inventory, DriverChild& child) {
   if (inventory.simulated || inventory.gpus.empty())
     return std::vector<GpuSample>(inventory.gpus.size());
-  GpuMonitor monitor(inventory.gpus);
+  GpuMonitor monitor(inventory.gpus, child);
   std::vector<GpuSample> samples;
-  monitor.request([&](std::vector<GpuSample> taken) { samples = std::move(taken); });
+  monitor.request({}, [&](std::vector<GpuSample> taken) { samples = std::move(taken); });
   while (samples.empty()) {
     Poller poller;
     monitor.watch(poller);
@@ -27,11 +27,11 @@ GpuStatus listed_status(const Gpu& gpu, const GpuSample& sample) {
   const std::string& fault = gpu.fault.empty() ? sample.fault : gpu.fault;
   if (!fault.empty()) return {GpuState::Quarantined, fault};
   const std::int64_t used = sample.used_mib.value_or(0);
-  if (gpu.memory_mib == 0 || used * 100 <= gpu.memory_mib * kDefaultBusyPercent) return {};
-  return {GpuState::Busy,
-          fmt::format("{} MiB in use by {}", used,
-                      sample.processes.empty() ? "no process that is visible here"
-                                               : describe_holders(sample.processes))};
+  if (!is_busy(gpu, used, kDefaultBusyPercent)) return {};
+  return {GpuState::Busy, fmt::format("{} MiB in use by {}; --busy-above is {}% by default", used,
+                                      sample.processes.empty() ? "no process that is visible here"
+                                                               : describe_holders(sample.processes),
+                                      kDefaultBusyPercent)};
 }
 
 std::string aligned_rows(const std::vector<Strings>& rows) {
@@ -62,7 +62,8 @@ Strings listed_row(const Gpu& gpu, const GpuStatus& status) {
               ? "capability unknown"
               : fmt::format("capability {}.{}", gpu.capability.major, gpu.capability.minor),
           identity,
-          std::string(name_of(status.state)) + (status.reason.empty() ? "" : ": " + status.reason)};
+          std::string(name_of(status.state)) + (status.reason.empty() ? "" : ": " + status.reason) +
+              (gpu.warning.empty() ? "" : "; it " + gpu.warning)};
 }
 
 std::string topology_table(const std::vector<Gpu>& gpus) {
@@ -84,8 +85,8 @@ std::string topology_table(const std::vector<Gpu>& gpus) {
 
 }  // namespace
 
-std::string inventory_as_text(const GpuInventory& inventory) {
-  const std::vector<GpuSample> samples = look_once(inventory);
+std::string inventory_as_text(const GpuInventory& inventory, DriverChild& child) {
+  const std::vector<GpuSample> samples = look_once(inventory, child);
   std::vector<Strings> rows;
   for (const Gpu& gpu : inventory.gpus)
     rows.push_back(listed_row(gpu, listed_status(gpu, samples[rows.size()])));
@@ -95,8 +96,8 @@ std::string inventory_as_text(const GpuInventory& inventory) {
   return aligned_rows(rows) + topology_table(inventory.gpus) + one_line(summary) + "\n";
 }
 
-std::string inventory_as_json(const GpuInventory& inventory) {
-  const std::vector<GpuSample> samples = look_once(inventory);
+std::string inventory_as_json(const GpuInventory& inventory, DriverChild& child) {
+  const std::vector<GpuSample> samples = look_once(inventory, child);
   std::string json;
   JsonWriter out(json);
   out.open('{');

@@ -1,100 +1,128 @@
 #include "agent/gpu/monitor.h"
 
-#include <set>
-
-#include "agent/gpu/nvml_child.h"
+#include <numeric>
 
 namespace coord {
+namespace {
 
-// A round asks for the events, for each GPU, and for the events again: a child that hangs takes its
-// unread events with it, and a new one hears only of the GPUs that it has sampled.
-struct GpuMonitor::Parts {
-  std::vector<NvmlQuestion> questions;  // One for each GPU.
-  NvmlChild child;
-  std::map<std::string, std::string> faults;       // By UUID, of a physical GPU or a MIG instance.
-  std::set<std::string> untouchable;               // A call on these hung or crashed.
-  std::map<std::string, std::set<unsigned>> xids;  // Of this round, by the physical GPU.
-  XidRules xid_rules;
-  bool events_work = true;
+// Compute instances of one GPU instance each report the memory that all of them use.
+bool shares_memory(const Gpu& gpu, const std::vector<Gpu>& all) {
+  return gpu.mig &&
+         (gpu.mig->compute_instance > 0 || std::ranges::any_of(all, [&](const Gpu& other) {
+            return other.mig && other.uuid != gpu.uuid &&
+                   other.mig->parent_uuid == gpu.mig->parent_uuid &&
+                   other.mig->gpu_instance == gpu.mig->gpu_instance;
+          }));
+}
 
-  OnSamples on_samples;
-  std::vector<GpuSample> samples;
+}  // namespace
 
-  void begin_round() {
-    samples.clear();
-    ask_events([this] { sample_next(); });
+GpuMonitor::GpuMonitor(std::vector<Gpu> gpus, DriverChild& child)
+    : gpus_(std::move(gpus)), child_(child), samples_(gpus_.size()), xids_(gpus_.size()) {
+  for (const std::size_t place : all_places())
+    cards_.try_emplace(card_of(place), gpus_[place].fault);
+}
+
+const std::string& GpuMonitor::card_of(std::size_t place) const {
+  const Gpu& gpu = gpus_[place];
+  return gpu.mig ? gpu.mig->parent_uuid : gpu.uuid;
+}
+
+std::vector<std::size_t> GpuMonitor::all_places() const {
+  std::vector<std::size_t> places(gpus_.size());
+  std::iota(places.begin(), places.end(), 0);
+  return places;
+}
+
+std::vector<std::size_t> GpuMonitor::touchable(std::vector<std::size_t> places) const {
+  std::erase_if(places, [&](std::size_t place) { return cards_.at(card_of(place)).is_given_up(); });
+  return places;
+}
+
+DriverQuestion GpuMonitor::question_for(const std::vector<std::size_t>& places) const {
+  DriverQuestion question{.topic = DriverTopic::Sample};
+  for (const std::size_t place : places) {
+    question.queries.push_back({.uuid = card_of(place),
+                                .instance_uuid = gpus_[place].mig ? gpus_[place].uuid : "",
+                                .is_glance = look_.is_glance});
   }
+  return question;
+}
 
-  void ask_events(std::function<void()> then) {
-    const NvmlTopic topic = events_work ? NvmlTopic::Events : NvmlTopic::Driver;
-    child.ask({.topic = topic}, [this, then = std::move(then)](NvmlAnswer answer) {
-      for (const auto& [uuid, codes] : answer.xids) {
-        xids[uuid].insert(codes.begin(), codes.end());
-        for (const unsigned code : codes) {
-          if (is_hardware_xid(code, xid_rules)) faults.emplace(uuid, describe_xid(code));
-        }
-      }
-      if (!answer.breakdown.empty()) events_work = false;
-      answer.failure.empty() ? then() : finish();
-    });
-  }
+void GpuMonitor::request(const GpuLook& look, OnSamples on_samples) {
+  look_ = look;
+  on_samples_ = std::move(on_samples);
+  if (look_.gpus.empty()) look_.gpus = all_places();
+  const bool listens = listening_child_ != 0 && listening_child_ == child_.pid();
+  ask_together(touchable(listens ? look_.gpus : all_places()));
+}
 
-  void sample_next() {
-    while (samples.size() < questions.size() &&
-           untouchable.contains(questions[samples.size()].uuid)) {
-      samples.emplace_back();
+void GpuMonitor::ask_together(const std::vector<std::size_t>& places) {
+  DriverQuestion question = question_for(places);
+  question.wants_xids = events_work_;
+  child_.ask(std::move(question), [this, places](DriverAnswer answer) {
+    if (!answer.breakdown.empty()) return find_culprit(0);
+    if (places == touchable(all_places())) listening_child_ = child_.pid();
+    take(places, std::move(answer));
+    finish();
+  });
+}
+
+// Each GPU gets a second chance, alone, since any call may be slow once. Then the events do.
+void GpuMonitor::find_culprit(std::size_t place) {
+  const bool is_last = place == gpus_.size();
+  const std::vector<std::size_t> places = is_last ? std::vector<std::size_t>{} : touchable({place});
+  DriverQuestion question = question_for(places);
+  question.wants_xids = is_last && events_work_;
+  child_.ask(std::move(question), [this, place, places, is_last](DriverAnswer answer) {
+    const std::string breakdown = answer.breakdown;
+    take(places, std::move(answer));
+    if (is_last) {
+      events_work_ &= breakdown.empty();
+      return finish();
     }
-    if (samples.size() == questions.size()) return ask_events([this] { finish(); });
-    child.ask(questions[samples.size()], [this](NvmlAnswer answer) { take(std::move(answer)); });
-  }
+    if (!breakdown.empty()) cards_.at(card_of(place)).give_up(breakdown);
+    find_culprit(place + 1);
+  });
+}
 
-  void take(NvmlAnswer answer) {
-    const NvmlQuestion& asked = questions[samples.size()];
-    if (!answer.failure.empty()) return finish();
-    if (!answer.breakdown.empty()) {
-      faults.emplace(asked.uuid, answer.breakdown);
-      untouchable.insert(asked.uuid);
-      return begin_round();
+void GpuMonitor::take(const std::vector<std::size_t>& places, DriverAnswer answer) {
+  for (const XidEvent& xid : answer.xids) {
+    if (cards_.contains(xid.uuid)) cards_.at(xid.uuid).hear(xid.code, xid_rules_);
+    for (const std::size_t place : all_places()) {
+      const std::optional<MigInstance>& mig = gpus_[place].mig;
+      if (card_of(place) == xid.uuid &&
+          (!mig || !xid.gpu_instance || xid.gpu_instance == mig->gpu_instance))
+        xids_[place].insert(xid.code);
     }
-    faults.merge(answer.faults);
-    if (!answer.sample.fault.empty()) faults.emplace(asked.instance_uuid, answer.sample.fault);
-    samples.push_back(std::move(answer.sample));
-    sample_next();
   }
-
-  void finish() {
-    samples.resize(questions.size());
-    for (std::size_t place = 0; place < samples.size(); ++place) {
-      auto fault = faults.find(questions[place].instance_uuid);
-      if (fault == faults.end()) fault = faults.find(questions[place].uuid);
-      if (fault != faults.end()) samples[place].fault = fault->second;
-      const std::set<unsigned>& codes = xids[questions[place].uuid];
-      samples[place].xids.assign(codes.begin(), codes.end());
+  // Without an answer, their use is unknown.
+  answer.readings.resize(places.size());
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    auto& [sample, health] = answer.readings[i];
+    if (health) cards_.at(card_of(places[i])).read(*health);
+    // A sandbox such as gVisor books the memory of all its processes to that one.
+    std::erase_if(sample.processes, [](const GpuProcess& one) { return one.pid == 1; });
+    if (sample.used_mib && shares_memory(gpus_[places[i]], gpus_)) {
+      std::int64_t own = 0;
+      for (const GpuProcess& process : sample.processes) own += process.used_mib.value_or(0);
+      sample.used_mib = own;
     }
-    xids.clear();
-    std::exchange(on_samples, nullptr)(std::exchange(samples, {}));
-  }
-};
-
-GpuMonitor::GpuMonitor(const std::vector<Gpu>& gpus) : parts_(std::make_unique<Parts>()) {
-  for (const Gpu& gpu : gpus) {
-    parts_->questions.push_back({.topic = NvmlTopic::Sample,
-                                 .uuid = gpu.mig ? gpu.mig->parent_uuid : gpu.uuid,
-                                 .instance_uuid = gpu.mig ? gpu.uuid : ""});
+    if (sample.fault.empty()) sample.fault = samples_[places[i]].fault;
+    samples_[places[i]] = std::move(sample);
   }
 }
 
-GpuMonitor::~GpuMonitor() = default;
-
-void GpuMonitor::set_xid_rules(XidRules rules) { parts_->xid_rules = std::move(rules); }
-
-void GpuMonitor::request(OnSamples on_samples) {
-  parts_->on_samples = std::move(on_samples);
-  parts_->begin_round();
+void GpuMonitor::finish() {
+  std::vector<GpuSample> samples = samples_;
+  for (const std::size_t place : all_places()) {
+    if (samples[place].fault.empty()) samples[place].fault = cards_.at(card_of(place)).fault();
+  }
+  for (const std::size_t place : look_.gpus) {
+    samples[place].xids.assign(xids_[place].begin(), xids_[place].end());
+    xids_[place].clear();
+  }
+  std::exchange(on_samples_, nullptr)(std::move(samples));
 }
-
-void GpuMonitor::watch(Poller& poller) { parts_->child.watch(poller); }
-
-int GpuMonitor::child() const { return parts_->child.pid(); }
 
 }  // namespace coord

@@ -1,11 +1,11 @@
-// NVML through dlopen, so that coord builds and starts without a CUDA toolkit or a driver. Any call
-// may hang or crash with a bad driver: only the child process uses this.
+// NVML's calls and their versions, through dlopen.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "agent/gpu/questions.h"
 #include "common/base/result.h"
 
 namespace coord {
@@ -15,12 +15,14 @@ class Nvml {
   using Handle = void*;
 
   static constexpr int kSuccess = 0;
+  static constexpr int kNotSupported = 3;
   static constexpr int kNotFound = 6;
   static constexpr int kInsufficientSize = 7;
   static constexpr int kDriverNotLoaded = 9;
   static constexpr int kFunctionNotFound = 13;
   static constexpr int kGpuIsLost = 15;
   static constexpr int kResetRequired = 16;
+  static constexpr int kUnknownError = 999;
 
   static Result<Nvml> load();
 
@@ -53,9 +55,14 @@ class Nvml {
   struct Memory {
     std::int64_t total_mib = 0;
     std::int64_t used_mib = 0;
+    int status =
+        kSuccess;  // An integrated GPU has no memory of its own, and is healthy all the same.
   };
-  // An integrated GPU has none of its own, and is healthy all the same.
-  [[nodiscard]] std::optional<Memory> memory(Handle device) const;
+  [[nodiscard]] Memory memory(Handle device) const;
+
+  // `kind` is Compute, Graphics or MPSCompute. One that `processes` has is not added again.
+  void add_processes(Handle device, std::string_view kind,
+                     std::vector<GpuProcess>& processes) const;
 
   struct Instances {
     std::vector<Handle> handles;
@@ -63,11 +70,15 @@ class Nvml {
   };
   [[nodiscard]] Instances mig_instances(Handle device) const;
 
-  struct Health {
-    std::string fault;
-    bool off_line = false;  // Lost, or waiting for a reset.
-  };
-  [[nodiscard]] Health health(Handle device) const;
+  // `memory_status` is that of a call just made. A GPU without ECC has no other way to say that it
+  // is lost.
+  [[nodiscard]] Health health(Handle device, int memory_status) const;
+  [[nodiscard]] int compute_mode(Handle device) const;
+  // Why CUDA can't start on a sound GPU. Empty if it can.
+  [[nodiscard]] std::string obstacle(Handle device, int compute_mode) const;
+
+  // Call it once NVML has started.
+  const std::string& read_driver_version();
 
  private:
   static constexpr unsigned kTextBytes = 96;
@@ -75,7 +86,11 @@ class Nvml {
   explicit Nvml(void* library) : library_(library) {}
   [[nodiscard]] void* symbol(const char* name) const;
 
+  // None where the driver is too old to tell.
+  [[nodiscard]] std::optional<unsigned> recovery_action(Handle device) const;
+
   void* library_;
+  std::string driver_;
 };
 
 }  // namespace coord

@@ -44,27 +44,45 @@ std::optional<Choice> find_choice(const std::vector<Device>& devices, std::strin
 }
 
 // As CUDA has it: an invalid entry ends the list, and a repeated one empties it.
-std::vector<Choice> chosen_devices(const std::vector<Device>& devices, std::string_view list,
-                                   Strings& notes) {
+std::vector<Choice> chosen_devices(const std::vector<Device>& devices, std::string_view variable,
+                                   std::string_view list, Strings& notes) {
   std::vector<Choice> chosen;
   if (trim(list).empty()) {
-    notes.push_back(fmt::format("{} is empty", kNvidia.visible_variable));
+    notes.push_back(fmt::format("{} is empty", variable));
     return chosen;
   }
   for (const std::string_view entry : split(list, ',')) {
     const auto choice = find_choice(devices, trim(entry), trim(list));
     if (!choice) {
-      notes.push_back(
-          fmt::format("{} ends at {}, which names no GPU", kNvidia.visible_variable, quote(entry)));
+      notes.push_back(fmt::format("{} ends at {}, which names no GPU", variable, quote(entry)));
       break;
     }
     if (std::find(chosen.begin(), chosen.end(), *choice) != chosen.end()) {
-      notes.push_back(fmt::format("{} names {} twice", kNvidia.visible_variable, quote(entry)));
+      notes.push_back(fmt::format("{} names {} twice", variable, quote(entry)));
       return {};
     }
     chosen.push_back(*choice);
   }
   return chosen;
+}
+
+void apply_variables(const std::vector<Device>& devices, const GpuVendor& vendor,
+                     const Environment& inherited, std::vector<Choice>& chosen, Strings& notes) {
+  const auto outer = inherited.find(vendor.visible_variable);
+  if (outer != inherited.end())
+    chosen = chosen_devices(devices, outer->first, outer->second, notes);
+  const auto name = std::ranges::find_if(vendor.inner_variables,
+                                         [&](const char* one) { return inherited.contains(one); });
+  // Slurm gives all of them the same list.
+  if (name == vendor.inner_variables.end() ||
+      (outer != inherited.end() && outer->second == inherited.at(*name)))
+    return;
+  std::vector<Device> left;
+  left.reserve(chosen.size());
+  for (const Choice& choice : chosen) left.push_back(devices[choice.index]);
+  const std::vector<Choice> outer_choices = std::exchange(chosen, {});
+  for (const Choice& inner : chosen_devices(left, *name, inherited.at(*name), notes))
+    chosen.push_back(outer_choices[inner.index]);
 }
 
 std::vector<Gpu> gpus_of_choice(const Device& device, const Choice& choice) {
@@ -74,8 +92,8 @@ std::vector<Gpu> gpus_of_choice(const Device& device, const Choice& choice) {
 
 }  // namespace
 
-VisibleGpus visible_gpus(const std::vector<Device>& devices,
-                         const std::optional<std::string>& inherited) {
+VisibleGpus visible_gpus(const std::vector<Device>& devices, const GpuVendor& vendor,
+                         const Environment& inherited) {
   if (devices.empty()) return {.inventory = {.note = "no device: the driver lists none"}};
   Strings notes;
   std::vector<Choice> chosen;
@@ -86,7 +104,7 @@ VisibleGpus visible_gpus(const std::vector<Device>& devices,
     indices_hold &= !devices[index].may_shift_indices;
     all_usable &= devices[index].unusable.empty();
   }
-  if (inherited) chosen = chosen_devices(devices, *inherited, notes);
+  apply_variables(devices, vendor, inherited, chosen, notes);
 
   // An entry that names no GPU may be meant for one that can't be read.
   VisibleGpus visible{.inventory = {.faulty = !all_usable && !notes.empty()}};
@@ -100,6 +118,7 @@ VisibleGpus visible_gpus(const std::vector<Device>& devices,
     }
     for (Gpu& gpu : gpus_of_choice(device, choice)) {
       gpu.id = indices_hold ? std::to_string(choice.index) : gpu.uuid;
+      gpu.vendor = vendor.name;
       inventory.gpus.push_back(std::move(gpu));
       visible.indices.push_back(choice.index);
     }

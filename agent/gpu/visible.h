@@ -1,6 +1,8 @@
 #pragma once
 
 #include "agent/gpu/questions.h"
+#include "common/launch/gpu_vendors.h"
+#include "common/os/process.h"
 
 namespace coord {
 
@@ -9,8 +11,8 @@ struct VisibleGpus {
   std::vector<unsigned> indices;  // The driver's index of each GPU.
 };
 
-// The usable GPUs within an inherited CUDA_VISIBLE_DEVICES, which NVML itself ignores.
-VisibleGpus visible_gpus(const std::vector<Device>& devices,
-                         const std::optional<std::string>& inherited);
+// The usable GPUs within an inherited CUDA_VISIBLE_DEVICES or its like, which the library ignores.
+VisibleGpus visible_gpus(const std::vector<Device>& devices, const GpuVendor& vendor,
+                         const Environment& inherited);
 
 }  // namespace coord

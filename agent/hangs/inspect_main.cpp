@@ -19,6 +19,8 @@ using namespace std::chrono_literals;
 
 constexpr Duration kOnePythonLimit = 2s;
 constexpr Duration kAllPythonLimit = 6s;
+constexpr Duration kOneRecorderLimit = 1s;
+constexpr Duration kAllRecordersLimit = 3s;
 constexpr Duration kDebuggerLimit = 20s;
 constexpr std::size_t kProcessesDebugged = 12;
 constexpr std::size_t kReportBytes = 2 << 20;
@@ -30,6 +32,7 @@ class Inspector {
 
   Result<> run() {
     write_python_stacks();
+    read_flight_recorders();
     save_ranks();
     write(process_tree_text(suspects_) + "\n");
     write_native_stacks();
@@ -70,6 +73,15 @@ class Inspector {
       census_.add(process, stacks, true);
     }
     if (!pythons_.empty()) write("\n");
+  }
+
+  // After the stacks, since the question may upset a process.
+  void read_flight_recorders() {
+    const Duration deadline = monotonic_now() + kAllRecordersLimit;
+    for (const Suspect& process : suspects_) {
+      const Duration limit = std::min(kOneRecorderLimit, deadline - monotonic_now());
+      if (auto record = flight_record(process, limit)) census_.add(process, std::move(*record));
+    }
   }
 
   // An interpreter's own frames say little beyond the call that it is in.

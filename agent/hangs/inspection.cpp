@@ -1,4 +1,5 @@
 #include "agent/hangs/inspection.h"
+#include "agent/hangs/stacks.h"
 
 #include <csignal>
 
@@ -7,6 +8,9 @@ namespace coord {
 void prepare_for_inspection(const AttemptContext& context, Environment& env) {
   // Libraries take real-time signals from the low end, and Valgrind takes the last.
   env["COORD_STACKS_SIGNAL"] = std::to_string(SIGRTMAX - 3);
+  // A server lives on after its inspection.
+  if (context.spec().role != Role::Service)
+    env["COORD_FLIGHT_SIGNAL"] = std::to_string(flight_signal());
   env["COORD_STACKS_FOLDER"] = context.scratch;
   prepend_path(env, "PYTHONPATH", script_folder("startup"));
 }

@@ -101,7 +101,7 @@ std::vector<ThreadStack> parse_native_dump(std::string_view dump, bool from_gdb,
 }  // namespace
 
 std::optional<fs::path> find_debugger() {
-  for (const char* name : {"gdb", "eu-stack"}) {
+  for (const char* name : {"gdb", "cuda-gdb", "eu-stack"}) {
     if (const auto path = find_program(name, current_environment())) return *path;
   }
   return std::nullopt;
@@ -130,7 +130,7 @@ Result<std::vector<ThreadStack>> native_stacks(const fs::path& debugger, pid_t p
   if (tracer != "0") return fail("pid {} is already tracing it", tracer);
 
   const std::string name = debugger.filename();
-  const bool is_gdb = name == "gdb";
+  const bool is_gdb = name.ends_with("gdb");
   const std::size_t frames = brief ? kBriefFrames : kFullFrames;
   Environment env = current_environment();
   env["DEBUGINFOD_URLS"] = "";

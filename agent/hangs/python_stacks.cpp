@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/base/json_fields.h"
 #include "common/os/process.h"
 
 namespace coord {
@@ -138,6 +139,16 @@ std::vector<ThreadStack> parse_python_dump(std::string_view dump) {
 }
 
 }  // namespace
+
+std::optional<FlightRecord> flight_record(const Suspect& process, Duration limit) {
+  std::optional<StackOutlet> outlet = find_outlet(process);
+  if (!outlet || limit <= Duration::zero() ||
+      !is_in_mask(process.proc(), "SigCgt", flight_signal()))
+    return std::nullopt;
+  outlet->signal = flight_signal();
+  const auto record = from_json_text<FlightRecord>(trim(ask_for_dump(process, *outlet, limit)));
+  return record && record->rank >= 0 ? std::optional(*record) : std::nullopt;
+}
 
 Result<std::vector<ThreadStack>> python_stacks(const Suspect& process, Duration limit) {
   if (process.is_zombie()) return {};

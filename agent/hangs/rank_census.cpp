@@ -27,11 +27,10 @@ RankCensus::RankCensus(const std::vector<Suspect>& suspects, fs::path root)
     const std::string environment = read_file(process.proc() / "environ", 4 << 20).value_or("");
     const auto rank =
         number_in(environment, {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PADDLE_TRAINER_ID"});
-    if (!rank) continue;
     const auto size = number_in(
         environment, {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PADDLE_TRAINERS_NUM"});
-    world_size_ = std::max(world_size_, size.value_or(0));
-    members_.push_back({.pid = process.pid, .rank = *rank, .is_wrapper = process.has_children});
+    if (rank) world_size_ = std::max(world_size_, size.value_or(0));
+    members_.push_back({.pid = process.pid, .rank = rank, .is_wrapper = process.has_children});
   }
 }
 
@@ -54,8 +53,17 @@ void RankCensus::add(const Suspect& process, const Result<std::vector<ThreadStac
   member->missing = is_nameless ? "its functions have no names; build it with -g" : "";
 }
 
+void RankCensus::add(const Suspect& process, FlightRecord record) {
+  const auto member = std::ranges::find(members_, process.pid, &Member::pid);
+  if (member == members_.end()) return;
+  member->rank = record.rank;
+  member->entered = std::move(record.entered);
+  world_size_ = std::max(world_size_, record.world_size);
+}
+
 // A rank is often several processes: shells and launchers above it, and data loaders below.
 int RankCensus::Member::weight() const {
+  if (!entered.empty()) return 5;
   if (!whereabouts.collective.empty()) return 4;
   if (whereabouts.in_users_code && whereabouts.calls.front().line > 0) return 3;
   if (is_wrapper) return is_python ? 1 : 0;
@@ -65,13 +73,14 @@ int RankCensus::Member::weight() const {
 RankStacks RankCensus::result() const {
   std::map<int, const Member*> speakers;
   for (const Member& member : members_) {
-    const Member*& speaker = speakers[member.rank];
+    if (!member.rank) continue;
+    const Member*& speaker = speakers[*member.rank];
     if (speaker == nullptr || member.weight() > speaker->weight()) speaker = &member;
   }
   RankStacks stacks{.world_size = world_size_};
   for (const auto& [rank, member] : speakers) {
-    stacks.ranks.push_back(
-        {rank, member->whereabouts.collective, member->whereabouts.calls, member->missing});
+    stacks.ranks.push_back({rank, member->whereabouts.collective, member->whereabouts.calls,
+                            member->missing, member->entered});
   }
   return stacks;
 }

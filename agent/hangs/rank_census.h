@@ -13,16 +13,20 @@ class RankCensus {
   // A process's Python stacks come first, and its native ones don't replace them.
   void add(const Suspect& process, const Result<std::vector<ThreadStack>>& stacks, bool is_python);
 
+  // PyTorch knows its rank better than the variables do.
+  void add(const Suspect& process, FlightRecord record);
+
   [[nodiscard]] RankStacks result() const;
 
  private:
   struct Member {
     pid_t pid = 0;
-    int rank = 0;
+    std::optional<int> rank;
     bool is_wrapper = false;
     bool is_python = false;
     Whereabouts whereabouts;
     std::string missing = "none was taken";
+    std::vector<LastCollective> entered;
 
     [[nodiscard]] int weight() const;
   };

@@ -44,6 +44,7 @@ def run_hidden_sitecustomize():
 # Python 2 empties a module that nothing refers to.
 _self = sys.modules.get(__name__)
 run_hook("coord_stacks", "COORD_STACKS_SIGNAL")
+run_hook("coord_flight", "COORD_FLIGHT_SIGNAL")
 try:
     run_hidden_sitecustomize()
 finally:

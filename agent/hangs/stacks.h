@@ -1,8 +1,10 @@
 // Stacks of either kind, and how a report shows them.
 #pragma once
 
+#include <csignal>
 #include "agent/hangs/suspects.h"
 #include "common/base/duration.h"
+#include "common/model/rank_stacks.h"
 
 namespace coord {
 
@@ -35,5 +37,17 @@ std::string stacks_text(const std::vector<ThreadStack>& threads, const Suspect& 
 // Empty if the process isn't Python. The error says why one that is can't tell its stacks.
 // Forked processes answer through one file, so ask one process at a time.
 Result<std::vector<ThreadStack>> python_stacks(const Suspect& process, Duration limit);
+
+// What coord_flight.py tells of a PyTorch process.
+struct FlightRecord {
+  int rank = -1;
+  int world_size = 0;
+  std::vector<LastCollective> entered;
+
+  COORD_FIELDS(rank, world_size, entered)
+};
+inline int flight_signal() { return SIGRTMAX - 4; }
+// None unless the process is a rank. Likewise one process at a time.
+std::optional<FlightRecord> flight_record(const Suspect& process, Duration limit);
 
 }  // namespace coord

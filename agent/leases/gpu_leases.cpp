@@ -14,10 +14,11 @@ Duration handover_limit() {
 
 }  // namespace
 
-GpuLeases::GpuLeases(const NodeInfo& node, XidRules xids)
+GpuLeases::GpuLeases(const NodeInfo& node, DriverChild& driver, XidRules xids)
     : has_gpus_(!node.inventory.gpus.empty()),
       own_xids_(std::move(xids)),
-      monitor_(node.inventory.gpus),
+      driver_(driver),
+      monitor_(node.inventory.gpus, driver),
       machine_(node, held_, handover_limit()) {}
 
 void GpuLeases::use_xid_rules(XidRules xids) {
@@ -32,7 +33,7 @@ void GpuLeases::watch(Poller& poller) {
   poller.wake_in(needs.wake_at - now);
   held_.watch(poller, [this] { machine_.notice_removal(monotonic_now()); });
   if (needs.sample) {
-    monitor_.request([this](std::vector<GpuSample> samples) {
+    monitor_.request(*needs.sample, [this](std::vector<GpuSample> samples) {
       Sighting sighting = find_owners(std::move(samples));
       weigh_keepers(sighting);
       machine_.observe(std::move(sighting), monotonic_now());

@@ -10,13 +10,15 @@ namespace coord {
 class GpuLeases {
  public:
   // `xids` are the agent's own, which win over those of a run.
-  GpuLeases(const NodeInfo& node, XidRules xids);
+  GpuLeases(const NodeInfo& node, DriverChild& driver, XidRules xids);
 
   LeaseMachine& machine() { return machine_; }
   void use_xid_rules(XidRules xids);
   // Call it before each wait, after the attempts. It ends the wait at once if a claim has moved on.
   void watch(Poller& poller);
-  [[nodiscard]] int child() const { return monitor_.child(); }
+  // The driver's child process, or 0. The agent reaps every child, and must not take it for a
+  // stray.
+  [[nodiscard]] int child() const { return driver_.pid(); }
 
   // Its keeper holds copies, so that they last until its tree is gone even if this process dies.
   [[nodiscard]] std::vector<int> leases_of(AttemptId attempt) const {
@@ -35,6 +37,7 @@ class GpuLeases {
   Duration weighed_{};
   XidRules own_xids_;
   HeldLeases held_;
+  DriverChild& driver_;
   GpuMonitor monitor_;
   LeaseMachine machine_;
   std::map<pid_t, AttemptId> keepers_;

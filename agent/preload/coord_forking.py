@@ -72,7 +72,7 @@ def open_files() -> dict[int, str]:
 
 
 def has_started_cuda() -> bool:
-    if "/dev/nvidia-uvm" in open_files().values():
+    if {"/dev/nvidia-uvm", "/dev/kfd"} & set(open_files().values()):
         return True
     try:
         driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)

@@ -16,8 +16,8 @@ bool is_attempts_own(const AttemptContext& context, const std::string& name,
   if (name.starts_with("PYTHON") || name.starts_with("LD_")) return false;
   if (const auto& service = context.spec().service; service && contains(service->ports, name))
     return true;
-  return contains(Strings{gpu_vendor().visible_variable, "COORD_GPU_UUIDS", "COORD_SHARD",
-                          "COORD_ATTEMPT"},
+  return contains(Strings{vendor_of(context.assignment.gpus).visible_variable, "NCCL_RAS_ADDR",
+                          "COORD_GPU_UUIDS", "COORD_SHARD", "COORD_ATTEMPT"},
                   name) ||
          contains(context.spec().ports, name) || contains(value, context.scratch.native()) ||
          contains(value, context.folders.out);

@@ -40,7 +40,9 @@ Environment attempt_environment(Environment inherited, const AttemptContext& con
       .interface = context.is_on_one_host() ? "" : interface_with(node.address)};
   Environment env = std::move(inherited);
   attempt_variables(assignment, values).apply_to(env);
-  gpu_variables(assignment.spec, assignment.gpus, node.inventory.simulated).apply_to(env);
+  gpu_variables(assignment.spec, assignment.gpus, vendor_of(node.inventory.gpus),
+                node.inventory.simulated)
+      .apply_to(env);
   env["PWD"] = context.base.cwd;
   return env;
 }

@@ -7,7 +7,8 @@
 namespace coord {
 
 std::size_t ports_needed(const ShardSpec& spec) {
-  return spec.ports.size() + (spec.launcher == Launcher::None ? 0 : 1);
+  return spec.ports.size() + (spec.demand.gpus > 0 ? 1 : 0) +
+         (spec.launcher == Launcher::None ? 0 : 1);
 }
 
 bool is_on_one_host(const Assignment& assignment) {
@@ -26,7 +27,12 @@ VariableChanges attempt_variables(const Assignment& assignment, const NodeValues
   for (const auto& [name, value] : spec.env) changes.set(name, value.resolve(node.folders));
   for (std::size_t i = 0; i < spec.ports.size(); ++i)
     changes.set(spec.ports[i], std::to_string(node.ports[i]));
-  changes.set(gpu_vendor().order_variable, gpu_vendor().order);
+  if (const GpuVendor& vendor = vendor_of(assignment.gpus); vendor.order_variable != nullptr)
+    changes.set(vendor.order_variable, vendor.order);
+  // All jobs on a node would share NCCL's default port, and answer for each other.
+  if (spec.demand.gpus > 0 && node.ports.size() > spec.ports.size())
+    changes.set_if_unset("NCCL_RAS_ADDR",
+                         fmt::format("localhost:{}", node.ports[spec.ports.size()]));
   changes.set("COORD_NODE", node.name);
   changes.set("COORD_SHARD", spec.id);
   changes.set("COORD_ATTEMPT", std::to_string(assignment.number));
@@ -51,7 +57,8 @@ VariableChanges attempt_variables(const Assignment& assignment, const NodeValues
   return changes;
 }
 
-VariableChanges gpu_variables(const ShardSpec& spec, const std::vector<Gpu>& gpus, bool simulated) {
+VariableChanges gpu_variables(const ShardSpec& spec, const std::vector<Gpu>& gpus,
+                              const GpuVendor& vendor, bool simulated) {
   Strings ids;
   Strings uuids;
   for (const Gpu& gpu : gpus) {
@@ -59,7 +66,14 @@ VariableChanges gpu_variables(const ShardSpec& spec, const std::vector<Gpu>& gpu
     uuids.push_back(gpu.uuid);
   }
   VariableChanges changes;
-  changes.set(gpu_vendor().visible_variable, join(spec.gpus_by_uuid ? uuids : ids, ","));
+  changes.set(vendor.visible_variable, join(spec.gpus_by_uuid ? uuids : ids, ","));
+  for (const char* name : vendor.inner_variables) {
+    if (gpus.empty()) {
+      changes.set(name, "");
+    } else if (!spec.env.contains(name)) {
+      changes.unset(name);
+    }
+  }
   changes.set("COORD_GPU_UUIDS", join(uuids, ","));
   if (simulated) {
     changes.set("COORD_SIMULATED", "1");

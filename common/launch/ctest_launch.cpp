@@ -39,7 +39,7 @@ Result<> add_modification(VariableChanges& changes, const std::string& modificat
 
 // A test that names its visible GPUs chooses among those that it was given.
 void keep_within_own_gpus(VariableChanges& changes, const std::vector<Gpu>& given) {
-  const std::string name = gpu_vendor().visible_variable;
+  const std::string name = vendor_of(given).visible_variable;
   std::map<std::string, std::string> own;
   changes.apply_to(own);
   changes.forget(name);

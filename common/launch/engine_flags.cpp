@@ -14,12 +14,20 @@ bool has_option(const Strings& args, std::string_view name) {
                      [&](std::string_view arg) { return arg.substr(0, arg.find('=')) == name; });
 }
 
-void add_gpu_flags(Strings& flags, Engine engine, const Strings& uuids) {
-  if (engine == Engine::Docker && !uuids.empty())
-    return flags.push_back("--gpus=" + engine_csv_field("device=" + join(uuids, ",")));
-  flags.push_back(fmt::format("--env={}", gpu_vendor().no_container_gpus));
-  for (const std::string& uuid : uuids)
-    flags.push_back(fmt::format("--device={}={}", gpu_vendor().cdi_kind, uuid));
+void add_gpu_flags(Strings& flags, Engine engine, const EngineHost& host) {
+  const GpuVendor& vendor = *host.vendor;
+  const bool has_files = vendor.shared_device != nullptr;
+  if (engine == Engine::Docker && !host.gpus.empty() && !has_files)
+    return flags.push_back("--gpus=" + engine_csv_field("device=" + join(host.gpus, ",")));
+  // Or NVIDIA's container runtime would obey an image that asks for all GPUs.
+  flags.emplace_back("--env=NVIDIA_VISIBLE_DEVICES=void");
+  for (const std::string& gpu : host.gpus)
+    flags.push_back(has_files ? "--device=" + gpu
+                              : fmt::format("--device={}={}", vendor.cdi_kind, gpu));
+  if (!has_files || host.gpus.empty()) return;
+  flags.push_back(fmt::format("--device={}", vendor.shared_device));
+  if (engine == Engine::Docker && !host.device_group.empty())
+    flags.push_back("--group-add=" + host.device_group);
 }
 
 }  // namespace
@@ -40,7 +48,7 @@ Strings engine_flags(Engine engine, const Strings& args, const EngineHost& host)
   const auto sets_memlock = [](const std::string& arg) { return contains(arg, "memlock="); };
   if (engine == Engine::Docker && std::none_of(args.begin(), args.end(), sets_memlock))
     flags.emplace_back("--ulimit=memlock=-1:-1");
-  add_gpu_flags(flags, engine, host.gpu_uuids);
+  add_gpu_flags(flags, engine, host);
   return flags;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/text.h"
+#include "common/launch/gpu_vendors.h"
 #include "common/model/container.h"
 
 namespace coord {
@@ -10,7 +11,10 @@ namespace coord {
 struct EngineHost {
   std::string user;      // "uid:gid".
   std::string shm_size;  // With its unit.
-  Strings gpu_uuids;     // The engine's numbers need not be the inventory's.
+  const GpuVendor* vendor = &kNvidia;
+  // By UUID, since the engine's numbers need not be the inventory's, or as their device files.
+  Strings gpus;
+  std::string device_group;  // The id of the group that may open such files. May be empty.
 };
 
 // `args` are the shard's, which come after these and may replace most of them.

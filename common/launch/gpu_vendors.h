@@ -2,29 +2,60 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string_view>
+
+#include "common/model/node.h"
 
 namespace coord {
 
 struct GpuVendor {
+  std::string_view name;         // As in `requires.vendor`.
+  const char* library;           // What messages call the library that reads its GPUs.
   const char* visible_variable;  // Lists the GPUs that a process may use.
-  // The setting with which its runtime numbers GPUs as the inventory does.
-  const char* order_variable;
-  const char* order;
-  // The setting that keeps its container runtime from obeying an image that asks for all GPUs.
-  std::string_view no_container_gpus;
-  std::string_view cdi_kind;  // Of its devices, in the Container Device Interface.
+  // These choose again among those, so a test must not inherit them. The first that is set counts.
+  std::span<const char* const> inner_variables;
+  // The setting with which its runtime numbers GPUs as the inventory does. May be null.
+  const char* order_variable = nullptr;
+  const char* order = nullptr;
+
+  // A container gets its GPUs by their UUIDs, in the Container Device Interface, or else as device
+  // files: one that all share, and each one's own in a folder.
+  std::string_view cdi_kind;
+  const char* shared_device = nullptr;
+  const char* device_folder = nullptr;
 };
 
-inline constexpr GpuVendor kNvidia{.visible_variable = "CUDA_VISIBLE_DEVICES",
+inline constexpr GpuVendor kNvidia{.name = kDefaultVendor,
+                                   .library = "NVML",
+                                   .visible_variable = "CUDA_VISIBLE_DEVICES",
                                    .order_variable = "CUDA_DEVICE_ORDER",
                                    .order = "PCI_BUS_ID",
-                                   .no_container_gpus = "NVIDIA_VISIBLE_DEVICES=void",
                                    .cdi_kind = "nvidia.com/gpu"};
 
-inline constexpr std::array kGpuVendors{kNvidia};
+inline constexpr std::array kHipVariables{"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
+                                          "GPU_DEVICE_ORDINAL"};
+inline constexpr GpuVendor kAmd{.name = "amd",
+                                .library = "ROCm SMI",
+                                .visible_variable = "ROCR_VISIBLE_DEVICES",
+                                .inner_variables = kHipVariables,
+                                .shared_device = "/dev/kfd",
+                                .device_folder = "/dev/dri"};
 
-// Whose GPUs a test gets. No inventory names a vendor while there is only one.
-constexpr const GpuVendor& gpu_vendor() { return kGpuVendors.front(); }
+inline constexpr std::array kGpuVendors{&kNvidia, &kAmd};
+
+// Null if there is none of that name.
+constexpr const GpuVendor* find_vendor(std::string_view name) {
+  for (const GpuVendor* vendor : kGpuVendors) {
+    if (vendor->name == name) return vendor;
+  }
+  return nullptr;
+}
+
+// A node's GPUs have one vendor. Without any, the default.
+inline const GpuVendor& vendor_of(const std::vector<Gpu>& gpus) {
+  const GpuVendor* vendor = gpus.empty() ? nullptr : find_vendor(gpus.front().vendor);
+  return vendor != nullptr ? *vendor : kNvidia;
+}
 
 }  // namespace coord

@@ -4,10 +4,7 @@
 
 namespace coord {
 
-void write_gpu_json(JsonWriter& out, const Gpu& gpu, const GpuStatus& status) {
-  const GpuStatus shown = status.state != GpuState::Quarantined && !gpu.fault.empty()
-                              ? GpuStatus{GpuState::Quarantined, gpu.fault}
-                              : status;
+void write_gpu_json(JsonWriter& out, const Gpu& gpu, const GpuStatus& shown) {
   out.open('{');
   if (gpu.capability != Capability{})
     out.key("capability").text(fmt::format("{}.{}", gpu.capability.major, gpu.capability.minor));
@@ -29,6 +26,8 @@ void write_gpu_json(JsonWriter& out, const Gpu& gpu, const GpuStatus& status) {
   if (!shown.reason.empty()) out.key("reason").text(shown.reason);
   out.key("state").text(name_of(shown.state == GpuState::Leased ? GpuState::Busy : shown.state));
   out.key("uuid").text(gpu.uuid);
+  out.key("vendor").text(gpu.vendor);
+  if (!gpu.warning.empty()) out.key("warning").text(gpu.warning);
   out.close('}');
 }
 

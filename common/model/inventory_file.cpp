@@ -152,7 +152,7 @@ class InventoryReader {
 
   void add_gpus(const InventoryValue& entry, NodeInfo& node) {
     check_object(entry, {"model", "memory_mib", "capability", "count", "mig", "id", "uuid", "links",
-                         "state", "reason"});
+                         "state", "reason", "vendor", "warning"});
     std::vector<Gpu>& gpus = node.inventory.gpus;
     const int count = number(entry["count"], 1, kMaxInventoryGpus, 1);
     const int first = static_cast<int>(gpus.size());
@@ -168,7 +168,8 @@ class InventoryReader {
           .capability = capability(entry["capability"], strict_ ? preset.capability : Capability{}),
           .mig = mig(entry["mig"], preset.uuid, copy),
           .links = links(entry["links"]),
-          .fault = fault(entry)};
+          .fault = fault(entry),
+          .vendor = text(entry["vendor"], preset.vendor)};
       const std::string uuid = identifier(entry["uuid"], "");
       gpu.uuid = unique_uuid(uuid, gpu.mig ? "MIG" : "GPU", node);
       gpu.id = identifier(entry["id"], gpu.mig ? gpu.uuid : std::to_string(gpus.size()));

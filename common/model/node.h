@@ -31,8 +31,10 @@ struct MigInstance {
   COORD_FIELDS(parent_uuid, gpu_instance, compute_instance)
 };
 
+inline constexpr std::string_view kDefaultVendor = "nvidia";
+
 struct Gpu {
-  std::string id;  // What CUDA_VISIBLE_DEVICES gets.
+  std::string id;  // What its vendor's variable, such as CUDA_VISIBLE_DEVICES, gets.
   std::string uuid;
   std::string model;
   std::int64_t memory_mib = 0;  // 0: unknown.
@@ -43,7 +45,13 @@ struct Gpu {
   std::string fault;          // Why it is quarantined from the start.
   bool is_exclusive = false;  // Its compute mode allows one process at a time.
 
-  COORD_FIELDS(id, uuid, model, memory_mib, capability, mig, links, fault, is_exclusive)
+  std::string vendor{kDefaultVendor};
+  std::string device_file;       // Where its vendor gives containers such files.
+  std::int64_t display_mib = 0;  // What a desktop on it used at the start.
+  std::string warning;           // Of its health. It is used all the same.
+
+  COORD_FIELDS(id, uuid, model, memory_mib, capability, mig, links, fault, is_exclusive, vendor,
+               device_file, display_mib, warning)
 };
 
 struct GpuInventory {

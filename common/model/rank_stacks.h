@@ -22,13 +22,24 @@ struct CallSite {
   COORD_FIELDS(function, file, line, source)
 };
 
+// The last collective that a rank has entered in one process group, as PyTorch recorded it.
+struct LastCollective {
+  std::string group;
+  std::int64_t number = 0;  // From 1. 0: it has entered none.
+  std::string name;
+
+  COORD_FIELDS(group, number, name)
+};
+
 struct RankStack {
   int rank = 0;
   std::string collective;       // The call in which it waits for other ranks, if it does.
   std::vector<CallSite> calls;  // Innermost first. Without libraries' calls, if there are others.
   std::string missing;          // Why there is no stack.
 
-  COORD_FIELDS(rank, collective, calls, missing)
+  std::vector<LastCollective> entered;
+
+  COORD_FIELDS(rank, collective, calls, missing, entered)
 };
 
 struct RankStacks {

@@ -47,6 +47,7 @@ bool Requirements::met_by(const NodeInfo& node) const {
 
 bool Requirements::met_by(const Gpu& gpu) const {
   return gpu.memory_mib >= memory_mib && gpu.capability >= capability &&
+         (vendor.empty() || gpu.vendor == vendor) &&
          (model.empty() || id_matches(lower_case(model), lower_case(gpu.model)));
 }
 

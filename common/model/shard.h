@@ -34,12 +34,13 @@ struct Requirements {
   Capability capability;        // At least.
   Strings labels;
   bool real_gpu = false;
+  std::string vendor;
 
   [[nodiscard]] bool met_by(const NodeInfo& node) const;
   [[nodiscard]] bool met_by(const Gpu& gpu) const;
 
   auto operator<=>(const Requirements&) const = default;
-  COORD_FIELDS(model, memory_mib, capability, labels, real_gpu)
+  COORD_FIELDS(model, memory_mib, capability, labels, real_gpu, vendor)
 };
 
 // What an attempt holds while it runs. Counts are for each node.

@@ -16,11 +16,14 @@ constexpr auto kHardwareXids =
 constexpr auto kXidMeanings = std::to_array<std::pair<unsigned, std::string_view>>({
     {8, "the GPU stopped processing, as under a display's watchdog"},
     {13, "an exception in a kernel"},
-    {31, "an illegal memory access"},
+    {31, "a kernel read or wrote a bad address"},
     {32, "an invalid stream of commands"},
     {43, "a program's fault stopped its work on the GPU"},
     {45, "clean-up after a program was ended"},
+    {46, "the GPU stopped processing"},
     {48, "double-bit ECC error"},
+    {54, "its auxiliary power is not connected"},
+    {62, "one of its micro-controllers halted"},
     {63, "a row of its memory was remapped"},
     {64, "remapping a row of its memory failed"},
     {68, "an exception in the video decoder"},
@@ -34,6 +37,8 @@ constexpr auto kXidMeanings = std::to_array<std::pair<unsigned, std::string_view
     {119, "GSP timeout"},
     {120, "GSP error"},
     {137, "an illegal access to a peer over NVLink"},
+    {140, "an ECC error that it could not recover from"},
+    {143, "the GPU failed to start"},
 });
 
 }  // namespace
@@ -55,8 +60,9 @@ bool is_hardware_xid(unsigned code, const XidRules& rules) {
 
 std::string describe_xid(unsigned code) {
   for (const auto& [known, meaning] : kXidMeanings) {
-    if (known == code) return fmt::format("Xid {}, {}", code, meaning);
+    if (known == code) return fmt::format("Xid {}: {}", code, meaning);
   }
+  if (code >= 144 && code <= 150) return fmt::format("Xid {}: NVLink error", code);
   return fmt::format("Xid {}", code);
 }
 

@@ -21,7 +21,10 @@ using XidRules = std::vector<XidRule>;
 // Whether it quarantines the GPU and excuses a failure there. Of the rules, the last one wins.
 bool is_hardware_xid(unsigned code, const XidRules& rules);
 
-// "Xid 79, fallen off the bus".
+// The driver has kept an uncorrected ECC error to the program that met it.
+inline constexpr unsigned kContainedEccXid = 94;
+
+// "Xid 79: fallen off the bus".
 std::string describe_xid(unsigned code);
 
 }  // namespace coord

@@ -9,7 +9,14 @@ namespace coord {
 Result<CommitRange> CommitRange::between(const fs::path& top, const std::string& good,
                                          const std::string& bad) {
   constexpr std::size_t kMostCommits = 10'000;
-  if (good == bad || !run_git(top, {"merge-base", "--is-ancestor", good, bad})) {
+  if (good == bad) {
+    return fail(
+        "the good commit is the bad one, {}\n  hint: if a test has both passed and failed there, "
+        "it is "
+        "flaky, or an uncommitted edit has broken it",
+        abbreviated(bad));
+  }
+  if (!run_git(top, {"merge-base", "--is-ancestor", good, bad})) {
     return fail(
         "the good commit {} is not an ancestor of the bad one, {}\n  hint: give --good an "
         "earlier commit; in a shallow clone, `git fetch --unshallow` brings those",

@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t kLeastEndRuns = 3;
 constexpr std::size_t kMostEndRuns = 8;
 constexpr int kMostRuns = 200;
+constexpr double kLeastChange = 0.02;  // Of a metric.
 
 tl::unexpected<Error> wrong_ends(std::string why) {
   return fail(Error{.message = std::move(why), .code = Error::Code::FoundNothing});
@@ -89,7 +90,9 @@ class Search {
     if (bad->front().value) {
       result_.values = {median_value(*good), median_value(*bad)};
       const auto looks_bad = [&](const Probe& one) { return is_bad(one); };
-      if (std::ranges::any_of(*good, looks_bad) || !std::ranges::all_of(*bad, looks_bad)) {
+      const auto [from, to] = *result_.values;
+      if (std::abs(to - from) < kLeastChange * std::abs(from) ||
+          std::ranges::any_of(*good, looks_bad) || !std::ranges::all_of(*bad, looks_bad)) {
         return wrong_ends(fmt::format(
             "the metric is {:.4g} at the good commit and {:.4g} at the bad one, which its noise "
             "could explain",

@@ -18,7 +18,7 @@ constexpr int kFoundNoCommit = 3;
 
 struct Quest {
   BisectTarget target;
-  std::string last_pass;  // As the run has it. May be empty.
+  Attribution failure;  // As the run has it.
 };
 
 // `name` is a case's id, also in the form that the summary has, or else a shard's or a metric's.
@@ -34,7 +34,7 @@ Result<Quest> quest_for(const State& state, const std::string& name, std::string
         continue;
       const Attribution* known = shard.attribution_of(one.id);
       return Quest{{shard.spec.suite, shard.spec.id, one.id, metric},
-                   known != nullptr ? known->last_pass : ""};
+                   known != nullptr ? *known : Attribution{}};
     }
   }
   auto found = find_shard(state, name);
@@ -53,8 +53,10 @@ Result<Quest> quest_for(const State& state, const std::string& name, std::string
     return fail("{} did not fail in this run\n  hint: name a case that did, or a --metric",
                 quote(name));
   }
+  const auto newest = std::ranges::min_element(shard.attributions, {},
+                                               [](const auto& one) { return one.second.label; });
   return Quest{{shard.spec.suite, shard.spec.id, "", metric},
-               shard.attributions.empty() ? "" : shard.attributions.begin()->second.last_pass};
+               newest != shard.attributions.end() ? newest->second : Attribution{}};
 }
 
 Result<CommitRange> range_for(const fs::path& top, const std::string& good_ref,
@@ -155,15 +157,20 @@ Result<SearchResult> search_with(CommitRunner& runner, const CommitRange& range,
 Result<int> bisect(const BisectCommand& command) {
   auto past = PastRun::open(command.address.run);
   COORD_TRY(past);
-  const auto quest = quest_for(past->state, command.address.shard, command.metric);
+  auto quest = quest_for(past->state, command.address.shard, command.metric);
   COORD_TRY(quest);
+  std::string good = command.good.empty() ? quest->failure.last_pass : command.good;
+  // It was red already, so the search is for the commit that changed the cause.
+  if (!quest->failure.last_unlike.empty() && quest->target.metric.empty() && command.good.empty()) {
+    quest->target.cause = quest->failure.cause;
+    good = quest->failure.last_unlike;
+  }
   RunStarted run = past->state.run;
   past->lock = {};
   Secrets::at_hand(run.rules.nodes).restore_in(run);
   const auto top = find_work_tree(run);
   COORD_TRY(top);
-  const auto range =
-      range_for(*top, command.good.empty() ? quest->last_pass : command.good, run.request.commit);
+  const auto range = range_for(*top, good, run.request.commit);
   COORD_TRY(range);
   auto nodes = nodes_to_resume_on(run.request, command.where_flags);
   COORD_TRY(nodes);

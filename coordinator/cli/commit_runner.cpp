@@ -73,7 +73,8 @@ RunCommand CommitRunner::command() const {
                      .history = scratch_.path() / "history.db"};
   command.run.metrics.save_baseline.clear();
   command.what.manifest = in_copy(manifest_);
-  command.what.plan.vars = run_.request.vars;
+  for (const auto& [name, value] : run_.request.vars)
+    command.what.plan.vars[name] = value.starts_with('/') ? in_copy(value).native() : value;
   Selection& selection = command.what.plan.selection;
   selection.suites = {target_.suite};
   selection.only = {target_.shard};
@@ -149,12 +150,16 @@ Probe CommitRunner::read_result() {
     if (!values.contains(target_.metric)) return {"it gives no value of the metric"};
     return {.value = values.at(target_.metric).median};
   }
-  if (target_.case_id.empty()) return {.failed = is_failure(outcome_of(*shard))};
+  const bool has_cause =
+      target_.cause == 0 || std::ranges::any_of(shard->attributions, [&](const auto& one) {
+        return one.second.cause == target_.cause;
+      });
+  if (target_.case_id.empty()) return {.failed = has_cause && is_failure(outcome_of(*shard))};
   const std::vector<Case> cases = final_cases(*shard);
   const auto one = std::ranges::find(cases, target_.case_id, &Case::id);
   if (one == cases.end() || one->outcome == CaseOutcome::NotRun) return {obstacle_in(*state)};
   if (one->outcome == CaseOutcome::Skipped) return {"it skips the test"};
-  return {.failed = one->outcome == CaseOutcome::Failed};
+  return {.failed = has_cause && one->outcome == CaseOutcome::Failed};
 }
 
 std::string CommitRunner::last_output() const {

@@ -12,8 +12,9 @@ namespace coord {
 struct BisectTarget {
   std::string suite;
   std::string shard;
-  std::string case_id;  // Empty: the shard as a whole.
-  std::string metric;   // Empty: whether it fails.
+  std::string case_id;      // Empty: the shard as a whole.
+  std::string metric;       // Empty: whether it fails.
+  std::uint32_t cause = 0;  // As in Attribution. Unless it is 0, other failures count as passes.
 };
 
 class CommitRunner {

@@ -108,6 +108,7 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
     repro.gpus = static_cast<int>(seat.gpus.size());
     repro.simulated = node.inventory.simulated;
     for (const int gpu : seat.gpus) repro.gpu_uuids.push_back(node.inventory.gpus[gpu].uuid);
+    repro.vendor = &vendor_of(node.inventory.gpus);
     if (!seat.gpus.empty()) repro.gpu_model = node.inventory.gpus[seat.gpus.front()].model;
     const auto& exit = attempt->reports.front().exit;
     if (const auto& end = attempt->judgement;
@@ -131,7 +132,7 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
   }
   if (const std::string& old = started.request.commit; !old.empty() && commit_of(root) != old)
     repro.notes.push_back(fmt::format("the run tested commit {}, and the root is not at it", old));
-  const std::size_t own_ports = spec.ports.size() + 1;
+  const std::size_t own_ports = spec.ports.size() + 2;
   repro.ports = free_ports(own_ports + (spec.service ? spec.service->ports.size() : 0));
   if (repro.ports.size() > own_ports) {
     repro.service_ports.assign(repro.ports.begin() + static_cast<int>(own_ports),
@@ -148,9 +149,9 @@ Result<int> repeat_shard(const ReproCommand& command) {
   run->lock.close();
   const auto shard = find_shard(run->state, command.address.shard);
   COORD_TRY(shard);
-  const auto repro = plan_repro(command, *run, **shard);
+  auto repro = plan_repro(command, *run, **shard);
   COORD_TRY(repro);
-  const auto script = repro_script(*repro, command.arguments);
+  auto script = repro_script(*repro, command.arguments);
   COORD_TRY(script);
   if (command.print) return write_all(STDOUT_FILENO, *script).map([] { return 0; });
 
@@ -169,7 +170,11 @@ Result<int> repeat_shard(const ReproCommand& command) {
                    one_line(repro->gpu_model), one_line(gpu.id), one_line(gpu.model));
       }
     }
-    gpu_variables(repro->spec, held->gpus, false).apply_to(env);
+    // This machine's may be of another vendor.
+    if (!held->gpus.empty()) repro->vendor = &vendor_of(held->gpus);
+    script = repro_script(*repro, command.arguments);
+    COORD_TRY(script);
+    gpu_variables(repro->spec, held->gpus, *repro->vendor, false).apply_to(env);
   }
   fmt::print(stderr, "Repeating {} in {}\n", one_line((*shard)->spec.id), one_line(repro->root));
   return run_on_terminal(*script, std::move(env));

@@ -131,6 +131,11 @@ void Coordinator::attribute(ShardAttributed event) {
 NodeIndex Coordinator::node_joined(NodeInfo node, bool has_copy, int local_pid) {
   const bool is_back = state().node_names.contains(node.name);
   parts_->run.record(NodeJoined{std::move(node), has_copy, local_pid});
+  const NodeInfo& joined = state().nodes.back().info;
+  for (const Gpu& gpu : joined.inventory.gpus) {
+    if (!gpu.warning.empty() && !is_back)
+      add_problem({.text = fmt::format("GPU {}:{} {}", joined.name, gpu.id, gpu.warning)});
+  }
   if (is_back) parts_->triage.follow_nodes();
   wait_.note_progress(parts_->run.now());
   return static_cast<NodeIndex>(state().nodes.size() - 1);

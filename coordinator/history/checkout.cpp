@@ -1,13 +1,27 @@
 #include "coordinator/history/checkout.h"
 
+#include "common/base/hash.h"
 #include "coordinator/workspace/git.h"
 
 namespace coord {
+
+std::string settings_of(const Request& request) {
+  std::string text;
+  for (const auto& [name, value] : request.vars) text += fmt::format("{}={}{}", name, value, '\0');
+  return text.empty() ? text : short_hash(text, 12);
+}
 
 Checkout::Checkout(const RunStarted& run, std::vector<LoggedRun> runs) : root_(run.rules.root) {
   const Request& request = run.request;
   // A resumed run has been logged already.
   std::erase_if(runs, [&](const LoggedRun& one) { return one.name == request.name; });
+  // Without a like run of the base, a variable may be no more than a build's number.
+  const auto is_alike = [settings = settings_of(request)](const LoggedRun& one) {
+    return one.settings == settings;
+  };
+  if (std::ranges::any_of(runs,
+                          [&](const LoggedRun& one) { return one.is_on_base && is_alike(one); }))
+    std::erase_if(runs, std::not_fn(is_alike));
   lineage_ = std::async(std::launch::deferred, [this, request, runs = std::move(runs)] {
     return Lineage::of(ancestry_of(root_, request.commit, request.branch, request.base), runs);
   });

@@ -11,6 +11,9 @@
 
 namespace coord {
 
+// As in LoggedRun.
+std::string settings_of(const Request& request);
+
 class Checkout {
  public:
   // `runs` are the history's.

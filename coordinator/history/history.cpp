@@ -48,17 +48,23 @@ Result<> record_start_ups(Database& database, const State& state) {
   return {};
 }
 
-// No commit has these, so their results are nobody else's business.
-std::set<std::string> untracked_files(const RunStarted& run) {
+// No commit has these, so the tests near them say nothing of one. Other untracked files are mostly
+// what a build or a test has left.
+Change untracked_modules(const RunStarted& run) {
   if (run.request.commit.empty()) return {};
-  const Strings names = git_names(
-      run_git(run.rules.root, {"ls-files", "-z", "--others", "--exclude-standard"}).value_or(""));
-  return {names.begin(), names.end()};
+  const Strings arguments{"ls-files", "-z", "--others", "--exclude-standard", "--", "*.py"};
+  return Change(git_names(run_git(run.rules.root, arguments).value_or("")));
+}
+
+bool may_owe_result_to(const Change& untracked, const State& state, const Shard& shard) {
+  if (untracked.empty() || shard.spec.framework != Framework::Pytest) return false;
+  if (!is_failure(outcome_of(shard))) return untracked.closeness_of({shard.spec.item}).is_edited;
+  return untracked.closeness_of(TestSource::of(state.run.rules.root, shard.spec)).is_close();
 }
 
 // Some shards at a time, so that a million cases are never in memory twice.
 Result<> record_shards(Database& database, RunLogger& logger, const State& state,
-                       const std::set<std::string>& untracked, std::size_t first, std::size_t end) {
+                       const Change& untracked, std::size_t first, std::size_t end) {
   const auto bit = [](bool value) { return std::int64_t{value ? 1 : 0}; };
   std::deque<HistoryRecord> records;
   std::vector<std::vector<Database::Value>> timings;
@@ -68,8 +74,7 @@ Result<> record_shards(Database& database, RunLogger& logger, const State& state
     auto learnt = record_of(state, state.shards[i]);
     if (!learnt) continue;
     const HistoryRecord& record = records.emplace_back(std::move(*learnt));
-    if (spec.framework != Framework::Pytest || !untracked.contains(spec.item))
-      logger.add(record.entry);
+    if (!may_owe_result_to(untracked, state, state.shards[i])) logger.add(record.entry);
     const Database::Blob id{spec.id};
     if (record.skips)
       starts.push_back({id, Database::Blob{*record.skips}, bit(record.needs_plain_start)});
@@ -226,15 +231,17 @@ LoggedRun History::describe(const State& state) const {
           .time = std::time(nullptr),
           .is_dirty = state.was_ever_edited,
           .is_complete = !is_filtered && std::ranges::all_of(state.shards, has_run),
-          .is_on_base = lineage.is_on_base && !state.was_ever_edited,
-          .is_simulated = state.simulates_gpus()};
+          .is_on_base = lineage.is_on_base && !state.was_ever_edited &&
+                        (request.base.empty() || request.branch == lineage.base_name),
+          .is_simulated = state.simulates_gpus(),
+          .settings = settings_of(request)};
 }
 
 Result<> History::record(const State& state) const {
   if (file_.empty()) return {};
   // Before the lock, for which others may wait.
   const LoggedRun run = describe(state);
-  const std::set<std::string> untracked = untracked_files(state.run);
+  const Change untracked = untracked_modules(state.run);
   const auto write = [&]() -> Result<> {
     auto database = begin_writing(
         file_, std::clamp(state.time_left(), kLongestWaitToRead, kLongestWaitToWrite));

@@ -24,6 +24,7 @@ class Labeller {
                   past_.after.begin() + std::min(std::ssize(past_.after), kWeighed));
     for (const Spell& spell : spells_in(recent)) weigh(spell);
     for (const Sighting& one : past_.before) streak_ = fails_alike(one) ? streak_ + 1 : 0;
+    for (const Sighting& one : past_.own) own_streak_ = fails_alike(one) ? own_streak_ + 1 : 0;
   }
 
   [[nodiscard]] Attribution attribution() const {
@@ -35,6 +36,7 @@ class Labeller {
       if (one.run->is_dirty) continue;
       if (one.has_passed()) found.last_pass = one.run->commit;
       if (!fails_alike(one)) {
+        found.last_unlike = one.kind == CaseResult::Kind::Failed ? one.run->commit : "";
         first_fail.reset();
       } else if (!first_fail) {
         first_fail = one.run->commit;
@@ -64,8 +66,9 @@ class Labeller {
   }
 
   [[nodiscard]] bool is_flaky() const {
-    return streak_ < kLongStreak && (is_proven_flaky_ || unexplained_spells_ > 1 ||
-                                     (short_spells_ > 1 && streak_ == 0 && !past_.is_close));
+    return std::max(streak_, own_streak_) < kLongStreak &&
+           (is_proven_flaky_ || unexplained_spells_ > 1 ||
+            (short_spells_ > 1 && streak_ == 0 && !past_.is_close));
   }
 
   // The base has commits up to the fork that this run didn't test.
@@ -103,6 +106,7 @@ class Labeller {
   const Precedent& past_;
   std::uint32_t cause_;
   int streak_ = 0;
+  int own_streak_ = 0;
   // With this cause.
   int spells_ = 0;
   int short_spells_ = 0;

@@ -11,7 +11,7 @@ constexpr const char* kRunLogSchema = R"(
   CREATE {0} TABLE IF NOT EXISTS runs(
     number INTEGER PRIMARY KEY, name TEXT UNIQUE, commit_hash TEXT, branch BLOB, fork TEXT,
     manifest BLOB, commit_time INTEGER, time INTEGER, dirty INTEGER, complete INTEGER,
-    on_base INTEGER, simulated INTEGER, outcomes BLOB, measures BLOB);
+    on_base INTEGER, simulated INTEGER, settings TEXT, outcomes BLOB, measures BLOB);
   CREATE {0} TABLE IF NOT EXISTS shard_names(
     number INTEGER PRIMARY KEY, id BLOB, seen INTEGER, last_case INTEGER, cases BLOB);
   CREATE {0} TABLE IF NOT EXISTS series_names(
@@ -65,12 +65,12 @@ Result<std::vector<LoggedRun>> read_runs(Database& database) {
   std::vector<LoggedRun> runs;
   COORD_TRY(database.select(
       "SELECT number, name, commit_hash, branch, fork, manifest, commit_time, time, dirty, "
-      "complete, on_base, simulated FROM runs ORDER BY number",
+      "complete, on_base, simulated, settings FROM runs ORDER BY number",
       [&](Database::Row row) {
         const auto text = [&](int column) { return std::string(row.bytes(column)); };
         runs.push_back({row.number(0), text(1), text(2), text(3), text(4), text(5), row.number(6),
                         row.number(7), row.number(8) != 0, row.number(9) != 0, row.number(10) != 0,
-                        row.number(11) != 0});
+                        row.number(11) != 0, text(12)});
       }));
   return runs;
 }
@@ -189,10 +189,10 @@ Result<> RunLogger::finish(const LoggedRun& run) {
   const std::string outcomes = std::exchange(outcomes_, {}).pack();
   const std::string measures = std::exchange(measures_, {}).pack();
   return database_->insert(
-      "REPLACE INTO runs VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "REPLACE INTO runs VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {{run.name, run.commit, Blob{run.branch}, run.fork, Blob{run.manifest}, run.commit_time,
         run.time, flag(run.is_dirty), flag(run.is_complete), flag(run.is_on_base),
-        flag(run.is_simulated), Blob{outcomes}, Blob{measures}}});
+        flag(run.is_simulated), run.settings, Blob{outcomes}, Blob{measures}}});
 }
 
 Result<> trim_run_log(Database& database) {

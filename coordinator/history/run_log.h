@@ -22,6 +22,7 @@ struct LoggedRun {
   bool is_complete = false;  // No filter or stop kept a shard of its manifest from running.
   bool is_on_base = false;
   bool is_simulated = false;
+  std::string settings;  // A digest of its --var flags. Empty without any.
 };
 
 // The durations of a shard, or the values of one of its metrics, on one model of GPU.

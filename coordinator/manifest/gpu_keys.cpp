@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/base/size.h"
+#include "common/launch/gpu_vendors.h"
 #include "coordinator/manifest/limits.h"
 
 namespace coord::manifest {
@@ -99,6 +100,16 @@ void read_capability(Reader& in, const Value& value, Draft& draft) {
     in.refuse_text(value, *text,
                    "it takes the least compute capability, like 8.0 or \">=8.0\"; \"model\" picks "
                    "one kind of GPU");
+  }
+}
+
+void read_vendor(Reader& in, const Value& value, Draft& draft) {
+  const auto text = in.text(value);
+  if (!text) return;
+  if (find_vendor(*text) != nullptr) {
+    draft.spec.demand.needs.vendor = *text;
+  } else {
+    in.refuse_text(value, *text, "it takes nvidia or amd");
   }
 }
 

@@ -8,6 +8,7 @@ namespace coord::manifest {
 void read_gpus(Reader& in, const Value& value, Draft& draft);
 void read_gpu_memory(Reader& in, const Value& value, Draft& draft);
 void read_memory(Reader& in, const Value& value, Draft& draft);
+void read_vendor(Reader& in, const Value& value, Draft& draft);
 void read_capability(Reader& in, const Value& value, Draft& draft);
 
 // Once all keys are known: a size needs a card that holds it, and some shards stay alone.

@@ -217,6 +217,8 @@ constexpr auto kKeys = std::to_array<Key>({
    read_memory},
   {"requires.capability", Shape::Text, Level::Shard, kAllKinds, "The least compute capability.",
    read_capability},
+  {"requires.vendor", Shape::Text, Level::Shard, kAllKinds, "The GPUs' vendor: nvidia or amd.",
+   read_vendor},
   {"requires.labels", Shape::Texts, Level::Shard, kAllKinds, "Labels that each node must have.",
    APPLY { draft.spec.demand.needs.labels = in.list(value, &Reader::word); }},
   {"requires.real_gpu", Shape::Flag, Level::Shard, kAllKinds, "Skips it on simulated GPUs.",
@@ -283,11 +285,6 @@ constexpr auto kKeys = std::to_array<Key>({
    APPLY { set(draft.spec.soft_fail, in.flag(value)); }},
 });
 // clang-format on
-
-bool lists_visible_gpus(std::string_view name) {
-  return std::any_of(kGpuVendors.begin(), kGpuVendors.end(),
-                     [&](const GpuVendor& vendor) { return name == vendor.visible_variable; });
-}
 
 bool is_set_by_coord(std::string_view name) {
   constexpr auto kNames = std::to_array<std::string_view>(
@@ -361,7 +358,7 @@ bool check_variable_name(Reader& in, const Value& where, const std::string& name
     in.refuse(where, fmt::format("{} can't name a variable", quote(name)),
               in.key() == "ports" ? "list names like SERVER_PORT; coord picks a free port for each"
                                   : "use letters, digits and _, and start with a letter or _");
-  } else if (lists_visible_gpus(name)) {
+  } else if (name == kNvidia.visible_variable) {
     in.refuse(where, fmt::format("coord sets {} to the GPUs that it gives a shard", name),
               "say how many it needs with \"gpus\"; gpus: 0 hides them all");
   } else if (is_set_by_coord(name)) {

@@ -50,10 +50,7 @@ void read_mounts(Reader& in, const Value& value, Draft& draft) {
   }
 }
 
-bool names_gpu_device(std::string_view arg) {
-  return std::any_of(kGpuVendors.begin(), kGpuVendors.end(),
-                     [&](const GpuVendor& vendor) { return contains(arg, vendor.cdi_kind); });
-}
+bool names_gpu_device(std::string_view arg) { return contains(arg, kNvidia.cdi_kind); }
 
 void read_engine_args(Reader& in, const Value& value, Draft& draft) {
   const Strings own{"--name",       "--rm",  "--detach", "-d", "--restart",

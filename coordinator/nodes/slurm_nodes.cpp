@@ -13,7 +13,7 @@ namespace {
 
 // A step without GPUs has no CUDA_VISIBLE_DEVICES, which would mean all of them.
 constexpr std::string_view kOnlyGrantedGpus = R"sh(
-if [ -z "$SLURM_STEP_GPUS$CUDA_VISIBLE_DEVICES" ]; then
+if [ -z "$SLURM_STEP_GPUS$CUDA_VISIBLE_DEVICES$ROCR_VISIBLE_DEVICES" ]; then
   export CUDA_VISIBLE_DEVICES=
   say "Slurm granted no GPU here; ask for some, as with --gres=gpu:4"
 fi
@@ -31,7 +31,11 @@ Environment environment_for_srun(Environment env, bool counts_gpus) {
     const std::string& name = variable.first;
     return (name.starts_with("SLURM_") || name.starts_with("SRUN_")) && !contains(kept, name);
   });
-  if (counts_gpus) env.erase(gpu_vendor().visible_variable);
+  if (!counts_gpus) return env;
+  for (const GpuVendor* vendor : kGpuVendors) {
+    env.erase(vendor->visible_variable);
+    for (const char* name : vendor->inner_variables) env.erase(name);
+  }
   return env;
 }
 

@@ -3,6 +3,7 @@
 #include "common/base/lines.h"
 #include "common/model/judge.h"
 #include "common/model/xid.h"
+#include "coordinator/report/collective_lag.h"
 #include "coordinator/report/evidence.h"
 #include "coordinator/report/nccl_warnings.h"
 #include "coordinator/report/rank_groups.h"
@@ -69,10 +70,15 @@ std::string Diagnosis::text() const {
 }
 
 Diagnosis diagnose(const AttemptFiles& files) {
-  RankGroups groups = group_ranks(read_nodes_stacks(files), files.exit_codes);
+  const std::vector<RankStacks> nodes = read_nodes_stacks(files);
+  RankGroups groups = group_ranks(nodes, files.exit_codes);
   const NcclWarnings warnings = read_nccl_warnings(files);
   Strings findings = warnings.set_up_faults();
-  if (!groups.summary.empty()) findings.insert(findings.begin(), std::move(groups.summary));
+  if (!groups.summary.empty()) {
+    Strings ranks = lag_lines(nodes);
+    ranks.insert(ranks.begin(), std::move(groups.summary));
+    findings.insert(findings.begin(), ranks.begin(), ranks.end());
+  }
   for (const unsigned code : files.xids)
     findings.push_back("Its GPU reported " + describe_xid(code));
   return {std::move(findings), std::move(groups.stacks), warnings.text()};

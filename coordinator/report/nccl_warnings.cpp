@@ -15,10 +15,17 @@ struct SetUpFault {
   std::string_view pattern;  // NCCL's wordings, old and new.
   std::string_view meaning;
   std::string_view fix;
+  bool has_advice = false;  // NCCL's own, which is worth quoting.
 };
 
 // A refused or closed connection is none of these: it mostly means that another rank has died.
-constexpr std::array<SetUpFault, 7> kSetUpFaults{{
+constexpr std::array<SetUpFault, 10> kSetUpFaults{{
+    {R"(NVLink SHARP \(NVLS\)|NVLS Multicast)", "NVLink SHARP (NVLS) doesn't work",
+     "restart the fabric manager and reset the GPUs, or set NCCL_NVLS_ENABLE=0", true},
+    {"MNNVL.* (not working|not supported|error)", "multi-node NVLink (MNNVL) doesn't work",
+     "start nvidia-imex and give a container its IMEX channel, or set NCCL_MNNVL_ENABLE=0", true},
+    {"system not yet initialized", "the NVSwitch fabric has not started",
+     "start nvidia-fabricmanager, in the same version as the driver"},
     {"Duplicate GPU detected|Multiple Ranks are using the same GPU", "two ranks use one GPU",
      "have each rank select the device LOCAL_RANK, and start no more ranks than there are `gpus`"},
     {"failed to extend /dev/shm|posix_fallocate failed|"
@@ -52,17 +59,36 @@ const std::vector<Pattern>& fault_patterns() {
 
 }  // namespace
 
+// The further lines of a warning have no mark.
+void NcclWarnings::read_advice(std::optional<int> owner, std::string_view line) {
+  static const Pattern kAdvice =
+      *Pattern::compile(R"(NCCL_[A-Z_]+=|usually caused|Fabric Manager)");
+  constexpr std::size_t kMostLines = 4;
+  const auto log = logs_.find(owner);
+  if (log == logs_.end() || !log->second.advised) return;
+  if (!kAdvice.found_in(line)) return log->second.advised.reset();
+  Strings& advice = advice_[*log->second.advised];
+  if (std::string text = one_line(shorten(trim(line), kWarningBytes));
+      advice.size() < kMostLines && !contains(advice, text))
+    advice.push_back(std::move(text));
+}
+
 void NcclWarnings::read(std::optional<int> owner, std::string_view line) {
   constexpr std::string_view kMark = "NCCL WARN ";
   const std::size_t mark = line.find(kMark);
-  if (mark == std::string_view::npos) return;
+  if (mark == std::string_view::npos) return read_advice(owner, line);
   const std::string_view message = trim(line.substr(mark + kMark.size()));
+  Log& log = logs_[owner];
+  log.advised.reset();
   for (std::size_t kind = 0; kind < kSetUpFaults.size(); ++kind) {
     if (!fault_patterns()[kind].found_in(message)) continue;
     std::set<int>& owners = faults_[kind];
     if (owner) owners.insert(*owner);
+    if (!kSetUpFaults.at(kind).has_advice) continue;
+    log.advised = kind;
+    advice_.try_emplace(kind, Strings{one_line(shorten(message, kWarningBytes))});
   }
-  Log& log = logs_[owner];
+
   std::string warning = one_line(shorten(message, kWarningBytes));
   if (contains(log.warnings, warning)) return;
   if (log.warnings.size() < kWarningsForALog) {
@@ -78,6 +104,8 @@ Strings NcclWarnings::set_up_faults() const {
     lines.push_back(fmt::format("NCCL set-up fault{}: {}. Fix: {}",
                                 owners.empty() ? "" : " on " + numbered(noun_, owners),
                                 kSetUpFaults.at(kind).meaning, kSetUpFaults.at(kind).fix));
+    if (!advice_.contains(kind)) continue;
+    for (const std::string& advice : advice_.at(kind)) lines.push_back("  NCCL: " + advice);
   }
   return lines;
 }

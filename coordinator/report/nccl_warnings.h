@@ -23,14 +23,20 @@ class NcclWarnings {
   [[nodiscard]] std::string text() const;
 
  private:
+  void read_advice(std::optional<int> owner, std::string_view line);
+
   struct Log {
     Strings warnings;
     std::size_t left_out = 0;
+    std::optional<std::size_t>
+        advised;  // The kind of fault whose advice may go on in the next line.
   };
 
   std::string noun_;
   std::map<std::optional<int>, Log> logs_;
-  std::map<std::size_t, std::set<int>> faults_;  // Owners, by the kind's index.
+  // By the kind's index.
+  std::map<std::size_t, std::set<int>> faults_;  // Owners.
+  std::map<std::size_t, Strings> advice_;
 };
 
 }  // namespace coord

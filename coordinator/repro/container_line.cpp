@@ -36,17 +36,26 @@ done
       join(patterns, "|"));
 }
 
+// A script can't tell which is whose, so the vendor's variable chooses among them.
+bool gets_all_device_files(const Repro& repro) {
+  return repro.gpus > 0 && !repro.simulated && repro.vendor->device_folder != nullptr;
+}
+
 // Defines `coord_run`, which starts the engine with the flags that an agent gives it.
 std::string run_function_lines(const Repro& repro, const Strings& args) {
   EngineHost host{
       .user = stand_in("$(id -u):$(id -g)"),
       .shm_size = stand_in("$(awk '/^MemTotal/ { print int($2 / 2) }' /proc/meminfo)k")};
   std::string text;
-  if (repro.gpus > 0 && !repro.simulated) {
-    text = fmt::format("coord_gpus=${{COORD_GPU_UUIDS:-${}}}\n", gpu_vendor().visible_variable);
+  host.vendor = repro.vendor;
+  if (gets_all_device_files(repro)) {
+    host.gpus = {repro.vendor->device_folder};
+    host.device_group = stand_in(fmt::format("$(stat -c %g {})", repro.vendor->shared_device));
+  } else if (repro.gpus > 0 && !repro.simulated) {
+    text = fmt::format("coord_gpus=${{COORD_GPU_UUIDS:-${}}}\n", repro.vendor->visible_variable);
     for (int gpu = 0; gpu < repro.gpus; ++gpu) {
       text += fmt::format("coord_gpu{}={}\n", gpu, list_element("coord_gpus", gpu));
-      host.gpu_uuids.push_back(stand_in(fmt::format("$coord_gpu{}", gpu)));
+      host.gpus.push_back(stand_in(fmt::format("$coord_gpu{}", gpu)));
     }
   }
   text += "coord_run() {\n  case $coord_engine in\n";
@@ -69,9 +78,10 @@ std::string container_line(const Repro& repro, const std::string& script) {
 
   Strings inside;
   for (int gpu = 0; gpu < repro.gpus; ++gpu) inside.push_back(std::to_string(gpu));
-  const bool keeps_ids = sees_all_gpus(args) || repro.spec.gpus_by_uuid;
+  const bool keeps_ids =
+      sees_all_gpus(args) || repro.spec.gpus_by_uuid || gets_all_device_files(repro);
   Strings words{"coord_run --interactive $coord_flags",
-                fmt::format("--env={}{}", gpu_vendor().visible_variable,
+                fmt::format("--env={}{}", repro.vendor->visible_variable,
                             keeps_ids ? "" : "=" + join(inside, ",")),
                 R"(--volume="$COORD_ROOT:$COORD_ROOT" --volume="$COORD_SCRATCH:$COORD_SCRATCH")",
                 R"(--volume="$COORD_BIN:$COORD_BIN:ro")"};

@@ -24,7 +24,9 @@ struct ListedGpu {
   std::string capability;
   std::string state;
   std::string reason;
-  COORD_FIELDS(id, uuid, model, memory_mib, capability, state, reason)
+  std::string vendor;
+
+  COORD_FIELDS(id, uuid, model, memory_mib, capability, state, reason, vendor)
 };
 
 struct GpuListing {
@@ -43,6 +45,7 @@ Result<GpuListing> list_local_gpus() {
 Gpu gpu_of(const ListedGpu& listed) {
   const auto version = split(listed.capability, '.');
   Gpu gpu{listed.id, listed.uuid, listed.model, listed.memory_mib};
+  gpu.vendor = listed.vendor;
   if (version.size() == 2) {
     gpu.capability = {parse_number<int>(version[0]).value_or(0),
                       parse_number<int>(version[1]).value_or(0)};

@@ -2,6 +2,7 @@
 
 #include <vector>
 #include "common/base/result.h"
+#include "common/launch/gpu_vendors.h"
 
 #include "common/model/run_rules.h"
 
@@ -17,9 +18,10 @@ struct Repro {
   bool simulated = false;
   std::string gpu_model;  // Empty if it never had a GPU.
   Strings gpu_uuids;      // Those that it had.
+  const GpuVendor* vendor = &kNvidia;
   int attempt = 1;
   std::uint32_t hash_seed = 1;
-  std::vector<int> ports;  // For `ports`, and then MASTER_PORT.
+  std::vector<int> ports;  // For `ports`, then NCCL, and then MASTER_PORT.
   std::vector<int> service_ports;
   Strings notes;  // What will differ from the run.
 };

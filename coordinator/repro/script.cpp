@@ -95,8 +95,9 @@ Assignment assignment_of(const Repro& repro) {
   for (int gpu = 0; gpu < repro.gpus; ++gpu) {
     const std::string id = repro.simulated
                                ? std::to_string(gpu)
-                               : stand_in(list_element(gpu_vendor().visible_variable, gpu));
+                               : stand_in(list_element(repro.vendor->visible_variable, gpu));
     assignment.gpus.push_back({id, gpu < std::ssize(repro.gpu_uuids) ? repro.gpu_uuids[gpu] : id});
+    assignment.gpus.back().vendor = repro.vendor->name;
   }
   return assignment;
 }
@@ -119,11 +120,14 @@ Strings differences(const Repro& repro, const TestLaunch& test) {
 
 std::string gpu_lines(const Repro& repro, const Assignment& assignment) {
   if (repro.simulated || repro.gpus == 0)
-    return script_variables(gpu_variables(repro.spec, assignment.gpus, repro.simulated));
+    return script_variables(
+        gpu_variables(repro.spec, assignment.gpus, *repro.vendor, repro.simulated));
+  std::string unset = "COORD_SIMULATED";
+  for (const char* name : repro.vendor->inner_variables) unset += fmt::format(" {}", name);
   // Real ones are chosen by whoever runs the script.
-  return fmt::format(
-      "unset COORD_SIMULATED\n{0}=$(echo \"${{{0}:-{1}}}\" | cut -d, -f1-{2})\nexport {0}\n",
-      gpu_vendor().visible_variable, first_numbers(repro.gpus, ","), repro.gpus);
+  return fmt::format("unset {3}\n{0}=$(echo \"${{{0}:-{1}}}\" | cut -d, -f1-{2})\nexport {0}\n",
+                     repro.vendor->visible_variable, first_numbers(repro.gpus, ","), repro.gpus,
+                     unset);
 }
 
 // Drops what an agent keeps of its own environment from tests.
@@ -249,7 +253,7 @@ std::string service_lines(const Repro& client) {
     text += fmt::format(
         "{0}=$(echo \"${{{0}:-{1}}},\" | cut -d, -f{2}-)\n"
         "COORD_GPU_UUIDS=$(echo \"${{COORD_GPU_UUIDS-}},\" | cut -d, -f{2}-)\n",
-        gpu_vendor().visible_variable, first_numbers(client.gpus + server.gpus, ","),
+        client.vendor->visible_variable, first_numbers(client.gpus + server.gpus, ","),
         client.gpus + 1);
   }
   text += gpu_lines(server, assignment);
@@ -293,7 +297,7 @@ Result<std::string> repro_script(const Repro& repro, const Strings& arguments) {
   std::string text = fmt::format(
       "#!/bin/sh\n# Repeats {}, with no time limit.\n"
       "# COORD_ROOT may name another checkout, and {} the GPUs to take from.\n",
-      one_line(repro.spec.id), gpu_vendor().visible_variable);
+      one_line(repro.spec.id), repro.vendor->visible_variable);
   for (const std::string& note : differences(repro, *test)) text += script_note(note);
   if (!arguments.empty()) {
     text += "set --";

@@ -34,7 +34,17 @@ std::vector<FailedCase> all_failures_of(const Shard& shard) {
 
 std::uint32_t digest_of_cause(const Suspect& suspect, const ShardSpec& spec) {
   const Strings& names = suspect.clues.own_names;
-  std::string cause = read_symptom(suspect.clues).key;
+  const Symptom symptom = read_symptom(suspect.clues);
+  std::string cause = symptom.key;
+  // An exit code may have any cause.
+  if (!symptom.is_from_test && !suspect.clues.log.empty())
+    cause += fingerprint(read_tail(suspect.clues.log, 1, 400).value_or(""), names);
+  // Two checks of one case may fail in the same words. pytest marks the statement.
+  for (const std::string_view line : split(suspect.result.details, '\n')) {
+    if (!line.starts_with("> ")) continue;
+    cause += trim(line.substr(1));
+    break;
+  }
   // A metric never misses its bound by the same amount twice.
   if (!spec.metrics.empty()) cause = fingerprint(cause, names);
   for (const std::string& message : suspect.result.more_messages)

@@ -21,6 +21,7 @@ std::string describe_needs(const Demand& demand) {
                                            : count_of(demand.gpus, "GPU"));
   }
   if (needs.real_gpu) parts.emplace_back("real hardware");
+  if (!needs.vendor.empty()) parts.push_back("vendor " + needs.vendor);
   if (!needs.model.empty()) parts.push_back("model " + quote(needs.model));
   if (needs.memory_mib > 0) parts.push_back(fmt::format("{} MiB", needs.memory_mib));
   if (needs.capability.major > 0)

@@ -15,10 +15,11 @@ struct Attribution {
   // Commits. Empty where none is known.
   std::string last_pass;
   std::string first_fail;
-  int streak = 0;  // So many of the base's last runs failed alike.
+  std::string last_unlike;  // Since its last pass: the last at which it failed for another cause.
+  int streak = 0;           // So many of the base's last runs failed alike.
   Strings owners;
 
-  COORD_FIELDS(cause, label, last_pass, first_fail, streak, owners)
+  COORD_FIELDS(cause, label, last_pass, first_fail, last_unlike, streak, owners)
 };
 
 // By the case's id: those that failed, also if they then passed on a retry.

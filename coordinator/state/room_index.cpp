@@ -7,8 +7,9 @@ std::string RoomIndex::kind_of(const NodeInfo& node) {
       fmt::format("{} {} {}", node.cpus, node.inventory.simulated, node.labels.size());
   for (const std::string& label : node.labels) description += " " + shell_word(label);
   for (const Gpu& gpu : node.inventory.gpus) {
-    description += fmt::format(" {} {} {}.{} {} ", shell_word(gpu.model), gpu.memory_mib,
-                               gpu.capability.major, gpu.capability.minor, gpu.mig.has_value());
+    description +=
+        fmt::format(" {} {} {}.{} {} ", shell_word(gpu.vendor + " " + gpu.model), gpu.memory_mib,
+                    gpu.capability.major, gpu.capability.minor, gpu.mig.has_value());
     for (const GpuLink link : gpu.links) description += name_of(link);
   }
   return description;

@@ -46,7 +46,9 @@ Strings default_branches(const fs::path& root, const Strings& refs, bool is_whol
     if (contains(refs, "refs/heads/" + name) || contains(refs, "refs/remotes/origin/" + name))
       return {name};
   }
-  if (is_whole_clone && refs.size() == 1 && refs[0].starts_with("refs/heads/"))
+  // A lone branch that was fetched may be any.
+  if (is_whole_clone && refs.size() == 1 && refs[0].starts_with("refs/heads/") &&
+      !find_commit(root, "FETCH_HEAD"))
     return {without_remote(refs[0])};
   return {"main", "master"};
 }
@@ -71,7 +73,7 @@ Strings commits_of(const fs::path& root, Strings arguments) {
 void find_fork(const fs::path& root, const Strings& tips, Ancestry& found) {
   Strings arguments{"merge-base", "--", found.head};
   arguments.insert(arguments.end(), tips.begin(), tips.end());
-  if (!tips.empty()) found.fork = git_line(root, arguments).value_or("");
+  if (!tips.empty()) found.fork = git_line(root, arguments).value_or(found.fork);
   // The clone is then the other repository's, whose branch of that name is the change itself.
   if (found.fork == found.head && found.branch.starts_with("fork:")) found.fork.clear();
   // GitHub tests a pull request's merge into the base.
@@ -120,8 +122,10 @@ std::string branch_of(const fs::path& root) {
     branch =
         first_variable({"GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "BRANCH_NAME"});
   }
-  // A pull request from another repository may have its target's name.
-  return !branch.empty() && branch == target_branch() ? "fork:" + branch : branch;
+  // A pull request from another repository may have the name of one of this one's branches.
+  const Strings taken{target_branch(), first_variable({"CI_DEFAULT_BRANCH"}), "main", "master"};
+  return !branch.empty() && !target_branch().empty() && contains(taken, branch) ? "fork:" + branch
+                                                                                : branch;
 }
 
 Ancestry ancestry_of(const fs::path& root, const std::string& head, const std::string& branch,
@@ -138,7 +142,11 @@ Ancestry ancestry_of(const fs::path& root, const std::string& head, const std::s
   const Strings refs =
       git_lines(root, {"for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"})
           .value_or(Strings{});
-  const std::optional<std::string> given = base.empty() ? std::nullopt : find_commit(root, base);
+  std::optional<std::string> given = base.empty() ? std::nullopt : find_commit(root, base);
+  // A shallow clone may lack it, and the history still have its run.
+  if (!given && base.size() == head.size() &&
+      base.find_first_not_of("0123456789abcdef") == std::string::npos)
+    given = found.fork = base;
   const auto is_base = [&](const std::string& ref) {
     return without_remote(ref) == without_remote(base);
   };

@@ -13,7 +13,8 @@ struct Ancestry {
   // The base's last commit that `head` has. Empty if the clone can't tell.
   std::string fork;
   std::optional<std::int64_t> fork_time;
-  Strings base_line;  // The base's commits, each before its parents: those past the fork, and then the fork's own.
+  Strings base_line;  // The base's commits, each before its parents: those past the fork, and then
+                      // the fork's own.
   // `head` and its ancestors since the fork, and the parents that a shallow clone only names.
   Strings own_commits;
   bool is_whole = false;          // It has a fork and all commits before it, so it needs no names.

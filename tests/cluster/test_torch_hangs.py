@@ -2,6 +2,7 @@
 
 from support.harness import BUILD
 from support.hung_ranks import first_finding, run_until_hung
+from support.pytorch import PYTHON
 
 TRAIN = """
     import pathlib, time, torch, torch.distributed as dist
@@ -26,3 +27,31 @@ def test_a_rank_under_torchrun_that_never_joins_is_named(project):
     assert first_finding(run) == (
         "ranks 0-1,3 wait in all_reduce at train.py:8; rank 2 is in load at train.py:3"
     )
+
+
+SPAWNED = """
+    import os, pathlib, time, torch, torch.distributed as dist
+
+    def work(rank, store):
+        dist.init_process_group("gloo", init_method=store, rank=rank, world_size=4)
+        dist.all_reduce(torch.ones(1))
+        pathlib.Path(f"ready-{rank}").write_text("\\n")
+        if rank != 2:
+            dist.all_reduce(torch.ones(1))
+        time.sleep(600)
+
+    if __name__ == "__main__":
+        torch.multiprocessing.spawn(work, (f"file://{os.environ['TMPDIR']}/store",), nprocs=4)
+"""
+
+
+def test_the_flight_recorder_names_the_spawned_rank_that_skipped_a_collective(project):
+    project.write({"train.py": SPAWNED})
+    run = run_until_hung(project, 4, run=[str(PYTHON), "train.py"], nodes=1)
+    assert first_finding(run) == (
+        "ranks 0-1,3 wait in all_reduce at train.py:8; rank 2 is in work at train.py:9"
+    )
+    assert (
+        "rank 2 lags, after collective 1 (all_reduce); "
+        "ranks 0-1,3 last entered all_reduce as collective 2"
+    ) in run.console

@@ -109,7 +109,7 @@ def test_it_says_which_end_is_not_as_it_should_be(project, committed, edited, wo
     [
         (["t"], "--good REF"),
         (["t", "--good", "nowhere"], "no commit"),
-        (["t", "--good", "HEAD"], "not an ancestor"),
+        (["t", "--good", "HEAD"], "is the bad one"),
         (["other", "--good", "HEAD"], "no shard"),
         (["t", "--metric", "speed"], "no metric"),
     ],
@@ -145,3 +145,12 @@ def test_an_interrupted_bisect_leaves_nothing_running(project, number):
     if number != signal.SIGKILL:
         assert process.wait().exit_code == 128 + number
         assert not (scratch / mark.read_text().strip()).exists()
+
+
+def test_where_a_case_was_red_already_it_finds_the_commit_of_the_new_cause(project):
+    manifest = "vars: {src: .}\nsuites: {t: {run: 'sh ${{ vars.src }}/check.sh'}}"
+    repo = Repository(project, {"coord.yaml": manifest, "check.sh": "true"})
+    for check in ("true", "echo error: old; false", "echo error: new; false"):
+        made = commits(repo, 3, {1: {"check.sh": check}})
+        repo.run("--var", f"src={project.root}")
+    assert bisect(repo, "t")["commit"] == made[1]

@@ -7,46 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from support.engines import install_engines, values_of
 from support.fake_gpus import FakeGpus
-
-# It runs the container's keeper as a plain process, with only the image's variables.
-STAND_IN = f"""#!{sys.executable}
-import json, os, sys
-engine, words = os.path.basename(sys.argv[0]), sys.argv[1:]
-with open(os.path.join(os.path.dirname(sys.argv[0]), "calls"), "a") as calls:
-    calls.write(json.dumps([engine, *words]) + "\\n")
-if os.environ.get("REFUSE") == f"{{engine}} {{words[0]}}":
-    print("Error response from daemon: pull access denied", file=sys.stderr)
-    sys.exit(125)
-if words[0] == "run":
-    os.execve(words[-2], words[-2:], {{"PATH": "/usr/bin:/bin"}})
-"""
-
-
-def install(project, *engines):
-    """They are all that is on PATH, so no real engine is ever called."""
-    folder = project.root.parent / "engines"
-    folder.mkdir()
-    (folder / "calls").touch()
-    for engine in engines:
-        (folder / engine).write_text(STAND_IN)
-        (folder / engine).chmod(0o755)
-    project.env["PATH"] = str(folder)
-
-    def calls(verb):
-        recorded = map(json.loads, (folder / "calls").read_text().splitlines())
-        return [call for call in recorded if call[1] == verb]
-
-    return calls
-
-
-def values_of(call, flag):
-    return [word.partition("=")[2] for word in call if word.startswith(f"{flag}=")]
 
 
 @pytest.mark.parametrize("engine", ["docker", "podman"])
 def test_the_engine_gets_just_the_shards_gpus_and_no_value(project, engine):
-    calls = install(project, "docker", "podman")
+    calls = install_engines(project, "docker", "podman")
     FakeGpus(project, "ok ok ok")
     project.env["CUDA_VISIBLE_DEVICES"] = "1,2"
     run = project.run(
@@ -84,7 +51,7 @@ def test_the_engine_gets_just_the_shards_gpus_and_no_value(project, engine):
     ],
 )
 def test_repro_gives_the_engine_the_same_flags_as_an_agent(project, engine, gpus, args):
-    calls = install(project, "docker", "podman")
+    calls = install_engines(project, "docker", "podman")
     # The script needs the usual tools. The stand-ins still come first.
     project.env["PATH"] += ":/usr/bin:/bin"
     FakeGpus(project, "ok ok")
@@ -105,7 +72,7 @@ def test_repro_gives_the_engine_the_same_flags_as_an_agent(project, engine, gpus
 
 
 def test_repro_sees_through_a_docker_that_is_podman(project):
-    calls = install(project, "podman")
+    calls = install_engines(project, "podman")
     folder = Path(project.env["PATH"])
     (folder / "docker").write_text(
         f'#!/bin/sh\n[ "$1" != --version ] || echo podman version 4\nexec {folder}/podman "$@"\n'
@@ -120,7 +87,7 @@ def test_repro_sees_through_a_docker_that_is_podman(project):
 
 
 def test_without_gpus_it_gets_none_and_with_privileges_it_gets_uuids(project):
-    calls = install(project, "docker")
+    calls = install_engines(project, "docker")
     FakeGpus(project, "ok")
     run = project.run(
         """
@@ -139,7 +106,7 @@ def test_without_gpus_it_gets_none_and_with_privileges_it_gets_uuids(project):
 
 @pytest.mark.parametrize(("refused", "chosen"), [("", "docker"), ("docker version", "podman")])
 def test_of_two_engines_docker_is_chosen_if_its_daemon_answers(project, refused, chosen):
-    calls = install(project, "docker", "podman")
+    calls = install_engines(project, "docker", "podman")
     project.env["REFUSE"] = refused
     assert project.run("suites: {s: {container: a, run: 'true'}}").exit_code == 0
     assert [call[0] for call in calls("run")] == [chosen]
@@ -157,7 +124,7 @@ def test_of_two_engines_docker_is_chosen_if_its_daemon_answers(project, refused,
 def test_a_container_that_cannot_start_leaves_the_run_incomplete(
     project, engines, container, words
 ):
-    install(project, *engines)
+    install_engines(project, *engines)
     project.env["REFUSE"] = "docker run"
     run = project.run(f"suites: {{s: {{container: {container}, run: x, after: touch after}}}}")
     assert (run.exit_code, run.outcomes, project.has("after")) == (3, {"s": "not_run"}, False)
@@ -165,7 +132,7 @@ def test_a_container_that_cannot_start_leaves_the_run_incomplete(
 
 
 def test_a_container_that_may_be_left_is_named(project):
-    calls = install(project, "docker")
+    calls = install_engines(project, "docker")
     project.env["REFUSE"] = "docker rm"
     run = project.run("suites: {s: {container: a, run: 'kill -KILL $PPID'}}")
     assert run.exit_code == 3

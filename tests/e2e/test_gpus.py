@@ -131,9 +131,7 @@ def test_a_bad_time_limit_is_not_passed_over(project):
     assert "COORD_NVML_TIMEOUT" in inventory(project)["note"]
 
 
-@pytest.mark.parametrize(
-    ("trait", "word"), [("ecc", "2 uncorrected ECC"), ("remap_failed", "row"), ("reset", "reset")]
-)
+@pytest.mark.parametrize(("trait", "word"), [("remap_failed", "row"), ("reset", "reset")])
 def test_an_unhealthy_gpu_is_listed_as_quarantined(project, trait, word):
     FakeGpus(project, f"remap_pending {trait}")
     healthy, unhealthy = inventory(project)["gpus"]
@@ -156,11 +154,11 @@ def test_a_busy_gpu_names_its_holder(project, old_driver):
 
 @pytest.mark.parametrize("old_driver", [False, True])
 def test_only_a_hardware_xid_is_a_fault(project, old_driver):
-    xids = [13, 31, 43, 63, 92, 94, 79, 140]
+    xids = [13, 31, 43, 63, 92, 94, 79, 155]
     gpus = FakeGpus(project, "ok " * len(xids), old_driver=old_driver)
     for index, xid in enumerate(xids):
         gpus.write(f"xid-{index}", xid)
-    assert column(project, "reason") == [None] * 6 + ["Xid 79, fallen off the bus", "Xid 140"]
+    assert column(project, "reason") == [None] * 6 + ["Xid 79: fallen off the bus", "Xid 155"]
 
 
 def test_instances_are_used_apart_and_fail_together(project):
@@ -222,7 +220,7 @@ def test_a_file_describes_a_mixed_cluster(project):
 
 
 def test_what_coord_wrote_is_simulated_as_it_is(project):
-    FakeGpus(project, "nvlink nvlink mig t4+ecc")
+    FakeGpus(project, "nvlink nvlink mig t4+prohibited")
     real = inventory(project)
     first = simulate(project, json.dumps(real))
     assert gpus_by_node(first) == {"node1": real["gpus"]}

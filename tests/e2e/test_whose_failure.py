@@ -226,3 +226,55 @@ def test_the_summary_names_a_shard_that_has_become_much_slower(project):
 def test_a_wrong_flag_is_refused(repo, flags, words):
     refused = repo.project.coord("run", *flags)
     assert (refused.exit_code, words in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("suite", "name", "old", "new"),
+    [
+        ("run: sh t.sh", "t.sh", "echo gemm is off; exit 1", "echo attention is off; exit 1"),
+        (
+            "pytest: test_t.py",
+            "test_t.py",
+            cases(t="\n a = 0\n assert a"),
+            cases(t="\n b = 0\n assert b"),
+        ),
+    ],
+)
+def test_another_last_line_or_statement_is_another_cause(project, suite, name, old, new):
+    repo = Repository(project, {"coord.yaml": f"suites: {{s: {{{suite}}}}}", name: old})
+    repo.run()
+    repo.git("checkout", "-qb", "pr")
+    repo.commit({name: f"# moved\n{old}"})
+    assert set(labels_in(repo.run()).values()) == {"known"}
+    repo.commit({name: new})
+    assert set(labels_in(repo.run()).values()) == {"new"}
+
+
+def test_a_run_with_other_variables_does_not_speak_for_this_one(project):
+    manifest = "vars: {mode: a}\nsuites: {s: {run: 'test ! -e ${{ vars.mode }}'}}"
+    repo = Repository(project, {"coord.yaml": manifest, "b": ""})
+    repo.run()
+    repo.run("--var", "mode=b")
+    repo.git("checkout", "-qb", "pr")
+    repo.commit({"a": ""})
+    assert labels_in(repo.run()) == {"s": "new"}
+
+
+def test_an_untracked_conftest_teaches_nothing(repo):
+    repo.run()
+    repo.project.write({"tests/conftest.py": "def pytest_runtest_call(): raise KeyError"})
+    repo.run()
+    assert set(labels_in(repo.run()).values()) == {"new"}
+
+
+def test_a_base_that_a_shallow_clone_lacks_is_found_by_its_hash(repo):
+    project = repo.project
+    history = ("--history", project.root.parent / "history.db")
+    base = repo.commit(BREAK_Z)
+    repo.run(*history)
+    repo.git("checkout", "-qb", "pr")
+    for _ in range(2):
+        repo.commit(BREAK_A)
+    repo.git("clone", "-q", "--depth=1", f"file://{project.root}", "../clone")
+    project.root = project.root.parent / "clone"
+    assert labels_in(repo.run(*history, "--base", base)) == {"test_a": "new", "test_z": "known"}

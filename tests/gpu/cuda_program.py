@@ -5,8 +5,13 @@ orphan MIB  leaves a detached process behind that holds memory
 hold MIB    holds memory for some seconds
 hog         holds nearly all memory, until `victim` has asked for some
 victim MIB  asks for memory once `hog` has its own
+stray       launches a kernel that writes to a bad address
+spin        waits for a kernel that never ends
+too_much    asks for more memory than the GPU has
+nccl        an all-reduce over one rank, with this machine's own NCCL
 """
 
+import contextlib
 import ctypes
 import json
 import os
@@ -34,6 +39,19 @@ PTX = b"""
     mul.wide.u32 %rd3, %r1, 4;
     add.u64 %rd4, %rd2, %rd3;
     st.global.u32 [%rd4], %r2;
+    ret;
+}
+.visible .entry spin(.param .u64 flag)
+{
+    .reg .pred %p<2>;
+    .reg .u32 %r<2>;
+    .reg .u64 %rd<3>;
+    ld.param.u64 %rd1, [flag];
+    cvta.to.global.u64 %rd2, %rd1;
+AGAIN:
+    ld.volatile.global.u32 %r1, [%rd2];
+    setp.ne.u32 %p1, %r1, 0;
+    @%p1 bra AGAIN;
     ret;
 }
 """
@@ -82,14 +100,18 @@ class Cuda:
         self.call("cuCtxSynchronize")
         return address
 
-    def squares(self):
+    def launch(self, name, address):
         module, function = c_void_p(), c_void_p()
         self.call("cuModuleLoadData", byref(module), PTX)
-        self.call("cuModuleGetFunction", byref(function), module, b"square")
-        numbers = (c_uint * THREADS)()
-        address = self.allocate(ctypes.sizeof(numbers))
+        self.call("cuModuleGetFunction", byref(function), module, name)
         parameters = (c_void_p * 1)(ctypes.addressof(address))
         self.call("cuLaunchKernel", function, 1, 1, 1, THREADS, 1, 1, 0, None, parameters, None)
+        self.call("cuCtxSynchronize")
+
+    def squares(self):
+        numbers = (c_uint * THREADS)()
+        address = self.allocate(ctypes.sizeof(numbers))
+        self.launch(b"square", address)
         self.call("cuMemcpyDtoH_v2", numbers, address, c_size_t(ctypes.sizeof(numbers)))
         return list(numbers)
 
@@ -150,6 +172,42 @@ def victim(mib):
     return {}
 
 
+def stray():
+    Cuda().launch(b"square", c_uint64(0x10000))
+
+
+def spin():
+    cuda = Cuda()
+    cuda.launch(b"spin", cuda.allocate(4))
+
+
+def too_much():
+    cuda = Cuda()
+    cuda.allocate((2 * cuda.free_mib()) << 20)
+
+
+def load_nccl():
+    """The system's, or else that of PyTorch's wheels. None if there is neither."""
+    wheels = [f"{folder}/nvidia/nccl/lib/libnccl.so.2" for folder in sys.path]
+    for name in ("libnccl.so.2", *wheels):
+        with contextlib.suppress(OSError):
+            return ctypes.CDLL(name)
+    return None
+
+
+def nccl():
+    int32, add = 2, 0
+    cuda, library, ranks = Cuda(), load_nccl(), c_void_p()
+    sent, received, number = cuda.allocate(4), cuda.allocate(4), c_int(7)
+    cuda.call("cuMemcpyHtoD_v2", sent, byref(number), c_size_t(4))
+    started = library.ncclCommInitAll(byref(ranks), 1, None)
+    reduced = started or library.ncclAllReduce(sent, received, c_size_t(1), int32, add, ranks, None)
+    cuda.call("cuCtxSynchronize")
+    cuda.call("cuMemcpyDtoH_v2", byref(number), received, c_size_t(4))
+    return {"status": reduced, "sum": number.value}
+
+
 if __name__ == "__main__":
-    programs = {program.__name__: program for program in (kernel, orphan, hold, hog, victim)}
+    everything = (kernel, orphan, hold, hog, victim, stray, spin, too_much, nccl)
+    programs = {program.__name__: program for program in everything}
     print(json.dumps(programs[sys.argv[1]](*sys.argv[2:])))

@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -10,8 +11,37 @@ sys.dont_write_bytecode = True
 
 import bundle  # noqa: E402
 import machine  # noqa: E402
+import test_hardware  # noqa: E402
 
 HERE = Path(__file__).resolve().parent
+
+
+class Results(unittest.TextTestResult):
+    """Keeps a row for each test, for a table that can go into the manual."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.seconds = {}
+
+    def startTest(self, test):  # noqa: N802
+        self.seconds[test.id()] = -time.monotonic()
+        super().startTest(test)
+
+    def stopTest(self, test):  # noqa: N802
+        self.seconds[test.id()] += time.monotonic()
+        super().stopTest(test)
+
+    def table(self, inventory):
+        words = {test.id(): "FAILED" for test, _ in self.failures + self.errors}
+        words.update({test.id(): f"skipped: {reason}" for test, reason in self.skipped})
+        models = ", ".join(sorted({gpu["model"] for gpu in inventory["gpus"]}))
+        lines = [f"| on {models}, driver {inventory.get('driver')} | result | seconds | figures |"]
+        lines.append("|---|---|--:|---|")
+        for name, seconds in self.seconds.items():
+            what = name.rpartition(".test_")[2].replace("_", " ")
+            figures = test_hardware.FIGURES.get(name, "")
+            lines.append(f"| {what} | {words.get(name, 'passed')} | {seconds:.0f} | {figures} |")
+        return "\n".join(lines)
 
 
 def run_tests(arguments):
@@ -26,7 +56,10 @@ def run_tests(arguments):
         print(f"SKIPPED: this machine has no GPU, so no GPU test ran ({note})")
         return 0
     arguments = [word for word in arguments if word != "--require-gpu"]
-    result = unittest.main("test_hardware", argv=["run.py", "-v", *arguments], exit=False).result
+    runner = unittest.TextTestRunner(verbosity=2, resultclass=Results)
+    argv = ["run.py", *arguments]
+    result = unittest.main(test_hardware, argv=argv, testRunner=runner, exit=False).result
+    print(f"\n{result.table(inventory)}")
     return 0 if result.wasSuccessful() and result.testsRun > 0 else 1
 
 

@@ -1,5 +1,7 @@
 """coord on real GPUs. Start these through run.py."""
 
+import ctypes
+import importlib.util
 import json
 import os
 import re
@@ -7,15 +9,23 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
 import bundle
 import machine
-from cuda_program import THREADS
+from cuda_program import THREADS, load_nccl
 
 PROGRAM = [sys.executable, str(Path(__file__).resolve().parent / "cuda_program.py")]
 HELD_MIB = 2048
+TORCH_TEST = """
+import torch
+def test_it():
+    assert (torch.ones(4, device="cuda") * 2).sum().item() == 8
+"""
+# For the table: what a test has measured, by its name.
+FIGURES = {}
 OPERATIONS = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "send_recv"]
 
 
@@ -42,8 +52,34 @@ class Inventory(unittest.TestCase):
             if gpu := whole.get(row["uuid"]):
                 self.assertEqual(gpu["model"], row["name"])
                 self.assertEqual(gpu["capability"], row["compute_cap"])
-                memory = int(row["memory.total"]) if row["memory.total"].isdigit() else 0
+                system = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+                memory = int(row["memory.total"]) if row["memory.total"].isdigit() else system
                 self.assertAlmostEqual(gpu["memory_mib"], memory, delta=1)
+
+    def test_the_calls_of_a_sample_answer(self):
+        nvml, device = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p()
+        answer = ctypes.create_string_buffer(1 << 16)
+
+        def processes():
+            count = ctypes.byref(ctypes.c_uint(1024))
+            return nvml.nvmlDeviceGetComputeRunningProcesses_v3(device, count, answer)
+
+        calls = {
+            "start": (1, nvml.nvmlInit_v2),
+            "handle": (1, lambda: nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(device))),
+            "memory": (50, lambda: nvml.nvmlDeviceGetMemoryInfo(device, answer)),
+            "utilisation": (50, lambda: nvml.nvmlDeviceGetUtilizationRates(device, answer)),
+            "processes": (50, processes),
+            "ECC": (50, lambda: nvml.nvmlDeviceGetTotalEccErrors(device, 1, 0, answer)),
+        }
+        costs = []
+        for name, (times, call) in calls.items():
+            began = time.perf_counter()
+            statuses = {call() for _ in range(times)}
+            costs.append(f"{name} {(time.perf_counter() - began) / times * 1000:.2f} ms")
+            # Success, not supported, or not permitted under MIG.
+            self.assertLessEqual(statuses, {0, 3, 4}, name)
+        FIGURES[self.id()] = ", ".join(costs)
 
 
 class Runs(unittest.TestCase):
@@ -54,8 +90,7 @@ class Runs(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.root = Path(folder.name)
 
-    def shards_of(self, gpus, suites):
-        """Of a run that has to pass."""
+    def shards_of(self, gpus, suites, exit_code=0):
         (self.root / "coord.yaml").write_text(json.dumps({"root": ".", "suites": suites}))
         visible = ",".join(gpu["uuid"] for gpu in gpus)
         run = subprocess.run(
@@ -71,7 +106,8 @@ class Runs(unittest.TestCase):
             text=True,
             timeout=machine.DEADLINE_SECONDS,
         )
-        self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
+        self.assertEqual(run.returncode, exit_code, run.stdout + run.stderr)
+        self.console = run.stdout
         results = json.loads((self.root / "out/results.json").read_text())
         self.assertFalse(results["simulated_gpus"])
         return results["shards"]
@@ -139,6 +175,49 @@ class Runs(unittest.TestCase):
         self.assertEqual((hog["outcome"], victim["outcome"]), ("passed", "flaky"))
         beside = (self.root / "out" / victim["attempts"][0]["log"]).read_text()
         self.assertIn("CUDA_ERROR_OUT_OF_MEMORY", beside)
+
+    def fail_and_go_on(self, program, **keys):
+        """The shard that fails. The GPU must then serve the next."""
+        suites = {
+            "bad": {"run": [*PROGRAM, program], "estimate": "1h", **keys},
+            "next": {"run": [*PROGRAM, "kernel"], "estimate": "1s"},
+        }
+        bad, following = self.shards_of(self.idle[:1], suites, exit_code=1)
+        self.assertEqual((len(bad["attempts"]), following["outcome"]), (1, "passed"))
+        return bad
+
+    def test_a_bad_address_is_explained_by_xid_31_and_blames_no_gpu(self):
+        self.assertIn(31, self.fail_and_go_on("stray")["attempts"][0].get("xids", []))
+        self.assertIn("Xid 31: a kernel read or wrote a bad address", self.console)
+
+    def test_a_lack_of_memory_on_an_empty_gpu_stands(self):
+        self.assertEqual(self.fail_and_go_on("too_much")["outcome"], "failed")
+        self.assertIn("CUDA_ERROR_OUT_OF_MEMORY", self.console)
+
+    def test_a_kernel_that_hangs_is_reported_and_ended(self):
+        bad = self.fail_and_go_on("spin", timeout="15s")
+        self.assertEqual(bad["outcome"], "timed_out")
+        self.assertIn(
+            "in spin", (self.root / "out" / bad["attempts"][0]["hang_report"]).read_text()
+        )
+
+    def test_pytorch_files_start_warm(self):
+        if not all(map(importlib.util.find_spec, ("torch", "pytest"))):
+            self.skipTest("this Python lacks PyTorch or pytest")
+        for number in range(4):
+            (self.root / f"test_{number}.py").write_text(TORCH_TEST)
+        suite = {"pytest": ".", "python": sys.executable}
+        attempts = self.run_to_pass(self.idle[:1], {"torch": suite}).values()
+        self.assertTrue(all(attempt.get("warm") for attempt in attempts))
+        seconds = min(attempt["end"] - attempt["start"] for attempt in attempts)
+        FIGURES[self.id()] = f"{seconds:.1f} s for a file"
+
+    def test_nccl_works_on_one_rank(self):
+        gpus = [gpu for gpu in self.idle if "mig" not in gpu][:1]
+        if not gpus or load_nccl() is None:
+            self.skipTest("this machine has no NCCL, or only MIG instances")
+        attempts = self.run_on(gpus, {"nccl": {"run": [*PROGRAM, "nccl"]}})
+        self.assertEqual(attempts["nccl"]["printed"], {"status": 0, "sum": 7})
 
     def test_nccl_gives_the_right_values_over_all_gpus(self):
         probe = Path(machine.coord()).with_name("coord-probe")

@@ -38,6 +38,7 @@ Sighting PretendLeases::sample() {
     // The driver tells of an Xid only those who were listening.
     const BadGpu& bad = world_.bad_gpu;
     if (bad.has_xid && world_.is_broken(gpu.uuid) && started_ <= bad.since) seen.fault = "Xid 79";
+    if (!gpu.fault.empty()) seen.fault = gpu.fault;
   }
   return sighting;
 }

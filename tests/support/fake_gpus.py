@@ -4,6 +4,11 @@ There is a word for each GPU, of traits joined by `+`, as in "ok a100+nvlink a10
 
     ok, a100, l4, t4  an H100 of 81559 MiB; 40960 MiB; 22528 MiB; 15360 MiB and without MIG support
     exclusive         its compute mode allows one process
+    prohibited, no_fabric   its compute mode allows none; its NVLink fabric has not started
+    display, wddm     it drives a display; no process's memory is known
+    gvisor, r535      pid 1 has all memory; process entries have 32 bytes
+    advises           the driver has a recovery action
+    one_gi            with mig: the instances are compute instances of one GPU instance
     nvlink, nvswitch  NVLink to its neighbour (0-1, 2-3, ...); to all with that trait
     mig, mig_empty    instances of 9984 MiB at the indices 0, 2 and 5; MIG mode without any
     no_memory, no_processes, no_ecc          that call is not supported
@@ -23,7 +28,14 @@ GPU is a number; in use- and leak- it may be a MIG instance, such as 0.2.
     ecc-GPU       the count of uncorrected errors
     xid-GPU       an Xid; the first reader of the event removes the file
     lost-GPU, hang-GPU, abort-GPU   as the traits
+    instance-GPU  the GPU instance of that Xid
+    action-GPU    the recovery action
+    unknown-GPU   every call gives error 999
+    stall-GPU     the next call never returns
     mismatch      the library no longer starts
+    starts        the library adds a line each time that it starts
+
+$FAKE_NVML_CALL_US makes each call take so many microseconds.
 
 A Python program can also ask for memory, and be refused: see `CARD`.
 """

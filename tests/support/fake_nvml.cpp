@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <algorithm>
+#include <cstring>
 
 #include "tests/support/fake_nvml_machine.h"
 #include "tests/support/fake_nvml_types.h"
@@ -41,23 +42,33 @@ template <class Info>
 nvmlReturn_t list_processes(nvmlDevice_t handle, unsigned* count, Info* infos) {
   return ask(handle, [&](const Device& gpu) {
     if (gpu.is("no_processes")) return 3;
-    const auto processes = gpu.processes();
+    auto processes = gpu.processes();
+    if (gpu.is("gvisor") && !processes.empty()) processes = {{1, gpu.used_mib()}};
     const unsigned room = *count;
     *count = processes.size();
     if (room < processes.size()) return 7;
-    for (const auto& [pid, mib] : processes)
-      *infos++ = {pid, gpu.is("no_memory") ? ~0ULL : mib << 20};
+    auto* place = reinterpret_cast<char*>(infos);
+    for (const auto& [pid, mib] : processes) {
+      const Info info{pid, gpu.is("no_memory") || gpu.is("wddm") ? ~0ULL : mib << 20};
+      const std::size_t stride = gpu.is("r535") ? 32 : sizeof info;
+      std::memset(place, 0, stride);
+      std::memcpy(place, &info, sizeof info);
+      place += stride;
+    }
     return 0;
   });
 }
 
 nvmlReturn_t next_event(nvmlEventData_t* data) {
+  (void)Device{.index = -1}.touch();
   for (Device& gpu : machine().devices) {
     const auto xid = gpu.sends_events ? fake::number_in(gpu.file("xid")) : std::nullopt;
     if (!xid || unlink(gpu.file("xid").c_str()) != 0) continue;
     data->device = handle_of(gpu);
     data->eventType = 8;
     data->eventData = *xid;
+    if (const auto instance = fake::number_in(gpu.file("instance")))
+      data->gpuInstanceId = *instance;
     return status(0);
   }
   return status(10);
@@ -84,6 +95,7 @@ int fakeHoldMemory(unsigned index, unsigned long long mib) {
 
 nvmlReturn_t nvmlInit_v2() {
   const std::string first = machine().devices.empty() ? "" : machine().devices.front().traits;
+  std::ofstream(fake::state_folder() / "starts", std::ios::app) << "start\n";
   if (first == "crash") std::abort();
   if (first == "stuck") fake::hang();
   if (first == "no_driver") std::puts("WARNING: the toolkit's stub prints a banner like this");
@@ -108,7 +120,9 @@ const char* nvmlErrorString(nvmlReturn_t result) {
 }
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned length) {
-  return status(copy_text("550.54.15", version, length));
+  return status(copy_text(
+      machine().gpu_count > 0 && machine().devices[0].is("r535") ? "535.54.03" : "550.54.15",
+      version, length));
 }
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
@@ -163,7 +177,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t handle, nvmlMemory_t* memory) 
 
 nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t handle, nvmlComputeMode_t* mode) {
   return ask(handle, [&](const Device& gpu) {
-    *mode = static_cast<nvmlComputeMode_t>(gpu.is("exclusive") ? 3 : 0);
+    *mode = static_cast<nvmlComputeMode_t>(gpu.is("exclusive") ? 3 : gpu.is("prohibited") ? 2 : 0);
     return 0;
   });
 }
@@ -262,6 +276,30 @@ nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t handle, unsigned* corrected,
   });
 }
 
+nvmlReturn_t nvmlDeviceGetDisplayActive(nvmlDevice_t handle, nvmlEnableState_t* active) {
+  return ask(handle, [&](const Device& gpu) {
+    *active = static_cast<nvmlEnableState_t>(gpu.is("display") ? 1 : 0);
+    return 0;
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t handle, int /*count*/,
+                                      nvmlFieldValue_t* values) {
+  return ask(handle, [&](const Device& gpu) {
+    values->nvmlReturn = status(gpu.is("advises") && values->fieldId == 230 ? 0 : 3);
+    values->value.uiVal = fake::number_in(gpu.file("action")).value_or(0);
+    return 0;
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t handle, nvmlGpuFabricInfo_t* fabric) {
+  return ask(handle, [&](const Device& gpu) {
+    fabric->status = status(0);
+    fabric->state = gpu.is("no_fabric") ? 1 : gpu.is("nvswitch") ? 3 : 0;
+    return 0;
+  });
+}
+
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t handle, unsigned* current, unsigned* pending) {
   return ask(handle, [&](const Device& gpu) {
     *current = *pending = in_mig_mode(gpu) ? 1 : 0;
@@ -287,12 +325,12 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t handle, unsigned s
 }
 
 nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t handle, unsigned* id) {
-  *id = 7 + device_of(handle).slot;
+  *id = 7 + (device_of(handle).is("one_gi") ? 0 : device_of(handle).slot);
   return status(device_of(handle).touch());
 }
 
 nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t handle, unsigned* id) {
-  *id = 0;
+  *id = device_of(handle).is("one_gi") ? device_of(handle).slot : 0;
   return status(device_of(handle).touch());
 }
 

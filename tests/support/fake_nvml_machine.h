@@ -88,12 +88,19 @@ struct Device {
   [[nodiscard]] unsigned long long used_mib() const {
     unsigned long long used = number_in(file("leak")).value_or(0);
     for (const auto& [pid, mib] : processes()) used += mib;
+    for (const int other : {0, 2, 5}) {
+      if (!is("one_gi") || other == slot) continue;
+      for (const auto& [pid, mib] : Device{traits, index, other}.processes()) used += mib;
+    }
     return used;
   }
 
   // The status that every call on it begins with.
   [[nodiscard]] int touch() const {
-    if (is("hang") || has_become("hang")) hang();
+    static const char* const kMicros = std::getenv("FAKE_NVML_CALL_US");
+    if (kMicros != nullptr) usleep(std::strtoul(kMicros, nullptr, 10));
+    if (is("hang") || has_become("hang") || unlink(file("stall").c_str()) == 0) hang();
+    if (has_become("unknown")) return 999;
     if (is("abort") || has_become("abort")) std::abort();
     if (is("lost") || has_become("lost")) return 15;
     return is("no_permission") ? 4 : 0;

@@ -36,6 +36,26 @@ struct nvmlProcessInfo_t {
   unsigned long long usedGpuMemory;
   unsigned gpuInstanceId, computeInstanceId;
 };
+using nvmlEnableState_t = int;
+
+struct nvmlFieldValue_t {
+  unsigned fieldId, scopeId;
+  long long timestamp, latencyUsec;
+  int valueType;
+  nvmlReturn_t nvmlReturn;
+  union {
+    unsigned uiVal;
+    unsigned long long ullVal;
+  } value;
+};
+
+struct nvmlGpuFabricInfo_t {
+  unsigned char clusterUuid[16];  // NOLINT(modernize-avoid-c-arrays)
+  nvmlReturn_t status;
+  unsigned cliqueId;
+  unsigned char state;
+};
+
 struct nvmlEventData_t {
   nvmlDevice_t device;
   unsigned long long eventType, eventData;

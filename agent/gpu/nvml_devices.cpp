@@ -1,4 +1,6 @@
-#include "agent/gpu/describe.h"
+#include "agent/gpu/nvml_devices.h"
+#include <unistd.h>
+#include "agent/gpu/gpu_library.h"
 
 namespace coord {
 namespace {
@@ -9,9 +11,27 @@ bool is_in_mig_mode(const Nvml& nvml, Nvml::Handle handle) {
   return nvml.call("nvmlDeviceGetMigMode", handle, &now, &pending) == Nvml::kSuccess && now == 1;
 }
 
-void read_name_and_memory(const Nvml& nvml, Nvml::Handle handle, Gpu& gpu) {
+Nvml::Memory read_name_and_memory(const Nvml& nvml, Nvml::Handle handle, Gpu& gpu) {
   nvml.read_text("nvmlDeviceGetName", gpu.model, handle);
-  gpu.memory_mib = nvml.memory(handle).value_or(Nvml::Memory{}).total_mib;
+  const Nvml::Memory memory = nvml.memory(handle);
+  // An integrated GPU shares the system's.
+  gpu.memory_mib = memory.status == Nvml::kNotSupported
+                       ? (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) >> 20
+                       : memory.total_mib;
+  return memory;
+}
+
+// What is in use on a GPU that drives a display, but for programs that compute.
+std::int64_t display_use(const Nvml& nvml, Nvml::Handle handle, std::int64_t used_mib) {
+  int is_active = 0;
+  if (used_mib == 0 ||
+      nvml.call("nvmlDeviceGetDisplayActive", handle, &is_active) != Nvml::kSuccess ||
+      is_active == 0)
+    return 0;
+  std::vector<GpuProcess> programs;
+  nvml.add_processes(handle, "Compute", programs);
+  for (const GpuProcess& program : programs) used_mib -= program.used_mib.value_or(0);
+  return std::max<std::int64_t>(used_mib, 0);
 }
 
 Result<std::vector<Gpu>> read_instances(const Nvml& nvml, Nvml::Handle handle, const Gpu& parent) {
@@ -36,8 +56,8 @@ Result<std::vector<Gpu>> read_instances(const Nvml& nvml, Nvml::Handle handle, c
 
 }  // namespace
 
-Device read_device(const Nvml& nvml, unsigned index) {
-  Device device{.gpu = {.model = "unknown model"}, .may_shift_indices = true};
+NvmlDevice read_device(const Nvml& nvml, unsigned index) {
+  NvmlDevice device{{.gpu = {.model = "unknown model"}, .may_shift_indices = true}};
   Nvml::Handle handle = nullptr;
   int status = nvml.handle_at(index, handle);
   if (status == Nvml::kSuccess)
@@ -46,19 +66,26 @@ Device read_device(const Nvml& nvml, unsigned index) {
     device.unusable = nvml.describe(status);
     return device;
   }
-  read_name_and_memory(nvml, handle, device.gpu);
+  const Nvml::Memory memory = read_name_and_memory(nvml, handle, device.gpu);
+  device.gpu.display_mib = display_use(nvml, handle, memory.used_mib);
   if (Capability capability; nvml.call("nvmlDeviceGetCudaComputeCapability", handle,
                                        &capability.major, &capability.minor) == Nvml::kSuccess) {
     device.gpu.capability = capability;
   }
   constexpr int kExclusiveProcess = 3;
-  int mode = 0;
-  nvml.call("nvmlDeviceGetComputeMode", handle, &mode);
+  const int mode = nvml.compute_mode(handle);
   device.gpu.is_exclusive = mode == kExclusiveProcess;
-  const Nvml::Health health = nvml.health(handle);
-  device.gpu.fault = health.fault;
+  device.handle = handle;
+  Health& health = device.health = nvml.health(handle, memory.status);
+  // One that is lost or waits for a reset can't count its errors either.
+  const bool is_off_line = !health.fault.empty() && !health.ecc_errors;
+  if (health.fault.empty()) {
+    health.fault = nvml.obstacle(handle, mode);
+    health.may_end = true;
+  }
+  note_health(device.gpu, health);
   if (!is_in_mig_mode(nvml, handle)) {
-    device.may_shift_indices = health.off_line;
+    device.may_shift_indices = is_off_line;
   } else if (auto instances = read_instances(nvml, handle, device.gpu)) {
     device.instances = std::move(*instances);
   } else {
@@ -67,11 +94,7 @@ Device read_device(const Nvml& nvml, unsigned index) {
   return device;
 }
 
-GpuLink read_link(const Nvml& nvml, unsigned index, unsigned peer) {
-  Nvml::Handle one = nullptr;
-  Nvml::Handle other = nullptr;
-  if (nvml.handle_at(index, one) != Nvml::kSuccess || nvml.handle_at(peer, other) != Nvml::kSuccess)
-    return GpuLink::System;
+GpuLink read_link(const Nvml& nvml, Nvml::Handle one, Nvml::Handle other) {
   // Behind an NVSwitch the far end of a link is the switch, so ask for the path, not for the links.
   constexpr int kOverNvLink = 2;
   int obstacle = -1;

@@ -1,4 +1,4 @@
-#include "agent/gpu/nvml_child.h"
+#include "agent/gpu/driver_child.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -11,6 +11,7 @@
 #include "agent/gpu/inventory.h"
 #include "common/base/check.h"
 #include "common/base/json_fields.h"
+#include "common/launch/gpu_vendors.h"
 #include "common/os/files.h"
 #include "common/os/process.h"
 
@@ -18,7 +19,7 @@ namespace coord {
 namespace {
 
 // A driver without persistence mode takes seconds for each GPU.
-constexpr Duration kStartLimit = std::chrono::seconds(20);
+constexpr Duration kStartLimit = std::chrono::minutes(1);
 constexpr Duration kQuestionLimit = std::chrono::seconds(10);
 constexpr Duration kAtOnce{1};
 
@@ -37,26 +38,32 @@ Result<std::optional<Duration>> nvml_timeout_setting() {
   return fail("COORD_NVML_TIMEOUT is {}; set it to a duration such as 30s", quote(text));
 }
 
-NvmlChild::NvmlChild() : timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) {
+DriverChild::DriverChild() : timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) {
   COORD_CHECK(timer_.get() >= 0, "the process has room for a timer");
+  if (const char* chosen = std::getenv("COORD_GPU_VENDOR")) vendor_ = chosen;
 }
 
-void NvmlChild::ask(NvmlQuestion question, OnAnswer on_answer) {
-  COORD_CHECK(!on_answer_, "NVML is asked one question at a time");
+const char* DriverChild::library() const {
+  const GpuVendor* vendor = find_vendor(vendor_);
+  return (vendor != nullptr ? vendor : &kNvidia)->library;
+}
+
+void DriverChild::ask(DriverQuestion question, OnAnswer on_answer) {
+  COORD_CHECK(!on_answer_, "the driver is asked one question at a time");
   question_ = std::move(question);
   on_answer_ = std::move(on_answer);
   died_once_ = false;
   send_next();
 }
 
-void NvmlChild::watch(Poller& poller) {
+void DriverChild::watch(Poller& poller) {
   if (socket_) poller.watch(socket_.get(), [this] { on_input(); });
   poller.watch(timer_.get(), [this] { on_timer(); });
 }
 
-NvmlAnswer NvmlChild::wait_for_answer(NvmlQuestion question) {
-  std::optional<NvmlAnswer> result;
-  ask(std::move(question), [&](NvmlAnswer answer) { result = std::move(answer); });
+DriverAnswer DriverChild::wait_for_answer(DriverQuestion question) {
+  std::optional<DriverAnswer> result;
+  ask(std::move(question), [&](DriverAnswer answer) { result = std::move(answer); });
   while (!result) {
     Poller poller;
     watch(poller);
@@ -65,7 +72,7 @@ NvmlAnswer NvmlChild::wait_for_answer(NvmlQuestion question) {
   return *result;
 }
 
-Result<> NvmlChild::start() {
+Result<> DriverChild::start() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return fail("can't make a socket: {}", system_error_text());
@@ -75,7 +82,7 @@ Result<> NvmlChild::start() {
   COORD_TRY(nowhere);
   // In a session of its own, since a Ctrl-Z would look like a hang.
   const auto child =
-      spawn({.argv = {program_folder() / "coord-agent", std::string(kReadNvmlArgument)},
+      spawn({.argv = {program_folder() / "coord-agent", std::string(kReadDriverArgument)},
              .fds = {{STDIN_FILENO, theirs.get()},
                      {STDOUT_FILENO, theirs.get()},
                      {STDERR_FILENO, nowhere->get()}},
@@ -88,14 +95,16 @@ Result<> NvmlChild::start() {
 }
 
 // A new child is first asked about the driver, so that no GPU is blamed for a start that fails.
-void NvmlChild::send_next() {
+void DriverChild::send_next() {
   sent_at_ = monotonic_now();
   if (!socket_ && sent_at_ >= next_start_) {
     if (const Result<> started = start(); !started)
-      failure_ = {.failure = "NVML can't be read: " + started.error().message};
+      failure_ = {.failure =
+                      fmt::format("{} can't be read: {}", library(), started.error().message)};
   }
   if (!socket_) return set_timer(kAtOnce);
-  const std::string line = to_json_text(ready_ ? question_ : NvmlQuestion{}) + "\n";
+  const std::string line =
+      to_json_text(ready_ ? question_ : DriverQuestion{.vendor = vendor_}) + "\n";
   // This fails only if the child is dead, which on_input sees.
   send(socket_.get(), line.data(), line.size(), MSG_NOSIGNAL);
   limit_ =
@@ -104,13 +113,13 @@ void NvmlChild::send_next() {
 }
 
 // Zero stops it.
-void NvmlChild::set_timer(Duration time) {
+void DriverChild::set_timer(Duration time) {
   const itimerspec when{
       .it_value = {.tv_sec = time.count() / 1'000'000, .tv_nsec = time.count() % 1'000'000 * 1000}};
   timerfd_settime(timer_.get(), 0, &when, nullptr);
 }
 
-void NvmlChild::on_input() {
+void DriverChild::on_input() {
   // The poller may speak of a child that has been replaced since.
   pollfd input{.fd = socket_.get(), .events = POLLIN};
   if (poll(&input, 1, 0) <= 0) return;
@@ -119,37 +128,39 @@ void NvmlChild::on_input() {
   received_ += bytes;
   if (!received_.ends_with('\n')) return;
   const std::string line = std::exchange(received_, {});
-  if (line.starts_with(kNvmlCrashMark))
+  if (line.starts_with(kDriverCrashMark))
     return on_death(fmt::format("crashed with {}", trim(std::string_view(line).substr(1))));
-  auto answer = from_json_text<NvmlAnswer>(line);
+  auto answer = from_json_text<DriverAnswer>(line);
   if (!answer || !on_answer_) return on_death("gave an answer that can't be read");
+  if (!ready_) vendor_ = answer->vendor;
   if (!answer->failure.empty()) {
     failure_ = *answer;
     next_start_ = monotonic_now() + std::chrono::seconds(1);
     drop();
-  } else if (!std::exchange(ready_, true) && question_.topic != NvmlTopic::Driver) {
+  } else if (!std::exchange(ready_, true) && question_.topic != DriverTopic::Driver) {
     return send_next();
   }
   deliver(std::move(*answer));
 }
 
-void NvmlChild::on_timer() {
+void DriverChild::on_timer() {
   // If it is this process that was held up, the answer is there, and stops the timer.
   on_input();
   std::uint64_t expiries = 0;
   if (read(timer_.get(), &expiries, sizeof expiries) <= 0 || !on_answer_) return;
   if (!socket_) return deliver(failure_);
-  give_up(fmt::format("NVML did not answer in {}", format_duration(limit_)));
+  give_up(fmt::format("{} did not answer in {}", library(), format_duration(limit_)));
 }
 
 // Anybody may kill a process, so only a second death is laid to the question.
-void NvmlChild::on_death(const std::string& how) {
-  if (on_answer_ && std::exchange(died_once_, true)) return give_up("reading NVML " + how);
+void DriverChild::on_death(const std::string& how) {
+  if (on_answer_ && std::exchange(died_once_, true))
+    return give_up(fmt::format("reading {} {}", library(), how));
   drop();
   if (on_answer_) send_next();
 }
 
-void NvmlChild::give_up(const std::string& why) {
+void DriverChild::give_up(const std::string& why) {
   const bool had_started = ready_;
   drop();
   if (had_started) return deliver({.breakdown = why});
@@ -160,13 +171,12 @@ void NvmlChild::give_up(const std::string& why) {
   deliver(failure_);
 }
 
-void NvmlChild::deliver(NvmlAnswer answer) {
+void DriverChild::deliver(DriverAnswer answer) {
   set_timer({});
   std::exchange(on_answer_, nullptr)(std::move(answer));
 }
 
-// It is not waited for: it may be stuck in the driver.
-void NvmlChild::drop() {
+void DriverChild::drop() {
   // Once it has been reaped, its pid may be another's.
   if (socket_ && !is_closed_by_peer(socket_)) kill(pid_, SIGKILL);
   pid_ = 0;
