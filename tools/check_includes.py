@@ -28,6 +28,7 @@ PURE |= {"common/launch"}
 CORE_LIBRARIES = ("fmt/", "nlohmann/", "re2/", "tl/")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
+TYPE = re.compile(r"^(?:struct|class|enum class) (\w+)[^;\n]*\{", re.MULTILINE)
 STD_REGEX = re.compile(r"#\s*include\s*<regex>|\bstd::(basic_|w)?regex")
 
 # For each folder: the folders that it includes, and one place where it does.
@@ -94,6 +95,16 @@ def cycle_faults(graph: Graph) -> Iterator[str]:
         yield f"{graph[cycle[0]][cycle[1]]}: a cycle of includes: {' -> '.join(cycle)}"
 
 
+def doubled_types(root: Path) -> Iterator[str]:
+    """A program that links both would silently use one's functions on the other."""
+    homes: dict[str, Path] = {}
+    for header in sorted(file for folder in PRODUCT for file in (root / folder).rglob("*.h")):
+        place = header.relative_to(root)
+        for name in TYPE.findall(header.read_text("utf-8")):
+            if homes.setdefault(name, place) != place:
+                yield f"{place}: {name} is also defined in {homes[name]}; rename one of them"
+
+
 def find_faults(root: Path) -> list[str]:
     files = sorted(
         file
@@ -107,7 +118,7 @@ def find_faults(root: Path) -> list[str]:
     faults: list[str] = []
     for file in files:
         faults += file_faults(file.relative_to(root).as_posix(), file.read_text("utf-8"), graph)
-    return [*faults, *cycle_faults(graph)]
+    return [*faults, *cycle_faults(graph), *doubled_types(root)]
 
 
 def main() -> int:

@@ -16,7 +16,7 @@ GpuBook::GpuBook(std::vector<Gpu> gpus) {
   seen_.holders.resize(cards_.size());
 }
 
-void GpuBook::observe(Sighting sighting, const GpuLook& look) {
+void GpuBook::observe(GpuSighting sighting, const GpuLook& look) {
   seen_ = std::move(sighting);
   seen_.gpus.resize(cards_.size());
   seen_.holders.resize(cards_.size());

@@ -11,7 +11,7 @@
 namespace coord {
 
 // A look at all GPUs, and what /proc knew of the processes on them.
-struct Sighting {
+struct GpuSighting {
   std::vector<GpuSample> gpus;
   // The attempt of each live process, or 0 for someone else's. One that isn't here may be dead, or
   // in another PID namespace.
@@ -30,7 +30,7 @@ class GpuBook {
 
   void set_busy_percent(int percent) { busy_percent_ = percent; }
   // Only the samples of `look` are new.
-  void observe(Sighting sighting, const GpuLook& look = {});
+  void observe(GpuSighting sighting, const GpuLook& look = {});
   // Never Leased.
   [[nodiscard]] GpuStatus status(std::size_t gpu) const;
   [[nodiscard]] const GpuSample& sample(std::size_t gpu) const { return seen_.gpus[gpu]; }
@@ -81,7 +81,7 @@ class GpuBook {
 
   std::vector<Card> cards_;
   std::map<AttemptId, Holder> holders_;
-  Sighting seen_;
+  GpuSighting seen_;
   int busy_percent_ = kDefaultBusyPercent;
 };
 

@@ -244,7 +244,7 @@ LeaseMachine::Needs LeaseMachine::advance(Duration now) {
   return needs;
 }
 
-void LeaseMachine::observe(Sighting sighting, Duration now) {
+void LeaseMachine::observe(GpuSighting sighting, Duration now) {
   book_.observe(std::move(sighting), look_);
   for (auto& [attempt, entry] : entries_) entry.fault = fault_under(attempt);
   std::erase_if(found_busy_,

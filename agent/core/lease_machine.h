@@ -32,7 +32,7 @@ class LeaseMachine {
   };
   // While it is active, call it before each wait, after the attempts.
   Needs advance(Duration now);
-  void observe(Sighting sighting, Duration now);
+  void observe(GpuSighting sighting, Duration now);
   // Something was removed from the store.
   void notice_removal(Duration now);
   [[nodiscard]] NodeStatus status() const;

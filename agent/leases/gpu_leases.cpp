@@ -34,7 +34,7 @@ void GpuLeases::watch(Poller& poller) {
   held_.watch(poller, [this] { machine_.notice_removal(monotonic_now()); });
   if (needs.sample) {
     monitor_.request(*needs.sample, [this](std::vector<GpuSample> samples) {
-      Sighting sighting = find_owners(std::move(samples));
+      GpuSighting sighting = find_owners(std::move(samples));
       weigh_keepers(sighting);
       machine_.observe(std::move(sighting), monotonic_now());
     });
@@ -43,7 +43,7 @@ void GpuLeases::watch(Poller& poller) {
 }
 
 // Not with each sample, since every start and end of an attempt waits for one.
-void GpuLeases::weigh_keepers(Sighting& sighting) {
+void GpuLeases::weigh_keepers(GpuSighting& sighting) {
   constexpr Duration kInterval = std::chrono::milliseconds(200);
   if (monotonic_now() < weighed_ + kInterval) return;
   weighed_ = monotonic_now();
@@ -60,8 +60,8 @@ void GpuLeases::set_keeper(AttemptId attempt, pid_t keeper) {
   keepers_[keeper] = attempt;
 }
 
-Sighting GpuLeases::find_owners(std::vector<GpuSample> samples) const {
-  Sighting sighting{std::move(samples)};
+GpuSighting GpuLeases::find_owners(std::vector<GpuSample> samples) const {
+  GpuSighting sighting{std::move(samples)};
   for (const GpuSample& sample : sighting.gpus) {
     std::vector<GpuProcess> foreign;
     for (const GpuProcess& process : sample.processes) {

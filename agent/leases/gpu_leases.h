@@ -29,9 +29,9 @@ class GpuLeases {
   void clear_keeper(AttemptId attempt);
 
  private:
-  [[nodiscard]] Sighting find_owners(std::vector<GpuSample> samples) const;
+  [[nodiscard]] GpuSighting find_owners(std::vector<GpuSample> samples) const;
 
-  void weigh_keepers(Sighting& sighting);
+  void weigh_keepers(GpuSighting& sighting);
 
   bool has_gpus_;
   Duration weighed_{};

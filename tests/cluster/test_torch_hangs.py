@@ -55,3 +55,32 @@ def test_the_flight_recorder_names_the_spawned_rank_that_skipped_a_collective(pr
         "rank 2 lags, after collective 1 (all_reduce); "
         "ranks 0-1,3 last entered all_reduce as collective 2"
     ) in run.console
+
+
+HARNESSED = """
+    import pathlib, time, torch.distributed as dist
+    from torch.testing._internal.common_distributed import MultiProcessTestCase
+    from torch.testing._internal.common_utils import run_tests
+
+    class Test(MultiProcessTestCase):
+        def setUp(self):
+            super().setUp()
+            self._spawn_processes()
+
+        def test_it(self):
+            store = dist.FileStore(self.file_name, 4)
+            pathlib.Path(f"ready-{self.rank}").write_text("\\n")
+            if self.rank == 2:
+                time.sleep(600)
+            dist.init_process_group("gloo", store=store, rank=self.rank, world_size=4)
+
+    if __name__ == "__main__":
+        run_tests()
+"""
+
+
+def test_the_ranks_of_pytorchs_own_harness_are_grouped_before_they_have_joined(project):
+    project.write({"check.py": HARNESSED})
+    finding = first_finding(run_until_hung(project, 4, run=[str(PYTHON), "check.py"], nodes=1))
+    assert "ranks 0-1,3 wait in init_process_group at check.py:16" in finding
+    assert "rank 2 is in test_it at check.py:15" in finding

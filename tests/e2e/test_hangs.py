@@ -177,6 +177,18 @@ def test_inspector_says_how_to_permit_ptrace(hooked):
     assert "ptrace is not permitted. Fix: " in inspect(hooked, "import stay; stay.stay()")
 
 
+@needs_debugger
+def test_cuda_gdb_is_driven_like_gdb_where_gdb_is_missing(hooked):
+    gdb = shutil.which("gdb")
+    if gdb is None:
+        pytest.skip("gdb stands in for cuda-gdb")
+    (hooked.root / "bin").mkdir()
+    (hooked.root / "bin/cuda-gdb").symlink_to(gdb)
+    # PR_SET_PTRACER, since the debugger is no ancestor.
+    allow = "ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1), 0, 0, 0)"
+    assert "PyEval_" in inspect(hooked, f"import ctypes, stay; {allow}; stay.stay()")
+
+
 def test_hooks_of_nested_runs_chain_once_and_in_silence(hooked):
     shutil.copytree(STARTUP, hooked.root / "outer")
     hooked.write({"own/sitecustomize.py": "print('own')"})

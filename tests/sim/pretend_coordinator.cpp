@@ -19,7 +19,7 @@ PretendCoordinator::PretendCoordinator(World& world, Disk& disk, Coordinator cor
           [&world](const std::string& route, Envelope envelope) {
             world.transmit(world.cables[std::stoi(route)].down, std::move(envelope));
           },
-          {.node_timeout = kNodeTimeout, .run = name_}, *this),
+          {.node_timeout = kNodeTimeout, .run = name_, .busy_percent = world.busy_percent}, *this),
       began_(world.now - core_.state().now) {
   core_.set_roster(Roster::Open);
   Batch batch{workload.first};

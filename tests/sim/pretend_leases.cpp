@@ -10,7 +10,7 @@ PretendLeases::PretendLeases(World& world, int node, const NodeInfo& info, std::
       info_(info),
       agent_(std::move(agent)),
       started_(world.now),
-      machine_(info, *this, 10s) {}
+      machine_(info, *this, kHandOverLimit) {}
 
 Duration PretendLeases::advance() {
   if (!machine_.is_active()) return kNever;
@@ -20,8 +20,8 @@ Duration PretendLeases::advance() {
   return world_.now;
 }
 
-Sighting PretendLeases::sample() {
-  Sighting sighting;
+GpuSighting PretendLeases::sample() {
+  GpuSighting sighting;
   for (const Gpu& gpu : info_.inventory.gpus) {
     GpuSample& seen = sighting.gpus.emplace_back();
     seen.used_mib = world_.now < world_.memory_held_until[gpu.uuid] ? gpu.memory_mib / 2 : 0;

@@ -8,6 +8,8 @@ namespace coord::sim {
 
 class PretendLeases final : private LeaseStore {
  public:
+  static constexpr Duration kHandOverLimit = std::chrono::seconds(10);
+
   PretendLeases(World& world, int node, const NodeInfo& info, std::string agent);
 
   LeaseMachine& machine() { return machine_; }
@@ -27,7 +29,7 @@ class PretendLeases final : private LeaseStore {
   // No cleaner is at work here.
   Losses restore(AttemptId /*attempt*/) override { return {}; }
 
-  Sighting sample();
+  GpuSighting sample();
 
   World& world_;
   int node_;

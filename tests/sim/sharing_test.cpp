@@ -6,6 +6,7 @@
 #include "coordinator/store/journal.h"
 #include "tests/sim/pretend_agent.h"
 #include "tests/sim/pretend_coordinator.h"
+#include "tests/sim/pretend_leases.h"
 
 namespace coord::sim {
 namespace {
@@ -49,6 +50,7 @@ class SharedNode {
     Disk disk(world, false);
     const Workload workload{batch.shards};
     RunStarted started{.version = kJournalVersion, .request = {.name = std::to_string(++runs_)}};
+    world.busy_percent = busy_percent;
     PretendCoordinator coordinator(world, disk, Coordinator(std::move(started)), workload);
     PretendAgent agent(world, 0, node_);
     while (!coordinator.core().settled() && world.complaint.empty()) {
@@ -64,6 +66,7 @@ class SharedNode {
   }
 
   Cards cards;
+  int busy_percent = kDefaultBusyPercent;
 
  private:
   std::uint64_t seed_;
@@ -95,17 +98,32 @@ CardUse awkward_use(Dice& dice) {
 
 bool fails_alone(const CardUse& use) { return use.is_broken || use.steps.back().mib > Cards::kMib; }
 
+// Memory that outlasts the hand-over becomes the idle level while it is under --busy-above, so a
+// test that needs nearly all of the card can't count on the rest.
+bool may_meet_leftovers(const CardUse& use, const Cards& cards) {
+  const auto needs_nearly_all = [](const auto& step) {
+    return step.mib > Cards::kMib * (100 - kDefaultBusyPercent) / 100;
+  };
+  return std::ranges::any_of(use.steps, needs_nearly_all) &&
+         std::ranges::any_of(cards.tests, [](const auto& one) {
+           return one.second.leaks_for > PretendLeases::kHandOverLimit;
+         });
+}
+
 struct Seen {
   int shared = 0;
   int excused = 0;
+  int beside_leftovers = 0;
   Strings wrong;
 };
 
 // Tests also grow from one run to the next, though their files stay the same.
-void run_awkward_suite(std::uint64_t seed, Seen& seen, const std::string& refusal) {
+void run_awkward_suite(std::uint64_t seed, Seen& seen, const std::string& refusal,
+                       int busy_percent = kDefaultBusyPercent) {
   Dice dice(seed);
   const int gpus = 1 + dice.below(3);
   SharedNode node(seed, gpus);
+  node.busy_percent = busy_percent;
   node.cards.shows_processes = dice.percent(75);
   for (int count = 5 + dice.below(8); count > 0; --count) {
     CardUse use = awkward_use(dice);
@@ -119,9 +137,13 @@ void run_awkward_suite(std::uint64_t seed, Seen& seen, const std::string& refusa
       if (shard.spec.role != Role::Test) continue;
       const Outcome outcome = outcome_of(shard);
       const bool has_passed = outcome == Outcome::Passed || outcome == Outcome::Flaky;
-      if (fails_alone(node.cards.tests.at(shard.spec.id)) ? !is_failure(outcome) : !has_passed)
+      const CardUse& use = node.cards.tests.at(shard.spec.id);
+      if (!fails_alone(use) && is_failure(outcome) && may_meet_leftovers(use, node.cards)) {
+        ++seen.beside_leftovers;
+      } else if (fails_alone(use) ? !is_failure(outcome) : !has_passed) {
         seen.wrong.push_back(
             fmt::format("seed {}: {} is {}", seed, shard.spec.id, name_of(outcome)));
+      }
       seen.shared += shard.attempts.empty() || shard.attempts[0].neighbours.empty() ? 0 : 1;
       seen.excused += outcome == Outcome::Flaky ? 1 : 0;
     }
@@ -133,12 +155,19 @@ void run_awkward_suite(std::uint64_t seed, Seen& seen, const std::string& refusa
 
 TEST(Sharing, EachTestKeepsTheVerdictThatItHasAlone) {
   Seen seen;
-  for (std::uint64_t seed = 1; seed <= 1000; ++seed)
+  Seen strict;
+  for (std::uint64_t seed = 1; seed <= 1000; ++seed) {
+    const int before = seen.beside_leftovers;
     run_awkward_suite(seed, seen, CardUse{}.refusal);
+    if (seen.beside_leftovers > before) run_awkward_suite(seed, strict, CardUse{}.refusal, 1);
+  }
   EXPECT_THAT(seen.wrong, testing::IsEmpty());
+  EXPECT_THAT(strict.wrong, testing::IsEmpty());
+  EXPECT_EQ(strict.beside_leftovers, 0) << "with --busy-above 1";
   EXPECT_GT(seen.shared, 5000);
   EXPECT_GT(seen.excused, 500);
-  fmt::print("{} shards had neighbours, and {} were excused\n", seen.shared, seen.excused);
+  fmt::print("{} shards had neighbours, {} were excused, and {} failed beside leftovers\n",
+             seen.shared, seen.excused, seen.beside_leftovers);
 }
 
 // Its failure must then come again beside its neighbours, which a spike seldom brings about.

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "agent/core/lease_store.h"
+#include "common/model/gpu_sample.h"
 #include "common/model/messages.h"
 #include "common/wire/link.h"
 #include "tests/sim/cards.h"
@@ -130,6 +131,7 @@ class World {
   int mishap_percent = 0;  // For each of: dropped, repeated, very late.
   std::deque<Cable> cables;
   Cards cards;
+  int busy_percent = kDefaultBusyPercent;
   BadGpu bad_gpu;
   std::map<std::string, Duration> memory_held_until;  // By GPU.
   std::map<int, Duration> disk_full_until;            // By node.
