@@ -77,7 +77,8 @@ def packing(bench: Bench) -> None:
     bench.show("planned on 80 GiB", f"{large:.0f} s; {gain:.2f} times as fast", "8", gain >= 8)
     bench.show(
         f"run at 1/{SPEED_UP} of the time",
-        f"{packed:.1f} s; {packed / short_plan:.3f} of its plan; {alone / packed:.2f} times as fast",
+        f"{packed:.1f} s; {packed / short_plan:.3f} of its plan; "
+        f"{alone / packed:.2f} times as fast",
         "within 10% of the plan",
         abs(packed / short_plan - 1) <= 0.1,
     )

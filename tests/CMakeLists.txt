@@ -21,7 +21,7 @@ coord_unit_tests(unit/common coord_wire)
 coord_unit_tests(unit/manifest coord_plan)
 coord_unit_tests(unit/coordinator coord_workspace coord_nodes coord_console coord_coverage)
 coord_unit_tests(unit/history coord_trends coord_bisect)
-coord_unit_tests(unit/agent agent_core agent_frameworks agent_metrics)
+coord_unit_tests(unit/agent agent_core agent_frameworks agent_gpu agent_metrics)
 
 # Optimised like the product, since its worth is in the number of seeds.
 file(GLOB sim_sources CONFIGURE_DEPENDS sim/*.cpp)

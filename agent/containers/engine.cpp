@@ -144,11 +144,14 @@ Result<ContainerPlan> plan_container(const AttemptContext& context, const NodeIn
 }
 
 void number_gpus_inside(AttemptContext& context) {
+  const Strings args = context.resolve(context.spec().container.value_or(ContainerSpec{}).args);
+  const char* folder = vendor_of(context.assignment.gpus).device_folder;
+  const auto adds_gpus = [&](const std::string& arg) { return contains(arg, folder); };
   const bool sees_all =
-      sees_all_gpus(context.resolve(context.spec().container.value_or(ContainerSpec{}).args));
+      sees_all_gpus(args) || (folder != nullptr && std::ranges::any_of(args, adds_gpus));
   int next = 0;
   for (Gpu& gpu : context.assignment.gpus)
-    gpu.id = sees_all || gpu.id == gpu.uuid ? gpu.uuid : std::to_string(next++);
+    gpu.id = sees_all || gpu.id == gpu.uuid ? uuid_or_index(gpu) : std::to_string(next++);
 }
 
 }  // namespace coord

@@ -168,7 +168,8 @@ void AttemptMachine::inform_clients() {
   if (clients_->is_up) return;
   const NodeReport& own = lifecycle_.report();
   if (std::string fault = leases_.fault_under(attempt_); !fault.empty()) {
-    clients_->end = {.ending = Ending::Lost, .fault = std::move(fault), .blames_node = true};
+    clients_->end = {.ending = Ending::Cancelled};
+    end_by_gpu_fault(clients_->end, std::move(fault));
   } else if (own.ending != Ending::Finished || own.fault.empty()) {
     clients_->end = {.ending = Ending::Lost, .fault = "its service was lost"};
   } else {

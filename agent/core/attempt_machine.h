@@ -5,6 +5,7 @@
 // Lifecycle decides the stages of `run`. An attempt that ends sooner goes on at the hand-over.
 #pragma once
 
+#include <memory>
 #include "agent/core/executor.h"
 #include "agent/core/failure_witness.h"
 #include "agent/core/harness.h"

@@ -4,6 +4,17 @@
 
 namespace coord {
 
+void end_by_gpu_fault(NodeReport& report, std::string fault) {
+  if (!contains(fault, fmt::format("{}Xid ", kAfterTestsXid))) {
+    report.ending = Ending::Lost;
+    report.blames_node = true;
+    report.fault = std::move(fault);
+  } else if (report.ending == Ending::Cancelled) {
+    report.ending = Ending::Finished;
+    report.fault = std::move(fault);
+  }
+}
+
 void add_gpu_use(NodeReport& report, const Claim& claim, std::string gpu_fault) {
   const GpuUse& use = claim.use;
   report.add(use);
@@ -14,10 +25,8 @@ void add_gpu_use(NodeReport& report, const Claim& claim, std::string gpu_fault) 
         claim.lost_lease_in));
   }
   report.warnings.insert(report.warnings.end(), use.warnings.begin(), use.warnings.end());
-  if (gpu_fault.empty() || report.ending == Ending::Refused) return;
-  report.ending = Ending::Lost;
-  report.blames_node = true;
-  report.fault = std::move(gpu_fault);
+  if (!gpu_fault.empty() && report.ending != Ending::Refused)
+    end_by_gpu_fault(report, std::move(gpu_fault));
 }
 
 void add_ranks(NodeReport& report, Launcher launcher, std::vector<RankReport> ranks) {

@@ -5,7 +5,12 @@
 
 namespace coord {
 
-// `gpu_fault` is the evidence if one of its GPUs has failed, which makes the attempt Lost.
+// In a GPU's fault, it says that an Xid which counts as the test's came first.
+inline constexpr std::string_view kAfterTestsXid = ", after ";
+
+// The attempt is Lost, unless its test caused that fault of its GPU.
+void end_by_gpu_fault(NodeReport& report, std::string fault);
+// `gpu_fault` is the evidence if one of its GPUs has failed.
 void add_gpu_use(NodeReport& report, const Claim& claim, std::string gpu_fault);
 // Takes the frameworks' accounts of all of this node's ranks.
 void add_ranks(NodeReport& report, Launcher launcher, std::vector<RankReport> ranks);

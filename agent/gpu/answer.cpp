@@ -7,7 +7,6 @@
 #include <atomic>
 #include <csignal>
 #include <future>
-#include <ranges>
 #include <thread>
 
 #include "agent/gpu/gpu_library.h"
@@ -132,8 +131,8 @@ class Answerer {
     while ((is_slow() || is_stuck) && threads.size() + 1 < std::min(queries.size(), kMostThreads))
       threads.push_back(std::async(work));
     if (quickest_ || is_stuck) threads.push_back(std::async(std::launch::deferred, work));
-    for (std::future<Duration>& thread : std::views::reverse(threads))
-      quickest_ = std::min(thread.get(), quickest_.value_or(Duration::max()));
+    for (; !threads.empty(); threads.pop_back())
+      quickest_ = std::min(threads.back().get(), quickest_.value_or(Duration::max()));
     return answers;
   }
 

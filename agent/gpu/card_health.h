@@ -23,13 +23,22 @@ class CardHealth {
   [[nodiscard]] bool is_given_up() const { return is_given_up_; }
 
  private:
+  // An Xid and what it brings about may be seen so many readings apart.
+  static constexpr int kReadingsApart = 6;
+
   void suffer(const std::string& fault);
 
   std::string fault_;
   bool ends_when_healthy_;
   bool is_given_up_ = false;
   std::optional<std::int64_t> ecc_errors_;
-  bool has_contained_error_ = false;  // And its count has yet to show it.
+  bool has_recovery_action_ = false;
+  unsigned tests_xid_ = 0;  // One that counts as a test's, though it may need a reset.
+
+  // For how many more readings each counts.
+  int tests_xid_for_ = 0;
+  int contained_error_for_ = 0;  // An Xid 94 that the count of errors has yet to show.
+  int counted_error_for_ = 0;    // The fault is a rise in that count, which an Xid 94 may explain.
 };
 
 }  // namespace coord

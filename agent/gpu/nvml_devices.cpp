@@ -30,7 +30,8 @@ std::int64_t display_use(const Nvml& nvml, Nvml::Handle handle, std::int64_t use
     return 0;
   std::vector<GpuProcess> programs;
   nvml.add_processes(handle, "Compute", programs);
-  for (const GpuProcess& program : programs) used_mib -= program.used_mib.value_or(0);
+  // One whose size is unknown may hold all of it.
+  for (const GpuProcess& program : programs) used_mib -= program.used_mib.value_or(used_mib);
   return std::max<std::int64_t>(used_mib, 0);
 }
 
@@ -57,14 +58,14 @@ Result<std::vector<Gpu>> read_instances(const Nvml& nvml, Nvml::Handle handle, c
 }  // namespace
 
 NvmlDevice read_device(const Nvml& nvml, unsigned index) {
-  NvmlDevice device{{.gpu = {.model = "unknown model"}, .may_shift_indices = true}};
+  Device device{.gpu = {.model = "unknown model"}, .may_shift_indices = true};
   Nvml::Handle handle = nullptr;
   int status = nvml.handle_at(index, handle);
   if (status == Nvml::kSuccess)
     status = nvml.read_text("nvmlDeviceGetUUID", device.gpu.uuid, handle);
   if (status != Nvml::kSuccess) {
     device.unusable = nvml.describe(status);
-    return device;
+    return {device};
   }
   const Nvml::Memory memory = read_name_and_memory(nvml, handle, device.gpu);
   device.gpu.display_mib = display_use(nvml, handle, memory.used_mib);
@@ -75,8 +76,7 @@ NvmlDevice read_device(const Nvml& nvml, unsigned index) {
   constexpr int kExclusiveProcess = 3;
   const int mode = nvml.compute_mode(handle);
   device.gpu.is_exclusive = mode == kExclusiveProcess;
-  device.handle = handle;
-  Health& health = device.health = nvml.health(handle, memory.status);
+  Health health = nvml.health(handle, memory.status);
   // One that is lost or waits for a reset can't count its errors either.
   const bool is_off_line = !health.fault.empty() && !health.ecc_errors;
   if (health.fault.empty()) {
@@ -91,7 +91,7 @@ NvmlDevice read_device(const Nvml& nvml, unsigned index) {
   } else {
     device.unusable = instances.error().message;
   }
-  return device;
+  return {device, handle, health};
 }
 
 GpuLink read_link(const Nvml& nvml, Nvml::Handle one, Nvml::Handle other) {

@@ -6,7 +6,8 @@
 
 namespace coord {
 
-struct NvmlDevice : Device {
+struct NvmlDevice {
+  Device device;
   Nvml::Handle handle = nullptr;
   Health health;
 };

@@ -35,13 +35,13 @@ class NvmlLibrary final : public GpuLibrary {
   [[nodiscard]] unsigned count() const override { return count_; }
   Device device(unsigned index) override {
     const NvmlDevice listed = read_device(nvml_, index);
-    if (listed.handle == nullptr) return listed;
+    if (listed.handle == nullptr) return listed.device;
     const std::lock_guard lock(mutex_);
     handles_[index] = listed.handle;
-    cards_[listed.gpu.uuid] = {.handle = listed.handle,
-                               .health = listed.health,
-                               .may_have_obstacle = !listed.health.fault.empty()};
-    return listed;
+    cards_[listed.device.gpu.uuid] = {.handle = listed.handle,
+                                      .health = listed.health,
+                                      .may_have_obstacle = !listed.health.fault.empty()};
+    return listed.device;
   }
 
   GpuLink link(unsigned index, unsigned peer) override {

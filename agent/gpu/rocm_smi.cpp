@@ -1,5 +1,6 @@
 // AMD's GPUs, through librocm_smi64.
 #include <dlfcn.h>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <array>
@@ -7,6 +8,7 @@
 
 #include "agent/gpu/gpu_library.h"
 #include "common/launch/gpu_vendors.h"
+#include "common/os/files.h"
 
 namespace coord {
 namespace {
@@ -37,10 +39,17 @@ class RocmSmi final : public GpuLibrary {
     for (std::uint32_t handle = 0; handle < count; ++handle) {
       Card& card = cards_.emplace_back(Card{handle, handle});
       call("rsmi_dev_node_id_get", handle, &card.node);
+      call("rsmi_dev_unique_id_get", handle, &card.id);
+      if (std::uint32_t minor = 0; call("rsmi_dev_drm_render_minor_get", handle, &minor) == 0)
+        card.file = fmt::format("{}/renderD{}", kAmd.device_folder, minor);
     }
     // ROCR_VISIBLE_DEVICES counts in the order of the kernel's nodes, and the library need not.
     std::ranges::stable_sort(cards_, {}, &Card::node);
     for (Card& card : cards_) card.uuid = uuid_of(card);
+    // The runtime counts only those that a container or a job was given. With none, `coord doctor`
+    // says what is missing.
+    const auto is_closed = [](const Card& card) { return !open_file(card.file, O_RDWR); };
+    if (!std::ranges::all_of(cards_, is_closed)) std::erase_if(cards_, is_closed);
     return {};
   }
 
@@ -56,9 +65,13 @@ class RocmSmi final : public GpuLibrary {
             .model = text_of<std::uint32_t>("rsmi_dev_market_name_get", card.handle),
             .memory_mib = mib_of("rsmi_dev_memory_total_get", card).value_or(0)};
     if (gpu.model.empty()) gpu.model = text_of<std::size_t>("rsmi_dev_name_get", card.handle);
-    if (gpu.model.empty()) gpu.model = "unknown AMD model";
-    if (std::uint32_t minor = 0; call("rsmi_dev_drm_render_minor_get", card.handle, &minor) == 0)
-      gpu.device_file = fmt::format("{}/renderD{}", kAmd.device_folder, minor);
+    // Without the system's list of PCI names, all that it gives is the vendor's number.
+    if (gpu.model.empty() || gpu.model.starts_with("0x")) {
+      std::uint16_t device = 0;
+      call("rsmi_dev_id_get", card.handle, &device);
+      gpu.model = fmt::format("AMD {:#06x}", device);
+    }
+    gpu.device_file = card.file;
     note_health(gpu, health_of(card));
     return {gpu};
   }
@@ -90,7 +103,9 @@ class RocmSmi final : public GpuLibrary {
   struct Card {
     std::uint32_t handle = 0;
     std::uint32_t node = 0;
+    std::uint64_t id = 0;
     std::string uuid;
+    std::string file;
   };
 
   template <class... Args>
@@ -115,10 +130,8 @@ class RocmSmi final : public GpuLibrary {
 
   // Some cards have no id, and the partitions of one card may share theirs. A lease needs a name.
   [[nodiscard]] std::string uuid_of(const Card& card) const {
-    std::uint64_t id = 0;
-    call("rsmi_dev_unique_id_get", card.handle, &id);
-    std::string uuid = fmt::format("GPU-{:016x}", id);
-    if (id == 0 || std::ranges::count(cards_, uuid, &Card::uuid) > 0)
+    std::string uuid = fmt::format("GPU-{:016x}", card.id);
+    if (card.id == 0 || std::ranges::count(cards_, card.id, &Card::id) > 1)
       uuid += fmt::format("-{}", card.node);
     return uuid;
   }

@@ -1,4 +1,4 @@
-"""Lets coord-inspect ask a PyTorch process for its rank, and for the last collectives that it entered.
+"""Lets coord-inspect ask a PyTorch process for its rank, and for its last collectives.
 
 A rank that waits in a collective runs no Python, so the answer comes from a C signal handler that
 takes the GIL. That may upset the process, so only one that is about to be killed is asked. No
@@ -19,7 +19,6 @@ ENTRIES = {
     "_run": ("torch/testing/_internal/common_distributed.py", "rank"),
 }
 DEFAULT_GROUP = "0"
-handlers: "list[object]" = []  # They must outlive their installation.
 
 
 def launchers_rank() -> int:
@@ -34,23 +33,28 @@ def launchers_rank() -> int:
     return -1
 
 
-def last_collectives(recorder: "Any") -> "list[dict[str, Any]]":
+def last_collectives(recorder: "Any") -> "Any":
     import json
 
-    last = {DEFAULT_GROUP: (0, "")}
+    last: Any = {}
+    has_forgotten = False
     for dump in ("_dump_fr_trace_json", "_dump_nccl_trace_json"):
         trace = json.loads(getattr(recorder, dump)()) if hasattr(recorder, dump) else {}
-        for entry in trace.get("entries", []):
+        entries = trace.get("entries", [])
+        has_forgotten |= bool(entries) and entries[0]["record_id"] > 0
+        for entry in entries:
             if not entry["is_p2p"]:
                 group, name = entry["process_group"][0], entry["profiling_name"].split(":")[-1]
                 last[group] = max(last.get(group, (0, "")), (entry["collective_seq_id"], name))
+    if not has_forgotten:
+        last.setdefault(DEFAULT_GROUP, (0, ""))
     return [{"group": group, "number": one[0], "name": one[1]} for group, one in last.items()]
 
 
 def answer(_signal: int) -> None:
     import json
 
-    record: "dict[str, Any]" = {}
+    record: Any = {}
     try:
         distributed = sys.modules["torch.distributed"]
         record["rank"] = launchers_rank()
@@ -65,12 +69,13 @@ def answer(_signal: int) -> None:
 class ImportWatcher:
     """It finds no module. It only sees PyTorch arrive, which brings ctypes along."""
 
-    @staticmethod
-    def find_spec(name: str, *_: object) -> None:
-        if name == "torch.distributed" and not handlers and "ctypes" in sys.modules:
+    handler: object = None  # It must outlive its installation.
+
+    def find_spec(self, fullname: str, path: object = None, target: object = None) -> None:
+        if fullname == "torch.distributed" and self.handler is None and "ctypes" in sys.modules:
             ctypes = sys.modules["ctypes"]
-            handlers.append(ctypes.CFUNCTYPE(None, ctypes.c_int)(answer))
-            ctypes.CDLL(None).signal(SIGNAL, handlers[0])
+            ImportWatcher.handler = ctypes.CFUNCTYPE(None, ctypes.c_int)(answer)
+            ctypes.CDLL(None).signal(SIGNAL, self.handler)
 
 
 SIGNAL = int(os.environ["COORD_FLIGHT_SIGNAL"])

@@ -62,11 +62,11 @@ VariableChanges gpu_variables(const ShardSpec& spec, const std::vector<Gpu>& gpu
   Strings ids;
   Strings uuids;
   for (const Gpu& gpu : gpus) {
-    ids.push_back(gpu.id);
+    ids.push_back(spec.gpus_by_uuid ? uuid_or_index(gpu) : gpu.id);
     uuids.push_back(gpu.uuid);
   }
   VariableChanges changes;
-  changes.set(vendor.visible_variable, join(spec.gpus_by_uuid ? uuids : ids, ","));
+  changes.set(vendor.visible_variable, join(ids, ","));
   for (const char* name : vendor.inner_variables) {
     if (gpus.empty()) {
       changes.set(name, "");

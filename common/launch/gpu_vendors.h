@@ -58,4 +58,10 @@ inline const GpuVendor& vendor_of(const std::vector<Gpu>& gpus) {
   return vendor != nullptr ? *vendor : kNvidia;
 }
 
+// An AMD card without an id of its own gets a suffix from coord, which the runtime doesn't know.
+inline const std::string& uuid_or_index(const Gpu& gpu) {
+  const bool is_made_up = gpu.vendor == kAmd.name && gpu.uuid.find('-') != gpu.uuid.rfind('-');
+  return is_made_up ? gpu.id : gpu.uuid;
+}
+
 }  // namespace coord

@@ -4,7 +4,7 @@
 
 namespace coord {
 
-void write_gpu_json(JsonWriter& out, const Gpu& gpu, const GpuStatus& shown) {
+void write_gpu_json(JsonWriter& out, const Gpu& gpu, const GpuStatus& status) {
   out.open('{');
   if (gpu.capability != Capability{})
     out.key("capability").text(fmt::format("{}.{}", gpu.capability.major, gpu.capability.minor));
@@ -23,8 +23,8 @@ void write_gpu_json(JsonWriter& out, const Gpu& gpu, const GpuStatus& shown) {
     out.close('}');
   }
   out.key("model").text(gpu.model);
-  if (!shown.reason.empty()) out.key("reason").text(shown.reason);
-  out.key("state").text(name_of(shown.state == GpuState::Leased ? GpuState::Busy : shown.state));
+  if (!status.reason.empty()) out.key("reason").text(status.reason);
+  out.key("state").text(name_of(status.state == GpuState::Leased ? GpuState::Busy : status.state));
   out.key("uuid").text(gpu.uuid);
   out.key("vendor").text(gpu.vendor);
   if (!gpu.warning.empty()) out.key("warning").text(gpu.warning);

@@ -158,7 +158,16 @@ class InventoryReader {
     const int first = static_cast<int>(gpus.size());
     if (first + count > kMaxInventoryGpus)
       refuse(entry, "is too much", fmt::format("give a node at most {} GPUs", kMaxInventoryGpus));
-    const Gpu preset = pretend_gpu(node.name, first);
+    Gpu preset = pretend_gpu(node.name, first);
+    preset.vendor = text(entry["vendor"], preset.vendor);
+    if (preset.vendor == "amd") {
+      preset.model = "Simulated AMD GPU";
+      preset.capability = {};
+    } else if (preset.vendor != kDefaultVendor) {
+      refuse_value(entry["vendor"], "\"nvidia\" or \"amd\"");
+    }
+    if (!gpus.empty() && gpus.front().vendor != preset.vendor)
+      refuse(entry, "has another vendor than its node's first GPU", "give it a node of its own");
     for (int copy = 0; copy < count && !error_; ++copy) {
       Gpu gpu{
           .model = text(entry["model"], preset.model),
@@ -169,7 +178,7 @@ class InventoryReader {
           .mig = mig(entry["mig"], preset.uuid, copy),
           .links = links(entry["links"]),
           .fault = fault(entry),
-          .vendor = text(entry["vendor"], preset.vendor)};
+          .vendor = preset.vendor};
       const std::string uuid = identifier(entry["uuid"], "");
       gpu.uuid = unique_uuid(uuid, gpu.mig ? "MIG" : "GPU", node);
       gpu.id = identifier(entry["id"], gpu.mig ? gpu.uuid : std::to_string(gpus.size()));

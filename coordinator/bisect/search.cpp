@@ -74,7 +74,8 @@ class Search {
       if (!seen->obstacle.empty()) {
         return wrong_ends(fmt::format(
             "the {} commit can't be tested: {}\n  hint: its copy has only the files that git "
-            "tracks, so `setup` or `needs` must build the rest",
+            "tracks, so `setup` or `needs` must build the rest; if the commit is broken, name "
+            "another",
             name, seen->obstacle));
       }
       probes.push_back(std::move(*seen));

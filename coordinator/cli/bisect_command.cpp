@@ -21,8 +21,20 @@ struct Quest {
   Attribution failure;  // As the run has it.
 };
 
+// Empty unless exactly one case failed.
+std::string only_failure(const State& state) {
+  Strings names;
+  for (const Shard& shard : state.shards) {
+    if (shard.spec.role != Role::Test || !fails_run(shard)) continue;
+    for (const FailedCase& failure : failed_cases_of(shard))
+      names.push_back(failure.is_whole ? shard.spec.id : failure.result.id);
+  }
+  return names.size() == 1 ? names.front() : "";
+}
+
 // `name` is a case's id, also in the form that the summary has, or else a shard's or a metric's.
-Result<Quest> quest_for(const State& state, const std::string& name, std::string metric) {
+Result<Quest> quest_for(const State& state, std::string name, std::string metric) {
+  if (name.empty()) name = only_failure(state);
   std::vector<const Shard*> measuring;
   for (const Shard& shard : state.shards) {
     if (shard.spec.role != Role::Test) continue;
@@ -164,6 +176,7 @@ Result<int> bisect(const BisectCommand& command) {
   if (!quest->failure.last_unlike.empty() && quest->target.metric.empty() && command.good.empty()) {
     quest->target.cause = quest->failure.cause;
     good = quest->failure.last_unlike;
+    fmt::print(stderr, "It was red already, so a failure with another cause counts as passed.\n");
   }
   RunStarted run = past->state.run;
   past->lock = {};
@@ -183,7 +196,10 @@ Result<int> bisect(const BisectCommand& command) {
              describe_commit(*top, range->commits.front()));
   CommitRunner runner(std::move(run), quest->target, std::move(*nodes), *top, std::move(*scratch));
   const Result<SearchResult> result = search_with(runner, *range, *top);
-  if (runner.signal() != 0) return 128 + runner.signal();
+  if (runner.signal() != 0) {
+    fmt::print(stderr, "The search was interrupted.\n");
+    return 128 + runner.signal();
+  }
   if (!result && result.error().code == Error::Code::FoundNothing) {
     fmt::print(stderr, "\nThe last run ended with:\n{}\n", runner.last_output());
     refuse(result.error());
@@ -191,7 +207,8 @@ Result<int> bisect(const BisectCommand& command) {
   }
   COORD_TRY(result);
   const bool is_simulated = runner.has_simulated_gpus();
-  const bool is_found = result->finding.is_sure() && result->finding.suspects.back() != 0;
+  const bool is_found = result->finding.is_sure() && result->finding.suspects.size() == 1 &&
+                        result->finding.suspects.back() != 0;
   return print_and_exit(command.json ? result_as_json(*result, *range, is_simulated)
                                      : result_as_text(*result, *range, *top, is_simulated),
                         is_found ? 0 : kFoundNoCommit);

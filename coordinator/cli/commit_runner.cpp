@@ -27,6 +27,9 @@ std::string obstacle_in(const State& state) {
     if (is_reported(shard) && is_failure(outcome_of(shard)))
       return fmt::format("{} failed", shard.spec.id);
   }
+  for (const Node& node : state.nodes) {
+    if (node.lost && node.lost->starts_with("`setup`")) return "`setup` failed";
+  }
   for (const Shard& shard : state.shards) {
     if (is_reported(shard) && outcome_of(shard) == Outcome::NotRun && shard.verdict)
       return shard.verdict->reason;

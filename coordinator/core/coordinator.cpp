@@ -1,7 +1,6 @@
 #include "coordinator/core/coordinator.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "coordinator/core/companies.h"
 #include "coordinator/core/drain.h"
@@ -245,7 +244,8 @@ void Coordinator::stop(StopCause cause, const std::string& reason) {
   parts_->shards.stop();
   const StopKind kind = cause == StopCause::Signal ? StopKind::Hurried : StopKind::Cancelled;
   // The latest first, so that no client sees its server go.
-  for (const auto& [attempt, shard] : std::views::reverse(state().running)) {
+  for (auto one = state().running.rbegin(); one != state().running.rend(); ++one) {
+    const auto [attempt, shard] = *one;
     if (state().stops(state().shards[shard].spec)) parts_->attempts.stop(attempt, kind);
   }
 }

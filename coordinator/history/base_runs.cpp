@@ -1,6 +1,6 @@
 #include "coordinator/history/base_runs.h"
 
-#include <ranges>
+#include <span>
 
 #include "coordinator/workspace/git.h"
 
@@ -88,8 +88,8 @@ Result<> BaseRuns::read_times(Database& database) {
   COORD_TRY(series);
   if (series->empty()) return {};
   std::vector<float> longest(series->back().number + 1);
-  for (const LoggedRun& run :
-       checkout_.lineage().before | std::views::reverse | std::views::take(kRunsTimed)) {
+  const std::span before(checkout_.lineage().before);
+  for (const LoggedRun& run : before.last(std::min<std::size_t>(before.size(), kRunsTimed))) {
     const auto measures = read_measures(database, run);
     COORD_TRY(measures);
     measures->visit([&](std::uint32_t number, float value) {
@@ -115,8 +115,8 @@ Strings BaseRuns::failing_cases(const LoggedShard& shard, const Outcomes& outcom
   Strings ids;
   for (const auto& [id, number] : unpack_case_names(shard.cases)) {
     if (number >= has_failed.size() || !has_failed[number]) continue;
-    for (const RunOutcomes& run : std::views::reverse(outcomes)) {
-      const std::optional<CaseResult> result = run.find(shard.number, number);
+    for (auto run = outcomes.rbegin(); run != outcomes.rend(); ++run) {
+      const std::optional<CaseResult> result = run->find(shard.number, number);
       if (result && result->kind == CaseResult::Kind::Failed) ids.emplace_back(id);
       if (result) break;
     }

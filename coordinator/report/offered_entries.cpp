@@ -1,5 +1,7 @@
 #include "coordinator/report/offered_entries.h"
 
+#include <re2/re2.h>
+
 #include "common/base/json_writer.h"
 #include "coordinator/report/failed_cases.h"
 #include "coordinator/state/tally.h"
@@ -15,16 +17,23 @@ std::string yaml_string(std::string_view text) {
   return out;
 }
 
-// Its start, up to what may change from run to run.
+// Its first line, but for what changes from run to run. As in a cause, an assertion keeps its
+// numbers, or the entry would excuse a failure that is labelled new.
 std::string pattern_for(std::string_view message) {
-  constexpr std::size_t kMostBytes = 60;
-  std::string pattern;
-  for (const char letter : message.substr(0, std::min(count_plain_ascii(message), kMostBytes))) {
-    if (std::isdigit(static_cast<unsigned char>(letter)) != 0 || letter == '/') break;
-    if (contains(R"(\.+*?()[]{}|^$)", std::string_view(&letter, 1))) pattern += '\\';
-    pattern += letter;
-  }
-  return std::string(trim(pattern));
+  constexpr std::size_t kMostBytes = 300;
+  static const RE2 kSpecial(R"([\\.+*?()\[\]{}|^$])");
+  static const RE2 kAssertion(R"((?i)assert|expected)");
+  static const RE2 kPassing(R"(0x[0-9a-fA-F]+|/tmp/[^\s'":]+|GPU-[0-9a-f-]+)");
+  static const RE2 kPassingOrNumber(kPassing.pattern() + R"(|\b\d+(?:\\\.\d+)*)");
+  const std::string_view line = message.substr(0, message.find('\n'));
+  std::string pattern = valid_utf8(line);
+  const bool is_whole = pattern == message && line.size() <= kMostBytes;
+  if (pattern != line || line.size() > kMostBytes)
+    pattern = line.substr(0, std::min(count_plain_ascii(line), kMostBytes));
+  RE2::GlobalReplace(&pattern, kSpecial, R"(\\\0)");
+  RE2::GlobalReplace(&pattern, RE2::PartialMatch(pattern, kAssertion) ? kPassing : kPassingOrNumber,
+                     R"(\\S+)");
+  return is_whole && !pattern.empty() ? pattern + "$" : pattern;
 }
 
 std::string entry_for(const ShardSpec& spec, const Case& one, const Attribution& attribution) {

@@ -66,7 +66,7 @@ std::string track_remark(const Shard& shard) {
   const auto record = track_record_of(shard);
   const bool failed =
       shard.verdict && is_failure(shard.verdict->outcome) && !shard.verdict->is_known;
-  const std::string label = failed ? label_remark(shard, record) : "";
+  std::string label = failed ? label_remark(shard, record) : "";
   if (!record ||
       (!record->is_flaky() && (record->flaky_runs == 0 || outcome_of(shard) != Outcome::Flaky)))
     return label;
@@ -125,7 +125,9 @@ std::string label_counts(const State& state) {
   for (const auto& [label, count] : counts) {
     if (label != Label::New) parts.push_back(fmt::format("{} {}", count, name_of(label)));
   }
-  return join(parts, ", ") + (state.base.empty() ? "" : ", against " + state.base);
+  if (!state.base.empty()) parts.push_back("against " + state.base);
+  if (state.stopping && !counts.contains(Label::New)) parts.emplace_back("before the run stopped");
+  return join(parts, ", ");
 }
 
 Strings slower_lines(const State& state) {

@@ -1,5 +1,5 @@
 #include <map>
-#include <ranges>
+#include <span>
 
 #include "coordinator/page/data_writer.h"
 #include "coordinator/page/frame.h"
@@ -19,7 +19,8 @@ void add_cases(DataWriter& data, const Trends& trends, const std::vector<const C
   };
   data.object([&] {
     data.member("count", cases.size());
-    data.key("cases").objects(cases | std::views::take(kMostRows), [&](const CaseTrend* one) {
+    const auto shown = std::span(cases).first(std::min(cases.size(), kMostRows));
+    data.key("cases").objects(shown, [&](const CaseTrend* one) {
       data.member("name", name_of(*one));
       data.member("runs", one->runs);
       data.member("flaky", one->flaky);

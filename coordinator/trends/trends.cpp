@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "common/base/glob.h"
 #include "coordinator/history/labels.h"
@@ -89,8 +88,8 @@ class CaseFollower {
   }
 
   [[nodiscard]] bool is_red(std::uint32_t shard, std::uint32_t number) const {
-    for (const RunOutcomes& run : std::views::reverse(recent_)) {
-      if (const auto result = run.find(shard, number))
+    for (auto run = recent_.rbegin(); run != recent_.rend(); ++run) {
+      if (const auto result = run->find(shard, number))
         return result->kind == CaseResult::Kind::Failed;
     }
     return false;

@@ -10,7 +10,9 @@ from support.engines import install_engines, values_of
 from support.fake_gpus import FakeGpus
 from support.harness import BUILD, COORD, listening_address
 
-SHOW = "echo $COORD_NODE ${CUDA_VISIBLE_DEVICES-none} ${HIP_VISIBLE_DEVICES-none} ${ROCR_VISIBLE_DEVICES-none}"
+SHOW = "echo $COORD_NODE " + " ".join(
+    f"${{{name}_VISIBLE_DEVICES-none}}" for name in ("CUDA", "HIP", "ROCR")
+)
 
 
 class Machine:
@@ -57,6 +59,14 @@ def test_gpus_are_listed_in_the_runtimes_order_with_their_links(amd):
 def test_inherited_lists_are_kept(amd, variables, ids):
     amd.project.env |= {f"{name}_VISIBLE_DEVICES": value for name, value in variables.items()}
     assert [gpu["id"] for gpu in amd.gpus()["gpus"]] == ids
+
+
+def test_only_the_gpus_whose_files_open_are_counted(amd):
+    devices = amd.sysfs / "dev"
+    amd_machine.write_files(devices, {"null": "", "urandom": "", "dri/renderD128": ""})
+    mounts = 'for f in null urandom; do mount --bind /dev/$f "$0/$f"; done; mount --rbind "$0" /dev'
+    amd.coord[-1:-1] = ["sh", "-c", f'{mounts} && exec "$@"', devices]
+    assert [(gpu["id"], gpu["uuid"][-4:]) for gpu in amd.gpus()["gpus"]] == [("0", "abc0")]
 
 
 def test_a_busy_gpu_names_its_process(amd):
@@ -127,3 +137,6 @@ def test_a_container_gets_the_device_files_of_its_gpus(amd, project, engine):
     (call,) = calls("run")
     assert values_of(call, "--device") == ["/dev/dri/renderD130", "/dev/dri/renderD129", "/dev/kfd"]
     assert run["t"].attempt.output.split()[1:] == ["none", "none", "0,1"]
+    container = {"image": "i", "engine": engine, "args": ["--device=/dev/dri"]}
+    run = amd.run({"t": {"run": SHOW, "container": container}})
+    assert run["t"].attempt.output.split()[-1].startswith("GPU-000000000000abc")

@@ -45,11 +45,16 @@ def test_a_service_runs_in_a_container_of_its_own_and_repro_starts_it_there(proj
         suites:
           api:
             matrix: {{i: [1, 2]}}
-            run: exec 3<>/dev/tcp/127.0.0.1/$PORT; printf 'GET /word HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3
+            run: |
+              exec 3<>/dev/tcp/127.0.0.1/$PORT
+              printf 'GET /word HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3
             expect: {{output: from the image}}
             service:
               container: {BARE}
-              run: [sh, -c, 'echo from the image > "$TMPDIR/word"; exec httpd -f -p 127.0.0.1:$PORT -h "$TMPDIR"']
+              run:
+                - sh
+                - -c
+                - cd "$TMPDIR"; echo from the image > word; exec httpd -f -p 127.0.0.1:$PORT
               ready: [sh, -c, 'wget -qO- http://127.0.0.1:$PORT/word']
               ports: PORT
     """)

@@ -154,3 +154,14 @@ def test_where_a_case_was_red_already_it_finds_the_commit_of_the_new_cause(proje
         made = commits(repo, 3, {1: {"check.sh": check}})
         repo.run("--var", f"src={project.root}")
     assert bisect(repo, "t")["commit"] == made[1]
+
+
+def test_a_commit_beside_one_whose_setup_fails_is_only_a_suspect(project):
+    files = {"coord.yaml": f"setup: sh build.sh\n{SHELL}", "build.sh": "true", "check.sh": "true"}
+    repo = Repository(project, files)
+    repo.run()
+    made = [repo.commit({"build.sh": "false"}), repo.commit({**files, "check.sh": "false"})]
+    repo.run()
+    search = project.coord("bisect", "--json")
+    assert (search.exit_code, json.loads(search.stdout)["suspects"]) == (3, made)
+    assert ": `setup` failed\n" in search.stderr

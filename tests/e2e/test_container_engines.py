@@ -1,8 +1,6 @@
 """What Docker and Podman are told, as a stand-in records it. tests/cluster has real containers."""
 
 import csv
-import json
-import sys
 from pathlib import Path
 
 import pytest

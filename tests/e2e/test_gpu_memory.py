@@ -164,7 +164,7 @@ def test_no_neighbour_joins_while_a_shard_uses_more_than_it_reserved(project, gp
         first="until('grown')\nopen('first', 'w')",
         late="hold(6000)",
     )
-    estimates = zip(("big", "first", "late"), (30, 20, 10))
+    estimates = zip(("big", "first", "late"), (30, 20, 10), strict=True)
     rules = ", ".join(f"{{match: {{id: '*{n}*'}}, estimate: {s}s}}" for n, s in estimates)
     result = run(project, manifest(f"gpu_memory: 10GiB, overrides: [{rules}]"))
     assert set(result.outcomes.values()) == {"passed"}
@@ -246,7 +246,9 @@ class TestBesideANeighbourThatSpikes:
     def test_a_neighbour_that_others_need_is_not_run_again(self, project, gpus):
         text = """
             suites:
-              build: {gpu_memory: 1GiB, run: 'echo >> builds; until [ -e done ]; do sleep 0.02; done'}
+              build:
+                gpu_memory: 1GiB
+                run: 'echo >> builds; until [ -e done ]; do sleep 0.02; done'
               victim: {gpu_memory: 1GiB, run: 'test -e done || { touch done; exit 1; }; sleep 0.5'}
               user: {needs: build, gpus: 0, run: 'true'}
         """

@@ -43,6 +43,11 @@ def test_a_desktops_use_is_the_idle_level_but_a_programs_is_not(project):
     assert (gpu["state"], "--busy-above" in gpu["reason"]) == ("busy", True)
 
 
+def test_a_program_of_unknown_size_is_not_taken_for_the_display(project):
+    FakeGpus(project, "t4+display+wddm").write(f"use-0-{os.getpid()}", 14000)
+    assert listed(project)[0]["state"] == "busy"
+
+
 def test_a_run_that_waits_for_a_busy_gpu_names_the_flag(project):
     FakeGpus(project, "t4").write("leak-0", 5000)
     assert "--busy-above" in run(project, {"t": {"run": "true"}})["t"].reason
@@ -104,6 +109,16 @@ def test_a_contained_ecc_error_touches_only_its_own_instance(project, words, xid
     assert (result.counts, result.quarantined) == ({"passed": 2, "failed": 1}, {})
     xids = [shard["attempts"][0].get("xids") for shard in result.results["shards"]]
     assert xids == [None, None, [xid]]
+
+
+@pytest.mark.parametrize("end", ["exit 1", "sleep 600"])
+def test_a_reset_that_a_tests_timeout_brought_about_excuses_nothing(project, end):
+    FakeGpus(project, "advises advises")
+    gpu = "$CUDA_VISIBLE_DEVICES"
+    strike = f"cd {STATE}; echo 109 > x; mv x xid-{gpu}; echo 1 > action-{gpu}; {end}"
+    result = run(project, {"t": {"run": f"mkdir once || exit 0; {strike}"}})
+    (reason,) = result.quarantined.values()
+    assert (result.counts, "a reset, after Xid 109" in reason) == ({"failed": 1}, True)
 
 
 def test_a_gpu_that_answers_999_is_quarantined_and_its_shard_moves(project):
@@ -195,3 +210,20 @@ def test_pretend_nodes_of_two_vendors_keep_requires_vendor(project):
     assert sorted(project.lines("seen")) == ["amd none 0,1", "nvidia 0,1 none"]
     project.write({"coord.yaml": "suites: {t: {run: 'true', requires: {vendor: AMD}}}"})
     assert "nvidia or amd" in project.coord("check").stderr
+
+
+@pytest.mark.parametrize(
+    ("gpus", "words"),
+    [([{"vendor": "AMD"}], '"nvidia" or "amd"'), ([{}, {"vendor": "amd"}], "another vendor")],
+)
+def test_a_pretend_node_has_one_known_vendor(project, gpus, words):
+    pool = json.dumps({"nodes": [{"gpus": gpus}]})
+    project.write({"pool.json": pool, "coord.yaml": "suites: {t: {run: 'true'}}"})
+    refused = project.coord("plan", "--simulate", "pool.json")
+    assert (refused.exit_code, words in refused.stderr) == (2, True)
+
+
+def test_the_flight_recorders_finder_takes_the_usual_arguments(project):
+    script = "import sys; [f.find_spec('json', path=None, target=None) for f in sys.meta_path]"
+    result = project.run(json.dumps({"suites": {"t": {"run": ["python3", "-c", script]}}}))
+    assert result.outcome == "passed"

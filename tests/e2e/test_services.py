@@ -112,19 +112,19 @@ def test_a_matrix_of_models_takes_turns_on_the_gpus(project):
     """
         }
     )
-    text = f"""
-        defaults: {{gpus: 1}}
+    text = """
+        defaults: {gpus: 1}
         suites:
           api:
             pytest: tests
-            matrix: {{model: [{{name: small, gpus: 1}}, {{name: large, gpus: 2}}]}}
-            env: {{WANTED: "${{{{ matrix.model.name }}}}"}}
+            matrix: {model: [{name: small, gpus: 1}, {name: large, gpus: 2}]}
+            env: {WANTED: "${{ matrix.model.name }}"}
             service:
               run: python3 server.py
               ready: python3 client.py /
               ports: PORT
-              gpus: ${{{{ matrix.model.gpus }}}}
-              env: {{MODEL: "${{{{ matrix.model.name }}}}"}}
+              gpus: ${{ matrix.model.gpus }}
+              env: {MODEL: "${{ matrix.model.name }}"}
     """
     result = project.run(text)
     assert result.counts == {"passed": 6}
@@ -197,7 +197,8 @@ def test_a_death_between_two_shards_fails_the_run(project):
             gpus: 0
             run: |
               read pid gpu < starts; kill -9 $pid
-              until grep -q '"failed".*service of first' .coord/last/journal.jsonl; do sleep 0.05; done
+              until grep -q '"failed".*service of first' .coord/last/journal.jsonl
+              do sleep 0.05; done
           last: {{needs: killer, run: python3 client.py /, service: {{{KEYS}}}}}
     """
     result = project.run(text)
@@ -218,7 +219,7 @@ def test_a_server_is_started_again_three_times_at_most(project):
     [
         ("run: 'echo x >> starts; echo no weights; exit 3', ready: 'false'", "exited with code 3"),
         (
-            "run: 'echo x >> starts; echo no weights; sleep 600', ready: 'false', ready_timeout: 1s",
+            "run: 'echo x >> starts; echo no weights; sleep 99', ready: 'false', ready_timeout: 1s",
             "timed out after 1s",
         ),
     ],

@@ -168,6 +168,17 @@ def test_the_offered_entries_excuse_the_known_failures(repo):
     assert (run.exit_code, set(labels_in(run).values())) == (0, {"known"})
 
 
+@pytest.mark.parametrize("other", ["[1, 3]", "[1, 2, 3]"])
+def test_an_offered_entry_does_not_excuse_a_failure_that_is_new(repo, other):
+    repo.commit({"tests/test_a.py": cases(a="assert not [1, 2]")})
+    repo.run()
+    (entry,) = [line for line in repo.run().console.splitlines() if line.startswith("  - {case:")]
+    repo.commit({"known.yaml": entry, "coord.yaml": f"known_failures: known.yaml\n{MANIFEST}"})
+    assert repo.run().exit_code == 0
+    repo.commit({"tests/test_a.py": cases(a=f"assert not {other}")})
+    assert repo.run().exit_code == 1
+
+
 def test_a_run_of_some_cases_teaches_only_those(repo):
     repo.commit({"tests/test_z.py": cases(z="assert 0", y="time.sleep(1)", x="pass")})
     implied = ("--pytest", "tests")

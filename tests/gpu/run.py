@@ -23,11 +23,11 @@ class Results(unittest.TextTestResult):
         super().__init__(*arguments, **options)
         self.seconds = {}
 
-    def startTest(self, test):  # noqa: N802
+    def startTest(self, test):
         self.seconds[test.id()] = -time.monotonic()
         super().startTest(test)
 
-    def stopTest(self, test):  # noqa: N802
+    def stopTest(self, test):
         self.seconds[test.id()] += time.monotonic()
         super().stopTest(test)
 

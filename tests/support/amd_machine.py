@@ -1,7 +1,7 @@
 """A made-up machine with three AMD GPUs.
 
-AMD's own library reads them from a sysfs that a mount namespace puts in place. The first
-two are joined by XGMI, and the kernel's nodes have the GPUs in the reverse order of their addresses.
+AMD's own library reads them from a sysfs that a mount namespace puts in place. The first two are
+joined by XGMI, and the kernel's nodes have the GPUs in the reverse order of their addresses.
 """
 
 from pathlib import Path
