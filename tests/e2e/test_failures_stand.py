@@ -91,7 +91,7 @@ def test_an_xid_of_the_test_s_own_making_excuses_nothing(project):
     run = project.run(crashing_once_with(*xids), simulate=None)
     assert (run.exit_code, run["s"].attempt.outcome, run.quarantined) == (1, "crashed", {})
     assert run.results["shards"][0]["attempts"][0]["xids"] == xids
-    assert "Xid 137, an illegal access to a peer" in run.console
+    assert "Xid 137: an illegal access to a peer" in run.console
 
 
 @pytest.mark.parametrize(

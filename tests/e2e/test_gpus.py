@@ -30,8 +30,9 @@ def impatient(project):
 @pytest.mark.parametrize("old_driver", [False, True])
 def test_gpus_are_listed_with_what_the_driver_knows(project, old_driver):
     FakeGpus(project, "ok t4+no_memory+no_ecc+no_processes", old_driver=old_driver)
-    first = {"model": "Fake H100", "memory_mib": 81559, "capability": "9.0"}
-    second = {"model": "Fake T4", "memory_mib": 0, "capability": "7.5"}
+    system_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    first = {"model": "Fake H100", "memory_mib": 81559, "capability": "9.0", "vendor": "nvidia"}
+    second = {"model": "Fake T4", "memory_mib": system_mib, "capability": "7.5", "vendor": "nvidia"}
     assert inventory(project) == {
         "version": 1,
         "driver": "550.54.15",

@@ -25,8 +25,9 @@ def copies(count, command, **keys):
     return {"run": command, "matrix": {"n": list(range(count))}, **keys}
 
 
-@pytest.mark.parametrize(("words", "file"), [("ok", "leak-0"), ("wddm", f"use-0-{os.getpid()}")])
+@pytest.mark.parametrize(("words", "file"), [("ok", "leak-0"), ("wddm", "use-0-PID")])
 def test_a_little_memory_that_stays_is_one_warning_and_the_new_idle_level(project, words, file):
+    file = file.replace("PID", str(os.getpid()))
     FakeGpus(project, words).write(file, 100)
     project.env["COORD_HANDOVER_TIMEOUT"] = "0.2"
     result = run(project, {"t": copies(3, f"echo 300 > {STATE}/{file}")})
@@ -153,9 +154,10 @@ def test_a_quarantine_ends_when_the_driver_says_that_the_card_was_reset(project)
     project.env["J"] = "out/journal.jsonl"
     reset = f"""
         echo 1 > {STATE}/action-$((1 - CUDA_VISIBLE_DEVICES))
-        until grep node_changed $J | grep -q 'asks for a reset'; do sleep 0.05; done
+        last() {{ grep '"node_changed"' $J | tail -1; }}
+        until [[ $(last) = *'asks for a reset'* ]]; do sleep 0.05; done
         rm {STATE}/action-*
-        while grep node_changed $J | tail -1 | grep -q 'asks for a reset'; do sleep 0.05; done
+        while [[ $(last) = *'asks for a reset'* ]]; do sleep 0.05; done
     """
     suites = {"admin": {"run": reset}, "both": {"needs": "admin", "gpus": 2, "run": "true"}}
     result = project.run(json.dumps({"suites": suites}), simulate=None, out="out")

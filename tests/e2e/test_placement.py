@@ -40,7 +40,7 @@ def test_a_shard_gets_the_least_that_serves_it_best(project, gpus, keys, expecte
         ("ok", "requires: {labels: infiniband}"),
         ("ok a100", "gpus: 2"),
         ("mig", "gpus: 2"),
-        ("ok ecc", "gpus: all"),
+        ("ok remap_failed", "gpus: all"),
         ("ok lost", "gpus: all"),
         ("t4", "each: gpu, requires: {model: '*H100*'}"),
     ],
@@ -53,7 +53,7 @@ def test_a_shard_that_fits_nowhere_is_not_run(project, gpus, keys):
 def test_allow_unfit_excuses_a_small_gpu_but_not_a_broken_one(project):
     run = run_on(project, "t4", "requires: {memory: 80GB}", "--allow-unfit")
     assert (run.exit_code, run.outcomes) == (0, {"s": "skipped"})
-    run = run_on(project, "ok ecc", "gpus: 2", "--allow-unfit")
+    run = run_on(project, "ok remap_failed", "gpus: 2", "--allow-unfit")
     assert (run.exit_code, run.outcomes) == (3, {"s": "not_run"})
 
 
@@ -159,7 +159,7 @@ def test_a_sweep_is_repeated_only_where_it_failed(project):
 @pytest.mark.parametrize(
     ("gpus", "each", "outcomes"),
     [
-        ("ok ecc", "gpu", ["not_run", "passed"]),
+        ("ok remap_failed", "gpu", ["not_run", "passed"]),
         ("ok lost", "gpu", ["not_run", "passed"]),
         ("mismatch", "gpu", ["not_run"]),
         ("mismatch", "node", ["not_run"]),

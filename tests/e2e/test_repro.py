@@ -68,8 +68,9 @@ def dumped_variables(project):
     """Of each rank. It leaves out what only one side has a use for, and hides what must differ."""
     of_shells = ("SHLVL=", "OLDPWD=", "_=", f"{FAMILY_VARIABLE}=")
     of_the_script = ("COORD_ROOT=", "COORD_SCRATCH=", "COORD_ENV=")
-    for_hang_reports = ("COORD_STACKS_", "PYTHONPATH=")
+    for_hang_reports = ("COORD_STACKS_", "COORD_FLIGHT_", "PYTHONPATH=")
     differing = {"COORD_NODE", "COORD_OUT", "TMPDIR", "PORT", "MASTER_PORT", "TORCHELASTIC_RUN_ID"}
+    differing.add("NCCL_RAS_ADDR")
     ranks = {}
     for file in sorted(project.root.glob("env-*")):
         ranks[file.name] = {

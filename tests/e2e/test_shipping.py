@@ -69,7 +69,9 @@ def test_git_decides_what_travels_and_modes_and_links_survive(project):
     assert (root / "edited").read_text() == "new"
     assert (root / "tool").stat().st_mtime_ns == (project.root / "tool").stat().st_mtime_ns
     commit = git(project, "rev-parse", "HEAD")
-    assert run.results["workspace"] == {"commit": commit, "dirty": True, "mode": "ship"}
+    branch = git(project, "branch", "--show-current")
+    expected = {"commit": commit, "branch": branch, "dirty": True, "mode": "ship"}
+    assert run.results["workspace"] == expected
 
 
 def test_a_folder_that_cannot_be_read_keeps_no_other_file_from_travelling(project):
