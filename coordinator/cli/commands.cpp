@@ -12,6 +12,7 @@
 #include "coordinator/cli/foreign_files.h"
 #include "coordinator/cli/listing.h"
 #include "coordinator/cli/load_plan.h"
+#include "coordinator/cli/requeue.h"
 #include "coordinator/console/plan_text.h"
 #include "coordinator/core/dry_run.h"
 #include "coordinator/report/result_files.h"
@@ -166,6 +167,13 @@ int execute(RunCommand command) {
   if (command.base) {
     if (auto known = check_base(plan->planner->rules().root, *command.base); !known)
       return refuse(known.error());
+  }
+  if (command.resumes) {
+    const auto goes_on = continues_run_in(*command.out, describe_run(command, *plan->planner));
+    if (!goes_on) return refuse(goes_on.error());
+    if (*goes_on)
+      return execute(
+          ResumeCommand{.run = *command.out, .wait = command.wait, .nodes = command.nodes});
   }
   if (auto own = refuse_foreign_outputs(*plan->planner); !own) return refuse(own.error());
   auto parts = prepare(command, plan->planner);

@@ -185,7 +185,10 @@ Invocation parse_command_line(int argc, char** argv) {
             "Stop when this many shards have failed");
   add_duration(run_app, "--deadline", run.run.deadline, "Stop after this time");
   add_schedule_flags(run_app, run);
-  add_text(run_app, "--out", "DIR", run.out, "The run directory (default: .coord/runs/TIME)");
+  auto* out =
+      add_text(run_app, "--out", "DIR", run.out, "The run directory (default: .coord/runs/TIME)");
+  run_app.add_flag("--resume", run.resumes, "Go on with the run in --out, if that broke off")
+      ->needs(out);
   add_metric_flags(run_app, run.run.metrics);
   add_coverage_flags(run_app, run.run.coverage);
 

@@ -25,6 +25,7 @@ struct RunCommand {
   RunOptions run;
   Duration wait = std::chrono::minutes(10);
   std::optional<std::string> out;
+  bool resumes = false;
   std::optional<std::string> history;
   std::optional<std::string> base;
   std::optional<OrderGoal> order;
@@ -54,6 +55,7 @@ struct ResumeCommand {
   std::optional<Duration> wait;
   bool allow_changes = false;
   bool drop_damaged = false;
+  std::optional<NodeOptions> nodes;  // In place of the run's and of `where_flags`.
 };
 
 struct StatusCommand {

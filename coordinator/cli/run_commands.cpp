@@ -111,9 +111,9 @@ Result<int> resume_run(const ResumeCommand& given) {
   const Request& request = state->run.request;
   RunCommand command{.run = state->run.options, .wait = given.wait.value_or(request.wait)};
   command.what.plan.vars = request.vars;
-  auto nodes = nodes_to_resume_on(request, given.where_flags);
+  auto nodes = given.nodes ? *given.nodes : nodes_to_resume_on(request, given.where_flags);
   COORD_TRY(nodes);
-  if (nodes->slurm && nodes->slurm_args.empty() && !nodes->simulate &&
+  if (!given.nodes && nodes->slurm && nodes->slurm_args.empty() && !nodes->simulate &&
       !Allocation::surrounds_us() && !contains(given.where_flags, "--slurm")) {
     return fail(
         "the run doesn't say what to ask Slurm for\n  hint: resume it inside an allocation, or "

@@ -56,6 +56,8 @@ void add_remote_flags(CLI::App& app, NodeOptions& nodes, CLI::Option* listen) {
       ->excludes(ssh);
   add_value(app, "--slurm-args", "ARGS", "What to ask salloc for, as in '-N2 --gres=gpu:8 -t60'",
             store(nodes.slurm_args, split_shell_words));
+  add_value(app, "--srun-args", "ARGS", "More arguments for the srun that starts each agent",
+            store(nodes.srun_args, split_shell_words));
   app.add_flag("--tunnel", nodes.tunnel, "Open no port: all traffic goes through ssh or srun");
   add_value(app, "--simulate-gpus", "G", "Each node pretends to have G GPUs",
             [&nodes](const std::string& text) -> Result<> {
@@ -153,6 +155,7 @@ void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
     nodes.xids.insert(nodes.xids.begin(), preset.xids.begin(), preset.xids.end());
     if (given.count("--ssh-args") == 0) nodes.ssh_args = preset.ssh_args;
     if (given.count("--slurm-args") == 0) nodes.slurm_args = preset.slurm_args;
+    if (given.count("--srun-args") == 0) nodes.srun_args = preset.srun_args;
     if (given.count("--simulate-gpus") == 0) nodes.simulate_gpus = preset.simulate_gpus;
     if (given.count("--key") == 0) nodes.key_file = preset.key_file;
     if (given.count("--min-nodes") == 0) nodes.min_nodes = preset.min_nodes;
@@ -172,6 +175,8 @@ void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
     throw CLI::ValidationError("--ssh-args goes with --ssh");
   if (!nodes.slurm && !nodes.slurm_args.empty())
     throw CLI::ValidationError("--slurm-args goes with --slurm");
+  if (!nodes.slurm && !nodes.srun_args.empty())
+    throw CLI::ValidationError("--srun-args goes with --slurm");
   if (nodes.tunnel && !starts_remote_agents(nodes))
     throw CLI::ValidationError("--tunnel goes with --ssh or --slurm");
   settle_simulation(nodes);

@@ -29,6 +29,15 @@ exec 3<&0
 exec salloc "$@" /bin/sh -c 'kill "$0"; env | grep ^SLURM_; echo granted; read -r _; exit 0' $! 3<&-
 )sh";
 
+// Without the variables that would filter Slurm's answers, or change their form.
+Environment environment_to_ask_in(Environment env) {
+  std::erase_if(env, [](const auto& variable) {
+    return variable.first.starts_with("SQUEUE_") || variable.first.starts_with("SCONTROL_");
+  });
+  env["SLURM_TIME_FORMAT"] = "%s";
+  return env;
+}
+
 }  // namespace
 
 bool Allocation::surrounds_us() { return !current_environment()["SLURM_JOB_ID"].empty(); }
@@ -56,6 +65,9 @@ void Allocation::watch(Poller& poller) {
 }
 
 void Allocation::advance(NodeSource::News& news) {
+  // srun passes on what Slurm tells each step.
+  for (const std::string& remark : news.remarks)
+    is_preempted_ |= contains(remark, "DUE TO PREEMPTION");
   if (over_) return;
   if (salloc_) listen_to_salloc(news);
   asker_.deliver();
@@ -90,11 +102,7 @@ void Allocation::listen_to_salloc(NodeSource::News& news) {
 
 Allocation::Answer Allocation::ask_slurm(const std::string& job, Environment env, bool about_gpus) {
   Answer answer{.grant = {env}};
-  // These would filter the answers, or change their form.
-  std::erase_if(env, [](const auto& variable) {
-    return variable.first.starts_with("SQUEUE_") || variable.first.starts_with("SCONTROL_");
-  });
-  env["SLURM_TIME_FORMAT"] = "%s";
+  env = environment_to_ask_in(std::move(env));
   if (about_gpus) {
     const auto output_of = [&](const Strings& argv) {
       return capture({.argv = argv, .env = env}, kSlurmAnswerLimit).value_or(Captured{}).out;
@@ -162,6 +170,27 @@ void Allocation::on_answer(const Answer& answer, bool was_granted) {
   if (!answer.error.empty()) limit = "its time limit is unknown: " + answer.error;
   remarks_.push_back(
       fmt::format("Slurm job {} has {}; {}", job_, env_["SLURM_JOB_NODELIST"], limit));
+}
+
+std::string Allocation::preemption() {
+  constexpr Duration kAnswerLimit = std::chrono::seconds(1);
+  const Duration began = monotonic_now();
+  if (granted_ && !is_preempted_ && began >= ask_of_preemption_at_) {
+    const SpawnRequest squeue{.argv = {"squeue", "--noheader", "--states=all", "--jobs=" + job_,
+                                       "--Format=JobID:20,PreemptTime:20"},
+                              .env = environment_to_ask_in(env_)};
+    auto listed = capture(squeue, kAnswerLimit);
+    // Slurm's signal to the job also meets a squeue that runs just then.
+    if (listed && !listed->succeeded()) listed = capture(squeue, kAnswerLimit);
+    const std::string out = listed ? listed->out : "";
+    for (const std::string_view line : split(out, '\n')) {
+      is_preempted_ |= line.starts_with(job_ + " ") &&
+                       parse_number<std::int64_t>(trim(line.substr(job_.size()))) > 0;
+    }
+    // Many nodes may be lost at once, and asking must not take most of the time.
+    ask_of_preemption_at_ = began + 4 * (monotonic_now() - began);
+  }
+  return is_preempted_ ? fmt::format("Slurm job {} was preempted", job_) : "";
 }
 
 std::string Allocation::status() const {

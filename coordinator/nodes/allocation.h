@@ -27,6 +27,9 @@ class Allocation {
   // Until there is a grant: "Slurm job 12 is queued (Resources)".
   [[nodiscard]] std::string status() const;
 
+  // As NodeSource::preemption.
+  std::string preemption();
+
   void give_back(Duration limit);
 
  private:
@@ -57,6 +60,8 @@ class Allocation {
   std::optional<Duration> margin_;
   std::optional<Duration> stop_at_;
   bool over_ = false;
+  bool is_preempted_ = false;
+  Duration ask_of_preemption_at_{};
 };
 
 }  // namespace coord

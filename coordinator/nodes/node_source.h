@@ -26,6 +26,7 @@ struct NodeOptions {
   Strings ssh_args;
   bool slurm = false;
   Strings slurm_args;
+  Strings srun_args;
   bool tunnel = false;
   std::string listen;
   std::string key_file;
@@ -61,6 +62,9 @@ class NodeSource {
   virtual void watch(Poller& /*poller*/) {}
   // What has happened since the last call. It is called on each turn of the loop, and never blocks.
   virtual News news(bool child_ended) = 0;
+  // "Slurm job 12 was preempted", or empty. It may block for two seconds, so ask only after a lost
+  // node or a SIGTERM.
+  virtual std::string preemption() { return {}; }
   // While the roster is Gathering: "1 of 3 nodes joined".
   [[nodiscard]] virtual std::string progress(const State& state) const = 0;
   [[nodiscard]] virtual Roster roster(const State& state) const = 0;

@@ -54,7 +54,7 @@ std::string exports_of_hidden(const Environment& own, const Environment& of_srun
 
 // A step for each node, so that each agent has its own input, and fails alone.
 Strings srun_command(const std::string& node, const Strings& argv,
-                     const std::map<std::string, int>& gpus) {
+                     const std::map<std::string, int>& gpus, const Strings& more) {
   Strings command{"srun",       "--nodes=1", "--ntasks=1",      "--nodelist=" + node,
                   "--overlap",  "--whole",   "--export=ALL",    "--job-name=coord-agent",
                   "--mpi=none", "--chdir=/", "--cpu-bind=none", "--quiet"};
@@ -68,6 +68,7 @@ Strings srun_command(const std::string& node, const Strings& argv,
     }
     if (!smaller.empty()) command.push_back("--exclude=" + join(smaller, ","));
   }
+  command.insert(command.end(), more.begin(), more.end());
   command.insert(command.end(), argv.begin(), argv.end());
   return command;
 }
@@ -104,6 +105,8 @@ class SlurmNodes final : public NodeSource {
     return news;
   }
 
+  std::string preemption() override { return allocation_.preemption(); }
+
   [[nodiscard]] std::string progress(const State& state) const override {
     return started_ ? fleet_.progress(state) : "0 nodes joined, as " + allocation_.status();
   }
@@ -126,8 +129,9 @@ class SlurmNodes final : public NodeSource {
     std::string prelude = exports_of_hidden(grant.env, env);
     if (grant.counts_gpus && !options_.simulate_gpus) prelude += kOnlyGrantedGpus;
     if (!options_.jobs) prelude += kOnlyGrantedCpus;
-    const auto command = [gpus = grant.gpus](const std::string& node, const Strings& argv) {
-      return srun_command(node, argv, gpus);
+    const auto command = [gpus = grant.gpus, more = options_.srun_args](const std::string& node,
+                                                                        const Strings& argv) {
+      return srun_command(node, argv, gpus, more);
     };
     return fleet_.start(*nodes, {command, std::move(env), std::move(prelude)});
   }

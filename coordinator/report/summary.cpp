@@ -101,7 +101,9 @@ Strings hardware_lines(const State& state) {
   };
   for (const Node& node : state.nodes) {
     if (node.from_earlier) continue;
-    if (node.lost) add("node " + node.info.name, "was lost", *node.lost);
+    // What stopped the whole run, such as a preemption, is no fault of a node.
+    if (node.lost && (!state.stopping || state.stopping->reason != *node.lost))
+      add("node " + node.info.name, "was lost", *node.lost);
     if (node.quarantined) add("node " + node.info.name, "is quarantined", *node.quarantined);
     for (int gpu = 0; gpu < static_cast<int>(node.taken.size()); ++gpu) {
       const GpuStatus& status = node.gpu_status(gpu);

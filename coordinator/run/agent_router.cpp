@@ -1,12 +1,29 @@
 #include "coordinator/run/agent_router.h"
 
+#include <csignal>
 #include "coordinator/store/layout.h"
 
 namespace coord {
 
+namespace {
+
+bool tells_of_sigterm(const Message& message) {
+  constexpr int kCode = 128 + SIGTERM;
+  if (const auto* failing = std::get_if<Failing>(&message)) {
+    const std::string& words = failing->first.message;
+    return contains(words, ExitStatus{kCode, SIGTERM}.describe()) ||
+           contains(words, ExitStatus{kCode}.describe());
+  }
+  const auto* report = std::get_if<Report>(&message);
+  if (report == nullptr || report->report.ending != Ending::Finished) return false;
+  const auto was_hit = [](const auto& one) { return one.exit && one.exit->code == kCode; };
+  return was_hit(report->report) || std::ranges::any_of(report->report.ranks, was_hit);
+}
+
+}  // namespace
+
 AgentRouter::AgentRouter(Coordinator& core, RunWriter& writer, Console& console,
-                         Provisions provisions, Socket socket, Welcome welcome,
-                         bool agents_are_local)
+                         Provisions provisions, Socket socket, Welcome welcome, NodeSource& nodes)
     : core_(core),
       writer_(writer),
       console_(console),
@@ -16,7 +33,7 @@ AgentRouter::AgentRouter(Coordinator& core, RunWriter& writer, Console& console,
       hub_([this](const std::string& route,
                   Envelope envelope) { socket_.send(route, std::move(envelope)); },
            provisions_.complete(std::move(welcome), core.state().run.rules, writer.path()), *this),
-      agents_are_local_(agents_are_local) {}
+      nodes_(nodes) {}
 
 void AgentRouter::receive(Duration now) {
   // So that a flood of arrivals doesn't keep the loop from its timers.
@@ -107,16 +124,23 @@ Hub::NodeNumber AgentRouter::on_join(Join join, const Hello& hello) {
     console_.say(
         fmt::format("Shipped {} KiB to {}\n", (shipped.mapped() + 1023) / 1024, one_line(name)));
   const NodeIndex node =
-      core_.node_joined(std::move(join.node), join.has_copy, agents_are_local_ ? hello.pid : 0);
+      core_.node_joined(std::move(join.node), join.has_copy, nodes_.is_local() ? hello.pid : 0);
   if (!join.fault.empty())
     core_.node_lost(node, explain(Hook::Setup, name, provisions_.secrets().masked(join.fault)), {});
   return node;
 }
 
+std::string AgentRouter::stop_if_preempted() {
+  std::string preemption = core_.settled() ? "" : nodes_.preemption();
+  if (!preemption.empty()) core_.stop(StopCause::Deadline, preemption);
+  return preemption;
+}
+
 void AgentRouter::on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) {
   if (tearing_down_) tearing_down_->erase(node);
   for (const auto& [attempt, shard] : core_.state().running) logs_.finish(attempt, node);
-  core_.node_lost(node, secrets().masked(reason), hold);
+  const std::string preemption = stop_if_preempted();
+  core_.node_lost(node, preemption.empty() ? secrets().masked(reason) : preemption, hold);
 }
 
 void AgentRouter::on_message(Hub::NodeNumber node, Message message, std::string_view bytes) {
@@ -127,6 +151,13 @@ void AgentRouter::on_message(Hub::NodeNumber node, Message message, std::string_
     return on_artifact_sizes(node, std::move(*wanted));
   if (const auto* notice = std::get_if<Notice>(&message)) {
     return hub_.notice(fmt::format("on {}, {}", core_.state().nodes[node].info.name, notice->text));
+  }
+  // Slurm signals a job's tests before their agents, which then take the end for a crash.
+  if (const std::string preemption = tells_of_sigterm(message) ? stop_if_preempted() : "";
+      !preemption.empty()) {
+    auto* report = std::get_if<Report>(&message);
+    if (report == nullptr) return;
+    report->report = {.ending = Ending::Lost, .fault = preemption};
   }
   if (const auto* report = std::get_if<Report>(&message)) logs_.finish(report->attempt, node);
   if (const auto* done = std::get_if<TornDown>(&message)) {

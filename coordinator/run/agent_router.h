@@ -5,6 +5,7 @@
 #include "coordinator/console/console.h"
 #include "coordinator/core/coordinator.h"
 #include "coordinator/nodes/hub.h"
+#include "coordinator/nodes/node_source.h"
 #include "coordinator/workspace/log_receiver.h"
 #include "coordinator/workspace/provisions.h"
 #include "coordinator/workspace/shipper.h"
@@ -15,7 +16,7 @@ namespace coord {
 class AgentRouter final : private Hub::Listener {
  public:
   AgentRouter(Coordinator& core, RunWriter& writer, Console& console, Provisions provisions,
-              Socket socket, Welcome welcome, bool agents_are_local);
+              Socket socket, Welcome welcome, NodeSource& nodes);
 
   [[nodiscard]] Hub& hub() { return hub_; }
   [[nodiscard]] const Secrets& secrets() const { return provisions_.secrets(); }
@@ -42,6 +43,8 @@ class AgentRouter final : private Hub::Listener {
 
  private:
   Hub::NodeNumber on_join(Join join, const Hello& hello) override;
+  // Returns why, or nothing.
+  std::string stop_if_preempted();
   void on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) override;
   void on_message(Hub::NodeNumber node, Message message, std::string_view bytes) override;
   void on_fetch(const Hub::Guest& guest, std::string request) override;
@@ -59,7 +62,7 @@ class AgentRouter final : private Hub::Listener {
   LogReceiver logs_;
   Socket socket_;
   Hub hub_;
-  bool agents_are_local_;
+  NodeSource& nodes_;
   std::shared_ptr<Shipper> shipper_;
   std::optional<Worker> packer_;
   std::map<std::string, std::uint64_t> shipped_bytes_;                // By node.

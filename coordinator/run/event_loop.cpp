@@ -78,7 +78,7 @@ EventLoop::EventLoop(Coordinator core, Parts parts, History history, Listener& l
       core_(std::move(core)),
       console_(only_lists ? STDERR_FILENO : STDOUT_FILENO, writer_.path(), only_lists),
       router_(core_, writer_, console_, std::move(parts.provisions), std::move(parts.socket),
-              welcome_for(settings_.nodes, *nodes_, only_lists), nodes_->is_local()),
+              welcome_for(settings_.nodes, *nodes_, only_lists), *nodes_),
       began_(monotonic_now() - state().now) {
   core_.set_wait(settings_.wait);
 }
@@ -184,6 +184,10 @@ void EventLoop::take_input() {
   read_clock();
   bool child_ended = false;
   while (child_exits_.next()) child_ended = true;
+  if (signal() == 0 && interruption::signal() == SIGTERM && !state().ended) {
+    if (const std::string preemption = nodes_->preemption(); !preemption.empty())
+      core_.stop(StopCause::Signal, preemption);
+  }
   hurry_.begin_if_due(core_, now_);
   router_.receive(now_);
   take_news_of_disk();

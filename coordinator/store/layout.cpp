@@ -66,6 +66,22 @@ fs::path hook_log(Hook hook, std::string_view node) {
   return fs::path(kTasksFolder) / name_of(hook) / folder_for_id(node) / kOutputLog;
 }
 
+std::string uploadable_path(std::string_view path) {
+  constexpr std::size_t kMaxExtensionBytes = 10;
+  Strings names;
+  for (const std::string_view name : split(path, '/')) {
+    std::string& stored = names.emplace_back(name);
+    if (name.find_first_of("\":<>|*?\\\r\n") == std::string_view::npos) continue;
+    stored = folder_for_id(name);
+    // So that the file still opens as what it is.
+    const std::string extension = fs::path(name).extension();
+    if (extension.size() > 1 && extension.size() <= kMaxExtensionBytes &&
+        plain_name(extension) == "_" + extension)
+      stored += extension;
+  }
+  return join(names, "/");
+}
+
 bool is_contained(std::string_view path) {
   const auto names = split(path, '/');
   return std::none_of(names.begin(), names.end(), [](std::string_view name) {

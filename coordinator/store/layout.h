@@ -28,6 +28,8 @@ fs::path attempt_folder(const ShardSpec& spec, int number);
 fs::path attempt_folder(const ShardSpec& spec, const Attempt& attempt);
 
 fs::path hook_log(Hook hook, std::string_view node);
+// A name with a character that CI services refuse in an artifact becomes plain, like an id's.
+std::string uploadable_path(std::string_view path);
 // Whether a path that an agent sent stays inside the folder that it is meant for.
 bool is_contained(std::string_view path);
 

@@ -15,7 +15,8 @@ void LogReceiver::take(const State& state, NodeIndex node, const FileChunk& chun
   if (seat == attempt->awaited.end()) return;
   const ShardSpec& spec = state.shards[attempt->turn.shard].spec;
   const fs::path folder = attempt_folder(spec, attempt->number);
-  if (secrets_.empty()) return writer_.append_file(attempt->id, folder / chunk.path, bytes);
+  if (secrets_.empty())
+    return writer_.append_file(attempt->id, folder / uploadable_path(chunk.path), bytes);
   Files& files = files_[{attempt->id, node}];
   const auto [place, is_new] = files.by_sent_name.try_emplace(chunk.path);
   Arriving& arriving = place->second;
@@ -48,7 +49,7 @@ std::string LogReceiver::stored_name(const std::string& sent, std::set<std::stri
     name += fmt::format("~{}", taken.size() + 1);
     taken.insert(name);
   }
-  return name;
+  return uploadable_path(name);
 }
 
 void LogReceiver::pass_on(AttemptId attempt, Arriving& arriving, std::string_view bytes,

@@ -63,7 +63,9 @@ def test_inherited_lists_are_kept(amd, variables, ids):
 
 def test_only_the_gpus_whose_files_open_are_counted(amd):
     devices = amd.sysfs / "dev"
-    amd_machine.write_files(devices, {"null": "", "urandom": "", "dri/renderD128": ""})
+    amd_machine.write_files(
+        devices, dict.fromkeys(["null", "urandom", "shm/x", "dri/renderD128"], "")
+    )
     mounts = 'for f in null urandom; do mount --bind /dev/$f "$0/$f"; done; mount --rbind "$0" /dev'
     amd.coord[-1:-1] = ["sh", "-c", f'{mounts} && exec "$@"', devices]
     assert [(gpu["id"], gpu["uuid"][-4:]) for gpu in amd.gpus()["gpus"]] == [("0", "abc0")]

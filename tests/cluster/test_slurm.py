@@ -1,5 +1,6 @@
 """--slurm against a real Slurm. The GPUs are those of the fake driver."""
 
+import collections
 import os
 import signal
 
@@ -149,3 +150,48 @@ def test_reports_are_written_before_the_time_limit(project, slurm, tmp_path):
     assert (run.exit_code, run.outcome) == (3, "incomplete")
     assert all("about to reach its time limit" in shard.reason for shard in run.shards.values())
     assert (run.folder / "results.json").stat().st_mtime < int(run.console.splitlines()[-1])
+
+
+PREEMPTED = """
+    defaults: {before: 'echo "$COORD_SHARD" >> ran', gpus: 0}
+    suites:
+      early: {run: "true", matrix: {i: [1, 2, 3]}}
+      late:
+        needs: early
+        each: node
+        run: '[ -e requeued ] || { touch began-$COORD_NODE; sleep 600; }'
+      unit: {needs: early, pytest: test_it.py}
+"""
+SLOW_CASE = """
+    import os, time
+    def test_it():
+        if not os.path.exists("requeued"):
+            open("began-pytest", "w").close()
+            time.sleep(600)
+"""
+
+
+def test_a_preempted_job_says_so_and_goes_on_when_it_is_requeued(project, slurm):
+    project.write({"coord.yaml": PREEMPTED, "test_it.py": SLOW_CASE})
+    log = project.root.parent / "job.log"
+    command = f"exec {COORD} run --slurm --srun-args=--job-name=mine --out out --resume"
+    command += " --node-timeout 5s"
+    flags = ["-N2", "--exclusive", f"--output={log}", "--open-mode=append", "--wrap", command]
+    (job,) = slurm.ask("sbatch", "--parsable", "--requeue", f"--chdir={project.root}", *flags)
+    wait_until(lambda: len(list(project.root.glob("began-*"))) == 3, "three tests wait")
+    steps = slurm.ask("scontrol", "show", "steps", job)
+    assert steps.count("Name=mine") == 2
+    # Slurm refuses to start a job again in the second in which it ended it.
+    slurm.ask("srun", "--partition=urgent", "-N2", "--exclusive", "sleep", "2")
+    project.write({"requeued": ""})
+    assert f"Slurm job {job} was preempted" in log.read_text()
+    assert "Hardware" not in log.read_text()
+
+    # Slurm would keep a requeued job waiting for two minutes.
+    slurm.ask("scontrol", "update", f"JobId={job}", "StartTime=now")
+    states = ["squeue", "--noheader", "--states=all", f"--jobs={job}", "--format=%T"]
+    wait_until(lambda: slurm.ask(*states) in (["COMPLETED"], ["FAILED"]), "the job has ended")
+    print(log.read_text())
+    assert slurm.ask(*states) == ["COMPLETED"]
+    ran = collections.Counter(name.partition("[")[0] for name in project.lines("ran"))
+    assert ran == {"early": 3, "late": 4, "unit/test_it.py": 2}

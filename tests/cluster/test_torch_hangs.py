@@ -81,6 +81,7 @@ HARNESSED = """
 
 def test_the_ranks_of_pytorchs_own_harness_are_grouped_before_they_have_joined(project):
     project.write({"check.py": HARNESSED})
-    finding = first_finding(run_until_hung(project, 4, run=[str(PYTHON), "check.py"], nodes=1))
-    assert "ranks 0-1,3 wait in init_process_group at check.py:16" in finding
-    assert "rank 2 is in test_it at check.py:15" in finding
+    python = str(BUILD / "venvs/pytorch-harness/bin/python3")
+    finding = first_finding(run_until_hung(project, 4, run=[python, "check.py"], nodes=1))
+    assert "ranks 0-1,3 wait in init_process_group at check.py:15" in finding
+    assert "rank 2 is in test_it at check.py:14" in finding

@@ -168,3 +168,28 @@ def test_a_slurm_job_that_is_gone_is_named_and_no_bare_one_takes_its_place(proje
     del project.env["SLURM_JOB_ID"]
     refused = project.coord("resume")
     assert (refused.exit_code, "--slurm-args" in refused.stderr) == (2, True)
+
+
+REQUEUED = """
+    vars: {word: unset}
+    defaults: {before: 'echo "$COORD_SHARD" >> ran'}
+    suites:
+      first: {run: "true"}
+      second: {needs: first, run: '[ -e started ] || { touch started; sleep 600; }'}
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_the_same_command_goes_on_where_it_broke_off_and_otherwise_starts_anew(project, number):
+    flags = ["--out", "out", "--resume"]
+    process = project.start_run(REQUEUED, *flags)
+    process.wait_until((project.root / "started").exists, "the second shard runs")
+    process.send(number)
+    process.wait()
+    for other in (["--var", "word=other"], ["--suite", "first"], ["--repeat", "2"]):
+        refused = project.start_run(REQUEUED, *flags, *other).wait()
+        assert (refused.exit_code, "another commit, manifest" in refused.stderr) == (2, True)
+    assert project.run(REQUEUED, "--resume", out="out").counts == {"passed": 2}
+    assert project.lines("ran") == ["first", "second", "second"]
+    assert project.run(REQUEUED, "--resume", out="out").counts == {"passed": 2}
+    assert project.lines("ran")[3:] == ["first", "second"]

@@ -19,7 +19,10 @@ SlurmdPidFile={folder}/%n.pid
 GresTypes=gpu
 NodeName=node1 NodeAddr={node1} CPUs=8 Gres=gpu:h100:4
 NodeName=node2 NodeAddr={node2} CPUs=8 Gres=gpu:h100:4
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
 PartitionName=all Nodes=ALL Default=YES
+PartitionName=urgent Nodes=ALL PriorityTier=2
 """
 
 
@@ -54,7 +57,7 @@ class SlurmCluster:
         self._start(self.head, "head", "slurmctld -D")
         for number in (1, 2):
             self._start(nodes[number - 1], f"node{number}", "slurmd -D")
-        wait_until(lambda: self.ask("sinfo", "-hN", "-o%t") == ["idle", "idle"], "Slurm is up")
+        wait_until(lambda: self.ask("sinfo", "-hNpall", "-o%t") == ["idle"] * 2, "Slurm is up")
         FakeGpus(project, "ok ok ok ok")
 
     def _start(self, host, name: str, command: str) -> None:
