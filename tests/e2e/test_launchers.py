@@ -73,7 +73,10 @@ def test_the_other_ranks_get_a_grace_and_the_first_to_fail_is_named(project):
     assert len(run.shards) == 2
     for shard in run.shards.values():
         assert (shard.outcome, shard.reason) == ("failed", "rank 3: exited with code 7")
-        assert exit_codes(shard.attempt) == {0: 134, 1: 0, 2: 143, 3: 7}
+    expected = {0: 134, 1: 0, 2: 143, 3: 7}
+    assert exit_codes(run["s[launcher=per_rank]"].attempt) == expected
+    # mpirun's SIGKILL may come before the code of the rank that it ends has been written down.
+    assert exit_codes(run["s[launcher=mpi]"].attempt) in (expected, {**expected, 2: None})
 
 
 def test_pytest_names_the_case_and_its_rank(project):
