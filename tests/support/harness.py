@@ -19,8 +19,9 @@ COORD = BUILD / "bin/coord"
 DEADLINE_SECONDS = 120
 # Every descendant inherits this, so it finds them however they have detached themselves.
 FAMILY_VARIABLE = "E2E_FAMILY"
+# Tools behave differently where they see a CI service: PyTorch's harness wants xmlrunner, say.
 NOT_INHERITED = (
-    "CI_",
+    "CI",
     "CHANGE_TARGET",
     "BRANCH_NAME",
     "COORD_",
@@ -29,6 +30,7 @@ NOT_INHERITED = (
     "GITHUB_",
     "GITLAB_",
     "GTEST_",
+    "JENKINS_",
     "PYTEST_",
 )
 

@@ -11,7 +11,7 @@ PROMPT = "ready>"
 class Terminal:
     def __init__(self, project: Project, columns: int, rows: int):
         self._project = project
-        for name in ("CI", "GITLAB_CI", "JENKINS_URL", "NO_COLOR", "TMUX"):
+        for name in ("NO_COLOR", "TMUX"):
             project.env.pop(name, None)
         # Relative, since the path of a socket can't be long.
         self._tmux = ["tmux", "-u", "-S", "../tmux.socket", "-f", "/dev/null"]
