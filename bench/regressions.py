@@ -21,6 +21,8 @@ from measuring import Bench, copies, words
 NIGHTS_TO_LEARN = 10
 # In seconds. `--order time` is stopped then, so its figure is a lower bound.
 PATIENCE = 20
+# Longer than a whole run. A bug that makes many cases hang counts with this time.
+LONGEST_RUN = 180
 ORDERS = ("time", "failures")
 NETWORKX = Path("/usr/lib/python3/dist-packages/networkx")
 # Each turns one line into a plausible mistake.
@@ -87,12 +89,25 @@ def show_times(bench: Bench, what: str, first: dict[str, list[float]]) -> None:
     bench.show(what, figure, "a fifth", quick <= slow / 5)
 
 
-def plant_bug(file: Path, dice: random.Random) -> bool:
+def executed_lines(bench: Bench, suite: dict[str, object]) -> dict[Path, set[int]]:
+    """Counted from 1. No test can find a bug in another line, and to see that takes a whole run."""
+    call(bench, *bench.manifest({**suite, "coverage": {"source": ["networkx"]}}))
+    records = (bench.folder / ".coord/last/coverage/lcov.info").read_text().split("SF:")[1:]
+    return {
+        bench.folder / record.partition("\n")[0]: set(
+            map(int, re.findall(r"^DA:(\d+),[1-9]", record, re.MULTILINE))
+        )
+        for record in records
+    }
+
+
+def plant_bug(file: Path, executed: set[int], dice: random.Random) -> bool:
     lines = file.read_text().splitlines(keepends=True)
     code = re.compile(r" +(if|elif|while|return) .*[^.\s]$|.* = ")
     places = [
         (number, old, new)
         for number, line in enumerate(lines)
+        if number + 1 in executed
         for old, new in MISTAKES
         if old in line and code.match(line) and ">>>" not in line and "#" not in line
     ]
@@ -106,21 +121,24 @@ def plant_bug(file: Path, dice: random.Random) -> bool:
 def planted(bench: Bench) -> None:
     """the time to the first failure of one-line bugs in networkx, in each order"""
     shutil.copytree(NETWORKX, bench.folder / "networkx")
-    suite = {"pytest": "networkx", "gpus": 0, "case_timeout": "1m"}
-    (bench.folder / "coord.yaml").write_text(json.dumps({"suites": {"s": suite}}))
+    suite: dict[str, object] = {"pytest": "networkx", "gpus": 0, "case_timeout": "1m"}
+    executed = executed_lines(bench, suite)
+    bench.manifest(suite)
     (bench.folder / ".gitignore").write_text("__pycache__\n.pytest_cache\ncache\nlocks\n*.db\n")
     git = ["git", "-c", "user.name=bench", "-c", "user.email=bench"]
     for command in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "networkx"]):
         call(bench, *git, *command)
     call(bench, bench.coord, "run", "--history", "main.db")
 
-    def time_to_fail(order: str, *limit: object) -> float | None:
+    def time_to_fail(order: str, limit: int) -> float | None:
         # So that neither order learns from the other.
         shutil.copy(bench.folder / "main.db", bench.folder / "branch.db")
         flags = ["--base", "main", "--max-failures", 1, "--order", order, "--history", "branch.db"]
-        call(bench, bench.coord, "run", *flags, *limit)
+        call(bench, bench.coord, "run", *flags, "--deadline", limit)
         results: Any = json.loads((bench.folder / ".coord/last/results.json").read_text())
         cases = [case for shard in results["shards"] for case in shard["cases"]]
+        if results["seconds"] >= limit:
+            return limit
         is_found = any(case.get("history", {}).get("label") == "new" for case in cases)
         return results["seconds"] if is_found else None
 
@@ -132,15 +150,17 @@ def planted(bench: Bench) -> None:
         if len(first["time"]) == bench.scaled(20):
             break
         call(bench, *git, "checkout", "-qfB", "bug", "main")
-        if not plant_bug(file, dice):
+        if not plant_bug(file, executed.get(file, set()), dice):
             continue
         call(bench, *git, "commit", "-qam", "a bug")
         # A bug that no test finds says nothing of the order.
-        if quick := time_to_fail("failures"):
-            slow = time_to_fail("time", "--deadline", PATIENCE) or PATIENCE
+        if quick := time_to_fail("failures", LONGEST_RUN):
+            slow = time_to_fail("time", PATIENCE) or PATIENCE
             first["failures"].append(quick)
             first["time"].append(slow)
             bench.show(file.name, f"{quick:.1f} s against {slow:.1f} s")
+        else:
+            bench.show(file.name, "no test finds it")
     show_times(bench, f"{len(first['time'])} bugs", first)
 
 

@@ -33,11 +33,11 @@ def generate(counts: dict[int, int], sigma: float, seconds_on_one_node: float) -
     return [(round(seconds * scale, 3), gpus) for seconds, gpus in trace]
 
 
-def even_spread(trace: Trace, nodes: int) -> float:
+def even_spread(trace: Trace, nodes: float) -> float:
     return sum(seconds * gpus for seconds, gpus in trace) / nodes / GPUS_ON_A_NODE
 
 
-def lower_bound(trace: Trace, nodes: int) -> float:
+def lower_bound(trace: Trace, nodes: float) -> float:
     return max(even_spread(trace, nodes), *(seconds for seconds, _ in trace))
 
 
@@ -102,6 +102,25 @@ class Schedules:
         unsplit = f"unsplit {lower_bound(trace, 16) / even_spread(trace, 16):.2f}"
         self._report(f"{name}, 16x8: split", self._dry_runs(trace, 16, "split", 10), 1.05, unsplit)
 
+    def slice(self, name: str, trace: Trace, count: int = 8) -> None:
+        """Each slice has a node, which is just wide enough for the widest test or has 8 GPUs."""
+        manifest = self._manifest(trace, with_estimates=False)
+        durations = self._folder / "durations"
+        durations.write_text("".join(f"{one[0]}\tt{n}\n" for n, one in enumerate(trace)))
+        for width in sorted({max(gpus for _, gpus in trace), GPUS_ON_A_NODE}):
+            flags = ["--simulate", f"1x{width}", "--history", self._folder / "none", "--json"]
+            flags += ["--durations", durations]
+            plans = [
+                json.loads(
+                    output(self._coord, "plan", manifest, f"--slice={k + 1}/{count}", *flags)
+                )
+                for k in range(count)
+            ]
+            bound = lower_bound(trace, count * width / GPUS_ON_A_NODE)
+            longest = max(plan["seconds"] for plan in plans)
+            what = f"{name}, {count} slices of 1x{width}"
+            self._report(what, longest / bound, 1.02, f"bound {bound:.0f} s")
+
     def _ctest_seconds(self, trace: Trace) -> float:
         lines = [
             f"add_test(t{number} sleep {seconds})\n"
@@ -146,6 +165,7 @@ def main(argv: Sequence[str]) -> int:
         schedules = Schedules(arguments.coord.resolve(), Path(folder))
         for name, trace in traces.items():
             schedules.predict(name, trace)
+            schedules.slice(name, trace)
         for name, trace in sleeps.items():
             schedules.sleep(name, trace)
     return int(schedules.missed)

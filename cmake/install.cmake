@@ -1,3 +1,12 @@
+# pip puts a wheel's data under the environment's prefix.
+if(SKBUILD)
+  install(DIRECTORY ${COORD_BIN_DIR}/ DESTINATION ${SKBUILD_DATA_DIR}/lib/coord
+    USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+  install(DIRECTORY ${COORD_SHARE_DIR}/ DESTINATION ${SKBUILD_DATA_DIR}/share)
+  install(PROGRAMS packaging/coord.sh DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME coord)
+  return()
+endif()
+
 include(GNUInstallDirs)
 
 # The folder stays whole, since --ssh copies it and containers mount it. It is copied as it was

@@ -16,11 +16,12 @@ coord_library(coord_trends trends coord_history coord_page)
 coord_library(coord_bisect bisect coord_workspace)
 coord_library(coord_workspace workspace coord_store coord_wire)
 coord_library(coord_init init coord_manifest)
-coord_library(coord_run run coord_plan coord_history coord_nodes coord_coverage coord_console)
+coord_library(coord_slices slices coord_store)
+coord_library(coord_run run coord_slices coord_plan coord_history coord_nodes coord_coverage coord_console)
 coord_library(coord_cli cli coord_run coord_init coord_repro coord_trends coord_bisect CLI11::CLI11)
 coord_program(coord cli/main.cpp coord_cli)
 coord_optimise(-O1 coord_console coord_coverage coord_manifest coord_metrics coord_plan
-  coord_run coord_workspace)
+  coord_run coord_slices coord_workspace)
 coord_optimise(-Og coord_cli coord_init coord_repro)
 
 # What coord says about itself, laid out as under a prefix's share/.

@@ -12,14 +12,16 @@ if ! cmp -s "$here/toolchain.txt" "$toolchain/installed"; then
     exit 1
   fi
   rm -rf "$toolchain" "$folder/build"
-  micromamba create --quiet --yes -p "$toolchain" -c conda-forge --file "$here/toolchain.txt"
+  # conda's name for x86_64 is 64.
+  mapfile -t packages < <(sed "/^#/d; s/ARCH/$(uname -m | sed s/x86_64/64/)/" "$here/toolchain.txt")
+  micromamba create --quiet --yes -p "$toolchain" -c conda-forge "${packages[@]}"
   cp "$here/toolchain.txt" "$toolchain/installed"
 fi
 
 # Nothing of this machine's may be found: its libraries need its own glibc.
 export PKG_CONFIG_LIBDIR=$toolchain/lib/pkgconfig PKG_CONFIG_PATH=
 cmake -S "$here/.." -B "$folder/build" -G Ninja --log-level=WARNING -DCOORD_TESTS=OFF \
-  -DCMAKE_CXX_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-g++" \
+  -DCMAKE_CXX_COMPILER="$toolchain/bin/$(uname -m)-conda-linux-gnu-g++" \
   -DCMAKE_PREFIX_PATH="$toolchain" -DCMAKE_IGNORE_PREFIX_PATH="/usr;/usr/local;/" \
   -DMPI_CXX_COMPILER="$toolchain/bin/mpicxx" -DPKG_CONFIG_EXECUTABLE="$(command -v pkg-config)" \
   -DCMAKE_MAKE_PROGRAM="$(command -v ninja)" "${@:2}"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # tarball.sh FOLDER OUT: packs what compile.sh built in FOLDER, with its libraries, as
-# OUT/coord-VERSION-linux-x86_64.tar.gz.
+# OUT/coord-VERSION-linux-ARCH.tar.gz, and prints that path.
 set -euo pipefail
 umask 022
 here=$(dirname "$(readlink -f "$0")")
@@ -10,7 +10,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 version=$("$folder/build/bin/coord" --version)
-name=${version/ /-}-linux-x86_64
+name=${version/ /-}-linux-$(uname -m)
 programs=$work/$name/lib/coord
 cmake --install "$folder/build" --prefix "$work/$name" >/dev/null
 for file in "$programs"/coord*; do strip --strip-unneeded "$file"; done
@@ -33,7 +33,7 @@ done
 
 python3 "$here/copy_licences.py" "$folder/toolchain" "$work/$name/share/doc/coord/libraries" \
   <"$work/libraries"
-python3 "$here/check_portable.py" "$work/$name"
+python3 "$here/check_portable.py" "$work/$name" >&2
 mkdir -p "$out"
 tar -czf "$out/$name.tar.gz" --owner=0 --group=0 --sort=name -C "$work" "$name"
 echo "$out/$name.tar.gz"

@@ -3,8 +3,10 @@
 namespace coord {
 
 void ContainerExecutor::open() {
-  host_.worker.post([this, local = local_, &agent_node = host_.agent_node] {
-    return [this, plan = local->plan_container(agent_node)] { start(plan); };
+  if (!remedies_)
+    remedies_ = host_.remedies[local_->context().spec().container.value_or(ContainerSpec{}).image];
+  host_.worker.post([this, local = local_, &agent_node = host_.agent_node, remedies = *remedies_] {
+    return [this, plan = local->plan_container(agent_node, remedies)] { start(plan); };
   });
 }
 
@@ -19,8 +21,12 @@ void ContainerExecutor::start(Result<ContainerPlan> plan) {
 void ContainerExecutor::follow_start(Poller& /*poller*/) {
   if (!is_starting_) return;
   if (is_stopped_) return give_up({});
+  if (starts_again_ && container_->is_gone()) {
+    starts_again_ = is_starting_ = false;
+    return open();
+  }
   auto started = container_->take_start();
-  if (!started) return;
+  if (!started || add_remedy(*started)) return;
   if (!*started) {
     host_.session.send(FileChunk{attempt(), std::string(kOutputLog)},
                        read_tail(container_->log(), 200, 64 << 10).value_or(""));
@@ -28,8 +34,31 @@ void ContainerExecutor::follow_start(Poller& /*poller*/) {
   }
   is_starting_ = false;
   use_keeper(std::move((*started)->keeper));
-  local_->use_image_environment(std::move((*started)->env));
+  host_.remedies[container_->plan().image] = remedies_.value_or(DockerRemedies{});
+  local_->enter_container(container_->plan().engine, std::move((*started)->greeting));
   machine_.opened({});
+}
+
+bool ContainerExecutor::add_remedy(Result<Container::Inside>& started) {
+  DockerRemedies remedies = remedies_.value_or(DockerRemedies{});
+  if (started) {
+    const Accounts accounts{started->greeting.users, started->greeting.groups};
+    if (!container_->plan().may_add_user || accounts.has_own_user()) return false;
+    remedies.accounts = accounts;
+    started->keeper.reset();
+  } else if (container_->plan().raises_memlock && contains(started.error().message, "rlimit")) {
+    // Docker tells this only in the words of runc or crun.
+    remedies.keeps_memlock = true;
+    warnings_.emplace_back(
+        "Docker may not raise the limit of locked memory on this node, so containers keep the "
+        "daemon's; RDMA may need more");
+  } else {
+    return false;
+  }
+  remedies_ = std::move(remedies);
+  container_->remove();
+  starts_again_ = true;
+  return true;
 }
 
 void ContainerExecutor::give_up(const Error& error) {
@@ -39,6 +68,7 @@ void ContainerExecutor::give_up(const Error& error) {
 
 void ContainerExecutor::watch(Poller& poller) {
   KeeperExecutor::watch(poller);
+  if (is_closed() && is_starting_) poller.wake_in({});
   if (is_closed()) return;
   container_->watch(poller, host_.session.keep_until());
   if (is_closed()) poller.wake_in({});
@@ -58,8 +88,8 @@ void ContainerExecutor::close() {
 }
 
 Strings ContainerExecutor::take_warnings() {
-  if (!container_ || container_->warning().empty()) return {};
-  return {container_->warning()};
+  if (container_ && !container_->warning().empty()) warnings_.push_back(container_->warning());
+  return std::exchange(warnings_, {});
 }
 
 }  // namespace coord

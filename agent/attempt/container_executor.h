@@ -25,10 +25,15 @@ class ContainerExecutor final : public KeeperExecutor {
   void lose_keeper(bool lapsed) override;
 
   void start(Result<ContainerPlan> plan);
+  // True if the start showed a need for one. The container is then removed, and started anew.
+  bool add_remedy(Result<Container::Inside>& started);
   void give_up(const Error& error);
 
   std::optional<Container> container_;
+  std::optional<DockerRemedies> remedies_;  // Those of this start.
+  Strings warnings_;
   bool is_starting_ = false;
+  bool starts_again_ = false;
 };
 
 }  // namespace coord

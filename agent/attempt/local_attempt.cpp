@@ -50,14 +50,24 @@ Result<> LocalAttempt::reserve(const AgentNode& agent_node, const Welcome& run) 
   return {};
 }
 
-Result<ContainerPlan> LocalAttempt::plan_container(const AgentNode& agent_node) const {
-  return coord::plan_container(context_, agent_node.node, with_given(agent_node, agent_node.env));
+Result<ContainerPlan> LocalAttempt::plan_container(const AgentNode& agent_node,
+                                                   const DockerRemedies& remedies) const {
+  return coord::plan_container(context_, agent_node.node, with_given(agent_node, agent_node.env),
+                               remedies);
 }
 
 Result<> LocalAttempt::prepare(const AgentNode& agent_node) {
   const ShardSpec& spec = context_.spec();
-  const Environment& inherited = image_env_ ? *image_env_ : agent_node.env;
-  if (spec.container) number_gpus_inside(context_);
+  if (container_) {
+    number_gpus_inside(context_, container_->engine);
+    context_.has_own_shared_memory = container_->engine != Engine::Apptainer;
+    if (!container_->greeting.has_home) {
+      const auto home = make_container_home(context_);
+      COORD_TRY(home);
+      container_->greeting.env["HOME"] = *home;
+    }
+  }
+  const Environment& inherited = container_ ? container_->greeting.env : agent_node.env;
   context_.base.env = attempt_environment(with_given(agent_node, inherited), context_,
                                           agent_node.node, ports_.ports(), folders_->tmp());
   prepare_for_inspection(context_, context_.base.env);
@@ -84,8 +94,7 @@ Result<> LocalAttempt::prepare(const AgentNode& agent_node) {
   launcher_ = make_launcher(context_);
   COORD_TRY(launcher_->prepare(std::move(launches)));
   snapshot_ = take_snapshot(context_.base.cwd, spec.logs);
-  // A container has a /dev/shm of its own, which goes with it.
-  if (!spec.container) shared_memory_.emplace();
+  if (!context_.has_own_shared_memory) shared_memory_.emplace();
   prepared_ = true;
   return {};
 }

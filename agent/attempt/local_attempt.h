@@ -9,6 +9,7 @@
 #include "agent/frameworks/runner.h"
 #include "agent/launchers/rank_launcher.h"
 #include "agent/metrics/gauges.h"
+#include "agent/process/keeper_channel.h"
 #include "agent/process/ports.h"
 #include "agent/process/sanitizer_scanner.h"
 #include "agent/process/shared_memory.h"
@@ -32,10 +33,13 @@ class LocalAttempt {
 
   // These may block. The first fails if the node isn't ready, the last if the shard is wrong.
   Result<> reserve(const AgentNode& agent_node, const Welcome& run);
-  [[nodiscard]] Result<ContainerPlan> plan_container(const AgentNode& agent_node) const;
+  [[nodiscard]] Result<ContainerPlan> plan_container(const AgentNode& agent_node,
+                                                     const DockerRemedies& remedies) const;
   Result<> prepare(const AgentNode& agent_node);
   // Before `prepare`: its processes inherit these variables in place of the agent's.
-  void use_image_environment(Environment env) { image_env_ = std::move(env); }
+  void enter_container(Engine engine, keeping::Greeting greeting) {
+    container_ = {engine, std::move(greeting)};
+  }
 
   struct Stream {
     fs::path fifo;
@@ -88,7 +92,11 @@ class LocalAttempt {
 
   std::optional<AttemptFolders> folders_;
   AttemptContext context_;
-  std::optional<Environment> image_env_;
+  struct EnteredContainer {
+    Engine engine;
+    keeping::Greeting greeting;
+  };
+  std::optional<EnteredContainer> container_;
   PortLease ports_;
   std::map<int, Rank> ranks_;
   std::unique_ptr<RankLauncher> launcher_;

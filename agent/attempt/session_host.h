@@ -22,7 +22,8 @@ struct SessionHost {
   const Link& link;
   Welcome run;
   Preloader preloader{keepers, agent_node.scratch->path()};
-  Masker masker{};  // Of the run's secrets.
+  Masker masker{};                                   // Of the run's secrets.
+  std::map<std::string, DockerRemedies> remedies{};  // By image.
 };
 
 }  // namespace coord

@@ -140,7 +140,7 @@ Result<int> serve(const AgentOptions& options) {
     COORD_TRY(attachment);
     AgentOptions attached = options;
     attached.connect = attachment->endpoint;
-    attached.address = attachment->address;
+    if (options.address.empty()) attached.address = attachment->address;
     attached.lifeline = attachment->lifeline.get();
     return serve_with(attached, attachment->keys);
   }

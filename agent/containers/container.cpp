@@ -40,6 +40,7 @@ void Container::start(const std::vector<int>& leases, Duration keep_until) {
 }
 
 Result<> Container::listen() {
+  remove_tree(plan_.socket);  // That of a first start.
   listener_ = Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const sockaddr_un address = keeping::address_of(plan_.socket);
   if (bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
@@ -97,8 +98,8 @@ void Container::read_inner() {
   for (keeping::Note& note : *notes) {
     if (auto* greeting = std::get_if<keeping::Greeting>(&note)) {
       state_ = State::Up;
-      may_exist_ = true;
-      start_ = Inside{std::move(inner_), std::move(greeting->env)};
+      may_exist_ = plan_.remove.has_value();
+      start_ = Inside{std::move(inner_), std::move(*greeting)};
       return;
     }
   }
@@ -140,7 +141,7 @@ void Container::give_up_start(const std::string& why) {
   state_ = State::Failed;
   listener_.close();
   inner_.reset();
-  start_ = fail("{} can't start {}: {}", plan_.engine, quote(plan_.image), why);
+  start_ = fail("{} can't start {}: {}", name_of(plan_.engine), quote(plan_.image), why);
 }
 
 void Container::remove() {
@@ -163,7 +164,8 @@ void Container::finish() {
   if (outer_) keepers_.destroy(std::move(outer_), spared_());
   state_ = State::Gone;
   if (may_exist_)
-    warning_ = fmt::format("its container may be left: run {} rm -f {}", plan_.engine, plan_.name);
+    warning_ = fmt::format("its container may be left: run {} rm -f {}", name_of(plan_.engine),
+                           plan_.name);
 }
 
 }  // namespace coord

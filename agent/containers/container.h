@@ -14,7 +14,7 @@ class Container {
  public:
   struct Inside {
     std::unique_ptr<Keeper> keeper;
-    Environment env;  // The image's.
+    keeping::Greeting greeting;
   };
 
   // `spared` gives the agent's child that is no keeper.
@@ -29,6 +29,7 @@ class Container {
   void remove();
   [[nodiscard]] bool is_gone() const { return state_ == State::Gone; }
 
+  [[nodiscard]] const ContainerPlan& plan() const { return plan_; }
   // What the engine has printed.
   [[nodiscard]] const std::string& log() const { return plan_.run.output; }
   // Set if it may have been left behind.

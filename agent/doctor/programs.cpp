@@ -12,7 +12,8 @@ namespace {
 constexpr Duration kVersionLimit = std::chrono::seconds(5);
 constexpr Duration kRanksLimit = std::chrono::seconds(30);
 constexpr const char* kInstallMpi =
-    "for `launcher: mpi`, put Open MPI 4 or 5 first on PATH (Debian and Ubuntu: apt install "
+    "for `launcher: mpi`, put Open MPI 4 or 5, or MPICH, first on PATH (Debian and Ubuntu: apt "
+    "install "
     "openmpi-bin)";
 
 bool is_installed(const std::string& name) {
@@ -63,6 +64,17 @@ Result<> start_two_ranks() {
   return fail("they printed {}", quote(*out));
 }
 
+Checkup check_hydra() {
+  const auto out = output_of({.argv = {"mpirun", "-launcher", "fork", "-hosts", "127.0.0.1", "-np",
+                                       "2", "/bin/sh", "-c", "echo rank $PMI_RANK"}},
+                             kRanksLimit);
+  if (out && contains(*out, "rank 0") && contains(*out, "rank 1"))
+    return Checkup::ok("MPICH starts two ranks on loopback");
+  return Checkup::problem(
+      "MPICH can't start two ranks: " + (out ? "they printed " + quote(*out) : out.error().message),
+      "check that the interface lo is up, and the HYDRA_* variables");
+}
+
 // What keeps an engine whose client works from running tests here.
 std::optional<Checkup> engine_obstacle(const std::string& engine, bool has_gpus) {
   const bool is_docker = engine == "docker";
@@ -97,8 +109,9 @@ Checkup check_mpi() {
   if (!is_installed("mpirun")) return Checkup::warning("mpirun is not on PATH", kInstallMpi);
   const auto version = version_of("mpirun", current_environment());
   if (!version) return Checkup::problem(version.error().message, kInstallMpi);
+  if (contains(*version, "HYDRA")) return check_hydra();
   if (!contains(*version, "Open MPI") && !contains(*version, "OpenRTE"))
-    return Checkup::warning("mpirun is not Open MPI's: " + quote(*version), kInstallMpi);
+    return Checkup::warning("mpirun is not Open MPI's or MPICH's: " + quote(*version), kInstallMpi);
   const std::string_view number = split(*version, ' ').back();
   if (parse_number<int>(split(number, '.').front()).value_or(4) < 4)
     return Checkup::warning(fmt::format("Open MPI {} is too old", number), kInstallMpi);
@@ -130,8 +143,15 @@ Diagnoses check_containers(bool has_gpus) {
       findings.push_back(Checkup::ok(*version));
     }
   }
+  // It has no daemon, and needs no toolkit for GPUs.
+  if (is_installed("apptainer")) {
+    const auto version = version_of("apptainer", local);
+    findings.push_back(version ? Checkup::ok(*version)
+                               : Checkup::problem(version.error().message,
+                                                  "reinstall apptainer, or take it off PATH"));
+  }
   if (!findings.empty()) return findings;
-  return {Checkup::warning("neither docker nor podman is on PATH",
+  return {Checkup::warning("neither docker nor podman nor apptainer is on PATH",
                            "install one of them, if tests are to run in containers")};
 }
 

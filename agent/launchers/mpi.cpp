@@ -1,6 +1,6 @@
-// Open MPI without ssh. mpirun takes every node for a remote one, and asks coord-mpi to start its
-// daemon there; the node's agent does so inside the attempt. Each rank starts as coord-mpi too,
-// which takes its command, variables and folder from its own node's agent.
+// MPI without ssh. mpirun takes every node for a remote one, and coord-mpi asks that node's agent
+// to start mpirun's daemon, inside the attempt. Each rank starts as coord-mpi too, which takes its
+// command, variables and folder from its own node's agent.
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -8,21 +8,13 @@
 #include "agent/containers/helpers.h"
 #include "agent/launchers/mpi_files.h"
 #include "agent/launchers/rank_launcher.h"
+#include "common/launch/mpirun_options.h"
 #include "common/model/batch_variables.h"
 
 namespace coord {
 namespace {
 
 constexpr std::string_view kHostnameLibrary = "coord-hostname.so";
-
-// mpirun's -x NAME=VALUE. A rank takes no variable from mpirun, so it gets these from its agent.
-void export_arguments(const Strings& arguments, Environment& env) {
-  for (std::size_t i = 1; i < arguments.size(); ++i) {
-    const std::size_t equals = arguments[i].find('=');
-    if (arguments[i - 1] == "-x" && equals != std::string::npos)
-      env[arguments[i].substr(0, equals)] = arguments[i].substr(equals + 1);
-  }
-}
 
 class MpiStarter final : public RankLauncher {
  public:
@@ -34,17 +26,22 @@ class MpiStarter final : public RankLauncher {
     COORD_TRY(place_helpers());
     // Two daemons on one host would give their shared memory the same names.
     fs::path backing = "/dev/shm";
-    if (!context_.spec().container) {
+    if (!context_.has_own_shared_memory) {
       if (auto own = TempFolder::create(backing)) shared_memory_ = std::move(*own);
       backing = shared_memory_.path().empty() ? folder_ : shared_memory_.path();
     }
+    const Strings given = context_.resolve(context_.spec().launcher_args);
+    COORD_TRY(save_arguments(mpi::Mpirun::OpenMpi, open_mpi_arguments(),
+                             mpi::for_open_mpi(given, context_.is_on_one_host())));
+    COORD_TRY(save_arguments(mpi::Mpirun::Hydra, hydra_arguments(), mpi::for_hydra(given)));
     for (auto& [rank, launch] : ranks) {
       launch.env.emplace("OMPI_MCA_btl_vader_backing_directory", backing);  // Open MPI 4
       launch.env.emplace("OMPI_MCA_btl_sm_backing_directory", backing);     // and 5.
       // Pretend nodes share their cores, which mpirun can't know.
       if (launch.env.contains("COORD_SIMULATED"))
         launch.env.emplace("OMPI_MCA_mpi_yield_when_idle", "1");
-      export_arguments(context_.resolve(context_.spec().launcher_args), launch.env);
+      // A rank takes none of them from mpirun, whose values are those of the first node.
+      mpi::export_arguments(given, launch.env);
       COORD_TRY(save_launch(mpi::launch_file(folder_, std::to_string(rank)), launch));
     }
     requests_ = Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -55,44 +52,9 @@ class MpiStarter final : public RankLauncher {
     return {};
   }
 
+  // Only there can it be seen which mpirun a container has.
   [[nodiscard]] std::vector<Process> main() const override {
-    const std::size_t nodes = context_.assignment.peers.size();
-    const int ranks_per_node = context_.spec().ranks_per_node;
-    Strings hosts;
-    for (std::size_t seat = 0; seat < nodes; ++seat) {
-      hosts.push_back(fmt::format("{}{}:{}", mpi::kHostPrefix, seat, ranks_per_node));
-    }
-    Strings argv{"mpirun",
-                 "--oversubscribe",
-                 "--leave-session-attached",
-                 "--stdin",
-                 "none",
-                 "--wdir",
-                 "/",
-                 "-H",
-                 join(hosts, ","),
-                 "-np",
-                 std::to_string(nodes * ranks_per_node)};
-    const Strings more = context_.resolve(context_.spec().launcher_args);
-    // Unbound, or the ranks of attempts side by side would pile onto the same cores.
-    if (!contains(more, "--bind-to") && !contains(more, "-bind-to"))
-      argv.insert(argv.end(), {"--bind-to", "none"});
-    if (!contains(more, "--map-by") && !contains(more, "-map-by"))
-      argv.insert(argv.end(), {"--map-by", "slot"});
-    // Open MPI 4 and 5 both take these. What only one of them does is in the environment.
-    const auto set = [&](const char* name, const std::string& value) {
-      argv.insert(argv.end(), {"--mca", name, value});
-    };
-    // Each daemon checks that the first word exists, and the helper's path does only on this node.
-    set("plm_rsh_agent", fmt::format("/usr/bin/env {} daemon", helper().native()));
-    set("plm_rsh_no_tree_spawn", "1");
-    set("routed", "direct");
-    set("if_base_do_not_resolve", "1");
-    argv.insert(argv.end(), more.begin(), more.end());
-    // Each node has its own folder, and so its own path to the helper.
-    argv.insert(argv.end(), {"/bin/sh", "-c",
-                             fmt::format(R"(exec "${}/coord-mpi" rank)", mpi::kFolderVariable)});
-    return {{own_process(std::move(argv))}};
+    return {{own_process({helper(), "mpirun"})}};
   }
 
   [[nodiscard]] Launch daemon(const std::string& script) const override {
@@ -126,6 +88,48 @@ class MpiStarter final : public RankLauncher {
   }
 
  private:
+  [[nodiscard]] std::string host_list(const std::function<std::string(std::size_t)>& name) const {
+    Strings hosts;
+    for (std::size_t seat = 0; seat < context_.assignment.peers.size(); ++seat)
+      hosts.push_back(fmt::format("{}:{}", name(seat), context_.spec().ranks_per_node));
+    return join(hosts, ",");
+  }
+
+  [[nodiscard]] Strings open_mpi_arguments() const {
+    const auto name = [](std::size_t seat) { return fmt::format("{}{}", mpi::kHostPrefix, seat); };
+    Strings argv{"--leave-session-attached", "--stdin", "none", "-H", host_list(name)};
+    // Open MPI 4 and 5 both take these. What only one of them does is in the environment.
+    const auto set = [&](const char* parameter, const std::string& value) {
+      argv.insert(argv.end(), {"--mca", parameter, value});
+    };
+    // Each daemon checks that the first word exists, and the helper's path does only on this node.
+    set("plm_rsh_agent", fmt::format("/usr/bin/env {} daemon", helper().native()));
+    set("plm_rsh_no_tree_spawn", "1");
+    set("routed", "direct");
+    set("if_base_do_not_resolve", "1");
+    return argv;
+  }
+
+  [[nodiscard]] Strings hydra_arguments() const {
+    // Hydra would look a name up. These addresses belong to no machine.
+    const auto name = [](std::size_t seat) {
+      return fmt::format("0.1.{}.{}", seat / 256, seat % 256);
+    };
+    const std::string own =
+        context_.is_on_one_host() ? "127.0.0.1" : context_.assignment.peers.front().address;
+    return {"-launcher",  "manual", "-rmk",   "user",         "-genvnone",
+            "-localhost", own,      "-hosts", host_list(name)};
+  }
+
+  [[nodiscard]] Result<> save_arguments(mpi::Mpirun kind, Strings argv, const Strings& more) const {
+    argv.insert(argv.end(), more.begin(), more.end());
+    const std::size_t ranks = context_.assignment.peers.size() * context_.spec().ranks_per_node;
+    // Each node has its own folder, and so its own path to the helper.
+    argv.insert(argv.end(), {"--wdir", "/", "-np", std::to_string(ranks), "/bin/sh", "-c",
+                             fmt::format(R"(exec "${}/coord-mpi" rank)", mpi::kFolderVariable)});
+    return save_launch(mpi::arguments_file(folder_, kind), {.argv = std::move(argv)});
+  }
+
   void serve(std::string_view request, const Listener& listener) const {
     if (request.starts_with(mpi::kEndedPrefix)) {
       const int rank = parse_number<int>(request.substr(mpi::kEndedPrefix.size())).value_or(-1);
@@ -171,6 +175,9 @@ class MpiStarter final : public RankLauncher {
     launch.argv = std::move(argv);
     // Where `pass_env` has brought them back, mpirun would take its nodes from the batch system.
     drop_batch_variables(launch.env);
+    // Of a job that coord itself runs in. coord-mpi takes them for a sign of Hydra.
+    std::erase_if(launch.env,
+                  [](const auto& variable) { return variable.first.starts_with("PMI_"); });
     launch.env[mpi::kFolderVariable] = folder_;
     launch.env["TMPDIR"] = folder_;
     launch.env["OMPI_ALLOW_RUN_AS_ROOT"] = "1";

@@ -1,4 +1,4 @@
-// The folder through which an agent talks to coord-mpi, which Open MPI starts.
+// The folder through which an agent talks to coord-mpi, which starts mpirun and each rank.
 #pragma once
 
 #include <sys/un.h>
@@ -11,6 +11,15 @@ namespace coord::mpi {
 inline constexpr const char* kFolderVariable = "COORD_MPI_FOLDER";
 // mpirun knows a node only as this and its seat.
 inline constexpr std::string_view kHostPrefix = "coord-seat-";
+
+// Each has its own command line. Hydra is the launcher of MPICH, and of the MPIs made from that.
+enum class Mpirun { OpenMpi, Hydra };
+COORD_ENUM_NAMES(Mpirun, "open-mpi", "hydra")
+
+// A Launch whose `argv` holds the arguments for that kind of mpirun.
+inline fs::path arguments_file(const fs::path& folder, Mpirun kind) {
+  return folder / fmt::format("{}.json", name_of(kind));
+}
 
 inline fs::path launch_file(const fs::path& folder, std::string_view rank) {
   return folder / fmt::format("rank-{}.json", rank);

@@ -4,8 +4,10 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
 
 # Only headers and libraries are needed, no nvcc. NVIDIA's wheels lack the links without a version.
+# NVIDIA calls the servers with Arm cores sbsa.
+string(REPLACE aarch64 sbsa cuda_target targets/${CMAKE_SYSTEM_PROCESSOR}-linux)
 set(places HINTS ENV NCCL_HOME ENV CUDA_HOME ENV CONDA_PREFIX PATHS /usr/local/cuda
-  PATH_SUFFIXES include lib64 lib targets/x86_64-linux/include targets/x86_64-linux/lib)
+  PATH_SUFFIXES include lib64 lib ${cuda_target}/include ${cuda_target}/lib)
 find_path(COORD_CUDA_INCLUDE cuda_runtime_api.h ${places})
 find_path(COORD_NCCL_INCLUDE nccl.h ${places})
 find_library(COORD_CUDA_LIBRARY NAMES cudart libcudart.so.13 libcudart.so.12 NAMES_PER_DIR ${places})

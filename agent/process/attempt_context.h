@@ -13,6 +13,7 @@ struct AttemptContext {
   std::string origin_root;  // The coordinator's, which build outputs may name.
   fs::path scratch;         // For coord's own files; short enough for a socket.
   Launch base;              // The folder, variables and output that all of its processes share.
+  bool has_own_shared_memory = false;  // Its container has a /dev/shm, which goes with it.
 
   [[nodiscard]] const ShardSpec& spec() const { return assignment.spec; }
   [[nodiscard]] Launch launch_of(const Command& command, Launch launch) const;

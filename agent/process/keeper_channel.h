@@ -19,14 +19,18 @@ sockaddr_un address_of(const fs::path& socket);
 struct Greeting {
   static constexpr std::string_view kType = "greeting";
   Environment env;  // Its own.
-  COORD_FIELDS(env)
+  bool has_home = false;
+  // The image's /etc/passwd and /etc/group.
+  std::string users;
+  std::string groups;
+  COORD_FIELDS(env, has_home, users, groups)
 };
 
 // A command that the keeper runs when its tree has gone, however that came about, and before it
 // lets go of the leases. Its exit has kLastTag.
 struct Last {
   static constexpr std::string_view kType = "last";
-  Launch launch;
+  std::optional<Launch> launch;
   COORD_FIELDS(launch)
 };
 inline constexpr int kLastTag = -1;

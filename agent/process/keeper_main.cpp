@@ -192,6 +192,20 @@ std::optional<PreforkedChild> take_preforked(Strings& arguments) {
   return PreforkedChild(pid, Fd(kPreforkedFd));
 }
 
+Greeting describe_container() {
+  constexpr std::size_t kMaxListBytes = 1 << 20;
+  Greeting greeting{.env = current_environment(),
+                    .users = read_file("/etc/passwd", kMaxListBytes).value_or(""),
+                    .groups = read_file("/etc/group", kMaxListBytes).value_or("")};
+  // Docker gives / to a user whom the image doesn't know. In Apptainer, the home may be there only
+  // as the way to a mount.
+  const auto home = greeting.env.find("HOME");
+  if (home == greeting.env.end()) return greeting;
+  const bool is_doubtful = home->second == "/" || greeting.env.contains("APPTAINER_CONTAINER");
+  greeting.has_home = access(home->second.c_str(), is_doubtful ? W_OK : R_OK | X_OK) == 0;
+  return greeting;
+}
+
 Result<Channel> open_channel(const Strings& arguments) {
   if (arguments.empty() && fcntl(kChannelFd, F_SETFD, FD_CLOEXEC) == 0)
     return Channel(Fd(kChannelFd));
@@ -203,7 +217,7 @@ Result<Channel> open_channel(const Strings& arguments) {
                 system_error_text());
   }
   Channel channel(std::move(call));
-  channel.send(Greeting{current_environment()});
+  channel.send(describe_container());
   return channel;
 }
 

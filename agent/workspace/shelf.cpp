@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <sys/statvfs.h>
 #include <algorithm>
 
 #include "common/os/host.h"
@@ -83,7 +84,13 @@ void Shelf::make_room(std::uint64_t own_bytes) const {
 }
 
 fs::path default_workspace_cache() {
-  if (std::getenv("XDG_CACHE_HOME") != nullptr && make_folders(user_cache_folder()))
+  // A workspace may hold programs.
+  const auto runs_programs = [](const fs::path& folder) {
+    struct statvfs disk {};
+    return statvfs(folder.c_str(), &disk) != 0 || (disk.f_flag & ST_NOEXEC) == 0;
+  };
+  if (std::getenv("XDG_CACHE_HOME") != nullptr && make_folders(user_cache_folder()) &&
+      runs_programs(user_cache_folder()))
     return user_cache_folder();
   // Not the home folder, which on a cluster is on the network and has a quota.
   const fs::path folder = fmt::format("/var/tmp/coord-{}", geteuid());
@@ -91,7 +98,7 @@ fs::path default_workspace_cache() {
   struct stat status {};
   const bool is_ours =
       lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
-  return is_ours ? folder : fs::path();
+  return is_ours && runs_programs(folder) ? folder : fs::path();
 }
 
 }  // namespace coord

@@ -24,6 +24,7 @@ struct GpuVendor {
   std::string_view cdi_kind;
   const char* shared_device = nullptr;
   const char* device_folder = nullptr;
+  const char* apptainer_flag = nullptr;  // It gives a container all of them, and their driver.
 };
 
 inline constexpr GpuVendor kNvidia{.name = kDefaultVendor,
@@ -31,7 +32,8 @@ inline constexpr GpuVendor kNvidia{.name = kDefaultVendor,
                                    .visible_variable = "CUDA_VISIBLE_DEVICES",
                                    .order_variable = "CUDA_DEVICE_ORDER",
                                    .order = "PCI_BUS_ID",
-                                   .cdi_kind = "nvidia.com/gpu"};
+                                   .cdi_kind = "nvidia.com/gpu",
+                                   .apptainer_flag = "--nv"};
 
 inline constexpr std::array kHipVariables{"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
                                           "GPU_DEVICE_ORDINAL"};
@@ -40,7 +42,8 @@ inline constexpr GpuVendor kAmd{.name = "amd",
                                 .visible_variable = "ROCR_VISIBLE_DEVICES",
                                 .inner_variables = kHipVariables,
                                 .shared_device = "/dev/kfd",
-                                .device_folder = "/dev/dri"};
+                                .device_folder = "/dev/dri",
+                                .apptainer_flag = "--rocm"};
 
 inline constexpr std::array kGpuVendors{&kNvidia, &kAmd};
 

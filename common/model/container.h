@@ -9,8 +9,8 @@
 
 namespace coord {
 
-enum class Engine { Docker, Podman };
-COORD_ENUM_NAMES(Engine, "docker", "podman")
+enum class Engine { Docker, Podman, Apptainer };
+COORD_ENUM_NAMES(Engine, "docker", "podman", "apptainer")
 
 struct Mount {
   NodeText source;  // Relative to the root, or absolute.

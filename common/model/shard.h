@@ -106,9 +106,10 @@ enum class Role {
   Census,     // A test that is to be split only lists its cases, each as `not_run`.
   Company,    // Several tests share a process. Each then gets its own part of the attempt.
   Service,    // A server runs for as long as tests need it.
+  Duplicate,  // In a merged run: another slice ran this shard too, and that result counts.
 };
 COORD_ENUM_NAMES(Role, "test", "discovery", "expansion", "analysis", "control", "census", "company",
-                 "service")
+                 "service", "duplicate")
 
 // Whether each file has a process of its own.
 enum class Isolation { File, None };

@@ -64,18 +64,46 @@ Result<> check_endpoint(const std::string& endpoint, const std::optional<Keys>& 
   return {};
 }
 
-// ZeroMQ binds to an address or an interface, but not to a host name.
-std::string with_numeric_host(const std::string& endpoint) {
-  const std::size_t colon = endpoint.rfind(':');
-  const std::string host = endpoint.substr(kTcp.size(), colon - kTcp.size());
-  const addrinfo wanted{.ai_family = AF_INET};
+// Empty for a socket that is not TCP's.
+std::string tcp_host_of(const std::string& endpoint) {
+  if (!endpoint.starts_with(kTcp)) return {};
+  return endpoint.substr(kTcp.size(), endpoint.rfind(':') - kTcp.size());
+}
+
+std::optional<std::string> resolve_host(const std::string& host, int family) {
+  const addrinfo wanted{.ai_family = family};
   addrinfo* found = nullptr;
-  if (getaddrinfo(host.c_str(), nullptr, &wanted, &found) != 0) return endpoint;
+  if (getaddrinfo(host.c_str(), nullptr, &wanted, &found) != 0) return std::nullopt;
   std::array<char, NI_MAXHOST> address{};
   getnameinfo(found->ai_addr, found->ai_addrlen, address.data(), address.size(), nullptr, 0,
               NI_NUMERICHOST);
   freeaddrinfo(found);
-  return fmt::format("{}{}{}", kTcp, address.data(), endpoint.substr(colon));
+  return address.data();
+}
+
+// ZeroMQ binds to an address or an interface, but not to a host name.
+std::string with_numeric_host(const std::string& endpoint) {
+  const std::string host = tcp_host_of(endpoint);
+  const std::string port = endpoint.substr(endpoint.rfind(':'));
+  if (const auto address = resolve_host(host, AF_INET))
+    return fmt::format("{}{}{}", kTcp, *address, port);
+  const auto address = resolve_host(host, AF_INET6);
+  return address ? fmt::format("{}[{}]{}", kTcp, *address, port) : endpoint;
+}
+
+// With IPv6, ZeroMQ prefers IPv6 where a name has both. The coordinator may listen on IPv4 alone,
+// so IPv6 is only for names without IPv4. There is no answer for a name that has no address yet.
+std::optional<bool> dials_with_ipv6(const std::string& endpoint) {
+  const std::string host = tcp_host_of(endpoint);
+  if (host.starts_with('[')) return true;
+  if (host.empty() || resolve_host(host, AF_INET)) return false;
+  return resolve_host(host, AF_INET6) ? std::optional(true) : std::nullopt;
+}
+
+// `*` takes agents of both kinds.
+bool listens_with_ipv6(const std::string& endpoint) {
+  const std::string host = tcp_host_of(endpoint);
+  return host.starts_with('[') || host == "*";
 }
 
 }  // namespace
@@ -88,16 +116,17 @@ struct Socket::Parts {
   bool listens;
   std::string allowed_key;
   Strings refused_peers;
+  std::string unresolved;  // A dialler's endpoint, while its name has no address.
   std::size_t arrivals = 0;
   bool is_drained = false;  // The last use of `data` found no message.
 
-  Parts(zmq::socket_type type, const std::string& endpoint)
+  Parts(zmq::socket_type type, bool has_ipv6)
       : data(context, type), listens(type == zmq::socket_type::router) {
     context.set(zmq::ctxopt::blocky, 0);
     data.set(zmq::sockopt::linger, kLingerMilliseconds);
     data.set(zmq::sockopt::maxmsgsize, kMaxFrameBytes);
     data.set(zmq::sockopt::sndhwm, kQueuedMessages);
-    data.set(zmq::sockopt::ipv6, contains(endpoint, "["));
+    data.set(zmq::sockopt::ipv6, has_ipv6);
   }
 
   void watch_handshakes(int events) {
@@ -105,6 +134,17 @@ struct Socket::Parts {
     zmq_socket_monitor(data.handle(), kMonitor, events);
     monitor = zmq::socket_t(context, zmq::socket_type::pair);
     monitor.connect(kMonitor);
+  }
+
+  // An agent may start before its coordinator has a name.
+  void follow_name() {
+    const std::optional<bool> has_ipv6 = dials_with_ipv6(unresolved);
+    if (!has_ipv6) return;
+    const std::string endpoint = std::exchange(unresolved, {});
+    if (!*has_ipv6) return;
+    zmq_disconnect(data.handle(), endpoint.c_str());
+    data.set(zmq::sockopt::ipv6, true);
+    zmq_connect(data.handle(), endpoint.c_str());
   }
 
   // Without this, a CURVE server takes any client that knows its public key.
@@ -130,7 +170,7 @@ Socket::~Socket() = default;
 Result<Socket> Socket::listen(const std::string& endpoint, const std::optional<Keys>& keys) try {
   COORD_TRY(check_endpoint(endpoint, keys));
   raise_file_limit();  // Each agent takes a descriptor or more.
-  auto parts = std::make_unique<Parts>(zmq::socket_type::router, endpoint);
+  auto parts = std::make_unique<Parts>(zmq::socket_type::router, listens_with_ipv6(endpoint));
   parts->data.set(zmq::sockopt::backlog, kWaitingConnections);
   if (keys) {
     parts->allowed_key = keys->peer_key;
@@ -142,7 +182,9 @@ Result<Socket> Socket::listen(const std::string& endpoint, const std::optional<K
     parts->data.set(zmq::sockopt::curve_secretkey, keys->secret_key);
   }
   if (zmq_bind(parts->data.handle(), endpoint.c_str()) != 0) {
-    parts->data.bind(errno == ENODEV ? with_numeric_host(endpoint) : endpoint);
+    const std::string numeric = errno == ENODEV ? with_numeric_host(endpoint) : endpoint;
+    parts->data.set(zmq::sockopt::ipv6, listens_with_ipv6(numeric));
+    parts->data.bind(numeric);
   }
   return Socket(std::move(parts));
 } catch (const zmq::error_t& error) {
@@ -151,7 +193,9 @@ Result<Socket> Socket::listen(const std::string& endpoint, const std::optional<K
 
 Result<Socket> Socket::dial(const std::string& endpoint, const std::optional<Keys>& keys) try {
   COORD_TRY(check_endpoint(endpoint, keys));
-  auto parts = std::make_unique<Parts>(zmq::socket_type::dealer, endpoint);
+  const std::optional<bool> has_ipv6 = dials_with_ipv6(endpoint);
+  auto parts = std::make_unique<Parts>(zmq::socket_type::dealer, has_ipv6.value_or(false));
+  if (!has_ipv6) parts->unresolved = endpoint;
   if (keys) {
     parts->data.set(zmq::sockopt::curve_serverkey, keys->peer_key);
     parts->data.set(zmq::sockopt::curve_publickey, keys->public_key);
@@ -170,6 +214,7 @@ std::string Socket::endpoint() const { return parts_->data.get(zmq::sockopt::las
 void Socket::send(const std::string& route, Envelope envelope) {
   Strings frames = encode_envelope(std::move(envelope));
   if (parts_->listens) frames.insert(frames.begin(), route);
+  if (!parts_->unresolved.empty()) parts_->follow_name();
   send_frames(parts_->data, frames);
   parts_->is_drained = false;
 }

@@ -18,6 +18,7 @@
 #include "coordinator/report/result_files.h"
 #include "coordinator/run/shard_search.h"
 #include "coordinator/run/test_run.h"
+#include "coordinator/slices/slicer.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/workspace/ancestry.h"
@@ -140,6 +141,12 @@ Discovered discover(RunCommand& command, bool predicts) {
   }
   FoundShards found = find_shards(std::move(core), std::move(*parts), std::move(history),
                                   std::move(plan->first), std::move(simulated));
+  if (command.run.slice) {
+    Slicer slicer(*command.run.slice);
+    Batch all{.shards = std::move(found.tests)};
+    slicer.hold_back(all);
+    found.tests = slicer.choose(plan->planner->rules().root).shards;
+  }
   const bool was_cancelled = found.exit_code > 128;
   return {std::move(found), was_cancelled ? nullptr : plan->planner};
 }

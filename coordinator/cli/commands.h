@@ -25,6 +25,7 @@ int execute(const LogsCommand& command);
 int execute(const ReproCommand& command);
 int execute(const HistoryCommand& command);
 int execute(const BisectCommand& command);
+int execute(const MergeCommand& command);
 int execute(const MergeRequest& request);
 inline int execute(Done done) { return done.exit_code; }
 

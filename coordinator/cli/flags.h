@@ -90,6 +90,9 @@ void add_where_flags(CLI::App& app, NodeOptions& nodes);
 // Adds those of $COORD_NODES. The command line wins.
 void apply_default_nodes(const CLI::App& given, NodeOptions& nodes);
 void add_metric_flags(CLI::App& app, MetricOptions& options);
+void add_save_baseline_flag(CLI::App& app, MetricOptions& options);
+void add_slice_flags(CLI::App& app, std::optional<Slice>& slice);
+void add_merge_flags(CLI::App& app, MergeCommand& command);
 void add_coverage_flags(CLI::App& app, CoverageOptions& options);
 
 }  // namespace coord

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coordinator/plan/edits.h"
+#include "coordinator/slices/merged_run.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/workspace/git.h"
@@ -11,11 +12,25 @@
 namespace coord {
 namespace {
 
+bool may_lack_shards(const State& state) {
+  if (state.run.options.slice) return !state.finished_slice;
+  return state.run.options.merged_slices > 0 &&
+         (!state.ended || std::ranges::any_of(state.shards, [](const Shard& shard) {
+           return shard.spec.id == kLackingSlicesId;
+         }));
+}
+
 Result<std::set<std::string>> ids_to_run_again(const fs::path& run) {
   const auto state = replay_journal(run / kJournalFile);
   if (!state) {
     return fail("error: --failed-in: {}\n  hint: give it a run directory, such as .coord/last",
                 state.error().message);
+  }
+  if (may_lack_shards(*state)) {
+    return fail(
+        "error: --failed-in: {} doesn't know all of its shards, since a slice is missing or "
+        "unfinished\n  hint: run that slice again or resume it, and merge once more",
+        one_line(run.native()));
   }
   // A suite that was empty or short of its `min_passed` has no failed shard to show for it.
   std::set<std::string> ids;

@@ -13,6 +13,10 @@ void add_metric_flags(CLI::App& app, MetricOptions& options) {
               options.baseline = std::move(*baseline);
               return {};
             });
+  add_save_baseline_flag(app, options);
+}
+
+void add_save_baseline_flag(CLI::App& app, MetricOptions& options) {
   add_value(app, "--save-baseline", "FILE", "Keep the metrics of passing shards in this file",
             [&options](const std::string& file) -> Result<> {
               if (file.empty()) return fail("the value is empty");

@@ -25,6 +25,7 @@ void add_run_flags(CLI::App& app, RunCommand& command) {
            "Only shards that didn't end green in that run");
   add_text(app, "--changed-since", "REF", command.what.changed_since,
            "Skip suites whose `if_changed` files are as in REF");
+  add_slice_flags(app, command.run.slice);
   add_where_flags(app, command.nodes);
   app.option_defaults()->group("Until");
   add_duration(app, "--wait", command.wait,
@@ -101,6 +102,8 @@ void add_examples(CLI::App& app) {
         "coord run --ctest build --gpus 0.25", "coord run coord.yaml --simulate 2x4",
         "coord run coord.yaml --ssh 'gpu[1-4]' --suite unit",
         "coord run coord.yaml --slurm --slurm-args='-N2 --gres=gpu:8'",
+        "coord run coord.yaml --kubernetes 2x8 --image my-tests:latest",
+        "coord run coord.yaml --slice 1/4 --out slices/1",
         "coord run coord.yaml --failed-in .coord/last"}},
       {"init", {"coord init", "coord init --print > nightly.yaml"}},
       {"check", {"coord check coord.yaml"}},
@@ -264,6 +267,11 @@ Invocation parse_command_line(int argc, char** argv) {
   add_bisect_flags(bisect_app, bisect);
   add_where_flags(bisect_app, bisect_nodes);
 
+  MergeCommand slices;
+  CLI::App& merge_app =
+      *app.add_subcommand("merge", "Join the slices of a run, and judge the whole");
+  add_merge_flags(merge_app, slices);
+
   MergeRequest merge;
   CLI::App& coverage_app = *app.add_subcommand("coverage", "Merge coverage files from elsewhere");
   add_coverage_commands(coverage_app, merge);
@@ -322,6 +330,7 @@ Invocation parse_command_line(int argc, char** argv) {
   if (repro_app) return repro;
   if (history_app) return history;
   if (bisect_app) return bisect;
+  if (merge_app) return slices;
   if (coverage_app) return merge;
   if (plan_app) return plan;
   if (list_app) return list;
@@ -336,7 +345,7 @@ Invocation parse_command_line(int argc, char** argv) {
 
 Result<NodeOptions> nodes_to_resume_on(const Request& request, const Strings& given) {
   const bool names_source = std::any_of(given.begin(), given.end(), [](const std::string& flag) {
-    return contains(Strings{"--simulate", "--listen", "--ssh", "--slurm"},
+    return contains(Strings{"--simulate", "--listen", "--ssh", "--slurm", "--kubernetes"},
                     flag.substr(0, flag.find('=')));
   });
   Strings flags = request.where_flags;

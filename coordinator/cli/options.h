@@ -105,6 +105,13 @@ struct BisectCommand {
   Strings where_flags;
 };
 
+struct MergeCommand {
+  Strings runs;
+  std::string out;
+  std::optional<std::string> history;
+  MetricOptions metrics;
+};
+
 struct KeygenCommand {
   std::string folder;
 };
@@ -123,10 +130,10 @@ struct Done {
   int exit_code = 0;
 };
 
-using Invocation =
-    std::variant<RunCommand, ListCommand, PlanCommand, CheckCommand, KeygenCommand, ResumeCommand,
-                 StatusCommand, DrainCommand, ReportCommand, LogsCommand, ReproCommand,
-                 HistoryCommand, BisectCommand, MergeRequest, InitCommand, PrintCommand, Done>;
+using Invocation = std::variant<RunCommand, ListCommand, PlanCommand, CheckCommand, KeygenCommand,
+                                ResumeCommand, StatusCommand, DrainCommand, ReportCommand,
+                                LogsCommand, ReproCommand, HistoryCommand, BisectCommand,
+                                MergeCommand, MergeRequest, InitCommand, PrintCommand, Done>;
 
 Invocation parse_command_line(int argc, char** argv);
 

@@ -70,6 +70,20 @@ void PastRun::accept_pending_verdicts() {
   }
 }
 
+Result<> PastRun::refuse_links() const {
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
+    std::error_code gone;
+    if (entry->is_symlink(gone) || entry->is_other(gone)) {
+      return fail("{} is a link or a special file, which no run has\n  hint: remove it",
+                  quote(entry->path().native()));
+    }
+  }
+  if (error) return fail("can't look through {}: {}", quote(folder.native()), error.message());
+  return {};
+}
+
 ShardAddress ShardAddress::settled() const {
   if (!shard.empty() || is_file(fs::path(run) / kJournalFile)) return *this;
   return {"", run};

@@ -19,6 +19,8 @@ struct PastRun {
   static Result<PastRun> open(const std::string& given);
   // A failure whose hardware was still to be checked counts. `open` does so unless the run is live.
   void accept_pending_verdicts();
+  // coord makes none, and one could lead out of the run directory.
+  [[nodiscard]] Result<> refuse_links() const;
 };
 
 // `[RUN] SHARD`.

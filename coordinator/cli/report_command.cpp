@@ -6,21 +6,6 @@
 namespace coord {
 namespace {
 
-// coord makes none, and one could lead out of the run directory.
-Result<> refuse_links(const fs::path& folder) {
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; entry != end;
-       entry.increment(error)) {
-    std::error_code gone;
-    if (entry->is_symlink(gone) || entry->is_other(gone)) {
-      return fail("{} is a link or a special file, which no run has\n  hint: remove it",
-                  quote(entry->path().native()));
-    }
-  }
-  if (error) return fail("can't look through {}: {}", quote(folder.native()), error.message());
-  return {};
-}
-
 Duration time_since_change(const fs::path& file) {
   std::error_code error;
   const auto changed = fs::last_write_time(file, error);
@@ -31,7 +16,7 @@ Duration time_since_change(const fs::path& file) {
 Result<> report_again(const std::string& given) {
   auto run = PastRun::open(given);
   COORD_TRY(run);
-  COORD_TRY(refuse_links(run->folder));
+  COORD_TRY(run->refuse_links());
   const fs::path folder = run->folder;
   const auto write_live_page = [&] {
     run->accept_pending_verdicts();

@@ -29,6 +29,8 @@ PlanOptions plan_options_of(const Request& request) {
 }
 
 Result<Planner> plan_again(const RunStarted& run) {
+  if (run.options.merged_slices > 0)
+    return fail("this run was merged from slices\n  hint: resume a slice, and merge them again");
   if (run.request.folder.empty())
     return fail(
         "this run was made by a coord that had no `resume`\n  hint: `coord run --failed-in` takes "

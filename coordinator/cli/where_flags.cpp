@@ -40,6 +40,38 @@ Result<Simulation> parse_simulation(const std::string& text) {
   return simulation;
 }
 
+void add_kubernetes_flags(CLI::App& app, PodOptions& pods) {
+  static constexpr int kMostPods = 1000;
+  add_value(app, "--kubernetes", "NxG", "Start N pods with G GPUs each, through kubectl",
+            [&pods](const std::string& text) -> Result<> {
+              const auto parts = split(text, 'x');
+              pods.count = parse_number<int>(parts.front()).value_or(0);
+              pods.gpus = parse_number<int>(parts.back()).value_or(-1);
+              if (parts.size() == 2 && pods.count > 0 && pods.count <= kMostPods && pods.gpus >= 0)
+                return {};
+              return fail("{} is not PODSxGPUS, such as 2x8 (at most {} pods)", quote(text),
+                          kMostPods);
+            })
+      ->excludes("--listen", "--ssh", "--slurm");
+  add_text(app, "--image", "IMAGE", pods.image, "The pods' image, which needs no coord");
+  add_text(app, "--pod-template", "FILE", pods.template_file,
+           "What to add to each pod, such as volumes and tolerations");
+  add_value(app, "--kubectl-args", "ARGS", "More arguments for kubectl, as in '--namespace ci'",
+            [&pods](const std::string& text) {
+              return split_shell_words(text).map(
+                  [&](const Strings& words) { pods.kubectl_args = words; });
+            });
+}
+
+void check_kubernetes_flags(const PodOptions& pods) {
+  if (pods.count > 0 && pods.image.empty())
+    throw CLI::ValidationError("--kubernetes needs --image: one with what your tests need");
+  if (pods.count == 0 &&
+      (!pods.image.empty() || !pods.template_file.empty() || !pods.kubectl_args.empty())) {
+    throw CLI::ValidationError("--image, --pod-template and --kubectl-args go with --kubernetes");
+  }
+}
+
 void add_remote_flags(CLI::App& app, NodeOptions& nodes, CLI::Option* listen) {
   const auto store = [](Strings& target, Result<Strings> (*parse)(std::string_view)) {
     return [&target, parse](const std::string& text) {
@@ -58,6 +90,7 @@ void add_remote_flags(CLI::App& app, NodeOptions& nodes, CLI::Option* listen) {
             store(nodes.slurm_args, split_shell_words));
   add_value(app, "--srun-args", "ARGS", "More arguments for the srun that starts each agent",
             store(nodes.srun_args, split_shell_words));
+  add_kubernetes_flags(app, nodes.pods);
   app.add_flag("--tunnel", nodes.tunnel, "Open no port: all traffic goes through ssh or srun");
   add_value(app, "--simulate-gpus", "G", "Each node pretends to have G GPUs",
             [&nodes](const std::string& text) -> Result<> {
@@ -69,21 +102,18 @@ void add_remote_flags(CLI::App& app, NodeOptions& nodes, CLI::Option* listen) {
       ->excludes("--simulate");
 }
 
-bool starts_remote_agents(const NodeOptions& nodes) {
-  return nodes.slurm || !nodes.ssh_hosts.empty();
-}
-
-// Beside --ssh or --slurm, `--simulate NxG` means N of those nodes, with G pretend GPUs each.
+// Where coord starts agents elsewhere, `--simulate NxG` means N of those nodes, with G pretend
+// GPUs.
 void settle_simulation(NodeOptions& nodes) {
-  if (!starts_remote_agents(nodes)) {
+  if (!nodes.starts_remote_agents()) {
     if (nodes.simulate_gpus && !nodes.simulate) nodes.simulate = Simulation{{host_name()}};
     if (nodes.simulate_gpus) nodes.simulate->gpus = *nodes.simulate_gpus;
     return;
   }
   if (!nodes.simulate) return;
   if (!nodes.simulate->inventory.empty())
-    throw CLI::ValidationError("with --ssh or --slurm, use --simulate-gpus G, not an inventory");
-  if (!nodes.slurm && nodes.simulate->names.size() > nodes.ssh_hosts.size()) {
+    throw CLI::ValidationError("on other machines, use --simulate-gpus G, not an inventory");
+  if (!nodes.ssh_hosts.empty() && nodes.simulate->names.size() > nodes.ssh_hosts.size()) {
     throw CLI::ValidationError(fmt::format("--simulate asks for {}, but --ssh names {}",
                                            count_of(nodes.simulate->names.size(), "node"),
                                            nodes.ssh_hosts.size()));
@@ -137,7 +167,8 @@ void add_where_flags(CLI::App& app, NodeOptions& nodes) {
 // The command line wins. If it names a source of nodes, the variable is passed over.
 void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
   const char* flags = std::getenv("COORD_NODES");
-  if (flags != nullptr && !nodes.simulate && nodes.listen.empty() && !starts_remote_agents(nodes)) {
+  if (flags != nullptr && !nodes.simulate && nodes.listen.empty() &&
+      !nodes.starts_remote_agents()) {
     NodeOptions preset;
     CLI::App app;
     app.set_help_flag();
@@ -151,6 +182,11 @@ void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
     nodes.listen = preset.listen;
     nodes.ssh_hosts = preset.ssh_hosts;
     nodes.slurm = preset.slurm;
+    nodes.pods.count = preset.pods.count;
+    nodes.pods.gpus = preset.pods.gpus;
+    if (given.count("--image") == 0) nodes.pods.image = preset.pods.image;
+    if (given.count("--pod-template") == 0) nodes.pods.template_file = preset.pods.template_file;
+    if (given.count("--kubectl-args") == 0) nodes.pods.kubectl_args = preset.pods.kubectl_args;
     nodes.tunnel |= preset.tunnel;
     nodes.xids.insert(nodes.xids.begin(), preset.xids.begin(), preset.xids.end());
     if (given.count("--ssh-args") == 0) nodes.ssh_args = preset.ssh_args;
@@ -177,7 +213,8 @@ void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
     throw CLI::ValidationError("--slurm-args goes with --slurm");
   if (!nodes.slurm && !nodes.srun_args.empty())
     throw CLI::ValidationError("--srun-args goes with --slurm");
-  if (nodes.tunnel && !starts_remote_agents(nodes))
+  check_kubernetes_flags(nodes.pods);
+  if (nodes.tunnel && !nodes.starts_remote_agents())
     throw CLI::ValidationError("--tunnel goes with --ssh or --slurm");
   settle_simulation(nodes);
 }

@@ -360,11 +360,7 @@ std::vector<Wait> Coordinator::waits() const {
 }
 
 void Coordinator::check_suites(const std::map<std::string, SuiteRules>& suites) {
-  for (const auto& [name, rules] : suites) {
-    if (auto problem = check_suite(state(), name, rules, parts_->shards.of_suite(name)))
-      add_problem(std::move(*problem));
-  }
-  if (auto problem = check_narrowed_suites(state(), suites)) add_problem(std::move(*problem));
+  for (Problem& problem : coord::check_suites(state(), suites)) add_problem(std::move(problem));
   for (Problem& problem : check_measures(state())) add_problem(std::move(problem));
 }
 

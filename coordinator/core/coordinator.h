@@ -78,6 +78,8 @@ class Coordinator {
   // From now on, problems are conclusions.
   void begin_conclusion() { concluding_ = true; }
   void check_suites(const std::map<std::string, SuiteRules>& suites);
+  // In place of that check, which needs the shards of all slices.
+  void finish_slice(SliceFinished event) { parts_->run.record(std::move(event)); }
   void end_run(std::optional<CoverageSummary> coverage);
 
  private:

@@ -26,10 +26,6 @@ class Dependencies {
   [[nodiscard]] std::map<std::string, std::vector<ShardIndex>> held(const State& state) const;
   [[nodiscard]] bool is_awaited(const State& state, ShardIndex shard) const;
 
-  [[nodiscard]] const std::vector<ShardIndex>& shards_of(const std::string& suite) {
-    return suites_[suite].shards;
-  }
-
  private:
   struct Suite {
     std::vector<ShardIndex> shards;

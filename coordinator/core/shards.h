@@ -54,9 +54,6 @@ class Shards {
   // No shard moves on without an attempt or a verdict from elsewhere.
   [[nodiscard]] bool are_at_rest() const;
   [[nodiscard]] std::vector<Wait> waits() const;
-  [[nodiscard]] const std::vector<ShardIndex>& of_suite(const std::string& name) {
-    return dependencies_.shards_of(name);
-  }
 
  private:
   // It is about to be checked, or `dependencies_` holds it.

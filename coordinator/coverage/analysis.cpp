@@ -37,6 +37,10 @@ ShardSpec analysis_task(const ShardSpec& test, CoverageTool tool) {
   return task;
 }
 
+std::string group_of_analysis(const ShardSpec& task) {
+  return task.id.substr(0, task.id.find('-', task.id.find('-') + 1));
+}
+
 Result<CoveragePart> read_analysis(const fs::path& run_folder, const Shard& task,
                                    const SecretValues& secrets) {
   if (task.attempts.empty() || outcome_of(task) == Outcome::NotRun)

@@ -14,4 +14,7 @@ ShardSpec analysis_task(const ShardSpec& test, CoverageTool tool);
 Result<CoveragePart> read_analysis(const fs::path& run_folder, const Shard& task,
                                    const SecretValues& secrets);
 
+// The id that `analysis_task` gave it. A resumed run adds a number to that.
+std::string group_of_analysis(const ShardSpec& task);
+
 }  // namespace coord

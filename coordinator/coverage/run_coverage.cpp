@@ -78,6 +78,21 @@ const Shard* analysis_that_holds(const State& state, const fs::path& run_folder,
   return holds ? latest : nullptr;
 }
 
+// coverage.py tells only whether a line ran, so a line that ran in two slices counts once.
+SourceCoverage counted_once(SourceCoverage sources) {
+  SourceCoverage once;
+  const auto cap = [](auto& list) {
+    for (auto& one : list) one.count = std::min<std::uint64_t>(one.count, 1);
+  };
+  for (auto& [path, file] : std::move(sources).take_files()) {
+    cap(file.lines);
+    cap(file.branches);
+    cap(file.functions);
+    once.add(path, std::move(file));
+  }
+  return once;
+}
+
 // For a run in which no test was to be measured.
 std::vector<Problem> judge_unmeasured(const State& state, const CoverageGate& gate) {
   const auto was_taken = [](const Shard& shard) {
@@ -191,6 +206,13 @@ std::vector<ShardSpec> RunCoverage::analysis_tasks(const State& state) {
   return tasks;
 }
 
+void RunCoverage::take_slices(const State& state, bool are_whole) {
+  lacks_slices_ = !are_whole;
+  for (const Shard& shard : state.shards) {
+    if (shard.spec.role == Role::Analysis) inputs_.try_emplace(shard.spec.id);
+  }
+}
+
 std::string RunCoverage::input_for(const ShardSpec& task) const {
   return task.role == Role::Analysis && inputs_.contains(task.id) ? inputs_.at(task.id) : "";
 }
@@ -213,19 +235,25 @@ std::map<std::string, std::string> RunCoverage::gaps_by_shard(const State& state
 Strings RunCoverage::add_analyses(const State& state, SourceCoverage& sources) const {
   Strings gaps;
   std::size_t analyses = 0;
+  std::map<std::string, SourceCoverage> python;  // By group. Each slice has an analysis of it.
   for (const Shard& task : state.shards) {
     if (task.spec.role != Role::Analysis || !inputs_.contains(task.spec.id)) continue;
+    if (task.superseded && !is_green(outcome_of(task))) continue;
     ++analyses;
     auto part = read_analysis(run_folder_, task, sums_->secrets);
     if (!part) part = CoveragePart{.gaps = {part.error().message}};
     gaps.insert(gaps.end(), part->gaps.begin(), part->gaps.end());
-    sources.merge(std::move(part->sources));
+    const CoverageTool tool = task.spec.coverage.value_or(CoverageSpec{}).tool;
+    (tool == CoverageTool::Python ? python[group_of_analysis(task.spec)] : sources)
+        .merge(std::move(part->sources));
   }
+  for (auto& [group, lines] : python) sources.merge(counted_once(std::move(lines)));
+  if (lacks_slices_) gaps.emplace_back("the slices don't make a whole run");
   if (analyses < sums_->groups_with_data.size()) gaps.emplace_back("the analysis did not run");
   for (const auto& [group, task] : tasks_) {
     // A shard's own gap says more.
     if (sums_->groups_with_data.contains(group) || !test_groups_.contains(group) ||
-        !sums_->gaps.empty())
+        !sums_->gaps.empty() || state.run.options.slice)
       continue;
     gaps.push_back(
         fmt::format("{} measured no file; check `coverage.source`{}", name_of(task.coverage->tool),
@@ -250,7 +278,10 @@ Result<> RunCoverage::write_python_file(const fs::path& root) const {
 RunCoverage::Conclusion RunCoverage::conclude(const State& state) {
   take_the_rest(state);
   const fs::path root = state.run.rules.root;
-  const CoverageOptions& options = state.run.options.coverage;
+  // What concerns all of the tests is left to `coord merge`.
+  const bool is_slice = state.run.options.slice.has_value();
+  const CoverageOptions options =
+      is_slice ? CoverageOptions{.no_gate = true} : state.run.options.coverage;
   const CoverageGate gate = options.no_gate ? CoverageGate{} : state.run.rules.coverage_gate;
   const auto lacking = gaps_by_shard(state);
   if (tasks_.empty() && lacking.empty()) return {.problems = judge_unmeasured(state, gate)};
@@ -263,10 +294,10 @@ RunCoverage::Conclusion RunCoverage::conclude(const State& state) {
   SourceCoverage sources = sums_->native;
   Strings gaps = add_analyses(state, sources);
   const CoverageTotals totals = totals_of(sources);
-  if (totals.lines == 0 && gaps.empty() && lacking.empty())
+  if (totals.lines == 0 && gaps.empty() && lacking.empty() && !is_slice)
     gaps.emplace_back("the measured files have no statements; check `coverage.source`");
   for (const std::string& source :
-       gaps.empty() && lacking.empty() ? barren_sources(state, sources) : Strings{}) {
+       gaps.empty() && lacking.empty() && !is_slice ? barren_sources(state, sources) : Strings{}) {
     gaps.push_back(fmt::format(
         "no file of {} was measured; check `coverage.source`, and for C++ the compiler's flags",
         quote(source)));

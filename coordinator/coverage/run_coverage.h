@@ -31,6 +31,9 @@ class RunCoverage {
   // The rest needs the worker to be idle.
   [[nodiscard]] std::vector<ShardSpec> analysis_tasks(const State& state);
 
+  // In place of those tasks, for a merged run: its slices have run them.
+  void take_slices(const State& state, bool are_whole);
+
   struct Conclusion {
     std::optional<CoverageSummary> summary;  // None if no shard asked for coverage.
     std::vector<Problem> problems;
@@ -75,6 +78,7 @@ class RunCoverage {
   std::set<std::string>
       test_groups_;  // These must have data. A server may have nothing to measure.
   std::map<std::string, std::string> inputs_;  // Of the tasks that count, by id.
+  bool lacks_slices_ = false;
   std::shared_ptr<Sums> sums_ = std::make_shared<Sums>();
 };
 

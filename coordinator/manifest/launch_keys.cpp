@@ -85,11 +85,11 @@ constexpr auto kLaunchKeys = std::to_array<Key>({
   {"container", Shape::Record, Level::Shard, kAllKinds, "The image to run in, or none.",
    read_container},
   {"container.image", Shape::Text, Level::Shard, kAllKinds, "The image.", read_image},
-  {"container.engine", Shape::Text, Level::Shard, kAllKinds, "What runs it: docker or podman.",
+  {"container.engine", Shape::Text, Level::Shard, kAllKinds, "What runs it: docker, podman or apptainer.",
    APPLY { read_enum(in, value, container_of(draft).engine.emplace()); }},
   {"container.mounts", Shape::Texts, Level::Shard, kAllKinds,
    "More of the node's paths, as PATH[:INSIDE][:ro].", read_mounts},
-  {"container.args", Shape::Texts, Level::Shard, kAllKinds, "More arguments for the engine's run.",
+  {"container.args", Shape::Texts, Level::Shard, kAllKinds, "More arguments for the engine's run or exec.",
    read_engine_args},
 });
 // clang-format on

@@ -11,8 +11,8 @@
 
 namespace coord {
 
-// A running ssh, srun or salloc. It has a session of its own, so that Ctrl-C reaches only coord and
-// no prompt finds a terminal. Its input closes however coord ends.
+// A running ssh, srun, salloc or kubectl. It has a session of its own, so that Ctrl-C reaches only
+// coord and no prompt finds a terminal. Its input closes however coord ends.
 class Client {
  public:
   static Result<Client> start(const Strings& argv, const Environment& env);
@@ -29,6 +29,7 @@ class Client {
   [[nodiscard]] std::string last_words() const;
 
   bool has_ended();
+  bool has_succeeded() { return has_ended() && status_.value_or(ExitStatus{}).code == 0; }
   // Signals it and what it has started, such as a ProxyCommand.
   void signal(int number);
 

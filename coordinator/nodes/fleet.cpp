@@ -56,7 +56,8 @@ Result<Socket> Fleet::listen() {
   const std::string endpoint = socket->endpoint();
   terms_ = {.keys = std::move(*agents),
             .port = parse_number<int>(split(endpoint, ':').back()).value_or(0),
-            .patience = 2 * connect_limit()};
+            .patience = 2 * connect_limit(),
+            .expects_tunnel = options_.tunnel};
   return socket;
 }
 
@@ -71,6 +72,17 @@ Result<> Fleet::start(const Strings& destinations, Route route) {
   size_ = unlaunched_.size();
   allow_descriptors_for(size_);
   return {};
+}
+
+void Fleet::add(const std::string& destination) {
+  unlaunched_.push_back(destination);
+  allow_descriptors_for(++size_);
+}
+
+void Fleet::dismiss(const std::string& destination, const std::string& reason) {
+  std::erase(unlaunched_, destination);
+  if (const auto agent = agents_.find(host_of(destination)); agent != agents_.end())
+    agent->second.give_up(reason);
 }
 
 Result<> Fleet::launch(const std::string& destination) {
@@ -129,7 +141,7 @@ NodeSource::News Fleet::news(bool child_ended) {
   for (auto entry = agents_.begin(); entry != agents_.end();) {
     auto& [name, agent] = *entry;
     if (const auto reason = child_ended ? agent.ending() : std::nullopt) {
-      news.exits.push_back({name, *reason});
+      news.exits.push_back({name, *reason, agent.has_started()});
       entry = agents_.erase(entry);
       continue;
     }

@@ -1,4 +1,4 @@
-// The agents that a run starts on other machines, each through an ssh or srun of its own.
+// The agents that a run starts on other machines, each through an ssh, srun or kubectl of its own.
 #pragma once
 
 #include <deque>
@@ -25,6 +25,10 @@ class Fleet {
   // Makes this run's keys, which stay in memory.
   Result<Socket> listen();
   Result<> start(const Strings& destinations, Route route);
+  // After `start`, for a node that has come since.
+  void add(const std::string& destination);
+  // For a node that is known to be gone. Its exit is among the news, unless it has been already.
+  void dismiss(const std::string& destination, const std::string& reason);
   void watch(Poller& poller);
   NodeSource::News news(bool child_ended);
   [[nodiscard]] std::string progress(const State& state) const;

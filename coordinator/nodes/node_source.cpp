@@ -33,6 +33,7 @@ std::unique_ptr<NodeSource> make_node_source(const NodeOptions& options) {
   const auto sources = std::to_array<Row>({
       {!options.ssh_hosts.empty(), ssh_nodes},
       {options.slurm, slurm_nodes},
+      {options.pods.count > 0, kubernetes_nodes},
       {!options.listen.empty(), dialling_nodes},
       {true, local_nodes},
   });

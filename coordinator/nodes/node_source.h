@@ -19,14 +19,24 @@ struct Simulation {
   [[nodiscard]] std::vector<NodeInfo> nodes(std::optional<int> jobs) const;
 };
 
+// `--kubernetes NxG`, and the flags that go with it.
+struct PodOptions {
+  int count = 0;  // 0 without that flag.
+  int gpus = 0;
+  std::string image;
+  std::string template_file;
+  Strings kubectl_args;
+};
+
 struct NodeOptions {
   std::optional<Simulation> simulate;
-  std::optional<int> simulate_gpus;  // On each node of --ssh or --slurm.
+  std::optional<int> simulate_gpus;  // On each node whose agent coord starts.
   Strings ssh_hosts;
   Strings ssh_args;
   bool slurm = false;
   Strings slurm_args;
   Strings srun_args;
+  PodOptions pods;
   bool tunnel = false;
   std::string listen;
   std::string key_file;
@@ -36,6 +46,10 @@ struct NodeOptions {
   int busy_percent = kDefaultBusyPercent;
   XidRules xids;
   WorkspaceMode workspace = WorkspaceMode::Auto;
+
+  [[nodiscard]] bool starts_remote_agents() const {
+    return !ssh_hosts.empty() || slurm || pods.count > 0;
+  }
 };
 
 class NodeSource {
@@ -43,6 +57,7 @@ class NodeSource {
   struct Exit {
     std::string name;
     std::string reason;
+    bool had_started = false;  // The agent itself ran, and not only what was to start it.
   };
 
   struct News {
@@ -84,6 +99,7 @@ std::unique_ptr<NodeSource> local_nodes(NodeOptions options);
 // Agents that coord starts on other machines.
 std::unique_ptr<NodeSource> ssh_nodes(NodeOptions options);
 std::unique_ptr<NodeSource> slurm_nodes(NodeOptions options);
+std::unique_ptr<NodeSource> kubernetes_nodes(NodeOptions options);
 // Agents that someone else starts: --listen.
 std::unique_ptr<NodeSource> dialling_nodes(NodeOptions options);
 

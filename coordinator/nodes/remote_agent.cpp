@@ -53,7 +53,7 @@ Strings RemoteAgent::advance() {
   }
   write_more();
   if (stage_ == Stage::Running) {
-    if (tunnel_->was_used() && !std::exchange(tunnel_told_, true))
+    if (tunnel_->was_used() && !terms_.expects_tunnel && !std::exchange(tunnel_told_, true))
       remarks.emplace_back("its agent connects through a tunnel");
     if (!tunnel_->fault().empty()) give_up(tunnel_->fault());
   } else if (stage_ != Stage::Lacking && stage_ != Stage::Dismissed &&

@@ -8,14 +8,15 @@
 
 namespace coord {
 
-// The coordinator's side of one ssh or srun: it talks the start script through, and then keeps the
-// agent's lifeline and tunnel.
+// The coordinator's side of one ssh, srun or kubectl: it talks the start script through, and then
+// keeps the agent's lifeline and tunnel.
 class RemoteAgent {
  public:
   struct Terms {
     Keys keys;  // The agent's.
     int port = 0;
     Duration patience{};  // How long a start may make no progress.
+    bool expects_tunnel = false;
   };
 
   RemoteAgent(Client client, std::string script, Terms terms);
@@ -25,6 +26,7 @@ class RemoteAgent {
   Strings advance();
 
   [[nodiscard]] bool is_connecting() const { return stage_ == Stage::Connecting; }
+  [[nodiscard]] bool has_started() const { return tunnel_.has_value(); }
   [[nodiscard]] bool wants_archive() const { return stage_ == Stage::Lacking; }
   void send_archive(std::shared_ptr<const std::string> archive);
 

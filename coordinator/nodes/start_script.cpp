@@ -36,20 +36,39 @@ has_our_owners() {
   [ "$found" = "$owners" ]
 }
 
-# For a node that can't run this build. The coordinator checks the version.
+# For a node that can't run this build. The coordinator checks the version. A login without a
+# terminal often lacks ~/.local/bin, where pip and the manual put coord.
 use_installed_or_give_up() {
-  agent=$(command -v coord-agent) ||
-    give_up "$1. Install the same version of coord on its PATH, or build coord on a system like it"
+  agent=$(command -v coord-agent) && return
+  agent=$(PATH=$PATH:$HOME/.local/bin && command -v coord) && subcommand=agent ||
+    give_up "$1. Install the same version of coord there, on its PATH or in ~/.local/bin"
+}
+
+runs_programs() {
+  trial=$(mktemp "$1/.new.XXXXXX") && echo '#!/bin/sh' >"$trial" && chmod u+x "$trial" && "$trial"
+  set -- $?
+  rm -f "$trial"
+  return "$1"
 }
 
 # Programs are run from it, so nobody else may own it.
 choose_cache() {
+  obstacles= noexec=
   for cache in "${XDG_CACHE_HOME:-$HOME/.cache}/coord/agents" \
-    "${TMPDIR:-/tmp}/coord-agents-$(id -u)"; do
-    (umask 077 && mkdir -p "$cache") 2>/dev/null &&
-      [ ! -L "$cache" ] && [ -O "$cache" ] && [ -w "$cache" ] && return
+    "${TMPDIR:-/tmp}/coord-agents-$(id -u)" "/var/tmp/coord-agents-$(id -u)" \
+    "/dev/shm/coord-agents-$(id -u)"; do
+    if ! (umask 077 && mkdir -p "$cache") 2>/dev/null ||
+      [ -L "$cache" ] || [ ! -O "$cache" ] || [ ! -w "$cache" ]; then
+      obstacles="$obstacles; $cache can't be written"
+    elif ! runs_programs "$cache" 2>/dev/null </dev/null; then
+      noexec=${noexec:-$cache}
+      obstacles="$obstacles; $cache is mounted noexec"
+    else
+      [ -z "$noexec" ] || say "$noexec is mounted noexec, so the agent goes in $cache"
+      return
+    fi
   done
-  give_up "it has no folder for the agent: neither ~/.cache nor $cache can be written"
+  give_up "it has no folder for the agent:${obstacles#;}"
 }
 
 # Keeps the three that were last used, and any that is in use.
@@ -85,13 +104,14 @@ receive() {
 }
 
 find_agent() {
-  agent=
+  agent= subcommand=
   if [ "$(uname -sm)" != "$system" ]; then
     use_installed_or_give_up "it is $(uname -sm), and this coord is built for $system"
     return
   fi
   has_our_owners && try_folder "$own_folder" && return
-  installed=$(command -v coord-agent) && try_folder "${installed%/*}" && return
+  installed=$(command -v coord-agent || command -v coord) && installed=$(readlink -f "$installed") &&
+    try_folder "${installed%/*}" && return
   choose_cache
   copy=$cache/$identity
   touch -c "$copy"
@@ -145,8 +165,9 @@ std::string start_script(const std::string& identity, const Strings& agent_flags
   Strings flags;
   for (const std::string& flag : agent_flags) flags.push_back(shell_word(flag));
   return script +
-         fmt::format("{}\nsay here\nset -- {}\n{}\nfind_agent\nexec \"$agent\" \"$@\"\n}}\n",
-                     kStartFunctions, join(flags, " "), prelude);
+         fmt::format(
+             "{}\nsay here\nset -- {}\n{}\nfind_agent\nexec \"$agent\" $subcommand \"$@\"\n}}\n",
+             kStartFunctions, join(flags, " "), prelude);
 }
 
 Strings script_reader(std::size_t script_bytes) {

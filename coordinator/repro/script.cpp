@@ -5,6 +5,7 @@
 #include "common/launch/attempt_variables.h"
 #include "common/launch/frameworks.h"
 #include "common/launch/gpu_vendors.h"
+#include "common/launch/mpirun_options.h"
 #include "common/model/batch_variables.h"
 #include "common/model/service.h"
 #include "common/os/files.h"
@@ -203,12 +204,20 @@ std::string test_lines(const Assignment& assignment, const TestLaunch& test,
 }
 
 std::string mpirun_lines(const ShardSpec& spec, const std::string& test) {
-  Strings words{"mpirun", "--oversubscribe", "-np", std::to_string(spec.ranks_per_node)};
-  for (const NodeText& word : spec.launcher_args) words.push_back(word.resolve(script_folders()));
-  if (!contains(words, "--bind-to") && !contains(words, "-bind-to"))
-    words.insert(words.end(), {"--bind-to", "none"});
-  return "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1\n" +
-         script_words(words) + " sh -c " + shell_word("\n" + test) + " sh \"$@\"\n";
+  const Strings more = resolve_all(spec.launcher_args, script_folders());
+  const auto line = [&](const mpi::Refusal& refusal, Strings words) {
+    words.insert(words.begin(),
+                 {"env", fmt::format("{}={}", refusal.first, refusal.second),
+                  stand_in("$coord_mpirun"), "-np", std::to_string(spec.ranks_per_node)});
+    return script_words(words) + " sh -c \"$coord_test\" sh \"$@\"\n";
+  };
+  return fmt::format(
+      "coord_test={}\ncoord_mpirun=$(command -v mpirun || echo mpiexec)\n"
+      "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1\n"
+      "if \"$coord_mpirun\" --version | grep -q -e HYDRA -e 'Intel(R) MPI'; then\n  {}else\n  "
+      "{}fi\n",
+      shell_word("\n" + test), line(mpi::kRefusalOfOpenMpi, mpi::for_hydra(more)),
+      line(mpi::kRefusalOfMpich, mpi::for_open_mpi(more, /*is_on_one_host=*/false)));
 }
 
 std::string launch_lines(const Assignment& assignment, const TestLaunch& test) {
@@ -223,7 +232,7 @@ std::string launch_lines(const Assignment& assignment, const TestLaunch& test) {
           test_lines(assignment, test, "$coord_rank"), kRankFunction,
           first_numbers(spec.ranks_per_node, " "), kAwaitRanks);
     case Launcher::Mpi:
-      return mpirun_lines(spec, test_lines(assignment, test, "$OMPI_COMM_WORLD_RANK"));
+      return mpirun_lines(spec, test_lines(assignment, test, "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"));
   }
   return "(\n" + test_lines(assignment, test, "0") + ")\n";
 }

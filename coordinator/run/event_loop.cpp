@@ -192,7 +192,7 @@ void EventLoop::take_input() {
   router_.receive(now_);
   take_news_of_disk();
   const NodeSource::News news = nodes_->news(child_ended);
-  for (const auto& [name, reason] : news.exits) router_.agent_exited(name, reason);
+  for (const NodeSource::Exit& exit : news.exits) router_.agent_exited(exit.name, exit.reason);
   for (const std::string& remark : news.remarks)
     console_.say(one_line(secrets().masked(remark)) + "\n");
   if (!news.stop.empty() && !core_.settled()) core_.stop(StopCause::Deadline, news.stop);

@@ -26,7 +26,7 @@ struct TestCollector final : EventLoop::Listener {
 }  // namespace
 
 std::vector<NodeInfo> thin_out_simulation(NodeOptions& options) {
-  if (!options.simulate || options.slurm || !options.ssh_hosts.empty()) return {};
+  if (!options.simulate || options.starts_remote_agents()) return {};
   std::vector<NodeInfo> all = options.simulate->nodes(options.jobs);
   std::set<std::string> kinds;
   options.simulate->names.clear();

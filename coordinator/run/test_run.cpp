@@ -18,7 +18,9 @@ TestRun::TestRun(Coordinator core, EventLoop::Parts parts)
 TestRun::TestRun(History history, Coordinator& core, EventLoop::Parts& parts)
     : loop_(std::move(core), std::move(parts), std::move(history), *this, /*only_lists=*/false),
       control_(loop_.writer().path()),
-      coverage_(loop_.writer().path(), loop_.worker(), loop_.secrets()) {}
+      coverage_(loop_.writer().path(), loop_.worker(), loop_.secrets()) {
+  if (const auto& slice = state().run.options.slice) slicer_.emplace(*slice);
+}
 
 int TestRun::run(Batch first) {
   if (state().is_resumed) {
@@ -34,7 +36,7 @@ int TestRun::run(Batch first) {
   }
   loop_.begin(std::move(first));
   look_for_edits();
-  if (loop_.settle()) {
+  if (run_tests()) {
     loop_.core().add({.shards = coverage_.analysis_tasks(state())});
     loop_.settle();
   }
@@ -48,8 +50,42 @@ int TestRun::run(Batch first) {
   return code;
 }
 
+// False if time ran out.
+bool TestRun::run_tests() {
+  const bool is_settled = loop_.settle();
+  if (!slicer_) return is_settled;
+  // A share of only some of the shards would differ from the one that a resumed run chooses.
+  // But a search whose `needs` have failed must not keep the other suites from running.
+  const auto is_unfinished_search = [&](const Shard& shard) {
+    return finds_shards(shard.spec) && outcome_of(shard) == Outcome::NotRun &&
+           (state().stopping || shard.spec.needs.empty());
+  };
+  const bool knows_all_shards =
+      is_settled && std::ranges::none_of(state().shards, is_unfinished_search);
+  const bool has_ended = knows_all_shards ? run_share() : is_settled;
+  if (!slice_account_)
+    loop_.add_problems({{Problem::Kind::Incomplete, "", "the slice's shards were never chosen"}});
+  return has_ended;
+}
+
+bool TestRun::run_share() {
+  // On the worker, since the agents must not miss a heartbeat.
+  const auto slicer = std::make_shared<Slicer>(std::move(*slicer_));
+  slicer_.reset();
+  loop_.worker().post([this, slicer, root = state().run.rules.root] {
+    return [this, choice = slicer->choose(root)]() mutable {
+      if (state().ended) return;
+      slice_account_ = std::move(choice.account);
+      loop_.core().add({.shards = std::move(choice.shards)});
+      if (!loop_.core().settled()) loop_.start_agents();
+    };
+  });
+  return loop_.settle();
+}
+
 // The agents get ready while a long plan is written down.
 void TestRun::on_planned(Batch& batch) {
+  if (slicer_) slicer_->hold_back(batch);
   const auto runs = [](const ShardSpec& spec) { return spec.skip.empty(); };
   if (state().shards.empty() && std::any_of(batch.shards.begin(), batch.shards.end(), runs))
     loop_.start_agents();
@@ -100,7 +136,12 @@ Result<std::string> TestRun::answer(const std::string& request) {
 std::optional<CoverageSummary> TestRun::make_last_checks() {
   if (!was_cut_short(state())) {
     loop_.finish_plan();
-    loop_.core().check_suites(loop_.planner().rules().suites);
+    const auto& suites = loop_.planner().rules().suites;
+    if (!state().run.options.slice) loop_.core().check_suites(suites);
+    if (slice_account_) {
+      slice_account_->suites = suites;
+      loop_.core().finish_slice(std::move(*slice_account_));
+    }
   }
   RunCoverage::Conclusion conclusion = coverage_.conclude(state());
   loop_.add_problems(std::move(conclusion.problems));
@@ -109,9 +150,10 @@ std::optional<CoverageSummary> TestRun::make_last_checks() {
 
 RunOutcome TestRun::report() {
   RunOutcome outcome = run_outcome(state());
-  // After a signal there is no time to wait for another run's lock.
-  std::future<Result<>> recorded = std::async(
-      [this] { return loop_.signal() != 0 ? Result<>() : loop_.history().record(state()); });
+  // After a signal there is no time to wait for another run's lock. `coord merge` records slices.
+  const bool records = loop_.signal() == 0 && !state().run.options.slice;
+  std::future<Result<>> recorded =
+      std::async([&] { return records ? loop_.history().record(state()) : Result<>(); });
   for (const Error& error : write_result_files(state(), loop_.writer().path())) {
     loop_.console().say(fmt::format("error: {}\n", error.message));
     outcome = std::max(outcome, RunOutcome::Incomplete);

@@ -5,6 +5,7 @@
 #include "coordinator/run/attributor.h"
 #include "coordinator/run/control.h"
 #include "coordinator/run/event_loop.h"
+#include "coordinator/slices/slicer.h"
 
 namespace coord {
 
@@ -29,6 +30,8 @@ class TestRun final : private EventLoop::Listener {
   [[nodiscard]] const State& state() const { return loop_.state(); }
   Result<std::string> answer(const std::string& request);
   void look_for_edits();
+  bool run_tests();
+  bool run_share();
   std::optional<CoverageSummary> make_last_checks();
   RunOutcome report();
 
@@ -36,6 +39,8 @@ class TestRun final : private EventLoop::Listener {
   ControlSocket control_;
   RunCoverage coverage_;
   Attributor attributor_{loop_};
+  std::optional<Slicer> slicer_;
+  std::optional<SliceFinished> slice_account_;  // Once its shards are chosen.
 };
 
 }  // namespace coord

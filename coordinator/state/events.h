@@ -52,6 +52,15 @@ struct WorkItem {
 enum class OrderGoal { Time, Failures };
 COORD_ENUM_NAMES(OrderGoal, "time", "failures")
 
+// `--slice K/N`.
+struct Slice {
+  int number = 1;  // From 1.
+  int count = 1;
+  std::map<std::string, Duration> durations;  // By the id, as `one_line` writes it.
+
+  COORD_FIELDS(number, count, durations)
+};
+
 struct RunOptions {
   int repeat = 1;
   int max_failures = 0;  // 0: no limit.
@@ -62,8 +71,11 @@ struct RunOptions {
 
   OrderGoal order = OrderGoal::Time;
   bool spares_known = false;  // Failures that the base has too don't count for `max_failures`.
+  std::optional<Slice> slice;
+  int merged_slices = 0;  // More than 0 for a run that `coord merge` has made.
 
-  COORD_FIELDS(repeat, max_failures, deadline, allow_unfit, metrics, coverage, order, spares_known)
+  COORD_FIELDS(repeat, max_failures, deadline, allow_unfit, metrics, coverage, order, spares_known,
+               slice, merged_slices)
 };
 
 enum class StopCause { MaxFailures, Deadline, Trouble, Signal };
@@ -122,7 +134,10 @@ struct RunStarted {
 struct RunResumed {
   static constexpr std::string_view kType = "run_resumed";
   Duration node_timeout{};
-  COORD_FIELDS(node_timeout)
+  // In a merged run, the nodes and shards before these belong to other slices.
+  NodeIndex first_node = 0;
+  ShardIndex first_shard = 0;
+  COORD_FIELDS(node_timeout, first_node, first_shard)
 };
 
 struct NodeJoined {
@@ -337,6 +352,17 @@ struct ShardAttributed {
   COORD_FIELDS(shard, cases, base)
 };
 
+// Each shard of a slice has had its turn. `coord merge` needs this to judge the whole run.
+struct SliceFinished {
+  static constexpr std::string_view kType = "slice_finished";
+  std::string division;     // A digest of which slice got which shard.
+  std::string test_files;   // A digest of the pytest files of all slices.
+  std::size_t divided = 0;  // The shards of all slices, without those that several slices run.
+  Strings shared;           // The ids of this slice's shards that other slices may run too.
+  std::map<std::string, SuiteRules> suites;
+  COORD_FIELDS(division, test_files, divided, shared, suites)
+};
+
 struct RunEnded {
   static constexpr std::string_view kType = "run_ended";
   RunOutcome outcome = RunOutcome::Incomplete;
@@ -349,7 +375,7 @@ using Event =
                  AttemptWithdrawn, AttemptEnded, ShardEnded, ProblemFound, RunStopping, RunEnded,
                  NodeChanged, Quarantined, AttemptWaits, AttemptBegan, AttemptDiscounted,
                  VerdictPending, RunResumed, Drained, ShardSplit, AttemptFailing, EditsSeen,
-                 PartSkipped, PlainRunOwed, ServerChanged, ShardAttributed>;
+                 PartSkipped, PlainRunOwed, ServerChanged, ShardAttributed, SliceFinished>;
 
 struct Entry {
   Duration at{};  // Since the run began.

@@ -135,6 +135,7 @@ struct State {
   std::optional<std::string> edits;  // The latest EditsSeen.
   bool was_ever_edited = false;
   std::string base;  // As in ShardAttributed.
+  std::optional<SliceFinished> finished_slice;
   std::optional<RunStopping> stopping;
   std::optional<RunEnded> ended;
   Duration now{};

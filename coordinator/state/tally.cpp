@@ -28,6 +28,24 @@ bool only_the_manifest_is_wrong(const State& state) {
          });
 }
 
+// A choice of cases may leave a suite empty, but not all of the suites that it narrows.
+std::optional<Problem> check_narrowed_suites(const State& state,
+                                             const std::map<std::string, SuiteRules>& suites) {
+  bool any_taken = false;
+  for (const Shard& shard : state.shards) {
+    const auto rules = suites.find(shard.spec.suite);
+    if (rules == suites.end() || !rules->second.is_narrowed || !is_reported(shard)) continue;
+    if (outcome_of(shard) != Outcome::Skipped) return std::nullopt;
+    any_taken |= !was_left_out(shard);
+  }
+  if (!any_taken) return std::nullopt;
+  const Request& asked = state.run.request;
+  return Problem{
+      Problem::Kind::Empty, "",
+      "no case ran with " + (asked.args.empty() ? "--case " + quote(join(asked.cases, " "))
+                                                : "the arguments " + quote(join(asked.args, " ")))};
+}
+
 }  // namespace
 
 bool finds_shards(const ShardSpec& spec) {
@@ -126,21 +144,18 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
                              quote(name), what)};
 }
 
-std::optional<Problem> check_narrowed_suites(const State& state,
-                                             const std::map<std::string, SuiteRules>& suites) {
-  bool any_taken = false;
-  for (const Shard& shard : state.shards) {
-    const auto rules = suites.find(shard.spec.suite);
-    if (rules == suites.end() || !rules->second.is_narrowed || !is_reported(shard)) continue;
-    if (outcome_of(shard) != Outcome::Skipped) return std::nullopt;
-    any_taken |= !was_left_out(shard);
+std::vector<Problem> check_suites(const State& state,
+                                  const std::map<std::string, SuiteRules>& suites) {
+  std::map<std::string_view, std::vector<ShardIndex>> shards;
+  for (ShardIndex index = 0; index < state.shards.size(); ++index)
+    shards[state.shards[index].spec.suite].push_back(index);
+  std::vector<Problem> problems;
+  for (const auto& [name, rules] : suites) {
+    if (auto problem = check_suite(state, name, rules, shards[name]))
+      problems.push_back(std::move(*problem));
   }
-  if (!any_taken) return std::nullopt;
-  const Request& asked = state.run.request;
-  return Problem{
-      Problem::Kind::Empty, "",
-      "no case ran with " + (asked.args.empty() ? "--case " + quote(join(asked.cases, " "))
-                                                : "the arguments " + quote(join(asked.args, " ")))};
+  if (auto problem = check_narrowed_suites(state, suites)) problems.push_back(std::move(*problem));
+  return problems;
 }
 
 bool was_cut_short(const State& state) {

@@ -37,9 +37,9 @@ class CaseCounts {
 std::optional<Problem> check_suite(const State& state, const std::string& name, SuiteRules rules,
                                    const std::vector<ShardIndex>& shards);
 
-// A choice of cases may leave a suite empty, but not all of the suites that it narrows.
-std::optional<Problem> check_narrowed_suites(const State& state,
-                                             const std::map<std::string, SuiteRules>& suites);
+// The same for each of the run's suites, when every shard has its verdict.
+std::vector<Problem> check_suites(const State& state,
+                                  const std::map<std::string, SuiteRules>& suites);
 
 // A stop kept some shard from running. One that came later must not spare the run its last checks.
 bool was_cut_short(const State& state);

@@ -144,6 +144,14 @@ Result<State> replay_journal(const fs::path& file, const std::optional<JournalDa
                                         folder));
 }
 
+Result<> read_entries(const fs::path& file, const std::function<Result<>(Entry)>& on_entry) {
+  Result<> taken;
+  COORD_TRY(read_journal_lines(file, [&](std::string_view line) {
+    if (taken) taken = entry_in(line).and_then(on_entry);
+  }));
+  return taken;
+}
+
 std::optional<RunStarted> read_run_start(const fs::path& file) {
   std::string line;
   State state;

@@ -28,6 +28,9 @@ std::optional<JournalDamage> find_damage(const fs::path& file);
 // Drops a torn last line. Damage elsewhere is an error that names the line, unless it is `known`.
 Result<State> replay_journal(const fs::path& file, const std::optional<JournalDamage>& known = {});
 
+// The entries of a journal that has been replayed before.
+Result<> read_entries(const fs::path& file, const std::function<Result<>(Entry)>& on_entry);
+
 // Reads only the first line.
 std::optional<RunStarted> read_run_start(const fs::path& file);
 

@@ -3,6 +3,7 @@
 #include "common/base/glob.h"
 #include "common/base/json_writer.h"
 #include "coordinator/metrics/measures.h"
+#include "coordinator/slices/durations.h"
 #include "coordinator/trends/trend_formats.h"
 #include "coordinator/workspace/git.h"
 
@@ -142,7 +143,8 @@ std::string trends_as_json(const Trends& trends) {
 }
 
 Result<std::string> durations_as_text(Database& database, const std::string& glob) {
-  std::string text = "# coord durations, version 1: seconds, a tab, and the shard's id\n";
+  std::string text =
+      fmt::format("{}{}: seconds, a tab, and the shard's id\n", kDurationsTitle, kDurationsVersion);
   COORD_TRY(database.select(
       "SELECT id, avg(micros) FROM timings GROUP BY id ORDER BY id", [&](Database::Row row) {
         // Such an id is a service's.

@@ -15,6 +15,13 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      # With `fsGroup`, the key belongs to this user's group.
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65534
+        runAsGroup: 65534
+        fsGroup: 65534
+        seccompProfile: {type: RuntimeDefault}
       tolerations:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       # One to a node, so that `nodes: 2` means two machines.
@@ -34,7 +41,9 @@ spec:
             - --address=$(POD_IP)
             - --jobs=$(CPUS)
             - --work-dir=/work
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           env:
+            - {name: HOME, value: /work}
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             - name: POD_IP
@@ -52,7 +61,7 @@ spec:
         - name: key
           secret:
             secretName: coord-keys
-            defaultMode: 256 # 0400
+            defaultMode: 288 # 0440
             items: [{key: agent.key, path: agent.key}]
         - name: work
           emptyDir: {}

@@ -12,16 +12,25 @@ spec:
       restartPolicy: Never
       automountServiceAccountToken: false
       enableServiceLinks: false
+      # With `fsGroup`, the key and the volume belong to this user's group.
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65534
+        runAsGroup: 65534
+        fsGroup: 65534
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: coordinator
           image: coord:cpu
           args:
             - run
             - manifests/full.yaml
-            - --listen=tcp://0.0.0.0:5555
+            - --listen=tcp://*:5555
             - --key=/keys/coordinator.key
             - --min-nodes=2
             - --out=/results/run
+            - --history=/results/history.db
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           ports:
             - {name: agents, containerPort: 5555}
           resources:
@@ -33,7 +42,7 @@ spec:
         - name: key
           secret:
             secretName: coord-keys
-            defaultMode: 256 # 0400
+            defaultMode: 288 # 0440
             items: [{key: coordinator.key, path: coordinator.key}]
         - name: results
           persistentVolumeClaim: {claimName: coord-results}

@@ -1,9 +1,16 @@
 import os
+import shutil
 import subprocess
+import tempfile
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
+
+from support.bare_debian import COORD_IMAGE, build_coord_image
+from support.daemons import Docker
+from support.images import make_images
 
 
 def fail_if_skipped(report):
@@ -22,6 +29,24 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     fail_if_skipped((yield).get_result())
+
+
+@pytest.fixture(scope="session")
+def docker():
+    # The path of a socket can't be long.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, Docker(Path(folder)) as engine:
+        os.chmod(folder, 0o755)
+        make_images(engine, Path(folder))
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def coord_image(docker, tmp_path_factory):
+    """docker/Dockerfile's. Podman builds it, because the tests' Docker has no network."""
+    folder = tmp_path_factory.mktemp("image")
+    docker("load", "--quiet", f"--input={build_coord_image(folder)}")
+    shutil.rmtree(folder)
+    return COORD_IMAGE
 
 
 def ip(command):

@@ -1,4 +1,4 @@
-"""Attempts in real Podman containers."""
+"""Attempts in real containers of Podman and of Docker."""
 
 import json
 import os
@@ -9,30 +9,31 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, COORD, REPO, is_alive, read_proc, wait_until
+from support.harness import BUILD, COORD, REPO, all_pids, is_alive, read_proc, wait_until
+from support.images import BARE, FULL, HOLLOW, make_images
 from support.mpi import RANK_REPORT, checked_reports
-from support.podman import BARE, FULL, HOLLOW, Podman
+from support.podman import Podman
 
 # JSON is YAML too.
 STUBBORN = json.dumps(["sh", "-c", "trap '' TERM; setsid sleep 600 & touch running; sleep 600"])
 
 
 @pytest.fixture(scope="module")
-def engine():
+def podman():
     # Podman refuses a long path for its state.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         podman = Podman(Path(folder))
-        podman.make_images()
+        make_images(podman, Path(folder))
         yield podman
-        podman("rm", "--all", "--force", "--time=0")
 
 
-@pytest.fixture(autouse=True)
-def podman(engine, project):
+@pytest.fixture(autouse=True, params=["podman", "docker"])
+def engine(request, project):
+    engine = request.getfixturevalue(request.param)
     project.env |= engine.env
     yield engine
     left = engine.containers()
-    engine("rm", "--all", "--force", "--time=0")
+    engine.remove_containers()
     assert left == []
 
 
@@ -112,7 +113,7 @@ def test_frameworks_find_and_run_their_cases_inside(project):
     shutil.copy(BUILD / "fixtures/gtest_sample1", project.root)
     project.write(
         {
-            "conftest.py": "import os; assert os.path.exists('/run/.containerenv')",
+            "conftest.py": "import os; assert os.path.exists('/.coord')",
             "half.py": "def used(): return 1\ndef unused():\n    return 2\n",
             "test_inside.py": """
                 import sys, half
@@ -129,8 +130,8 @@ def test_frameworks_find_and_run_their_cases_inside(project):
           cpp: {{gtest: gtest_sample1}}
           listed:
             list: |
-              test -e /run/.containerenv; echo '{{"name": "one"}}'
-            run: test -e /run/.containerenv
+              test -e /.coord; echo '{{"name": "one"}}'
+            run: test -e /.coord
           outside: {{container: none, run: test ! -e /.coord}}
         """
     )
@@ -197,22 +198,22 @@ def test_a_hang_is_inspected_inside_and_leaves_no_container(project):
     ("program", "number"),
     [("coord-agent", signal.SIGKILL), ("coord-agent", signal.SIGSTOP), ("coord", signal.SIGINT)],
 )
-def test_the_container_goes_whatever_becomes_of_the_agent(project, podman, program, number):
-    process = project.start_run(
-        f"suites: {{s: {{container: {BARE}, run: {STUBBORN}}}}}", "--node-timeout", "3s"
-    )
+def test_the_container_goes_whatever_becomes_of_the_agent(project, engine, program, number):
+    suite = f"container: {BARE}, run: {STUBBORN}, env: {{OWNER: '{project.root}'}}"
+    process = project.start_run(f"suites: {{s: {{{suite}}}}}", "--node-timeout", "3s")
     process.wait_until(lambda: project.has("running"), "its test runs")
-    (container,) = podman.containers()
-    first_process = int(podman("inspect", "--format={{.State.Pid}}", container))
+    assert len(engine.containers()) == 1
+    tests = [pid for pid in all_pids() if f"OWNER={project.root}\0" in read_proc(pid, "environ")]
+    assert tests
 
     os.kill(min(programs_of(process, program)), number)
 
-    wait_until(lambda: not podman.containers(), "the container has gone")
-    assert not is_alive(first_process)
+    wait_until(lambda: not engine.containers(), "the container has gone")
+    assert not any(map(is_alive, tests))
 
 
 @pytest.mark.parametrize("victim", ["container", "keeper"])
-def test_a_container_that_is_ended_from_outside_fails_no_test(project, podman, victim):
+def test_a_container_that_is_ended_from_outside_fails_no_test(project, engine, victim):
     process = project.start_run(
         f"""
         suites:
@@ -223,7 +224,7 @@ def test_a_container_that_is_ended_from_outside_fails_no_test(project, podman, v
     )
     process.wait_until(lambda: project.has("running"), "its test runs")
     if victim == "container":
-        podman("kill", *podman.containers())
+        engine("kill", *engine.containers())
     else:
         (keeper,) = programs_of(process, "coord-keeper")
         os.kill(keeper, signal.SIGKILL)
@@ -231,7 +232,7 @@ def test_a_container_that_is_ended_from_outside_fails_no_test(project, podman, v
     assert (run.exit_code, [attempt.outcome for attempt in run.attempts]) == (0, ["lost", "passed"])
 
 
-def test_a_missing_image_is_no_test_failure_but_a_tests_own_125_is(project):
+def test_a_missing_image_is_no_test_failure_but_a_tests_own_125_is(project, engine):
     run = project.run(
         f"""
         suites:
@@ -244,12 +245,14 @@ def test_a_missing_image_is_no_test_failure_but_a_tests_own_125_is(project):
     )
     assert (run.exit_code, run.outcomes.pop("good"), run.quarantined) == (3, "passed", {})
     assert set(run.outcomes.values()) == {"not_run"} and len(run.outcomes) == 6
-    assert all("is blocked" in run[name].reason for name in run.outcomes)
+    words = "is blocked" if isinstance(engine, Podman) else "Error response from daemon"
+    assert all(words in run[name].reason for name in run.outcomes)
 
     run = project.run(f"suites: {{s: {{container: {BARE}, run: [sh, -c, exit 125]}}}}")
     assert (run.exit_code, run["s"].outcome, run["s"].attempt.exit_code) == (1, "failed", 125)
 
 
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
 def test_the_image_matrix_gets_its_variables_from_ci_and_shows_no_secret(project, podman):
     for tag in ("3.11-slim", "3.13-slim"):
         podman("tag", HOLLOW, f"localhost/python:{tag}")

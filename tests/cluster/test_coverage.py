@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from support.harness import BUILD
+from support.images import FULL, make_images
 from support.lcov import counts_of, line_counts, missed_in
-from support.podman import FULL, Podman
+from support.podman import Podman
 
 SHIPPED = ("--workspace", "ship")
 GCOVR = BUILD / "venvs/gcovr/bin/gcovr"
@@ -190,7 +191,7 @@ def test_the_tools_and_the_installed_package_may_be_in_the_container_alone(proje
     # Podman refuses a long path for its state.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         podman = Podman(Path(folder))
-        podman.make_images()
+        make_images(podman, Path(folder))
         project.env |= podman.env
         run = project.run(f"""
             suites:

@@ -1,4 +1,4 @@
-"""PyTorch and Open MPI 5, on agents that share only a network and the workspace."""
+"""PyTorch, Open MPI 5 and MPICH, on agents that share only a network and the workspace."""
 
 import os
 
@@ -41,7 +41,11 @@ SUM = """
       MPI_Comm_size(node, &neighbours);
       if (argc > 1 && rank == 3) raise(SIGKILL);
       MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    #ifdef MPICH
+      printf("MPICH: sum %d, %d here\\n", sum, neighbours);
+    #else
       printf("Open MPI %d: sum %d, %d here\\n", OMPI_MAJOR_VERSION, sum, neighbours);
+    #endif
       return MPI_Finalize();
     }
     """
@@ -64,6 +68,14 @@ def run_on_two_hosts(project, hosts, manifest):
         identity = ["--name", node.namespace, "--address", node.address, "--simulate-gpus", 4]
         project.start(*node.enter, COORD, "agent", *connect, *identity)
     return project.finish(coordinator)
+
+
+def run_on(where, project, hosts, manifest):
+    if where == "two hosts":
+        return run_on_two_hosts(project, hosts, manifest)
+    project.write({"coord.yaml": manifest})
+    command = [*hosts[0].enter, COORD, "run", "coord.yaml", "--simulate", "2x4"]
+    return project.finish(project.start(*command))
 
 
 def test_four_ddp_jobs_run_at_once_with_per_rank_and_with_torchrun(project, hosts):
@@ -130,12 +142,57 @@ def test_open_mpi_5(project, hosts, where):
           crash: {run: [./sum, crash]}
           old: {run: [./old], expect: {output: "Open MPI 4: sum 6"}}
         """
-    if where == "two hosts":
-        run = run_on_two_hosts(project, hosts, manifest)
-    else:
-        project.write({"coord.yaml": manifest})
-        command = [*hosts[0].enter, COORD, "run", "coord.yaml", "--simulate", "2x4"]
-        run = project.finish(project.start(*command))
+    run = run_on(where, project, hosts, manifest)
     assert run.outcomes == {"sum": "passed", "crash": "crashed", "old": "passed"}
     assert run["sum"].attempt.output.count("Open MPI 5: sum 6, 2 here") == 4
     assert run["crash"].reason.startswith("rank 3: was killed by SIGKILL")
+
+
+@pytest.mark.parametrize("where", ["two hosts", "one host"])
+def test_mpich(project, hosts, where):
+    project.write({"sum.c": SUM})
+    project.call("mpicc", "sum.c", "-o", "other")
+    use(project, "mpich")
+    forbid_ssh(project)
+    project.env["MPICH_CC"] = os.environ.get("CC", "cc")
+    project.call("mpicc", "sum.c", "-o", "sum")
+    manifest = """
+        defaults: {launcher: mpi, nodes: 2, gpus: 2, timeout: 1m}
+        suites:
+          sum: {run: [./sum], launcher_args: [--bind-to, none, --mca, pml, ob1]}
+          crash: {run: [./sum, crash]}
+          variables: {run: test $A$B = 12, launcher_args: [-genv, A, 1, -x, B=2]}
+          other: {run: [./other]}
+        """
+    run = run_on(where, project, hosts, manifest)
+    assert run.outcomes.pop("other") in ("failed", "crashed")
+    assert run.outcomes == {"sum": "passed", "crash": "crashed", "variables": "passed"}
+    assert run["sum"].attempt.output.count("MPICH: sum 6, 2 here") == 4
+    assert run["crash"].reason.startswith("rank 3: was killed by SIGKILL")
+    assert "sum 0" not in run["other"].attempt.output
+    assert "built with Open MPI" in run.console
+
+
+@pytest.mark.parametrize("version", ["4", "5"])
+def test_a_program_of_mpich_does_not_pass_as_single_ranks_under_open_mpi(project, hosts, version):
+    project.write({"sum.c": SUM})
+    project.env["MPICH_CC"] = os.environ.get("CC", "cc")
+    project.call(BUILD / "venvs/mpich/bin/mpicc", "sum.c", "-o", "sum")
+    if version == "5":
+        use(project, "openmpi5")
+    run = run_on("one host", project, hosts, "suites: {s: {launcher: mpi, gpus: 2, run: [./sum]}}")
+    assert run.exit_code == 1 and "sum 0" not in run["s"].attempt.output
+    assert "built with MPICH" in run.console
+
+
+@pytest.mark.parametrize("where", ["two hosts", "one host"])
+def test_the_usual_arguments_of_mpirun_work(project, hosts, where):
+    manifest = """
+        defaults: {launcher: mpi, nodes: 2, run: [python3, -m, mpi4py.bench, helloworld]}
+        suites:
+          btl: {launcher_args: [--mca, btl, 'tcp,self', --mca, btl_tcp_if_exclude, 'docker0,lo']}
+          oob: {launcher_args: [--mca, oob_tcp_if_exclude, docker0]}
+          list: {launcher_args: [--mca, mca_base_env_list, WORD=here], run: test "$WORD" = here}
+          ssh: {launcher_args: [--oversubscribe, --allow-run-as-root, -mca, plm_rsh_args, -p 22]}
+        """
+    assert run_on(where, project, hosts, manifest).counts == {"passed": 4}

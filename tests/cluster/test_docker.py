@@ -1,28 +1,20 @@
-"""The files in docker/: their schemas, and the CPU image on a base from debootstrap.
+"""What is particular to a real Docker engine, and the files in docker/."""
 
-The image takes the programs of the build folder, unless COORD_TEST_IMAGE_COMPILES is set.
-"""
-
-import json
 import os
 import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from support.bare_debian import debian_base
-from support.harness import BUILD, REPO
-from support.podman import CONFIGURATION
+from support.daemons import KUBERNETES, Docker
+from support.harness import BUILD, REPO, Project
 from support.remote import check_main_job
 from support.results import Run
 
 DOCKER = REPO / "docker"
 TOOLS = BUILD / "venvs/schemas/bin"
-
-
-def load_yaml(path):
-    convert = "import json, sys, yaml; json.dump(yaml.safe_load(open(sys.argv[1])), sys.stdout)"
-    return json.loads(subprocess.check_output([TOOLS / "python3", "-c", convert, path]))
 
 
 @pytest.mark.parametrize(
@@ -39,50 +31,54 @@ def test_the_files_fit_their_schemas(tmp_path, validator, files, key):
     assert subprocess.run([*command, tmp_path / "typo.yaml"], check=False).returncode != 0
 
 
-@pytest.fixture(scope="module")
-def podman(tmp_path_factory):
-    """The command, with a store of its own that holds coord:cpu."""
-    folder = tmp_path_factory.mktemp("podman")
-    (folder / "containers.conf").write_text(CONFIGURATION.format(folder=folder))
-    command = ["env", f"CONTAINERS_CONF={folder}/containers.conf", "podman"]
-    command += [f"--root={folder}/store", f"--runroot={folder}/run"]
-    build = ["build", "--isolation=chroot", "--network=host", "--pull-never"]
-    build += ["--file", DOCKER / "Dockerfile", "--tag=coord:cpu", "--build-arg=BASE=localhost/base"]
-    context = REPO
-    if not os.environ.get("COORD_TEST_IMAGE_COMPILES"):
-        context = folder / "context"
-        subprocess.run([DOCKER / "gather.sh", BUILD, context / "build/image"], check=True)
-        shutil.copy(REPO / ".dockerignore", context)
-        build.append("--build-arg=PROGRAMS=prebuilt")
+def test_compose_runs_the_main_job(project, docker, coord_image):
+    shutil.copy(DOCKER / "compose.yaml", project.root)
+    project.env |= docker.env | {"COORD_IMAGE": coord_image}
+    compose = KUBERNETES / "docker-compose"
     try:
-        path = "--change=ENV PATH=/usr/sbin:/usr/bin"
-        subprocess.run([*command, "import", path, debian_base(), "localhost/base"], check=True)
-        subprocess.run([*command, *build, context], check=True)
-        yield command
+        project.call(compose, "run", "--rm", "--no-tty", "keygen")
+        up = project.start(compose, "up", "--exit-code-from", "coordinator").wait()
     finally:
-        subprocess.run([*command, "rm", "--all", "--force", "--time=0"], check=False)
-        subprocess.run([*command, "rmi", "--all", "--force"], check=False)
-
-
-def test_the_image_runs_the_main_job_as_the_compose_file_says(project, hosts, podman):
-    services = load_yaml(DOCKER / "compose.yaml")["services"]
-    for folder in ("keys", "results"):
-        (project.root / folder).mkdir()
-
-    def start(name, host, hostname):
-        service = services[name]
-        volumes = service.get("volumes", [])
-        volumes += [f"./keys/{key}:/run/secrets/{key}:ro" for key in service.get("secrets", [])]
-        flags = [f"--volume={volume}" for volume in volumes]
-        flags += [f"--network=ns:/run/netns/{host.namespace}", f"--hostname={hostname}"]
-        flags += [f"--add-host=coordinator:{hosts[0].address}", f"--name={hostname}"]
-        return project.start(*podman, "run", "--rm", *flags, "coord:cpu", *service["command"])
-
-    assert start("keygen", hosts[0], "keygen").wait().exit_code == 0
-    agents = [start("agent", hosts[n], f"agent{n}") for n in (1, 2)]
-    coordinator = start("coordinator", hosts[0], "head").wait()
-    run = Run(project.root / "results/run", coordinator.exit_code, coordinator.stdout)
+        project.call(compose, "down", "--timeout=0")
+    run = Run(project.root / "results/run", up.exit_code, up.stdout)
     run.check_invariants()
-    check_main_job(run, {"agent1", "agent2"})
-    project.call(*podman, "stop", "--time=60", "agent1", "agent2")
-    assert [agent.wait().exit_code for agent in agents] == [0, 0]
+    assert len(run.nodes_used) == 2
+    check_main_job(run, run.nodes_used)
+
+
+@pytest.fixture
+def open_project():
+    """Only root may enter pytest's folders, and maybe the build's."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, Project(Path(folder)) as project:
+        shutil.copytree(BUILD / "bin", f"{folder}/bin")
+        project.call("chmod", "-R", "a+rwX", folder)
+        yield project
+
+
+def test_under_an_agent_that_is_not_root_a_test_has_a_user_a_home_and_groups(
+    open_project, docker, coord_image
+):
+    project, user, group = open_project, 61001, 61002
+    project.env |= docker.env
+    project.write(
+        {
+            "data": "for the group\n",
+            "coord.yaml": f"""
+                defaults: {{container: {{image: {coord_image}, engine: docker}}}}
+                suites:
+                  user: {{run: [python3, -c, 'import getpass; print(getpass.getuser())']}}
+                  home: {{run: 'mkdir -p ~/.cache/x && touch made'}}
+                  groups: {{run: id -Gn && cat data}}
+                  memlock: {{run: ulimit -l, expect: {{output: '8192'}}}}
+                  others: {{run: id www-data}}
+                """,
+        }
+    )
+    os.chown(project.root / "data", 0, group)
+    (project.root / "data").chmod(0o640)
+    become = ["setpriv", f"--reuid={user}", f"--regid={user}", f"--groups={Docker.GROUP},{group}"]
+    coord = project.root.parent / "bin/coord"
+    run = project.finish(project.start(*become, coord, "run", "--simulate", "1x2"))
+    assert (run.exit_code, run.counts) == (0, {"passed": 5})
+    assert (project.root / "made").stat().st_uid == user
+    assert docker.containers() == []

@@ -3,7 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from support.podman import BARE, Podman
+from support.images import BARE, make_images
+from support.podman import Podman
 
 
 def test_it_runs_in_the_same_container_with_only_its_own_variables(project):
@@ -21,7 +22,7 @@ def test_it_runs_in_the_same_container_with_only_its_own_variables(project):
     # Podman refuses a long path for its state.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         podman = Podman(Path(folder))
-        podman.make_images()
+        make_images(podman, Path(folder))
         project.env |= podman.env
         run = project.run(
             f"""

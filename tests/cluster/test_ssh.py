@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, COORD, is_alive, read_proc, wait_until
+from support.harness import BUILD, COORD, REPO, is_alive, read_proc, wait_until
 from support.remote import WAITING, check_main_job, copy_main_job
 from support.sshd import SshCluster
 
@@ -104,6 +104,27 @@ def test_a_node_that_cannot_run_the_agent_says_why(project, cluster):
     assert "GLIBC_9.99" in why_lost(run, "gpu2")
     assert run.nodes_used == {"gpu3"}, "it has a coord of its own"
     assert cluster.copies(2) == []
+
+
+def test_another_architecture_uses_the_coord_that_pip_has_put_in_its_home(project, cluster):
+    script(cluster.home(1) / "bin/uname", "echo Linux riscv64")
+    prefix = cluster.home(1) / ".local"
+    shutil.copytree(BUILD / "bin", prefix / "lib/coord")
+    (prefix / "bin").mkdir()
+    shutil.copy(REPO / "packaging/coord.sh", prefix / "bin/coord")
+    cluster.serve(1)
+    run = project.finish(cluster.start_run(TRIVIAL, "gpu1"))
+    assert (run.exit_code, run.nodes_used) == (0, {"gpu1"})
+
+
+def test_a_noexec_home_is_named_and_another_folder_is_used(project, cluster):
+    cluster.serve(1)
+    home = cluster.home(1)
+    mount = ["mount", "--bind", "-o", "noexec", home, home]
+    project.call("nsenter", f"--target={cluster.sshd(1)}", "--mount", *mount)
+    run = project.finish(cluster.start_run(TRIVIAL, "gpu1"))
+    assert run.exit_code == 0
+    assert f"{home}/.cache/coord/agents is mounted noexec" in run.console
 
 
 def test_a_program_of_another_user_at_our_path_is_not_run(project, cluster):

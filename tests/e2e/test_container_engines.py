@@ -113,7 +113,7 @@ def test_of_two_engines_docker_is_chosen_if_its_daemon_answers(project, refused,
 @pytest.mark.parametrize(
     ("engines", "container", "words"),
     [
-        ([], "a", "neither docker nor podman"),
+        ([], "a", "neither docker nor podman nor apptainer"),
         (["docker"], "{image: a, engine: podman}", "no podman"),
         (["docker"], "{image: a, mounts: absent}", "absent"),
         (["docker"], "a", "pull access denied"),

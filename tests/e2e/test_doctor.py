@@ -110,7 +110,8 @@ def test_open_mpi_starts_two_ranks(node):
 @pytest.mark.parametrize(
     ("script", "level", "word"),
     [
-        ("echo HYDRA build details:", "warning", "HYDRA"),
+        ("echo HYDRA build details:", "problem", "MPICH can't start two ranks"),
+        ("echo Some other MPI", "warning", "Some other MPI"),
         ("echo 'mpirun (Open MPI) 2.1.1'", "warning", "too old"),
         ("echo no libmpi >&2; exit 127", "problem", "no libmpi"),
         (OPEN_MPI.format("echo no interface >&2; exit 1"), "problem", "no interface"),

@@ -1,9 +1,12 @@
-// Reads host lists, arguments for ssh and salloc, Slurm's answers, and the frames of a tunnel.
+// Reads host lists, arguments for ssh, salloc and mpirun, the answers of Slurm and Kubernetes, pod
+// templates, and the frames of a tunnel.
 #include <cstdint>
 
 #include "common/base/check.h"
+#include "common/launch/mpirun_options.h"
 #include "common/wire/tunnel.h"
 #include "coordinator/nodes/host_list.h"
+#include "coordinator/nodes/pod.h"
 #include "coordinator/nodes/slurm_output.h"
 
 namespace coord {
@@ -18,7 +21,16 @@ void read(std::string_view text) {
   }
   COORD_CHECK(split_shell_words(shell_word(text)) == Strings{std::string(text)},
               "a quoted word came back changed");
-  (void)split_shell_words(text);
+  const Strings words = split_shell_words(text).value_or(Strings{});
+  std::map<std::string, std::string> env;
+  mpi::export_arguments(words, env);
+  COORD_CHECK(mpi::for_hydra(words).size() <= words.size(), "Hydra gets words that nobody gave");
+  (void)mpi::for_open_mpi(words, /*is_on_one_host=*/true);
+  (void)read_pod_list(text);
+  if (const auto pod = complete_pod(text, {.gpus = 1}, "run")) {
+    (void)namespace_of_pod(*pod);
+    (void)named_pods(*pod, {"a"});
+  }
   for (const auto& [node, gpus] : parse_granted_gpus(text))
     COORD_CHECK(gpus > 0, "a grant of no GPU");
   COORD_CHECK(parse_slurm_time(text).value_or(Duration{}) >= Duration{}, "a time is negative");

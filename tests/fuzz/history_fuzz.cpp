@@ -1,8 +1,9 @@
-// Reads the packed parts of a history, and a CODEOWNERS file.
+// Reads the packed parts of a history, a file of durations, and a CODEOWNERS file.
 #include <cstdint>
 
 #include "common/base/check.h"
 #include "coordinator/history/packed_results.h"
+#include "coordinator/slices/durations.h"
 #include "coordinator/workspace/change.h"
 #include "coordinator/workspace/code_owners.h"
 
@@ -26,6 +27,9 @@ void read_history(std::string_view bytes) {
 
 void read_names(const std::string& text) {
   const std::string first_line = text.substr(0, text.find('\n'));
+  for (const auto& [id, time] :
+       parse_durations(text, "").value_or(std::map<std::string, Duration>{}))
+    COORD_CHECK(time >= Duration{}, "a duration is negative");
   (void)CodeOwners(text).owners_of(first_line);
   (void)Change({first_line}).closeness_of({first_line, text});
 }

@@ -1,7 +1,9 @@
-"""The ways to install that compile coord once more. `./dev test-packages` makes the tarball."""
+"""The ways to install that compile coord once more. `./dev test-packages` makes the tarball and
+the wheel."""
 
 import shutil
 import subprocess
+import sys
 import tarfile
 
 import pytest
@@ -28,11 +30,12 @@ def test_the_tarball_runs_where_there_is_only_python(project, unpacked, tmp_path
 
 
 def test_the_tarball_runs_on_glibc_2_28_itself(project, unpacked, tmp_path_factory):
-    sysroot = BUILD / "portable/toolchain/x86_64-conda-linux-gnu/sysroot"
+    (sysroot,) = BUILD.glob("portable/toolchain/*-conda-linux-gnu/sysroot")
     image = tmp_path_factory.mktemp("image")
     for name in ("bin", "lib64", "tmp"):
         (image / name).mkdir()
-    for name in ("ld-linux-x86-64", "libc", "libdl", "libm", "libpthread", "libresolv", "librt"):
+    (image / "lib").symlink_to("lib64")
+    for name in ("ld-linux-*", "libc", "libdl", "libm", "libpthread", "libresolv", "librt"):
         shutil.copy(next(sysroot.glob(f"lib64/{name}.so.*")), image / "lib64")
     assert b"release version 2.28" in (image / "lib64/libc.so.6").read_bytes()
     shutil.copy("/bin/busybox", image / "bin")
@@ -41,6 +44,29 @@ def test_the_tarball_runs_on_glibc_2_28_itself(project, unpacked, tmp_path_facto
     mounts = [f"--volume={unpacked}:/coord:ro", f"--volume={project.root}:/work", "--workdir=/work"]
     command = ["/coord/bin/coord", "run", "--simulate=2x1"]
     assert "PASSED" in podman("run", "--rm", "--network=none", *mounts, "--rootfs", image, *command)
+
+
+def check_pip_install(project, folder, source):
+    """The environment is not activated, and nothing else on the PATH has pytest or coord."""
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    subprocess.run([folder / "bin/pip", "install", "--quiet", "pytest", source], check=True)
+    project.env["PATH"] = "/usr/bin:/bin"
+    own = f"import sys\ndef test_environment(): assert sys.prefix == {str(folder)!r}"
+    project.write({"tests/test_own.py": own})
+    run = project.finish(project.start(folder / "bin/coord", "run", "--pytest", "tests"))
+    assert (run.exit_code, run.counts) == (0, {"passed": 1})
+    project.write(SUITE)
+    run = project.finish(project.start(folder / "bin/coord", *FLAGS), "out")
+    assert (run.exit_code, run.counts) == (1, {"passed": 2, "failed": 1})
+
+
+def test_the_wheel_runs_in_a_fresh_environment(project, tmp_path):
+    wheels = BUILD.glob("packages/coord_runner-*-manylinux_2_28_*.whl")
+    check_pip_install(project, tmp_path / "venv", max(wheels, key=lambda one: one.stat().st_mtime))
+
+
+def test_pip_builds_from_a_git_url(project, tmp_path):
+    check_pip_install(project, tmp_path / "venv", f"git+{REPO.as_uri()}")
 
 
 def test_a_clone_builds_and_installs_as_the_manual_says(project, tmp_path_factory):

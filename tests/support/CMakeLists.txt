@@ -1,5 +1,5 @@
 find_path(COORD_NVML_INCLUDE nvml.h HINTS ENV CUDA_HOME ENV CONDA_PREFIX
-  PATH_SUFFIXES include targets/x86_64-linux/include)
+  PATH_SUFFIXES include targets/x86_64-linux/include targets/sbsa-linux/include)
 
 # A stand-in for the driver's library, which the tests put on LD_LIBRARY_PATH.
 function(coord_fake_nvml name folder)

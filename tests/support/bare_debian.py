@@ -5,9 +5,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from support.harness import BUILD, Project
-from support.podman import Podman
+from support.harness import BUILD, REPO, Project
+from support.podman import CONFIGURATION, Podman
 
+COORD_IMAGE = "localhost/coord:cpu"
 SUITE = {"tests/test_a.py": "def test_a(): pass", "tests/test_b.py": "def test_b(): assert False"}
 FLAGS = ["run", "--pytest", "tests", "--gpus", "1", "--simulate", "2x1", "--out", "out"]
 VERDICTS = {"pytest/tests/test_a.py": "passed", "pytest/tests/test_b.py": "failed"}
@@ -29,6 +30,32 @@ def debian_base() -> Path:
     return tarball
 
 
+def build_coord_image(folder: Path) -> Path:
+    """Returns an archive. The image takes the programs of the build folder, unless
+    COORD_TEST_IMAGE_COMPILES is set."""
+    (folder / "containers.conf").write_text(CONFIGURATION.format(folder=folder))
+    podman = ["env", f"CONTAINERS_CONF={folder}/containers.conf", "podman"]
+    podman += [f"--root={folder}/store", f"--runroot={folder}/run"]
+    build = ["build", "--isolation=chroot", "--network=host", "--pull-never", "--tag", COORD_IMAGE]
+    build += ["--file", REPO / "docker/Dockerfile", "--build-arg=BASE=localhost/base"]
+    context = REPO
+    if not os.environ.get("COORD_TEST_IMAGE_COMPILES"):
+        context = folder / "context"
+        subprocess.run([REPO / "docker/gather.sh", BUILD, context / "build/image"], check=True)
+        shutil.copy(REPO / ".dockerignore", context)
+        build.append("--build-arg=PROGRAMS=prebuilt")
+    try:
+        for arguments in (
+            ["import", "--change=ENV PATH=/usr/sbin:/usr/bin", debian_base(), "localhost/base"],
+            [*build, context],
+            ["save", "--quiet", f"--output={folder}/image.tar", COORD_IMAGE],
+        ):
+            subprocess.run([*podman, *arguments], check=True)
+    finally:
+        subprocess.run([*podman, "rmi", "--all", "--force"], check=False)
+    return folder / "image.tar"
+
+
 class BareDebian:
     """Its files are a plain folder, which saves Podman from copying layers."""
 
@@ -42,7 +69,7 @@ class BareDebian:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._podman("rm", "--all", "--force", "--time=0")
+        self._podman.remove_containers()
         shutil.rmtree(self._root)
 
     def _arguments(self, *flags: str) -> list[object]:

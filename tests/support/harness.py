@@ -35,11 +35,11 @@ NOT_INHERITED = (
 )
 
 
-def wait_until(condition: Callable[[], object], what: str) -> None:
+def wait_until(condition: Callable[[], object], what: str, every: float = 0.02) -> None:
     deadline = time.monotonic() + DEADLINE_SECONDS
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.02)
+        time.sleep(every)
 
 
 def read_proc(pid: int, name: str) -> str:
@@ -48,6 +48,10 @@ def read_proc(pid: int, name: str) -> str:
         return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
     except OSError:
         return ""
+
+
+def all_pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
 
 
 def is_alive(pid: int) -> bool:
@@ -86,8 +90,7 @@ class Process:
     def family(self) -> list[int]:
         """This process and its descendants, as far as they are alive."""
         mark = f"{FAMILY_VARIABLE}={self._family}"
-        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-        return [pid for pid in pids if mark in read_proc(pid, "environ")]
+        return [pid for pid in all_pids() if mark in read_proc(pid, "environ")]
 
     def send(self, number: signal.Signals) -> None:
         """Signals the whole process group, as a terminal does."""

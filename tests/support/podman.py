@@ -1,4 +1,4 @@
-"""Real Podman, with storage of its own, and images that need no registry."""
+"""Real Podman, with storage of its own."""
 
 import os
 import shutil
@@ -20,16 +20,10 @@ driver = "vfs"
 graphroot = "{folder}/graph"
 runroot = "{folder}/run"
 """
-# Only a static busybox: no C library, no loader and no bash.
-BARE = "localhost/bare"
-# Empty but for links into /usr. FULL mounts this machine's there, for Python, gdb and Open MPI.
-HOLLOW = "localhost/hollow"
-FULL = f"{{image: {HOLLOW}, mounts: ['/usr:ro', '/etc/alternatives:ro', '/etc/openmpi:ro']}}"
 
 
 class Podman:
     def __init__(self, folder: Path):
-        self._folder = folder
         # As podman-docker does. It also keeps coord away from any real Docker on this machine.
         (folder / "path").mkdir()
         (folder / "path/docker").symlink_to(shutil.which("podman"))
@@ -54,19 +48,5 @@ class Podman:
     def containers(self) -> list[str]:
         return self("ps", "--all", "--quiet").split()
 
-    def make_images(self) -> None:
-        bare, hollow = self._folder / "bare", self._folder / "hollow"
-        (bare / "bin").mkdir(parents=True)
-        shutil.copy("/bin/busybox", bare / "bin")
-        for applet in subprocess.check_output(["/bin/busybox", "--list"], text=True).split():
-            if applet != "busybox":
-                (bare / "bin" / applet).symlink_to("busybox")
-        self._import(bare, BARE, "ENV PATH=/bin", "ENV FROM_IMAGE=yes", "USER 1234")
-        (hollow / "tmp").mkdir(parents=True)
-        for name in ("bin", "lib", "lib64"):
-            (hollow / name).symlink_to(f"usr/{name}")
-        self._import(hollow, HOLLOW, "ENV PATH=/usr/bin", "ENV PYTHONPATH=/from/image")
-
-    def _import(self, folder: Path, name: str, *changes: str) -> None:
-        archive = shutil.make_archive(str(folder), "tar", folder)
-        self("import", "--quiet", *(f"--change={change}" for change in changes), archive, name)
+    def remove_containers(self) -> None:
+        self("rm", "--all", "--force", "--time=0")
