@@ -44,7 +44,7 @@ def as_manifest(block):
 
 
 def documented():
-    for page in [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]:
+    for page in [REPO / "README.md", *sorted(REPO.glob("docs/**/*.md"))]:
         text = page.read_text()
         for match in BLOCK.finditer(text):
             if not FOREIGN.search(match[2]):
@@ -55,7 +55,9 @@ def documented():
 def test_every_manifest_is_valid(project):
     blocks = dict(documented())
     assert len(blocks) > 20
-    project.write(blocks | {"tests/test_a.py": ""})
+    guide = (REPO / "docs/guides/red-night.md").read_text()
+    known_failures = re.search(r"```text\n(- case:.*?)```", guide, re.DOTALL)[1]
+    project.write(blocks | {"tests/test_a.py": "", "tests/known.yaml": known_failures})
     project.call(COORD, "init")
     files = [*project.root.glob("*.yaml"), *REPO.glob("manifests/*.yaml")]
     checks = {

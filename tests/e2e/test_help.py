@@ -1,8 +1,9 @@
-"""--help, the man page and the completions, in the real shells."""
+"""--help, the man page, the manual's reference, and the completions in the real shells."""
 
 import re
 import shlex
 import subprocess
+import sys
 
 import pytest
 
@@ -73,7 +74,7 @@ def test_a_shell_completes(complete, line, word):
 
 def test_every_flag_is_completed_and_documented(helps):
     page = output("groff", "-man", "-Tascii", "-P-cbou", SHARE / "man/man1/coord.1")
-    manual = "".join(path.read_text() for path in REPO.glob("docs/*.md"))
+    manual = (REPO / "docs/reference/command-line.md").read_text()
     for name, text in helps.items():
         flags = flags_in(text) - {"--version"}
         assert set(in_bash(f"coord {name} --")) == flags
@@ -81,6 +82,12 @@ def test_every_flag_is_completed_and_documented(helps):
             section = re.search(rf"^   coord {name}\b.*?(?=^ {{0,3}}\w)", page, re.M | re.S)
             assert flags_in(section[0]) == flags - {"--help"}
         assert [flag for flag in flags if flag not in manual] == []
+
+
+def test_the_reference_has_the_programs_flags_and_keys():
+    command = [sys.executable, REPO / "tools/write_reference.py", "--check", COORD]
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_man_page_has_no_mistakes():
