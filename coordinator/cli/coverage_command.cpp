@@ -7,9 +7,9 @@ namespace coord {
 
 void add_coverage_flags(CLI::App& app, CoverageOptions& options) {
   add_text(app, "--diff-base", "REF", options.diff_base,
-           "Also give the coverage of the lines changed since REF");
+           "Also report the coverage of the lines changed since REF");
   app.add_flag("--no-coverage-gate", options.no_gate,
-               "Don't judge `coverage_gate`, as for a run of a few suites");
+               "Ignore `coverage_gate`, for example when only some suites run");
 }
 
 void add_coverage_commands(CLI::App& app, MergeRequest& request) {
@@ -29,7 +29,7 @@ void add_coverage_commands(CLI::App& app, MergeRequest& request) {
   };
   merge
       .add_option_function<Strings>("--map", store_maps,
-                                    "Put NEW for the folder OLD in paths; NEW may be empty")
+                                    "Replace the folder OLD with NEW in paths; NEW may be empty")
       ->type_name("OLD=NEW")
       ->allow_extra_args(false);
 }

@@ -47,7 +47,7 @@ void add_duration(CLI::App& app, const std::string& name, Target& target, const 
   add_value(app, name, "DURATION", help, [&target](const std::string& text) -> Result<> {
     const auto duration = parse_duration(text);
     COORD_TRY(duration);
-    if (*duration == Duration{}) return fail("it must be more than 0");
+    if (*duration == Duration{}) return fail("the duration must be more than 0");
     target = *duration;
     return {};
   });
@@ -64,7 +64,8 @@ inline void add_run_word(CLI::App& app, std::string& run) {
 
 inline void add_shard_words(CLI::App& app, ShardAddress& address) {
   add_run_word(app, address.run);
-  app.add_option("SHARD", address.shard, "Its id, a part of that, or the id of one of its cases")
+  app.add_option("SHARD", address.shard,
+                 "A shard's id, a unique part of the id, or the id of a case")
       ->type_name("");
 }
 
@@ -77,7 +78,7 @@ CommandUsage usage_of(const CLI::App& app, const std::string& name);
 
 // MANIFEST, and the flags that can stand for it.
 void add_manifest_flags(CLI::App& app, WhatOptions& what, bool may_be_implied);
-// Checks that there is one or the other.
+// Checks that either a manifest or those flags were given, and fills in the default manifest.
 void settle_manifest(WhatOptions& what);
 
 void add_report_flags(CLI::App& app, ReportCommand& command);
@@ -87,7 +88,7 @@ void add_history_flags(CLI::App& app, HistoryCommand& command);
 void add_bisect_flags(CLI::App& app, BisectCommand& command);
 void add_coverage_commands(CLI::App& app, MergeRequest& request);
 void add_where_flags(CLI::App& app, NodeOptions& nodes);
-// Adds those of $COORD_NODES. The command line wins.
+// Adds the flags of $COORD_NODES, and checks that all fit together. The command line wins.
 void apply_default_nodes(const CLI::App& given, NodeOptions& nodes);
 void add_metric_flags(CLI::App& app, MetricOptions& options);
 void add_save_baseline_flag(CLI::App& app, MetricOptions& options);

@@ -68,9 +68,11 @@ void add_history_flags(CLI::App& app, HistoryCommand& command) {
   app.add_option("GLOB", command.glob, "Only the cases and shards whose id matches")->type_name("");
   app.add_flag("--json", command.json, "Print JSON");
   add_text(app, "--html", "FILE", command.html, "Write a page with trends over the commits");
-  add_text(app, "--durations", "FILE", command.durations, "Write each shard's duration as text");
+  add_text(app, "--durations", "FILE", command.durations,
+           "Write each shard's duration to a text file, for balancing slices");
   add_text(app, "--base", "REF", command.base, "The branch to show (default: the default branch)");
-  add_text(app, "--history", "FILE", command.history, "The history (default: the last run's)");
+  add_text(app, "--history", "FILE", command.history,
+           "The history file (default: the one that the last run used)");
 }
 
 int execute(const HistoryCommand& command) {

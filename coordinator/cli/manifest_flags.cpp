@@ -13,13 +13,14 @@ namespace {
 void add_implied_flags(CLI::App& app, ImpliedSuites& implied) {
   app.option_defaults()->group("Without a manifest");
   app.add_option("--pytest", implied.pytest,
-                 "Run each file that pytest collects there, or one FILE::CASE")
+                 "Run each test file that pytest finds under PATH, or one FILE::CASE")
       ->type_name("PATH");
   app.add_option("--gtest", implied.gtest, "Run these GoogleTest programs; globs work too")
       ->type_name("PROGRAMS");
   add_text(app, "--ctest", "DIR", implied.ctest, "Run the tests of this CMake build folder")
       ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
-  add_value(app, "--gpus", "N", "GPUs for each of them: 0, a share, a number or all (default 1)",
+  add_value(app, "--gpus", "N",
+            "GPUs for each shard: a number, a share such as 0.25, or all (default 1)",
             [&implied](const std::string& text) -> Result<> {
               const double count = parse_number<double>(text).value_or(-1);
               const bool is_whole = count <= manifest::kMaxGpus && count == std::floor(count);
@@ -66,7 +67,7 @@ void add_manifest_flags(CLI::App& app, WhatOptions& what, bool may_be_implied) {
                  fmt::format("The YAML file with the suites (default: {})", kDefaultManifest))
       ->type_name("");
   if (may_be_implied) add_implied_flags(app, what.implied);
-  app.option_defaults()->group("What");
+  app.option_defaults()->group("What to run");
   const auto store = [&what](const Strings& settings) {
     for (const std::string& setting : settings) {
       const std::size_t equals = setting.find('=');
@@ -96,8 +97,8 @@ void settle_manifest(WhatOptions& what) {
         "--gpus goes with --pytest, --gtest or --ctest; in a manifest, set `gpus`");
   }
   if (what.manifest.ends_with(".py") || contains(what.manifest, ".py::")) {
-    throw CLI::ValidationError(fmt::format("{} is no manifest; to run it, write --pytest before it",
-                                           quote(what.manifest)));
+    throw CLI::ValidationError(fmt::format(
+        "{} is not a manifest; to run it, write --pytest before it", quote(what.manifest)));
   }
   if (!what.manifest.empty()) return;
   if (!path_exists(kDefaultManifest)) {

@@ -17,10 +17,10 @@ void add_metric_flags(CLI::App& app, MetricOptions& options) {
 }
 
 void add_save_baseline_flag(CLI::App& app, MetricOptions& options) {
-  add_value(app, "--save-baseline", "FILE", "Keep the metrics of passing shards in this file",
+  add_value(app, "--save-baseline", "FILE", "Save the metrics of passing shards in this file",
             [&options](const std::string& file) -> Result<> {
               if (file.empty()) return fail("the value is empty");
-              // Now, and not after hours of measuring.
+              // Check the file now, and not after hours of measuring.
               if (const auto old = read_baseline_to_update(file); !old)
                 return fail("{}; repair it, or name a new file", old.error().message);
               std::error_code error;

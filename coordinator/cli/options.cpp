@@ -22,27 +22,27 @@ void add_run_flags(CLI::App& app, RunCommand& command) {
   add_list(app, "--case", "GLOB", selection.cases, "Only cases whose id matches");
   add_list(app, "--skip-tag", "TAG", selection.skip_tags, "Leave out shards with this tag");
   add_text(app, "--failed-in", "RUN", command.what.failed_in,
-           "Only shards that didn't end green in that run");
+           "Only the shards that failed or did not run in the run directory RUN");
   add_text(app, "--changed-since", "REF", command.what.changed_since,
-           "Skip suites whose `if_changed` files are as in REF");
+           "Skip suites whose `if_changed` files have not changed since REF");
   add_slice_flags(app, command.run.slice);
   add_where_flags(app, command.nodes);
-  app.option_defaults()->group("Until");
+  app.option_defaults()->group("When to stop");
   add_duration(app, "--wait", command.wait,
-               "Wait so long for nodes and busy GPUs, without progress (default 10m)");
+               "How long to wait for nodes or busy GPUs while nothing can run (default 10m)");
 }
 
-// Those that `run` and `plan` have besides.
+// The flags that `run` and `plan` have, and `list` has not.
 void add_schedule_flags(CLI::App& app, RunCommand& command) {
-  app.option_defaults()->group("What");
+  app.option_defaults()->group("What to run");
   add_count(app, "--repeat", command.run.repeat, "Run each shard N times; every one must pass");
   app.add_flag("--allow-unfit", command.run.allow_unfit,
                "Skip shards that the cluster is too small for");
   add_text(app, "--base", "REF", command.base,
-           "Tell new failures from those of REF (default: the default branch)");
+           "Label failures by comparing with the runs of REF (default: the default branch)");
   add_value(app, "--order", "time|failures",
-            "The shortest run, or the earliest new failure (default: failures with --base or "
-            "--max-failures)",
+            "Aim for the shortest run, or for the earliest new failure (default: time, but "
+            "failures with --base or --max-failures)",
             [&command](const std::string& text) -> Result<> {
               for (const auto goal : {OrderGoal::Time, OrderGoal::Failures}) {
                 if (text != name_of(goal)) continue;
@@ -51,9 +51,10 @@ void add_schedule_flags(CLI::App& app, RunCommand& command) {
               }
               return fail("{} is neither time nor failures", quote(text));
             });
-  app.option_defaults()->group("Files");
-  add_text(app, "--history", "FILE", command.history,
-           "Durations and verdicts of earlier runs (default: in the user's cache)");
+  app.option_defaults()->group("Results and history");
+  add_text(
+      app, "--history", "FILE", command.history,
+      "The file with the durations and results of earlier runs (default: in the user's cache)");
 }
 
 void settle_order(RunCommand& command) {
@@ -85,7 +86,7 @@ CLI::App& add_run_subcommand(CLI::App& app, const std::string& name, const std::
 struct AgentCommands {
   explicit AgentCommands(CLI::App& app) {
     add_gpus_flags(*app.add_subcommand("gpus", "Show this node's GPUs"), gpus);
-    app.add_subcommand("doctor", "Check this node's set-up");
+    app.add_subcommand("doctor", "Check that this node is set up to run tests");
     add_agent_flags(
         *app.add_subcommand("agent", "Serve a coordinator that was started with --listen"), agent);
   }
@@ -94,7 +95,22 @@ struct AgentCommands {
   AgentOptions agent;
 };
 
-// Last, or the commands would inherit the examples of `app`.
+// The help lists the groups, and the commands in each, in the order in which the commands were
+// added.
+void group_commands(CLI::App& app) {
+  const std::map<std::string, Strings> groups{
+      {"First steps", {"run", "init", "check", "list"}},
+      {"During and after a run",
+       {"logs", "repro", "report", "status", "resume", "history", "bisect"}},
+      {"Clusters and CI",
+       {"plan", "merge", "coverage", "drain", "keygen", "gpus", "doctor", "agent"}},
+      {"Other", {"schema", "man", "completions"}}};
+  for (const auto& [title, names] : groups) {
+    for (const std::string& name : names) app.get_subcommand(name)->group(title);
+  }
+}
+
+// Call this after all commands are added, or they would inherit the examples of `app`.
 void add_examples(CLI::App& app) {
   const std::map<std::string, Strings> examples{
       {"run",
@@ -149,7 +165,7 @@ bool names_manifest_after_dashes(const Strings& words) {
   return words.size() >= 2 && words[words.size() - 2] == "--" && is_yaml(words.back());
 }
 
-// In the reverse order, as CLI11 takes them.
+// The words to parse, in reverse order, as CLI11 takes them. Refuses an unknown command.
 Strings words_for(const CLI::App& app, Strings words) {
   if (!words.empty() && words.front() == "help") {
     words.erase(words.begin());
@@ -160,8 +176,8 @@ Strings words_for(const CLI::App& app, Strings words) {
   if (!words.empty() && !words.front().starts_with('-') &&
       std::find(names.begin(), names.end(), words.front()) == names.end()) {
     const std::string hint = manifest::suggest(words.front(), names);
-    throw CLI::ValidationError(
-        fmt::format("{} is no command{}{}", quote(words.front()), hint.empty() ? "" : "; ", hint));
+    throw CLI::ValidationError(fmt::format("{} is not a command{}{}", quote(words.front()),
+                                           hint.empty() ? "" : "; ", hint));
   }
   std::reverse(words.begin(), words.end());
   return words;
@@ -177,26 +193,32 @@ PrintCommand completions_for(const std::string& shell, const CommandUsage& usage
 }  // namespace
 
 Invocation parse_command_line(int argc, char** argv) {
-  CLI::App app("coord runs test suites on GPU clusters.", "coord");
+  CLI::App app(
+      "coord runs test suites on GPU clusters. It cuts each suite into shards,\n"
+      "such as one for each test file, and runs them side by side.",
+      "coord");
   app.set_version_flag("--version", fmt::format("coord {}", version()));
   app.require_subcommand(0, 1);
 
   RunCommand run;
-  CLI::App& run_app = *app.add_subcommand("run", "Run a manifest's suites");
+  CLI::App& run_app = *app.add_subcommand("run", "Run tests, from a manifest or from a path");
   add_run_flags(run_app, run);
   add_count(run_app, "--max-failures", run.run.max_failures,
             "Stop when this many shards have failed");
-  add_duration(run_app, "--deadline", run.run.deadline, "Stop after this time");
+  add_duration(run_app, "--deadline", run.run.deadline, "Stop the run after this much time");
   add_schedule_flags(run_app, run);
   auto* out =
       add_text(run_app, "--out", "DIR", run.out, "The run directory (default: .coord/runs/TIME)");
-  run_app.add_flag("--resume", run.resumes, "Go on with the run in --out, if that broke off")
+  run_app
+      .add_flag("--resume", run.resumes,
+                "Continue the run in --out if it broke off, or else start a new one")
       ->needs(out);
   add_metric_flags(run_app, run.run.metrics);
   add_coverage_flags(run_app, run.run.coverage);
 
   InitCommand init;
-  CLI::App& init_app = *app.add_subcommand("init", "Look at this project, and write coord.yaml");
+  CLI::App& init_app =
+      *app.add_subcommand("init", "Find this project's tests, and write the manifest coord.yaml");
   init_app.add_flag("--print", init.print, "Print the manifest, and write no file");
 
   CheckCommand check;
@@ -204,47 +226,11 @@ Invocation parse_command_line(int argc, char** argv) {
   add_manifest_flags(check_app, check.what, /*may_be_implied=*/false);
 
   ListCommand list;
-  CLI::App& list_app = *app.add_subcommand("list", "Show a manifest's shards");
+  CLI::App& list_app = *app.add_subcommand("list", "Show the shards that a run would have");
   list_app.add_flag("--json", list.json, "Print JSON");
   list_app.add_flag("--explain", list.discovery.what.plan.explain,
-                    "Show which rule set what, and the test files that no suite claims");
+                    "Show where each setting comes from, and the test files that are in no suite");
   add_run_flags(list_app, list.discovery);
-
-  PlanCommand plan;
-  CLI::App& plan_app = *app.add_subcommand("plan", "Predict a run's time and use of GPUs");
-  plan_app.add_flag("--json", plan.json, "Print JSON");
-  add_run_flags(plan_app, plan.run);
-  add_schedule_flags(plan_app, plan.run);
-
-  ResumeCommand resume;
-  NodeOptions resumed_nodes;  // Only checked here.
-  CLI::App& resume_app =
-      add_run_subcommand(app, "resume", "Finish a run that broke off or was stopped", resume.run);
-  add_duration(resume_app, "--wait", resume.wait,
-               "Wait so long without progress (default: as the run did)");
-  resume_app.add_flag("--allow-changes", resume.allow_changes,
-                      "Go on although tracked files were edited since");
-  resume_app.add_flag("--drop-damaged", resume.drop_damaged,
-                      "Go on from the last sound line of a damaged journal");
-  add_where_flags(resume_app, resumed_nodes);
-
-  StatusCommand status;
-  CLI::App& status_app =
-      add_run_subcommand(app, "status", "Show what runs, what waits and why", status.run);
-
-  DrainCommand drain;
-  CLI::App& drain_app =
-      add_run_subcommand(app, "drain", "Take a node or a GPU out of a live run", drain.run);
-  drain_app.add_option("PLACE", drain.place, "NODE, or NODE:GPU")->type_name("");
-
-  KeygenCommand keygen;
-  CLI::App& keygen_app = *app.add_subcommand("keygen", "Write coordinator.key and agent.key");
-  keygen_app.add_option("DIR", keygen.folder, "The folder for them")->required()->type_name("");
-
-  ReportCommand report;
-  CLI::App& report_app =
-      *app.add_subcommand("report", "Write a run's report.html and result files again");
-  add_report_flags(report_app, report);
 
   LogsCommand logs;
   CLI::App& logs_app = *app.add_subcommand("logs", "Print a shard's output");
@@ -255,9 +241,30 @@ Invocation parse_command_line(int argc, char** argv) {
       *app.add_subcommand("repro", "Run a shard again here, with the terminal attached");
   add_repro_flags(repro_app, repro);
 
+  ReportCommand report;
+  CLI::App& report_app =
+      *app.add_subcommand("report", "Write a run's report.html and result files again");
+  add_report_flags(report_app, report);
+
+  StatusCommand status;
+  CLI::App& status_app =
+      add_run_subcommand(app, "status", "Show what runs, what waits and why", status.run);
+
+  ResumeCommand resume;
+  NodeOptions resumed_nodes;  // Only checked here.
+  CLI::App& resume_app =
+      add_run_subcommand(app, "resume", "Finish a run that broke off or was stopped", resume.run);
+  add_duration(resume_app, "--wait", resume.wait,
+               "How long to wait for nodes or busy GPUs (default: as in the original run)");
+  resume_app.add_flag("--allow-changes", resume.allow_changes,
+                      "Continue even if tracked files were edited since the run began");
+  resume_app.add_flag("--drop-damaged", resume.drop_damaged,
+                      "If the journal is damaged, continue from its last good line");
+  add_where_flags(resume_app, resumed_nodes);
+
   HistoryCommand history;
-  CLI::App& history_app =
-      *app.add_subcommand("history", "Show what is red, flaky or slower, and since which commit");
+  CLI::App& history_app = *app.add_subcommand(
+      "history", "Show what fails, is flaky or got slower, and since which commit");
   add_history_flags(history_app, history);
 
   BisectCommand bisect;
@@ -267,14 +274,32 @@ Invocation parse_command_line(int argc, char** argv) {
   add_bisect_flags(bisect_app, bisect);
   add_where_flags(bisect_app, bisect_nodes);
 
+  PlanCommand plan;
+  CLI::App& plan_app = *app.add_subcommand("plan", "Predict a run's time and use of GPUs");
+  plan_app.add_flag("--json", plan.json, "Print JSON");
+  add_run_flags(plan_app, plan.run);
+  add_schedule_flags(plan_app, plan.run);
+
   MergeCommand slices;
-  CLI::App& merge_app =
-      *app.add_subcommand("merge", "Join the slices of a run, and judge the whole");
+  CLI::App& merge_app = *app.add_subcommand("merge", "Join the slices of a run into one result");
   add_merge_flags(merge_app, slices);
 
   MergeRequest merge;
-  CLI::App& coverage_app = *app.add_subcommand("coverage", "Merge coverage files from elsewhere");
+  CLI::App& coverage_app =
+      *app.add_subcommand("coverage", "Merge coverage files from other runs or tools");
   add_coverage_commands(coverage_app, merge);
+
+  DrainCommand drain;
+  CLI::App& drain_app =
+      add_run_subcommand(app, "drain", "Take a node or a GPU out of a live run", drain.run);
+  drain_app.add_option("PLACE", drain.place, "NODE, or NODE:GPU")->type_name("");
+
+  KeygenCommand keygen;
+  CLI::App& keygen_app =
+      *app.add_subcommand("keygen", "Make the keys for agents that you start yourself");
+  keygen_app.add_option("DIR", keygen.folder, "The folder for coordinator.key and agent.key")
+      ->required()
+      ->type_name("");
 
   AgentCommands agent_commands(app);
 
@@ -283,6 +308,7 @@ Invocation parse_command_line(int argc, char** argv) {
   std::string shell;
   CLI::App& completions_app = *app.add_subcommand("completions", "Print completions for a shell");
   completions_app.add_option("SHELL", shell, "The shell")->required()->type_name("bash|zsh|fish");
+  group_commands(app);
   add_examples(app);
 
   if (argc > 1 && argv[1] == repro_app.get_name()) repro.arguments = cut_at_dashes(argc, argv);

@@ -21,7 +21,8 @@ void add_slice_flags(CLI::App& app, std::optional<Slice>& slice) {
         given().count = count;
         return {};
       });
-  add_value(app, "--durations", "FILE", "Even out the slices by this file of `coord history`",
+  add_value(app, "--durations", "FILE",
+            "Balance the slices by the durations in this file, which `coord history` writes",
             [given](const std::string& file) {
               return read_file(file, kMaxDurationsBytes)
                   .and_then([&](const std::string& text) { return parse_durations(text, file); })

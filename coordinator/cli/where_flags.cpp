@@ -8,7 +8,7 @@
 namespace coord {
 namespace {
 
-// `run` starts an agent for each, and takes fewer.
+// The limit for `plan` and `list`. `run` starts an agent for each node, so its limit is lower.
 constexpr int kMaxSimulatedNodes = 65'536;
 constexpr int kMaxSimulatedGpus = 1024;
 
@@ -53,7 +53,8 @@ void add_kubernetes_flags(CLI::App& app, PodOptions& pods) {
                           kMostPods);
             })
       ->excludes("--listen", "--ssh", "--slurm");
-  add_text(app, "--image", "IMAGE", pods.image, "The pods' image, which needs no coord");
+  add_text(app, "--image", "IMAGE", pods.image,
+           "The pods' image; coord need not be installed in it");
   add_text(app, "--pod-template", "FILE", pods.template_file,
            "What to add to each pod, such as volumes and tolerations");
   add_value(app, "--kubectl-args", "ARGS", "More arguments for kubectl, as in '--namespace ci'",
@@ -65,7 +66,7 @@ void add_kubernetes_flags(CLI::App& app, PodOptions& pods) {
 
 void check_kubernetes_flags(const PodOptions& pods) {
   if (pods.count > 0 && pods.image.empty())
-    throw CLI::ValidationError("--kubernetes needs --image: one with what your tests need");
+    throw CLI::ValidationError("--kubernetes needs --image; name an image that can run your tests");
   if (pods.count == 0 &&
       (!pods.image.empty() || !pods.template_file.empty() || !pods.kubectl_args.empty())) {
     throw CLI::ValidationError("--image, --pod-template and --kubectl-args go with --kubernetes");
@@ -78,12 +79,13 @@ void add_remote_flags(CLI::App& app, NodeOptions& nodes, CLI::Option* listen) {
       return parse(text).map([&](const Strings& words) { target = words; });
     };
   };
-  auto* ssh = add_value(app, "--ssh", "HOSTS", "Start an agent on each, as in gpu[1-4],user@big",
-                        store(nodes.ssh_hosts, parse_host_list))
-                  ->excludes(listen);
+  auto* ssh =
+      add_value(app, "--ssh", "HOSTS", "Run on these hosts through ssh, as in gpu[1-4],user@big",
+                store(nodes.ssh_hosts, parse_host_list))
+          ->excludes(listen);
   add_value(app, "--ssh-args", "ARGS", "More arguments for ssh",
             store(nodes.ssh_args, split_shell_words));
-  app.add_flag("--slurm", nodes.slurm, "Use this Slurm allocation's nodes, or ask for one")
+  app.add_flag("--slurm", nodes.slurm, "Run in the current Slurm allocation, or ask for a new one")
       ->excludes(listen)
       ->excludes(ssh);
   add_value(app, "--slurm-args", "ARGS", "What to ask salloc for, as in '-N2 --gres=gpu:8 -t60'",
@@ -91,7 +93,8 @@ void add_remote_flags(CLI::App& app, NodeOptions& nodes, CLI::Option* listen) {
   add_value(app, "--srun-args", "ARGS", "More arguments for the srun that starts each agent",
             store(nodes.srun_args, split_shell_words));
   add_kubernetes_flags(app, nodes.pods);
-  app.add_flag("--tunnel", nodes.tunnel, "Open no port: all traffic goes through ssh or srun");
+  app.add_flag("--tunnel", nodes.tunnel,
+               "Open no port: all traffic goes through ssh or srun (always so on Kubernetes)");
   add_value(app, "--simulate-gpus", "G", "Each node pretends to have G GPUs",
             [&nodes](const std::string& text) -> Result<> {
               nodes.simulate_gpus = parse_number<int>(text);
@@ -127,20 +130,22 @@ void add_where_flags(CLI::App& app, NodeOptions& nodes) {
   app.option_defaults()->group("Where (default: this machine, or the flags in $COORD_NODES)");
   auto* simulate = add_value(
       app, "--simulate", "NxG|FILE",
-      "N agents on this machine with G pretend GPUs each, or those of an inventory",
+      "Simulate N nodes with G GPUs each on this machine, or the nodes that FILE lists",
       [&nodes](const std::string& text) {
         return parse_simulation(text).map([&](const Simulation& given) { nodes.simulate = given; });
       });
   auto* listen = add_text(app, "--listen", "tcp://ADDR:PORT", nodes.listen,
-                          "Take the agents that dial this address")
+                          "Run on the agents that connect to this address")
                      ->excludes(simulate);
   add_remote_flags(app, nodes, listen);
-  add_text(app, "--key", "FILE", nodes.key_file, "With --listen: coordinator.key");
-  add_count(app, "--min-nodes", nodes.min_nodes, "With --listen: begin when this many have joined");
+  add_text(app, "--key", "FILE", nodes.key_file,
+           "With --listen: the coordinator.key from `coord keygen`");
+  add_count(app, "--min-nodes", nodes.min_nodes,
+            "With --listen: begin when this many nodes have joined");
   add_count(app, "--jobs", nodes.jobs, "CPU slots on each node (default: its cores)");
   add_value(
       app, "--workspace", "auto|shared|ship",
-      "Whether the code is sent to the nodes (default: where they lack it)",
+      "Whether the code is sent to the nodes (default: auto, only to nodes that lack it)",
       [&nodes](const std::string& text) -> Result<> {
         for (const auto mode : {WorkspaceMode::Auto, WorkspaceMode::Shared, WorkspaceMode::Ship}) {
           if (text != name_of(mode)) continue;
@@ -150,17 +155,18 @@ void add_where_flags(CLI::App& app, NodeOptions& nodes) {
         return fail("{} is not auto, shared or ship", quote(text));
       });
   add_duration(app, "--node-timeout", nodes.node_timeout,
-               "Give up a node that is silent so long (default 30s)");
-  add_value(app, "--busy-above", "PERCENT",
-            "Wait for a GPU when others use more of its memory (default 10%)",
-            [&nodes](std::string_view text) -> Result<> {
-              const auto percent =
-                  parse_number<int>(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
-              if (!percent || *percent < 0 || *percent > 100)
-                return fail("{} is not a whole percentage from 0% to 100%", quote(text));
-              nodes.busy_percent = *percent;
-              return {};
-            });
+               "Count a node as lost after this much silence (default 30s)");
+  add_value(
+      app, "--busy-above", "PERCENT",
+      "A GPU is busy while other programs use more than this share of its memory (default 10%)",
+      [&nodes](std::string_view text) -> Result<> {
+        const auto percent =
+            parse_number<int>(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
+        if (!percent || *percent < 0 || *percent > 100)
+          return fail("{} is not a whole percentage from 0% to 100%", quote(text));
+        nodes.busy_percent = *percent;
+        return {};
+      });
   add_xid_flag(app, nodes.xids);
 }
 
@@ -215,7 +221,7 @@ void apply_default_nodes(const CLI::App& given, NodeOptions& nodes) {
     throw CLI::ValidationError("--srun-args goes with --slurm");
   check_kubernetes_flags(nodes.pods);
   if (nodes.tunnel && !nodes.starts_remote_agents())
-    throw CLI::ValidationError("--tunnel goes with --ssh or --slurm");
+    throw CLI::ValidationError("--tunnel goes with --ssh, --slurm or --kubernetes");
   settle_simulation(nodes);
 }
 
