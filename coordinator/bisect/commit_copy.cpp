@@ -11,9 +11,8 @@ Result<CommitRange> CommitRange::between(const fs::path& top, const std::string&
   constexpr std::size_t kMostCommits = 10'000;
   if (good == bad) {
     return fail(
-        "the good commit is the bad one, {}\n  hint: if a test has both passed and failed there, "
-        "it is "
-        "flaky, or an uncommitted edit has broken it",
+        "the good and the bad commit are the same, {}\n  hint: if a test has both passed and "
+        "failed there, it is flaky, or an uncommitted edit has broken it",
         abbreviated(bad));
   }
   if (!run_git(top, {"merge-base", "--is-ancestor", good, bad})) {
@@ -26,8 +25,9 @@ Result<CommitRange> CommitRange::between(const fs::path& top, const std::string&
       git_lines(top, {"rev-list", "--topo-order", "--reverse", "--parents", bad, "^" + good, "--"});
   COORD_TRY(lines);
   if (lines->size() > kMostCommits)
-    return fail("over {} commits lie between the two\n  hint: give --good a later one",
-                kMostCommits);
+    return fail(
+        "over {} commits lie between the good and the bad commit\n  hint: give --good a later one",
+        kMostCommits);
 
   CommitRange range{{good}, {{}}};
   std::map<std::string_view, std::size_t> places;

@@ -65,8 +65,8 @@ class Search {
             "the {} commit {} in all of {} runs\n  hint: {}", name,
             should_fail ? "passed" : "failed", kMostEndRuns,
             should_fail ? "the failure may come from uncommitted files, or from the machine"
-                        : "give --good an earlier commit, and see that the tests use the copy's "
-                          "code and not an installed one"));
+                        : "give --good an earlier commit, and check that the tests use the "
+                          "code of the commit, and not an installed copy"));
       }
       Result<Probe> seen = probe_(commit);
       COORD_TRY(seen);
@@ -95,8 +95,8 @@ class Search {
       if (std::abs(to - from) < kLeastChange * std::abs(from) ||
           std::ranges::any_of(*good, looks_bad) || !std::ranges::all_of(*bad, looks_bad)) {
         return wrong_ends(fmt::format(
-            "the metric is {:.4g} at the good commit and {:.4g} at the bad one, which its noise "
-            "could explain",
+            "the metric is {:.4g} at the good commit and {:.4g} at the bad one, which is too "
+            "close to tell apart from noise",
             result_.values->first, result_.values->second));
       }
     }

@@ -75,7 +75,7 @@ Result<CommitRange> range_for(const fs::path& top, const std::string& good_ref,
                               const std::string& bad) {
   if (good_ref.empty())
     return fail(
-        "the history knows no commit at which this passed\n  hint: name one with --good REF");
+        "the history knows no commit at which this test passed\n  hint: name one with --good REF");
   const std::optional<std::string> good = find_commit(top, good_ref);
   if (!good || !find_commit(top, bad)) {
     return fail(
@@ -86,7 +86,7 @@ Result<CommitRange> range_for(const fs::path& top, const std::string& good_ref,
   return CommitRange::between(top, *good, bad);
 }
 
-// A run from CI names folders of another machine. This clone then stands for its own.
+// A run from CI names folders of another machine. The clone in the current folder is used then.
 Result<fs::path> find_work_tree(RunStarted& run) {
   if (run.request.commit.empty())
     return fail("the run tested no commit: its root was not in a git repository");
@@ -121,21 +121,23 @@ std::string result_as_json(const SearchResult& result, const CommitRange& range,
 std::string result_as_text(const SearchResult& result, const CommitRange& range,
                            const fs::path& top, bool is_simulated) {
   const auto& [suspects, confidence] = result.finding;
-  std::string text = suspects.back() == 0 ? "No commit is to blame: the good one fails as often.\n"
-                     : !result.finding.is_sure()
-                         ? "The test is too flaky to be sure. The likeliest:\n"
-                     : suspects.size() > 1
-                         ? "The first bad commit is one of these, which could not be told apart:\n"
-                         : "The first bad commit is\n";
+  std::string text =
+      suspects.back() == 0
+          ? "No commit is to blame: the test fails just as often at the good commit.\n"
+      : !result.finding.is_sure() ? "The test is too flaky to be sure. The likeliest commit:\n"
+      : suspects.size() > 1
+          ? "The first bad commit is one of these, which could not be told apart:\n"
+          : "The first bad commit is\n";
   for (const std::size_t one : suspects) {
     if (one != 0) text += fmt::format("  {}\n", describe_commit(top, range.commits[one]));
   }
   if (result.values)
     text += fmt::format("The metric went from {:.4g} to {:.4g}.\n", result.values->first,
                         result.values->second);
-  return text + fmt::format("{:.1f}% sure, after {} and {} at the two ends{}\n",
-                            std::min(100 * confidence, 99.9), count_of(result.runs, "run"),
-                            result.end_runs, is_simulated ? ", on simulated GPUs" : "");
+  return text +
+         fmt::format("{:.1f}% sure, after {}, and {} more to check the good and the bad commit{}\n",
+                     std::min(100 * confidence, 99.9), count_of(result.runs, "run"),
+                     result.end_runs, is_simulated ? ", on simulated GPUs" : "");
 }
 
 Result<SearchResult> search_with(CommitRunner& runner, const CommitRange& range,
@@ -176,7 +178,9 @@ Result<int> bisect(const BisectCommand& command) {
   if (!quest->failure.last_unlike.empty() && quest->target.metric.empty() && command.good.empty()) {
     quest->target.cause = quest->failure.cause;
     good = quest->failure.last_unlike;
-    fmt::print(stderr, "It was red already, so a failure with another cause counts as passed.\n");
+    fmt::print(stderr,
+               "The test was already failing for another cause. Failures with another cause count "
+               "as passed.\n");
   }
   RunStarted run = past->state.run;
   past->lock = {};
@@ -218,9 +222,11 @@ Result<int> bisect(const BisectCommand& command) {
 
 void add_bisect_flags(CLI::App& app, BisectCommand& command) {
   add_run_word(app, command.address.run);
-  app.add_option("CASE", command.address.shard, "The id of a case or a shard that failed there")
+  app.add_option("CASE", command.address.shard,
+                 "The id of a case or a shard that failed in that run")
       ->type_name("");
-  add_text(app, "--good", "REF", command.good, "A commit that passed (default: its last pass)");
+  add_text(app, "--good", "REF", command.good,
+           "A commit at which the test passed (default: its last pass in the history)");
   add_text(app, "--metric", "NAME", command.metric, "Find where this metric of the shard changed");
   app.add_flag("--json", command.json, "Print JSON");
 }

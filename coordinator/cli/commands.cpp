@@ -153,7 +153,7 @@ Discovered discover(RunCommand& command, bool predicts) {
 
 }  // namespace
 
-// A cut list must not pass for the whole. But a reader such as `head` may leave early.
+// Output that was cut short must not look complete, unless a reader such as `head` left early.
 int print_and_exit(std::string_view text, int code) {
   const Result<> written = write_all(STDOUT_FILENO, text);
   if (written || written.error().number == EPIPE) return code;

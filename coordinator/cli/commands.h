@@ -1,4 +1,4 @@
-// Each returns the exit code.
+// The commands. Each `execute` returns the exit code.
 #pragma once
 
 #include "coordinator/cli/options.h"

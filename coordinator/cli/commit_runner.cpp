@@ -34,7 +34,7 @@ std::string obstacle_in(const State& state) {
     if (is_reported(shard) && outcome_of(shard) == Outcome::NotRun && shard.verdict)
       return shard.verdict->reason;
   }
-  return "it has no such test";
+  return "the test doesn't exist at this commit";
 }
 
 }  // namespace
@@ -124,11 +124,12 @@ Result<Probe> CommitRunner::probe(const std::string& commit) {
 
   const RunCommand run = command();
   const auto planner = Planner::load(run.what.manifest, run.what.plan);
-  if (!planner) return Probe{"its manifest is invalid: " + planner.error().message};
+  if (!planner) return Probe{"the manifest is invalid at this commit: " + planner.error().message};
   std::error_code error;
   if (!lies_under(planner->rules().root, fs::canonical(copy_, error))) {
     return fail(
-        "the manifest's root is {} whatever the commit\n  hint: keep the manifest in the "
+        "the manifest's root is {} at every commit, so other commits can't be tested\n  hint: keep "
+        "the manifest in the "
         "repository, with a relative `root`",
         quote(planner->rules().root));
   }
@@ -139,18 +140,18 @@ Result<Probe> CommitRunner::probe(const std::string& commit) {
 
 Probe CommitRunner::read_result() {
   const auto state = replay_journal(scratch_.path() / kTrialRun / kJournalFile);
-  if (!state) return {"its run was refused"};
+  if (!state) return {"the run could not start at this commit"};
   has_simulated_gpus_ |= state->simulates_gpus();
   const auto shard = std::ranges::find_if(state->shards, [&](const Shard& one) {
     return one.spec.role == Role::Test && one.spec.id == target_.shard;
   });
   if (shard == state->shards.end() || outcome_of(*shard) == Outcome::NotRun)
     return {obstacle_in(*state)};
-  if (outcome_of(*shard) == Outcome::Skipped) return {"it skips the test"};
+  if (outcome_of(*shard) == Outcome::Skipped) return {"the test is skipped at this commit"};
 
   if (!target_.metric.empty()) {
     const std::map<std::string, Spread> values = spreads_of(*shard);
-    if (!values.contains(target_.metric)) return {"it gives no value of the metric"};
+    if (!values.contains(target_.metric)) return {"the test reports no value for the metric"};
     return {.value = values.at(target_.metric).median};
   }
   const bool has_cause =
@@ -161,7 +162,7 @@ Probe CommitRunner::read_result() {
   const std::vector<Case> cases = final_cases(*shard);
   const auto one = std::ranges::find(cases, target_.case_id, &Case::id);
   if (one == cases.end() || one->outcome == CaseOutcome::NotRun) return {obstacle_in(*state)};
-  if (one->outcome == CaseOutcome::Skipped) return {"it skips the test"};
+  if (one->outcome == CaseOutcome::Skipped) return {"the test is skipped at this commit"};
   return {.failed = has_cause && one->outcome == CaseOutcome::Failed};
 }
 

@@ -28,7 +28,7 @@ class CommitRunner {
   // From now on the case runs after the others of its shard. False if it did so already.
   bool widen() { return !target_.case_id.empty() && !std::exchange(runs_whole_shard_, true); }
 
-  // The one that has ended the search, or 0.
+  // The signal that ended the search, or 0.
   [[nodiscard]] int signal() const { return signal_; }
   [[nodiscard]] bool has_simulated_gpus() const { return has_simulated_gpus_; }
   // The end of what the last run printed.

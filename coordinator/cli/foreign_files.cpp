@@ -117,8 +117,9 @@ Result<> refuse_foreign_outputs(const Planner& planner) {
         (file.stem() == kind.key || !is_tracked(file));
     if (is_file(file) && (has_usual_name || kind.is_own(file, planner))) continue;
     return fail(
-        "`outputs.{}` names {}, which is not such an output of coord, and would be lost\n  hint: "
-        "name another file in the manifest, or remove this one if it may go",
+        "`outputs.{}` names {}, which coord did not write, and which the run would overwrite\n  "
+        "hint: "
+        "name another file in the manifest, or remove this file if you don't need it",
         kind.key, quote(name));
   }
   return {};

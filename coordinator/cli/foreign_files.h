@@ -1,5 +1,5 @@
-// A slip in a flag or a key can name any file. These refuse one that coord would replace, but that
-// it can't have written.
+// A typo in a flag or a key can name any file. These functions refuse to replace a file that coord
+// can't have written.
 #pragma once
 
 #include "coordinator/coverage/merge_files.h"

@@ -1,4 +1,4 @@
-// The output of `coord list`. With an `explainer`, it also says which rule set what.
+// The output of `coord list`. With an `explainer`, it also says where each setting comes from.
 #pragma once
 
 #include "coordinator/plan/planner.h"

@@ -43,7 +43,8 @@ class LogReader {
   }
 
   Result<> finish() {
-    if (!fd_) fmt::print(stderr, "It printed nothing, or {} is missing.\n", quote(file_.native()));
+    if (!fd_)
+      fmt::print(stderr, "The attempt printed nothing, or {} is missing.\n", quote(file_.native()));
     std::string text;
     lines_.finish(add_to(text));
     return write_all(STDOUT_FILENO, text);
@@ -151,7 +152,7 @@ class LogsPrinter {
     return log.finish();
   }
 
-  // Pauses, and replays the journal so seldom that this takes a tenth of the time at most.
+  // Pauses, then reads the journal again, but seldom enough to use at most a tenth of the time.
   Result<> catch_up() {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     const Duration start = monotonic_now();
@@ -186,14 +187,15 @@ Result<> print_logs(const LogsCommand& command) {
 
 void add_logs_flags(CLI::App& app, LogsCommand& command) {
   add_shard_words(app, command.address);
-  add_value(app, "--rank", "N", "Only this rank's",
+  add_value(app, "--rank", "N", "Print only this rank's output",
             [&command](const std::string& text) -> Result<> {
               command.rank = parse_number<int>(text);
               if (command.rank.value_or(-1) < 0)
                 return fail("{} is not a number from 0 up", quote(text));
               return {};
             });
-  add_count(app, "--attempt", command.attempt, "Default: the one that failed, or else the last");
+  add_count(app, "--attempt", command.attempt,
+            "Which attempt to print (default: the one that failed, or else the last)");
   app.add_flag("-f,--follow", command.follow, "Go on printing until the shard has ended");
   app.add_flag("--raw", command.raw, "Keep colours and control characters");
   app.footer(

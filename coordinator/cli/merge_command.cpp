@@ -24,7 +24,7 @@ Result<SliceSet> open_slices(const MergeCommand& command) {
   std::vector<SliceRun> slices;
   std::vector<Problem> unread;
   for (const std::string& name : command.runs) {
-    if (name.empty()) return fail("a RUN is empty");
+    if (name.empty()) return fail("one of the RUN arguments is an empty string");
     auto run = PastRun::open(name);
     const Result<> is_sound = run.and_then([](const PastRun& one) { return one.refuse_links(); });
     if (!is_sound) {
@@ -36,7 +36,7 @@ Result<SliceSet> open_slices(const MergeCommand& command) {
                   quote(command.out), quote(name));
     }
     if (!run->state.run.options.slice) {
-      return fail("the run in {} is no slice\n  hint: merge takes runs that had --slice K/N",
+      return fail("the run in {} is not a slice\n  hint: merge takes runs that had --slice K/N",
                   quote(name));
     }
     slices.push_back({run->folder, name, std::move(run->state), std::move(run->lock)});
@@ -157,7 +157,7 @@ void add_merge_flags(CLI::App& app, MergeCommand& command) {
   app.add_option("RUN", command.runs, "The run directory of each slice")->required()->type_name("");
   add_text(app, "--out", "DIR", command.out, "The run directory to make")->required();
   add_text(app, "--history", "FILE", command.history,
-           "The history that gets the whole run (default: in the user's cache)");
+           "The history file that records the merged run (default: in the user's cache)");
   add_save_baseline_flag(app, command.metrics);
   set_examples(app, {"coord merge slices/* --out results"});
 }

@@ -137,8 +137,8 @@ using Invocation = std::variant<RunCommand, ListCommand, PlanCommand, CheckComma
 
 Invocation parse_command_line(int argc, char** argv);
 
-// The run's own flags with `given` over them, unless those name another source of nodes. In the
-// first case it changes to the folder that the run's flags are relative to.
+// If `given` names a source of nodes, it replaces the run's flags. Otherwise `given` is added to
+// them, and the current folder becomes the one that the run's flags are relative to.
 Result<NodeOptions> nodes_to_resume_on(const Request& request, const Strings& given);
 
 }  // namespace coord

@@ -38,7 +38,7 @@ std::string shards_to_try(const State& state) {
       shards_where(state, [](const Shard& shard) { return is_failure(outcome_of(shard)); });
   if (!failed.empty()) return "\n  hint: these failed:" + some_ids(failed);
   const ShardList all = shards_where(state, [](const Shard& /*shard*/) { return true; });
-  return all.empty() ? "" : "\n  hint: it has these:" + some_ids(all);
+  return all.empty() ? "" : "\n  hint: the run has these:" + some_ids(all);
 }
 
 }  // namespace
@@ -76,8 +76,10 @@ Result<> PastRun::refuse_links() const {
        entry.increment(error)) {
     std::error_code gone;
     if (entry->is_symlink(gone) || entry->is_other(gone)) {
-      return fail("{} is a link or a special file, which no run has\n  hint: remove it",
-                  quote(entry->path().native()));
+      return fail(
+          "{} is a link or a special file, which coord never writes into a run directory\n  hint: "
+          "remove it",
+          quote(entry->path().native()));
     }
   }
   if (error) return fail("can't look through {}: {}", quote(folder.native()), error.message());

@@ -25,7 +25,7 @@ Result<> report_again(const std::string& given) {
   };
   if (run->is_live) {
     COORD_TRY(write_live_page());
-    // If it has ended meanwhile, that may have replaced its final page.
+    // If the run has ended meanwhile, the live page may have replaced its final page.
     run = PastRun::open(folder);
     COORD_TRY(run);
     if (run->is_live && run->state.ended) COORD_TRY(write_live_page());

@@ -67,8 +67,10 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
   const ShardSpec& spec = *excerpt.spec;
   const std::string rerun = fmt::format("`{}`", rerun_command(started, spec));
   if (spec.role != Role::Test) {
-    return fail("{} stands for a suite whose tests were not found\n  hint: `coord logs` shows why",
-                quote(spec.id));
+    return fail(
+        "{} is not a test: it records that a suite's tests could not be found\n  hint: `coord "
+        "logs` shows why",
+        quote(spec.id));
   }
   if (spec.demand.nodes > 1 && !command.one_node) {
     return fail(
@@ -94,9 +96,11 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
   repro.spec.apart.clear();
   repro.hash_seed = started.request.hash_seed();
   if (excerpt.cases == Strings{command.address.shard})
-    repro.notes.emplace_back("no other case runs, so one that depends on another may skip or fail");
+    repro.notes.emplace_back(
+        "no other case runs, so this case may skip or fail if it depends on another");
   else if (!shard.spec.apart.empty())
-    repro.notes.emplace_back("some cases of its file ran apart from these; name one to repeat it");
+    repro.notes.emplace_back(
+        "other cases of this file ran in their own processes; name such a case to repeat it");
   secrets.restore_in(repro.spec);
   if (has_alias(to_json_text(repro.spec) + to_json_text(repro.rules)))
     repro.notes.emplace_back("each ***(NAME) in this script must be replaced with that secret");
@@ -113,25 +117,28 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
     const auto& exit = attempt->reports.front().exit;
     if (const auto& end = attempt->judgement;
         end && is_failure(end->outcome) && exit && exit->code == 0 && exit->signal == 0) {
-      repro.notes.push_back(fmt::format("it failed though it exited with 0, as it will here: {}",
-                                        one_line(shorten(end->reason, 200))));
+      repro.notes.push_back(fmt::format(
+          "the test failed though it exited with 0, and it will exit with 0 here too: {}",
+          one_line(shorten(end->reason, 200))));
     }
     if (attempt->company) {
       repro.notes.push_back(
-          fmt::format("it shared a process with {}, and here it runs alone",
+          fmt::format("in the run the test shared a process with {}, and here it runs alone",
                       count_of(run.state.shards[attempt->company->task].spec.company.size() - 1,
                                "other file")));
     }
     if (!attempt->neighbours.empty())
-      repro.notes.emplace_back("it shared its GPU with other tests, and here it runs alone");
+      repro.notes.emplace_back(
+          "in the run the test shared its GPU with others, and here it runs alone");
     if (attempt->is_warm())
       repro.notes.emplace_back(
-          "it was forked after `preload`'s imports, and here it starts afresh");
+          "in the run the test was forked after `preload`'s imports, and here it starts afresh");
     if (!spec.demand.on_nodes.empty())
-      repro.notes.push_back(fmt::format("it was a test of node {} itself", node.name));
+      repro.notes.push_back(fmt::format("the shard tested node {} itself", node.name));
   }
   if (const std::string& old = started.request.commit; !old.empty() && commit_of(root) != old)
-    repro.notes.push_back(fmt::format("the run tested commit {}, and the root is not at it", old));
+    repro.notes.push_back(
+        fmt::format("the run tested commit {}, but this checkout is at another commit", old));
   const std::size_t own_ports = spec.ports.size() + 2;
   repro.ports = free_ports(own_ports + (spec.service ? spec.service->ports.size() : 0));
   if (repro.ports.size() > own_ports) {
@@ -166,11 +173,11 @@ Result<int> repeat_shard(const ReproCommand& command) {
     COORD_TRY(held);
     for (const Gpu& gpu : held->gpus) {
       if (!repro->gpu_model.empty() && gpu.model != repro->gpu_model) {
-        fmt::print(stderr, "note: it ran on {}, but GPU {} here is {}\n",
+        fmt::print(stderr, "note: the test ran on {}, but GPU {} here is {}\n",
                    one_line(repro->gpu_model), one_line(gpu.id), one_line(gpu.model));
       }
     }
-    // This machine's may be of another vendor.
+    // This machine's GPUs may be of another vendor.
     if (!held->gpus.empty()) repro->vendor = &vendor_of(held->gpus);
     script = repro_script(*repro, command.arguments);
     COORD_TRY(script);
@@ -184,9 +191,11 @@ Result<int> repeat_shard(const ReproCommand& command) {
 
 void add_repro_flags(CLI::App& app, ReproCommand& command) {
   add_shard_words(app, command.address);
-  app.add_flag("--print", command.print, "Print it as a shell script that needs no coord");
-  add_text(app, "--root", "DIR", command.root, "The checkout to run it in");
-  app.add_flag("--one-node", command.one_node, "Of a shard with several nodes, run only the first");
+  app.add_flag("--print", command.print,
+               "Run nothing, and print a shell script that works without coord");
+  add_text(app, "--root", "DIR", command.root, "The checkout to run the shard in");
+  app.add_flag("--one-node", command.one_node,
+               "For a shard with several nodes, run only the first node's ranks");
   app.add_flag("--no-setup", command.no_setup, "Leave out `setup` and `teardown`");
   app.footer(
       "What follows -- goes to the test.\n\n"

@@ -50,7 +50,7 @@ Result<bool> continues_run_in(const fs::path& folder, const RunStarted& wanted) 
   if (question_of(state->run) == question_of(wanted)) return true;
   return fail(
       "the run that broke off in {} had another commit, manifest or flags\n  hint: `coord resume` "
-      "finishes that run; without --resume, this one replaces it",
+      "finishes that run; without --resume, a new run replaces it",
       quote(folder.native()));
 }
 

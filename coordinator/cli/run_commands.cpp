@@ -33,10 +33,10 @@ Result<Planner> plan_again(const RunStarted& run) {
     return fail("this run was merged from slices\n  hint: resume a slice, and merge them again");
   if (run.request.folder.empty())
     return fail(
-        "this run was made by a coord that had no `resume`\n  hint: `coord run --failed-in` takes "
-        "its open shards");
+        "this run was made by a version of coord that had no `resume`\n  hint: `coord run "
+        "--failed-in` runs the shards that did not pass");
   const fs::path manifest = fs::path(run.request.folder) / run.manifest;
-  // From there, so that its messages read as they did, and a warning isn't given twice.
+  // Load from the run's folder, so that messages name the same paths and no warning is repeated.
   std::error_code error;
   const fs::path here = fs::current_path(error);
   fs::current_path(run.request.folder, error);
@@ -49,7 +49,7 @@ Result<Planner> plan_again(const RunStarted& run) {
       planner->rules().root != run.rules.root) {
     return fail(
         "the manifest {} has changed since the run began\n  hint: undo the change, or begin a new "
-        "run; --failed-in takes only what did not pass",
+        "run; --failed-in runs only what did not pass",
         quote(manifest.native()));
   }
   if (const std::string commit = commit_of(run.rules.root);
@@ -62,8 +62,8 @@ Result<Planner> plan_again(const RunStarted& run) {
   return planner;
 }
 
-// Agents that were coord's own children end their tests as soon as it is gone, and that can be
-// seen. Of others, only the timeout is known.
+// How long the tests of the old run may still hold their GPUs. Agents that were coord's children
+// can be watched as they end. For any other agent, the node timeout must pass.
 Duration time_for_old_tests(const State& state) {
   const Duration full = state.run.request.node_timeout + kCancelGrace;
   const Duration deadline = monotonic_now() + std::min<Duration>(full, kGrace);
@@ -104,8 +104,9 @@ Result<int> resume_run(const ResumeCommand& given) {
   if (state->edits && edits_of(state->run.rules).value_or(*state->edits) != *state->edits) {
     if (!given.allow_changes) {
       return fail(
-          "tracked files were edited since the run began, so it would mix two versions\n  hint: "
-          "undo that, or begin a new run; if the tests did it, give --allow-changes");
+          "tracked files were edited since the run began, so its results would mix two versions\n  "
+          "hint: "
+          "undo the edits, or begin a new run; if the tests made them, give --allow-changes");
     }
     first.problems.push_back({.text = "tracked files were edited before the run was resumed"});
   }
@@ -156,13 +157,15 @@ int execute(const StatusCommand& command) {
   if (!state) return refuse(state.error());
   std::string text = status_text(*state, state->now, std::nullopt);
   if (const std::string host = other_host_of(run); !state->ended) {
-    text += host.empty()
-                ? fmt::format(
-                      "Its coordinator doesn't answer. If that is gone, `coord resume {}` finishes "
-                      "the run.\n",
-                      one_line(shell_word(run.native())))
-                : fmt::format("Its coordinator was on {}; ask there to see why shards wait.\n",
-                              one_line(host));
+    text += host.empty() ? fmt::format(
+                               "The run's coordinator doesn't answer. If it has ended, `coord "
+                               "resume {}` finishes "
+                               "the run.\n",
+                               one_line(shell_word(run.native())))
+                         : fmt::format(
+                               "The run's coordinator was on {}; run `coord status` there to see "
+                               "why shards wait.\n",
+                               one_line(host));
   }
   return print_or_refuse(text);
 }

@@ -22,7 +22,7 @@ constexpr Duration kBetweenWrites = std::chrono::milliseconds(20);
 constexpr Duration kBetweenViews = std::chrono::milliseconds(100);
 constexpr Duration kBetweenProgressLines = std::chrono::minutes(1);
 constexpr Duration kSlowDisk = std::chrono::seconds(3);
-// However large the cluster, the view takes no more than one part in so many of the loop's time.
+// However large the cluster, drawing the view takes at most 1/kViewShare of the loop's time.
 constexpr int kViewShare = 50;
 
 using Tone = Style::Tone;
@@ -30,11 +30,12 @@ using Tone = Style::Tone;
 std::string_view purpose_of_control(const ShardSpec& spec, const Attempt& attempt) {
   if (!spec.checks_start) return "in a check of the hardware";
   if (!attempt.neighbours.empty()) return "beside its neighbours again";
-  if (spec.isolation == Isolation::None && !spec.company.empty()) return "in company again";
+  if (spec.isolation == Isolation::None && !spec.company.empty())
+    return "in a shared process again";
   return spec.preloads_libraries ? "after a warm start again" : "in a fresh process";
 }
 
-// Folded output is in nobody's way.
+// How many failures with one cause get their output shown. A CI log folds output, so there all do.
 std::size_t times_in_full(const CiLog& ci, bool is_live) {
   if (is_live) return 1;
   return ci.kind == CiLog::Kind::Plain ? 3 : std::numeric_limits<std::size_t>::max();
@@ -172,7 +173,7 @@ void Console::show(const State& state, const Event& event) {
 
 void Console::show_node(const NodeInfo& node) {
   place_width_ = std::max(place_width_, node.name.size() + 4);
-  // One that never answered has nothing to tell but its loss.
+  // A node that never answered is shown only as lost.
   if (quiet_ || (node.host.empty() && node.inventory.faulty)) return;
   const GpuInventory& inventory = node.inventory;
   std::map<std::string, std::size_t> models;

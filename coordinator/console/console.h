@@ -16,7 +16,7 @@ class Console {
   // A quiet one tells only what went wrong.
   Console(int fd, fs::path run_folder, bool quiet);
 
-  // What is shown from now on waits until the journal and the logs have this much.
+  // Holds further output back until `written` says that the journal and the logs are on the disk.
   void follow(std::shared_future<void> written) { written_ = std::move(written); }
   void show(const State& state, const Event& event);
   // Whole lines, which may hold anybody's text.

@@ -68,8 +68,9 @@ std::optional<std::string> Explainer::name_causes(const FailedAttempt& failure) 
     if (keys.size() > kCasesNamed) continue;
     const std::string like =
         shown.first_shard == failure.shard ? "before" : one_line(shown.first_shard);
-    text += fmt::format("    {} {}\n", style_.paint(Style::Tone::Faint, "as " + like + ":"),
-                        one_line(symptom.text));
+    text +=
+        fmt::format("    {} {}\n", style_.paint(Style::Tone::Faint, "same cause as " + like + ":"),
+                    one_line(symptom.text));
   }
   return is_news ? std::nullopt : std::optional(text);
 }

@@ -11,11 +11,11 @@ namespace coord {
 // It owns its data, so a worker can have it.
 struct FailedAttempt {
   std::string shard;
-  std::string cases;  // Lines on those that failed.
+  std::string cases;  // A line for each failed case.
   AttemptFiles files;
   LogRules rules;
   std::vector<Clues> clues;  // None if all that failed is known.
-  std::string shown_folder;  // Empty: it isn't kept.
+  std::string shown_folder;  // Empty if the folder isn't kept.
 };
 
 FailedAttempt failed_attempt(const State& state, const fs::path& run_folder, const Shard& shard,

@@ -51,7 +51,7 @@ std::string plan_as_text(const State& state) {
   std::stable_sort(attempts.begin(), attempts.end(), [](const auto& a, const auto& b) {
     return a.second->end - a.second->start > b.second->end - b.second->start;
   });
-  std::string text = attempts.empty() ? "" : "The longest\n   start     time  GPUs  shard\n";
+  std::string text = attempts.empty() ? "" : "The longest shards\n   start     time  GPUs  shard\n";
   for (std::size_t i = 0; i < std::min(attempts.size(), kListed); ++i) {
     const auto [shard, attempt] = attempts[i];
     const int parts = shard->parts_in_repeat();
@@ -71,7 +71,7 @@ std::string plan_as_text(const State& state) {
                       count_of(gpus, state.simulates_gpus() ? "simulated GPU" : "GPU"));
   if (const auto efficiency = efficiency_of(state)) text += efficiency_lines(*efficiency);
   if (const std::size_t guesses = count_guesses(state); guesses > 0)
-    text += fmt::format("Guessed   the time of {}, for want of history or an `estimate`\n",
+    text += fmt::format("Guessed   the time of {} with no history and no `estimate`\n",
                         count_of(guesses, "shard"));
   return text;
 }

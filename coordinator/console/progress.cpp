@@ -38,7 +38,8 @@ Strings waits_of(const Coordinator& core) {
                         : fmt::format("{} waits {}",
                                       shorten(state.shards[first].spec.id, kWaiterBytes), reason));
   }
-  if (lines.empty() && state.running.empty()) lines.emplace_back("making shards of what was found");
+  if (lines.empty() && state.running.empty())
+    lines.emplace_back("planning shards for the tests that were found");
   return lines;
 }
 

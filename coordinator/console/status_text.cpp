@@ -73,7 +73,7 @@ std::string status_text(const State& state, Duration now,
   for (const auto& [name, count] : counts) parts.push_back(fmt::format("{} {}", count, name));
   const std::string how = state.ended ? fmt::format("{} after", name_of(state.ended->outcome))
                           : waits     ? "live for"
-                                      : "last heard of after";
+                                      : "unfinished, last heard of after";
   return fmt::format("Run       {} {}\nShards    {}\n", how, format_duration(now),
                      parts.empty() ? "none" : join(parts, ", ")) +
          status_section("Nodes", node_lines(state)) +

@@ -5,8 +5,8 @@ const VERDICTS = {
   incomplete: ["Incomplete", "No test failed, but not everything could run."],
   empty: ["Empty", "A suite or a filter tested nothing."],
   cancelled: ["Cancelled", "A signal stopped the run."],
-  running: ["Still running", "This is a snapshot. coord report takes a new one."],
-  broken_off: ["Broke off", "Its coordinator ended before the run did. coord resume finishes it."],
+  running: ["Still running", "This is a snapshot. Use coord report to take a new one."],
+  broken_off: ["Broke off", "The coordinator ended before the run did. Use coord resume to finish the run."],
 };
 const VIEWS = new Map([
   ["overview", { label: "Overview", page: overviewPage }],

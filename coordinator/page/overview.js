@@ -83,7 +83,7 @@ function overviewPage() {
     shardsWithReasons("Flaky shards", tests.filter((shard) =>
       (shard.often_flaky && !failures.includes(shard)) || (shard.outcome === "flaky" && !shard.cases.some(isFlaky)))),
     casesSection("Known failures", isKnown),
-    run.stale_entries.length > 0 && section("Check in known_failures",
+    run.stale_entries.length > 0 && section("Entries of known_failures to review",
       h("div.card", paged(h("div"), run.stale_entries, (text) => h("div.row", text), 10))),
     run.coverage && coverageView(run.coverage),
     h("div.beside",

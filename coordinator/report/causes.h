@@ -36,8 +36,8 @@ std::vector<Cause> group_by_cause(const State& state, const fs::path& run_folder
 // What it takes to tell why a case failed. It owns its data, so a worker can have it.
 struct Clues {
   std::string reason;  // The attempt's or the shard's.
-  Case failed;         // Empty if its own words don't tell.
-  fs::path log;        // Empty unless it may know better.
+  Case failed;         // Empty if the case's message doesn't explain the failure.
+  fs::path log;        // Empty unless the log may explain the failure better.
   Strings own_names;
 };
 Clues clues_of(const State& state, const fs::path& run_folder, const Shard& shard,

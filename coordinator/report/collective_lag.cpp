@@ -13,7 +13,7 @@ using Positions = std::map<std::pair<std::int64_t, std::string>, std::set<int>>;
 
 std::string describe_positions(const Positions& positions) {
   constexpr std::size_t kMostTold = 4;
-  // Of those that have come the furthest, the crowd.
+  // The largest group among the ranks that have come the furthest.
   const auto front = std::ranges::max_element(
       positions, {}, [](const auto& one) { return std::pair(one.first.first, one.second.size()); });
   Strings parts;

@@ -10,7 +10,7 @@ std::string cause_of(const Efficiency& efficiency) {
   switch (efficiency.limit) {
     case Efficiency::Limit::Gpus: return "the number of GPUs";
     case Efficiency::Limit::Cpus: return "the number of CPU slots";
-    case Efficiency::Limit::Chain: return "the `needs` that end in " + name;
+    case Efficiency::Limit::Chain: return "the chain of `needs` that ends in " + name;
     case Efficiency::Limit::Lock: return "the lock " + name;
     case Efficiency::Limit::Shard: break;
   }
@@ -21,7 +21,7 @@ std::string cause_of(const Efficiency& efficiency) {
 
 std::string efficiency_lines(const Efficiency& efficiency) {
   std::string text = fmt::format(
-      "Schedule  {}at best {}, set by {}\n",
+      "Schedule  {}at best the run takes {}, limited by {}\n",
       efficiency.gpu_use ? fmt::format("GPUs {:.0f}% busy; ", 100 * *efficiency.gpu_use) : "",
       format_duration(efficiency.lower_bound), cause_of(efficiency));
   // Shards that don't fit side by side can hold a run far above its bound.
@@ -30,7 +30,7 @@ std::string efficiency_lines(const Efficiency& efficiency) {
               ? fmt::format("          with twice the nodes, at best {}",
                             format_duration(efficiency.bound_with_twice_the_nodes))
               : "          more nodes would gain nothing";
-  // Only one can help: a split where a shard sets the bound, and company where none does.
+  // Only one of the two can help: `split` if a single shard sets the bound, `isolate` otherwise.
   for (const auto& [setting, bound] : {std::pair{"split", efficiency.bound_with_split},
                                        {"isolate: none", efficiency.bound_with_isolate_none}}) {
     if (!bound) continue;
@@ -45,7 +45,7 @@ std::string efficiency_lines(const Efficiency& efficiency) {
   }
   if (const auto& start_up = efficiency.start_up) {
     text +=
-        fmt::format("\nStart-up  {:.0f}% of the tests' {} time ({}) went by outside their cases",
+        fmt::format("\nStart-up  {:.0f}% of the tests' {} time ({}) was spent outside their cases",
                     100 * start_up->share, start_up->is_of_gpus ? "GPU" : "CPU",
                     format_duration(from_seconds(start_up->seconds)));
   }

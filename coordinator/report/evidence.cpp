@@ -23,7 +23,7 @@ void add_tail(std::vector<Excerpt>& excerpts, const fs::path& folder, const fs::
   if (!trim(text).empty()) excerpts.push_back({"end of " + file.native(), std::move(text)});
 }
 
-// Its start tells the most.
+// For text whose first lines tell the most.
 void add_start(std::vector<Excerpt>& excerpts, std::string title, std::string_view text) {
   Strings lines;
   for (const std::string_view line : split(trim(text), '\n')) {

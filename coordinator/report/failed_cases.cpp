@@ -46,8 +46,8 @@ bool died_outside_cases(const Shard& shard, const Attempt& attempt) {
          std::ranges::none_of(cases_of(attempt.reports), &Case::ended_process);
 }
 
-// The last that failed, and if possible not by excused cases alone, nor in a part that passed
-// later.
+// The last failed attempt. It prefers one whose part never passed, and then one with a failure
+// that `known_failures` doesn't excuse.
 const Attempt* last_to_fail(const Shard& shard) {
   const Attempt* best = nullptr;
   int best_weight = 0;

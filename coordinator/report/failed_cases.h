@@ -8,21 +8,21 @@ namespace coord {
 struct FailedCase {
   Case result;
   const Attempt* attempt = nullptr;  // Null if the shard failed without one.
-  bool is_whole =
-      false;  // No case that a framework told of: it stands for the process or the shard.
+  // True if it stands for the process or the shard, and not for a case that a framework reported.
+  bool is_whole = false;
 };
 
-// Also true for one that was cancelled after a case had failed.
+// Also true for an attempt that was cancelled after a case had failed.
 bool has_failed(const Attempt& attempt);
 
-// Those that stand after all retries.
+// The failures that stand after all retries.
 std::vector<FailedCase> failed_cases_of(const Shard& shard);
-// Those of one attempt that has failed.
+// The failures of one failed attempt.
 std::vector<FailedCase> failed_cases_in(const Shard& shard, const Attempt& attempt);
 
 // The attempt that explains the shard's failure. Null if none failed.
 const Attempt* telling_attempt(const Shard& shard);
-// The last in which the case failed, or else ran. May be null.
+// The last attempt in which the case failed, or else ran. May be null.
 const Attempt* attempt_with_case(const Shard& shard, std::string_view id);
 
 // False for what stands for a whole file or command.

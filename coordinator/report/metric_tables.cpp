@@ -146,7 +146,7 @@ MetricTable::Row measure_row(const Shard& shard, const Measure& measure, bool co
     row.note = "out of bounds";
     row.tone = Style::Tone::Bad;
   } else if (!is_green(outcome_of(shard))) {
-    row.note = "its shard didn't pass";
+    row.note = "the shard didn't pass";
   }
   return row;
 }

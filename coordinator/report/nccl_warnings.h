@@ -28,8 +28,8 @@ class NcclWarnings {
   struct Log {
     Strings warnings;
     std::size_t left_out = 0;
-    std::optional<std::size_t>
-        advised;  // The kind of fault whose advice may go on in the next line.
+    // The kind of fault whose advice may go on in the next line.
+    std::optional<std::size_t> advised;
   };
 
   std::string noun_;

@@ -5,7 +5,7 @@
 
 namespace coord {
 
-// For `coord report`, which no SIGKILL is about to follow.
+// For `coord report`, which has time: a cancelled run may be killed within seconds.
 inline constexpr Duration kAmpleReadingTime = std::chrono::seconds(30);
 
 struct PageOptions {
@@ -14,7 +14,7 @@ struct PageOptions {
   Duration reading_time = std::chrono::milliseconds(500);
 };
 
-// Its size is bounded. What it leaves out it says, and failures are the last to go.
+// The page's size is bounded. It says what it leaves out, and leaves out failures last.
 Result<> write_page(const State& state, const fs::path& run_folder,
                     const PageOptions& options = {});
 

@@ -55,8 +55,8 @@ struct ReportFormat {
   // The file of the run directory that `outputs` may ask for a copy of.
   std::string_view file;
   std::string Outputs::*copy = nullptr;
-  bool is_slow = false;  // It is written beside the next one.
-  // An artifact may hold it, and not the logs that it was made from, so it is never made anew.
+  bool is_slow = false;  // It is written on a thread, while the next format is written.
+  // `coord report` keeps the file: a CI artifact may lack the logs that it was made from.
   bool is_kept = false;
 };
 
@@ -133,7 +133,7 @@ std::vector<Error> rewrite_result_files(State state, const fs::path& run_folder)
   // The page says by itself that a run broke off.
   note(errors, write_page(state, run_folder, {.reading_time = kAmpleReadingTime}));
   if (!state.ended) {
-    // JUnit has only cases to say it with.
+    // JUnit can show that the run broke off only through a case that did not run.
     if (std::all_of(state.shards.begin(), state.shards.end(), [](const Shard& shard) {
           return !is_reported(shard) || is_green(outcome_of(shard));
         })) {

@@ -102,7 +102,7 @@ bool is_unfiltered(const State& state) {
          asked.cases.empty() && asked.args.empty();
 }
 
-// Otherwise its case may belong to an `optional` suite, of which a run knows nothing.
+// Whether the run reached the entry's file. If not, the case may be in an `optional` suite.
 bool had_its_chance(const State& state, const Groups& groups, const EntryUse& use) {
   return !use.may_be_hidden && groups.contains(group_of(use.start)) &&
          std::ranges::any_of(state.shards, [&](const Shard& shard) {

@@ -213,14 +213,15 @@ std::string summarise(const State& state, RunOutcome outcome, const std::vector<
       section("Skipped", all.skipped_shards.lines("shard") + all.skipped_cases.lines("case"));
   text += section("Flaky", all.lists.flaky());
   text += section("Known failures", all.lists.known());
-  text += section("Check in known_failures", indented(stale_entries(state)));
+  text += section("Entries of known_failures to review", indented(stale_entries(state)));
   if (const Strings entries = offered_entries(state); !entries.empty()) {
-    text += section("Not new; to excuse them, add to the file that `known_failures` names",
-                    indented(entries));
+    text += section(
+        "These failures are not new. To excuse them, add these lines to the `known_failures` file",
+        indented(entries));
   }
   text += section("Slower", indented(slower_lines(state)));
   text += metric_tables(state, style);
-  text += section("Most of a GPU's memory", indented(grabbed_card_lines(state)));
+  text += section("Shards that took most of a GPU's memory", indented(grabbed_card_lines(state)));
   text += section("Hardware", indented(hardware_lines(state)));
   text += section("Not run", all.not_run.lines("shard"));
   Strings errors;

@@ -116,7 +116,8 @@ std::string label_counts(const State& state) {
   if (counts.empty()) return {};
   if (!has_labels(state) && state.base.empty()) {
     const std::string& base = state.run.request.base;
-    return base.empty() ? "" : fmt::format("no run of {} tells which failures are new", base);
+    return base.empty() ? ""
+                        : fmt::format("there is no run of {} to tell which failures are new", base);
   }
   Strings parts{counts.contains(Label::New) ? count_of(counts.at(Label::New), "new failure")
                                             : "no new failure"};
@@ -131,7 +132,7 @@ std::string label_counts(const State& state) {
 }
 
 Strings slower_lines(const State& state) {
-  // A start may wait for as long, for imports that others then share.
+  // A shard's start can take this long when it waits for imports that later shards share.
   constexpr Duration kLeastLoss = std::chrono::seconds(2);
   std::multimap<Duration, std::string, std::greater<>> by_loss;
   for (const Shard& shard : state.shards) {

@@ -27,9 +27,9 @@ std::string origin_of(const Attribution& failure);
 // The same, as far as the cause's cases agree.
 std::string origin_of(const State& state, const Cause& cause);
 
-// History has had something to say of a failure.
+// Whether the history gave any failure a label other than `unknown`.
 bool has_labels(const State& state);
-// "1 new failure and 5 known, against main at 1a2b3c4d5e". Empty without labels.
+// "1 new failure, 5 known, against main at 1a2b3c4d5e". Empty without labels.
 std::string label_counts(const State& state);
 
 // For the shards that took far longer than in the base's last runs, the worst first.

@@ -39,7 +39,7 @@ done
       join(patterns, "|"));
 }
 
-// A script can't tell which is whose, so the vendor's variable chooses among them.
+// A script can't match device files to GPUs. It passes all, and the vendor's variable chooses.
 bool gets_all_device_files(const Repro& repro) {
   return repro.gpus > 0 && !repro.simulated && repro.vendor->device_folder != nullptr;
 }

@@ -82,8 +82,8 @@ Result<LocalGpus> take_local_gpus(const Demand& demand, int count, const std::st
   COORD_TRY(node);
   if (!*node) {
     return fail(
-        "another run is on this machine, and one of the two is `exclusive`\n  hint: wait "
-        "for it, or use --print");
+        "another run is using this machine, and its shard or this one is `exclusive`\n  hint: wait "
+        "for that run, or use --print");
   }
   held.leases.push_back(std::move(*node));
   std::stable_partition(listing->gpus.begin(), listing->gpus.end(),
@@ -110,8 +110,8 @@ Result<LocalGpus> take_local_gpus(const Demand& demand, int count, const std::st
   }
   if (std::ssize(held.gpus) == count) return held;
   return fail(
-      "it needs {}, and this machine has {} free{}\n  hint: --print gives a script to run "
-      "elsewhere; `coord gpus` shows this machine's",
+      "the shard needs {}, and this machine has {} free{}\n  hint: --print gives a script to run "
+      "elsewhere; `coord gpus` shows this machine's GPUs",
       count_of(count, "GPU"), held.gpus.size(), obstacles);
 }
 

@@ -7,13 +7,13 @@
 
 namespace coord {
 
-// Runs on this machine keep off these GPUs while this lives.
+// Other runs on this machine keep off these GPUs for as long as the leases are held.
 struct LocalGpus {
   std::vector<Gpu> gpus;
   std::vector<Fd> leases;
 };
 
-// Takes `count` idle ones that meet the demand, of `model` if there are such. Never waits.
+// Takes `count` idle GPUs that meet the demand, of `model` if possible. Never waits.
 Result<LocalGpus> take_local_gpus(const Demand& demand, int count, const std::string& model);
 
 }  // namespace coord

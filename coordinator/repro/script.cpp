@@ -63,7 +63,7 @@ wait
 constexpr std::string_view kAwaitServer = R"sh(coord_server=$!
 until [ -e "$COORD_SCRATCH/ready" ]; do
   if ! kill -0 $coord_server 2>/dev/null; then
-    echo 'its service never got ready:' >&2
+    echo 'the service never got ready:' >&2
     tail -n 30 "$COORD_OUT/service.log" >&2
     exit 1
   fi
@@ -108,14 +108,15 @@ Strings differences(const Repro& repro, const TestLaunch& test) {
   Strings notes = repro.notes;
   notes.insert(notes.end(), test.unjudged.begin(), test.unjudged.end());
   if (repro.simulated && repro.gpus > 0)
-    notes.emplace_back("its GPUs are simulated, as in the run");
+    notes.emplace_back("the GPUs are simulated, as in the run");
   if (spec.demand.nodes > 1)
-    notes.push_back(fmt::format("it ran on {} nodes; this is one alone", spec.demand.nodes));
+    notes.push_back(
+        fmt::format("the shard ran on {} nodes, and here it runs on one", spec.demand.nodes));
   if (!spec.expect.required.empty() || !spec.expect.forbidden.empty())
-    notes.emplace_back("`expect` is not judged");
-  if (!spec.metrics.empty()) notes.emplace_back("its metrics are not judged");
+    notes.emplace_back("`expect` is not checked here");
+  if (!spec.metrics.empty()) notes.emplace_back("metrics are not checked here");
   if (!spec.needs.empty() || !spec.depends_on.empty())
-    notes.emplace_back("the tests that it needs are not run first");
+    notes.emplace_back("the tests that this shard needs are not run first");
   return notes;
 }
 
@@ -131,7 +132,7 @@ std::string gpu_lines(const Repro& repro, const Assignment& assignment) {
                      unset);
 }
 
-// Drops what an agent keeps of its own environment from tests.
+// Unsets the variables that an agent also hides from tests.
 std::string inherited_variable_lines(const NodeRules& rules) {
   constexpr std::size_t kGlobsOnALine = 5;
   std::string cases;
@@ -184,7 +185,7 @@ mkdir "$COORD_OUT" "$COORD_SCRATCH/tmp" && : >"$COORD_ENV" && cd "$COORD_ROOT" |
   if (!rules.teardown.empty()) text += "  " + script_command(rules.teardown) + "\n";
   if (!rules.setup.empty()) text += kEndLingering;
   text += R"(  if rmdir "$COORD_OUT" 2>/dev/null; then rm -rf "$COORD_SCRATCH"
-  else printf 'note: its files are in %s\n' "$COORD_OUT" >&2; fi
+  else printf 'note: the output files are in %s\n' "$COORD_OUT" >&2; fi
 }
 )";
   text += kTraps;
@@ -257,7 +258,7 @@ std::string service_lines(const Repro& client) {
       variable_lines(server, assignment) + "cd \"$COORD_ROOT\" || exit\n" +
       fmt::format(kServe, script_command(server.spec.run),
                   server.spec.ready.empty() ? "true" : script_command(server.spec.ready));
-  std::string text = "echo 'Starting its service' >&2\n: >\"$COORD_SCRATCH/serve\"\n(\n";
+  std::string text = "echo 'Starting the service' >&2\n: >\"$COORD_SCRATCH/serve\"\n(\n";
   if (!client.simulated && client.gpus > 0) {
     text += fmt::format(
         "{0}=$(echo \"${{{0}:-{1}}},\" | cut -d, -f{2}-)\n"

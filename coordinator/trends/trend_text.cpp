@@ -97,7 +97,7 @@ std::string trends_as_text(const Trends& trends) {
                                          count_of(trends.other_runs, "run"));
   if (trends.runs.empty()) {
     return fmt::format(
-        "The history has no run of {}, and {}.\n  hint: --base names another branch\n",
+        "The history has no run of {}. It has {}.\n  hint: --base names another branch\n",
         one_line(trends.base_name), others);
   }
   const std::string lists = list_under("Red", trends.red(), describe_red) +

@@ -93,7 +93,7 @@ def test_the_overview_names_failed_flaky_and_known_cases_apart(browser, project)
     sections = dict(text.split("\n", 1) for text in browser.texts("section"))
     assert "test_race" in sections["Flaky"]
     assert MARKUP in sections["Known failures"]
-    assert sections["Check in known_failures"] == "known.yaml:1: *mended passes again"
+    assert sections["Entries of known_failures to review"] == "known.yaml:1: *mended passes again"
     assert browser.texts(".tally")[:2] == ["2 failed", "1 known"]
 
 

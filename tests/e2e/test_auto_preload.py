@@ -48,7 +48,7 @@ class TestWhatIsPreloaded:
         last = run[f"s/test_{FILES - 1}.py"].attempt
         assert last.warm
         assert "forked from a process that had imported pytest, heavy]" in last.output
-        assert "it was forked" in project.coord("repro", "test_1", "--print").stdout
+        assert "the test was forked" in project.coord("repro", "test_1", "--print").stdout
 
     def test_the_discovery_is_the_scout_for_a_conftest(self, project):
         install(project, heavy="MODE = os.environ['MODE']")

@@ -109,7 +109,7 @@ def test_it_says_which_end_is_not_as_it_should_be(project, committed, edited, wo
     [
         (["t"], "--good REF"),
         (["t", "--good", "nowhere"], "no commit"),
-        (["t", "--good", "HEAD"], "is the bad one"),
+        (["t", "--good", "HEAD"], "the bad commit are the same"),
         (["other", "--good", "HEAD"], "no shard"),
         (["t", "--metric", "speed"], "no metric"),
     ],

@@ -105,7 +105,10 @@ class TestEntriesToCheck:
         project.write({"test_a.py": MIXED, "test_b.py": "def test_nightly(): pass", "mark": ""})
         project.write({"known.yaml": self.ENTRIES})
         run = project.run(MANIFEST + "      nightly: {pytest: test_b.py, optional: true}", *flags)
-        return [line.strip() for line in section(run, "Check in known_failures").splitlines()]
+        return [
+            line.strip()
+            for line in section(run, "Entries of known_failures to review").splitlines()
+        ]
 
     def test_each_is_named_with_its_place(self, project):
         assert self.lines(project) == [
@@ -201,7 +204,7 @@ def test_a_plain_log_shows_each_cause_in_full_three_times(project):
     run = project.run("suites: {s: {files: t/*, run: 'seq 50; cat ${{ file }}; false'}}")
     for cause in ("OSError: full", "KeyError: k"):
         assert run.console.count(f"    | {cause}") == 3
-        assert len(re.findall(rf"    as s/t/\d+: {cause}", run.console)) == 10
+        assert len(re.findall(rf"    same cause as s/t/\d+: {cause}", run.console)) == 10
 
 
 def test_thousands_of_failed_cases_make_a_short_summary(project):

@@ -152,7 +152,7 @@ def test_a_plan_runs_nothing_and_says_what_would_help(project):
     text = plan(project, "--simulate", "1x4")
     assert text.exit_code == 0
     assert "5 shards in 1m40s" in text.stdout
-    assert "set by unit/tests/test_long.py" in text.stdout
+    assert "limited by unit/tests/test_long.py" in text.stdout
     assert "more nodes would gain nothing; with `split`, at best 37.5s" in text.stdout
     small = plan(project, "--simulate", "1x1", "--json")
     assert (small.exit_code, json.loads(small.stdout)["seconds"]) == (3, 130)

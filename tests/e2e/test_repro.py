@@ -189,7 +189,7 @@ def test_a_failed_rank_ends_the_others_and_several_nodes_are_refused(project):
 
     alone = run_script(project, "wide", "--one-node")
     assert (alone.exit_code, sorted(alone.stdout.splitlines())) == (5, ["0 of 2", "1 of 2"])
-    assert "it ran on 2 nodes" in alone.stderr
+    assert "the shard ran on 2 nodes" in alone.stderr
 
 
 def test_it_takes_free_gpus_and_holds_them_against_others(project):
@@ -213,7 +213,7 @@ def test_it_takes_free_gpus_and_holds_them_against_others(project):
 
     refused = project.coord("repro", "s")
     assert refused.exit_code == 2
-    assert "it needs 1 GPU, and this machine has 0 free" in refused.stderr
+    assert "the shard needs 1 GPU, and this machine has 0 free" in refused.stderr
     run = project.start_beside("beside", "suites: {s: {run: 'true'}}")
     run.waits_for("another run")
 

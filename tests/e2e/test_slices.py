@@ -246,7 +246,7 @@ def test_durations_even_out_the_slices_and_local_history_does_not(project):
         (["run", "--slice=3/2"], "K counts from 1"),
         (["run", "--durations=times"], "--slice"),
         (["run", "--slice=1/2", "--durations=coord.yaml"], "coord.yaml:1:"),
-        (["merge", "whole", "--out=merged"], "is no slice"),
+        (["merge", "whole", "--out=merged"], "is not a slice"),
         (["merge", "whole", "--out=whole/inside"], "overlaps"),
     ],
 )
