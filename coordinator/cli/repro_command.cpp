@@ -30,18 +30,18 @@ fs::path guess_root(const PastRun& run) {
 }
 
 // What one process of a shard is to repeat.
-struct Excerpt {
+struct ReproScope {
   const ShardSpec* spec = nullptr;
   const Attempt* attempt = nullptr;  // Null if it never ran.
   Strings cases;                     // Empty: all.
 };
 
 // `name` is what the user called the shard, which may be one of its cases.
-Excerpt excerpt_of(const Shard& shard, const std::string& name) {
+ReproScope repro_scope_of(const Shard& shard, const std::string& name) {
   const auto is_named = [&](const Case& one) { return one.id == name; };
   if (!is_one_case(shard.spec) && name != shard.spec.item &&
       std::ranges::any_of(final_cases(shard), is_named)) {
-    Excerpt one{.spec = &shard.spec, .cases = {name}};
+    ReproScope one{.spec = &shard.spec, .cases = {name}};
     for (const ShardSpec& part : shard.spec.apart) {
       if (contains(part.cases, name)) one.spec = &part;
     }
@@ -53,7 +53,7 @@ Excerpt excerpt_of(const Shard& shard, const std::string& name) {
   }
   const Attempt* attempt = choose_attempt(shard, std::nullopt).value_or(nullptr);
   const ShardSpec& spec = attempt != nullptr ? shard.spec_of(attempt->turn.part) : shard.spec;
-  Excerpt whole{&spec, attempt, spec.cases};
+  ReproScope whole{&spec, attempt, spec.cases};
   if (attempt == nullptr || (spec.apart.empty() && spec.runs_all_cases())) return whole;
   whole.cases.clear();
   // Neither framework can leave single cases out by their exact names.
@@ -63,8 +63,8 @@ Excerpt excerpt_of(const Shard& shard, const std::string& name) {
 
 Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const Shard& shard) {
   RunStarted started = run.state.run;
-  const Excerpt excerpt = excerpt_of(shard, command.address.shard);
-  const ShardSpec& spec = *excerpt.spec;
+  const ReproScope scope = repro_scope_of(shard, command.address.shard);
+  const ShardSpec& spec = *scope.spec;
   const std::string rerun = fmt::format("`{}`", rerun_command(started, spec));
   if (spec.role != Role::Test) {
     return fail(
@@ -92,10 +92,10 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
               .old_root = started.rules.root,
               .gpus = spec.demand.gpus,
               .simulated = run.state.simulates_gpus()};
-  repro.spec.cases = excerpt.cases;
+  repro.spec.cases = scope.cases;
   repro.spec.apart.clear();
   repro.hash_seed = started.request.hash_seed();
-  if (excerpt.cases == Strings{command.address.shard})
+  if (scope.cases == Strings{command.address.shard})
     repro.notes.emplace_back(
         "no other case runs, so this case may skip or fail if it depends on another");
   else if (!shard.spec.apart.empty())
@@ -105,7 +105,7 @@ Result<Repro> plan_repro(const ReproCommand& command, const PastRun& run, const 
   if (has_alias(to_json_text(repro.spec) + to_json_text(repro.rules)))
     repro.notes.emplace_back("each ***(NAME) in this script must be replaced with that secret");
   if (command.no_setup) repro.rules.setup = repro.rules.teardown = {};
-  if (const Attempt* attempt = excerpt.attempt) {
+  if (const Attempt* attempt = scope.attempt) {
     const Seat& seat = attempt->seats.front();
     const NodeInfo& node = run.state.nodes[seat.node].info;
     repro.attempt = attempt->number;

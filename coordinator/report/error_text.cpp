@@ -76,6 +76,11 @@ std::string error_line(std::string_view output) {
   return {};
 }
 
+bool reads_as_assertion(const std::string& error) {
+  static const RE2 kAssertion(R"((?i)assert|expected)");
+  return RE2::PartialMatch(error, kAssertion);
+}
+
 std::string without_names(std::string text, const Strings& names) {
   for (const std::string& name : names) blank_out(text, name);
   return text;
@@ -86,16 +91,15 @@ std::string fingerprint(std::string_view cause, const Strings& own_names) {
   static const RE2 kSpeaker(
       R"(^(?:rank \d+(?: and \d+ more)?: |\[rank\d+\]: )?)"
       R"((?:.*: (error while loading shared|symbol lookup error)|\S+: line \d+: )?)");
-  static const RE2 kPassing(R"(0x[0-9a-fA-F]+|/tmp/[^\s'":]+|GPU-[0-9a-f-]+)");
-  static const RE2 kAssertion(R"((?i)assert|expected)");
+  static const RE2 kVolatile(kVolatileText);
   static const RE2 kCode(R"((?i)(\b(?:error|errno|code|status|signal)[ :=(]+|\.so\.)(\d))");
   static const RE2 kNumber(R"(\b\d+(?:\.\d+)*(?: ?[KMG]i?B| bytes|m?s)?\b)");
   std::string text = valid_utf8(cause);
   RE2::Replace(&text, kSpeaker, R"(\1)");
   text = without_names(std::move(text), own_names);
-  RE2::GlobalReplace(&text, kPassing, "*");
+  RE2::GlobalReplace(&text, kVolatile, "*");
   RE2::GlobalReplace(&text, kCode, R"(\1_\2)");  // So that it is no number.
-  if (!RE2::PartialMatch(text, kAssertion)) RE2::GlobalReplace(&text, kNumber, "*");
+  if (!reads_as_assertion(text)) RE2::GlobalReplace(&text, kNumber, "*");
   return text;
 }
 

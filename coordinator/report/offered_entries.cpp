@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "common/base/json_writer.h"
+#include "coordinator/report/error_text.h"
 #include "coordinator/report/failed_cases.h"
 #include "coordinator/state/tally.h"
 #include "coordinator/workspace/git.h"
@@ -17,21 +18,20 @@ std::string yaml_string(std::string_view text) {
   return out;
 }
 
-// Its first line, but for what changes from run to run. As in a cause, an assertion keeps its
-// numbers, or the entry would excuse a failure that is labelled new.
+// Matches the message's first line, with wildcards for what changes from run to run. As in
+// `fingerprint`, an assertion keeps its numbers, or the entry would excuse a new failure.
 std::string pattern_for(std::string_view message) {
   constexpr std::size_t kMostBytes = 300;
   static const RE2 kSpecial(R"([\\.+*?()\[\]{}|^$])");
-  static const RE2 kAssertion(R"((?i)assert|expected)");
-  static const RE2 kPassing(R"(0x[0-9a-fA-F]+|/tmp/[^\s'":]+|GPU-[0-9a-f-]+)");
-  static const RE2 kPassingOrNumber(kPassing.pattern() + R"(|\b\d+(?:\\\.\d+)*)");
+  static const RE2 kVolatile(kVolatileText);
+  static const RE2 kVolatileOrNumber(kVolatile.pattern() + R"(|\b\d+(?:\\\.\d+)*)");
   const std::string_view line = message.substr(0, message.find('\n'));
   std::string pattern = valid_utf8(line);
   const bool is_whole = pattern == message && line.size() <= kMostBytes;
   if (pattern != line || line.size() > kMostBytes)
     pattern = line.substr(0, std::min(count_plain_ascii(line), kMostBytes));
   RE2::GlobalReplace(&pattern, kSpecial, R"(\\\0)");
-  RE2::GlobalReplace(&pattern, RE2::PartialMatch(pattern, kAssertion) ? kPassing : kPassingOrNumber,
+  RE2::GlobalReplace(&pattern, reads_as_assertion(pattern) ? kVolatile : kVolatileOrNumber,
                      R"(\\S+)");
   return is_whole && !pattern.empty() ? pattern + "$" : pattern;
 }
