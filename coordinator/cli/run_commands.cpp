@@ -105,8 +105,7 @@ Result<int> resume_run(const ResumeCommand& given) {
     if (!given.allow_changes) {
       return fail(
           "tracked files were edited since the run began, so its results would mix two versions\n  "
-          "hint: "
-          "undo the edits, or begin a new run; if the tests made them, give --allow-changes");
+          "hint: undo the edits, or begin a new run; if the tests made them, give --allow-changes");
     }
     first.problems.push_back({.text = "tracked files were edited before the run was resumed"});
   }
@@ -159,8 +158,7 @@ int execute(const StatusCommand& command) {
   if (const std::string host = other_host_of(run); !state->ended) {
     text += host.empty() ? fmt::format(
                                "The run's coordinator doesn't answer. If it has ended, `coord "
-                               "resume {}` finishes "
-                               "the run.\n",
+                               "resume {}` finishes the run.\n",
                                one_line(shell_word(run.native())))
                          : fmt::format(
                                "The run's coordinator was on {}; run `coord status` there to see "

@@ -221,7 +221,7 @@ std::string summarise(const State& state, RunOutcome outcome, const std::vector<
   }
   text += section("Slower", indented(slower_lines(state)));
   text += metric_tables(state, style);
-  text += section("Shards that took most of a GPU's memory", indented(grabbed_card_lines(state)));
+  text += section("Tests that took most of a GPU's memory", indented(grabbed_card_lines(state)));
   text += section("Hardware", indented(hardware_lines(state)));
   text += section("Not run", all.not_run.lines("shard"));
   Strings errors;
