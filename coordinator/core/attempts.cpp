@@ -45,15 +45,6 @@ Judgement judge_in_part(const ShardSpec& spec, const Attempt& attempt) {
 
 }  // namespace
 
-std::optional<std::size_t> awaited_seat(const State& state, AttemptId attempt, NodeIndex node) {
-  const Attempt* running = state.running_attempt(attempt);
-  if (running == nullptr) return std::nullopt;
-  for (const std::size_t seat : running->awaited) {
-    if (running->seats[seat].node == node) return seat;
-  }
-  return std::nullopt;
-}
-
 Attempts::Attempts(Recorder& run) : run_(run), state_(run.state()) {
   while (!state_.running.empty()) {
     const Attempt& attempt = *state_.running_attempt(state_.running.begin()->first);

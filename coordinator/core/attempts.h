@@ -23,9 +23,6 @@ struct ClosedAttempt {
   std::optional<Duration> lives_until;  // Its processes may, on a node that was lost.
 };
 
-// The seat of that node, unless it has reported or the attempt has ended.
-std::optional<std::size_t> awaited_seat(const State& state, AttemptId attempt, NodeIndex node);
-
 class Attempts {
  public:
   // Attempts that the state has running are from before a `resume`, and end here.

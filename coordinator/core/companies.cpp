@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <queue>
 
 #include "common/base/json_fields.h"
+#include "coordinator/schedule/balance.h"
 #include "coordinator/state/rounds.h"
 
 namespace coord {
@@ -16,6 +16,11 @@ constexpr std::size_t kMostMembers = 100;
 bool is_of_file(const Case& one, std::string_view item) {
   return one.id.starts_with(item) &&
          (one.id.size() == item.size() || std::string_view(one.id).substr(item.size(), 2) == "::");
+}
+
+// A file that can't be imported fails as one case, which has the file's own id.
+bool is_failed_import(const Case& one) {
+  return one.outcome == CaseOutcome::Failed && !contains(one.id, "::");
 }
 
 std::vector<Case> cases_of_file(const std::vector<Case>& cases, std::string_view item) {
@@ -44,12 +49,9 @@ class Showing {
 
   // All that went wrong lies with certain files.
   [[nodiscard]] bool has_culprits() const {
-    const auto is_unimported = [](const Case& one) {
-      return one.outcome == CaseOutcome::Failed && !contains(one.id, "::");
-    };
     return is_failure(outcome_) && !has_strays_ && has_failed_member() &&
            (only_cases_failed(spec_, attempt_.reports) ||
-            std::ranges::any_of(cases_, is_unimported));
+            std::ranges::any_of(cases_, is_failed_import));
   }
 
   enum class Part { None, Cases, Whole };
@@ -75,9 +77,8 @@ class Showing {
 
  private:
   static bool ends_process(const std::vector<Case>& own) {
-    return std::ranges::any_of(own, [](const Case& one) {
-      return one.ended_process || (one.outcome == CaseOutcome::Failed && !contains(one.id, "::"));
-    });
+    return std::ranges::any_of(
+        own, [](const Case& one) { return one.ended_process || is_failed_import(one); });
   }
 
   [[nodiscard]] bool has_failed_member() const {
@@ -131,12 +132,6 @@ std::vector<NodeReport> reports_for(const Attempt& whole, const std::string& ite
     if (report.ranks.size() == 1 && reports.size() == 1) report.exit = report.ranks.front().exit;
   }
   return reports;
-}
-
-Duration time_in(const std::vector<Case>& cases) {
-  Duration sum{};
-  for (const Case& one : cases) sum = std::min(sum + one.time, kLongestDuration);
-  return sum;
 }
 
 void record_share(Recorder& run, const Attempt& whole, const Companion& member, Showing::Part part,
@@ -223,30 +218,26 @@ ShardSpec company_of(const State& state, std::vector<Companion> members) {
 
 std::vector<std::vector<Companion>> form_companies(const State& state, const Estimates& estimates,
                                                    const std::vector<ShardIndex>& shards) {
-  std::map<std::string, std::vector<std::pair<Duration, ShardIndex>>> alike;
-  for (const ShardIndex index : shards) {
-    const ShardSpec& spec = state.shards[index].spec;
-    alike[company_key(spec)].emplace_back(
-        estimates.time_of(spec).value_or(estimates.assumed_time(spec)), index);
-  }
+  std::map<std::string, std::vector<ShardIndex>> alike;
+  for (const ShardIndex index : shards)
+    alike[company_key(state.shards[index].spec)].push_back(index);
   std::vector<std::vector<Companion>> companies;
-  for (auto& [key, files] : alike) {
+  for (const auto& [key, files] : alike) {
     Duration sum{};
-    for (const auto& [time, index] : files) sum = std::min(sum + time, kLongestDuration);
-    const Demand& demand = state.shards[files.front().second].spec.demand;
-    // The longest first, each to the company that has the least so far.
-    using Load = std::pair<Duration, std::size_t>;
-    std::priority_queue<Load, std::vector<Load>, std::greater<>> lightest;
-    for (std::size_t n = companies_wanted(estimates, demand, sum, files.size()); n > 0; --n) {
-      lightest.emplace(Duration{}, companies.size());
-      companies.emplace_back();
+    std::vector<Duration> times;
+    for (const ShardIndex index : files) {
+      const ShardSpec& spec = state.shards[index].spec;
+      const Duration time = estimates.time_of(spec).value_or(estimates.assumed_time(spec));
+      sum = std::min(sum + time, kLongestDuration);
+      // Files that take no time must be spread too.
+      times.push_back(std::max(time, Duration(1)));
     }
-    std::ranges::stable_sort(files, std::greater(), [](const auto& file) { return file.first; });
-    for (const auto& [time, index] : files) {
-      const auto [load, company] = lightest.top();
-      lightest.pop();
-      lightest.emplace(std::min(load + std::max(time, Duration(1)), kLongestDuration), company);
-      companies[company].push_back({index, state.shards[index].spec.item});
+    const Demand& demand = state.shards[files.front()].spec.demand;
+    const std::size_t count = companies_wanted(estimates, demand, sum, files.size());
+    for (const Bin& bin : fill_bins(times, count, BinTie::First)) {
+      std::vector<Companion>& members = companies.emplace_back();
+      for (const std::size_t file : bin.jobs)
+        members.push_back({files[file], state.shards[files[file]].spec.item});
     }
   }
   // As plain pytest would run them.

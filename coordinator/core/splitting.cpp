@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <queue>
+
+#include "coordinator/schedule/balance.h"
 
 namespace coord {
 namespace {
@@ -16,21 +17,18 @@ Duration sum_of(const UnitTimes& units) {
   return sum;
 }
 
-// The longest unit first, each to the portion that has the least so far.
+// The last portion names no units, since it takes all that the others leave.
 std::vector<Portion> share_out(UnitTimes units, std::size_t count, Duration start_up) {
-  std::stable_sort(units.begin(), units.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::vector<Duration> times;
+  times.reserve(units.size());
+  for (const auto& [name, time] : units) times.push_back(time);
+  const std::vector<Bin> bins = fill_bins(times, count, BinTie::FewestJobs, start_up);
   std::vector<Portion> portions(count);
-  using Load = std::tuple<Duration, std::size_t, std::size_t>;  // Time, units, portion.
-  std::priority_queue<Load, std::vector<Load>, std::greater<>> lightest;
-  for (std::size_t i = 0; i < count; ++i) lightest.emplace(start_up, 0, i);
-  for (auto& [name, time] : units) {
-    const auto [load, taken, i] = lightest.top();
-    lightest.pop();
-    const Duration more = std::min(load + time, kLongestDuration);
-    lightest.emplace(more, taken + 1, i);
-    portions[i].time = more;
-    if (i + 1 < count) portions[i].units.push_back(std::move(name));
+  for (std::size_t i = 0; i < count; ++i) {
+    portions[i].time = bins[i].time;
+    if (i + 1 == count) break;
+    for (const std::size_t unit : bins[i].jobs)
+      portions[i].units.push_back(std::move(units[unit].first));
   }
   return portions;
 }

@@ -31,13 +31,12 @@ std::optional<HistoryRecord::Timing> timing_of(const State& state, const Shard& 
     timing.peak_mib = std::max(timing.peak_mib, attempt->usage().peak_gpu_mib.value_or(0));
   }
   if (is_one_case(shard.spec)) return timing;
-  Duration in_cases{};
   for (const Case& one : cases) {
-    in_cases = std::min(in_cases + one.time, kLongestDuration);
     timing.cases +=
         fmt::format("{}{} {}{}", name_of(one.outcome).front(), one.time.count(), one.id, '\0');
   }
   // Each part paid for a start-up.
+  const Duration in_cases = time_in(cases);
   if (in_cases < timing.time)
     timing.time = in_cases + (timing.time - in_cases) / shard.parts_in_repeat();
   return timing;

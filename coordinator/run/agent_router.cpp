@@ -1,26 +1,10 @@
 #include "coordinator/run/agent_router.h"
 
 #include <csignal>
+#include "coordinator/run/preemption.h"
 #include "coordinator/store/layout.h"
 
 namespace coord {
-
-namespace {
-
-bool tells_of_sigterm(const Message& message) {
-  constexpr int kCode = 128 + SIGTERM;
-  if (const auto* failing = std::get_if<Failing>(&message)) {
-    const std::string& words = failing->first.message;
-    return contains(words, ExitStatus{kCode, SIGTERM}.describe()) ||
-           contains(words, ExitStatus{kCode}.describe());
-  }
-  const auto* report = std::get_if<Report>(&message);
-  if (report == nullptr || report->report.ending != Ending::Finished) return false;
-  const auto was_hit = [](const auto& one) { return one.exit && one.exit->code == kCode; };
-  return was_hit(report->report) || std::ranges::any_of(report->report.ranks, was_hit);
-}
-
-}  // namespace
 
 AgentRouter::AgentRouter(Coordinator& core, RunWriter& writer, Console& console,
                          Provisions provisions, Socket socket, Welcome welcome, NodeSource& nodes)
@@ -130,16 +114,10 @@ Hub::NodeNumber AgentRouter::on_join(Join join, const Hello& hello) {
   return node;
 }
 
-std::string AgentRouter::stop_if_preempted() {
-  std::string preemption = core_.settled() ? "" : nodes_.preemption();
-  if (!preemption.empty()) core_.stop(StopCause::Deadline, preemption);
-  return preemption;
-}
-
 void AgentRouter::on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) {
   if (tearing_down_) tearing_down_->erase(node);
   for (const auto& [attempt, shard] : core_.state().running) logs_.finish(attempt, node);
-  const std::string preemption = stop_if_preempted();
+  const std::string preemption = stop_if_preempted(core_, nodes_);
   core_.node_lost(node, preemption.empty() ? secrets().masked(reason) : preemption, hold);
 }
 
@@ -152,13 +130,7 @@ void AgentRouter::on_message(Hub::NodeNumber node, Message message, std::string_
   if (const auto* notice = std::get_if<Notice>(&message)) {
     return hub_.notice(fmt::format("on {}, {}", core_.state().nodes[node].info.name, notice->text));
   }
-  // Slurm signals a job's tests before their agents, which then take the end for a crash.
-  if (const std::string preemption = tells_of_sigterm(message) ? stop_if_preempted() : "";
-      !preemption.empty()) {
-    auto* report = std::get_if<Report>(&message);
-    if (report == nullptr) return;
-    report->report = {.ending = Ending::Lost, .fault = preemption};
-  }
+  if (!excuse_if_preempted(message, core_, nodes_)) return;
   if (const auto* report = std::get_if<Report>(&message)) logs_.finish(report->attempt, node);
   if (const auto* done = std::get_if<TornDown>(&message)) {
     const std::string& name = core_.state().nodes[node].info.name;

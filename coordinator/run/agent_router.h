@@ -43,8 +43,6 @@ class AgentRouter final : private Hub::Listener {
 
  private:
   Hub::NodeNumber on_join(Join join, const Hello& hello) override;
-  // Returns why, or nothing.
-  std::string stop_if_preempted();
   void on_loss(Hub::NodeNumber node, const std::string& reason, Duration hold) override;
   void on_message(Hub::NodeNumber node, Message message, std::string_view bytes) override;
   void on_fetch(const Hub::Guest& guest, std::string request) override;

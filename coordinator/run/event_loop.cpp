@@ -7,6 +7,7 @@
 
 #include "common/os/interruption.h"
 #include "common/os/process.h"
+#include "coordinator/run/preemption.h"
 #include "coordinator/state/tally.h"
 
 namespace coord {
@@ -184,10 +185,7 @@ void EventLoop::take_input() {
   read_clock();
   bool child_ended = false;
   while (child_exits_.next()) child_ended = true;
-  if (signal() == 0 && interruption::signal() == SIGTERM && !state().ended) {
-    if (const std::string preemption = nodes_->preemption(); !preemption.empty())
-      core_.stop(StopCause::Signal, preemption);
-  }
+  if (signal() == 0 && interruption::signal() == SIGTERM) cancel_if_preempted(core_, *nodes_);
   hurry_.begin_if_due(core_, now_);
   router_.receive(now_);
   take_news_of_disk();

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "coordinator/state/rounds.h"
+
 namespace coord {
 namespace {
 
@@ -37,9 +39,7 @@ std::optional<Duration> start_up_of(const Attempt& attempt) {
   const Outcome outcome = attempt.judgement->outcome;
   const std::vector<RankReport>& ranks = attempt.reports.front().ranks;
   if ((!is_green(outcome) && outcome != Outcome::Failed) || ranks.empty()) return std::nullopt;
-  Duration rest = attempt.end - attempt.start;
-  for (const Case& one : ranks.front().account.cases) rest -= std::min(rest, one.time);
-  return rest;
+  return std::max(attempt.end - attempt.start - time_in(ranks.front().account.cases), Duration{});
 }
 
 struct Work {

@@ -236,6 +236,12 @@ std::vector<Case> cases_in(const Shard& shard, const Attempt& attempt) {
   return cases;
 }
 
+Duration time_in(const std::vector<Case>& cases) {
+  Duration sum{};
+  for (const Case& one : cases) sum = std::min(sum + one.time, kLongestDuration);
+  return sum;
+}
+
 std::size_t count_unexcused(const std::vector<Case>& cases) {
   return std::count_if(cases.begin(), cases.end(),
                        [](const Case& one) { return one.is_unexcused_failure(); });

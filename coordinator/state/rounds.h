@@ -14,6 +14,10 @@ struct PartResult {
 
 // Each failed case has its `known`, if it has one.
 std::vector<Case> cases_in(const Shard& shard, const Attempt& attempt);
+// The sum of their times.
+Duration time_in(const std::vector<Case>& cases);
+
+// The failed cases that `known_failures` doesn't list.
 std::size_t count_unexcused(const std::vector<Case>& cases);
 // It failed, and `known_failures` lists all that did.
 bool failed_only_as_known(const Shard& shard, const Attempt& attempt);

@@ -109,6 +109,15 @@ std::vector<const Attempt*> State::attempts_since(Duration time) const {
   return attempts;
 }
 
+std::optional<std::size_t> awaited_seat(const State& state, AttemptId attempt, NodeIndex node) {
+  const Attempt* running = state.running_attempt(attempt);
+  if (running == nullptr) return std::nullopt;
+  for (const std::size_t seat : running->awaited) {
+    if (running->seats[seat].node == node) return seat;
+  }
+  return std::nullopt;
+}
+
 int parts_of(const State& state, const Shard& shard) {
   return shard.spec.role != Role::Test ? 1 : state.run.options.repeat * shard.parts_in_repeat();
 }

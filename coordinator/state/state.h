@@ -175,6 +175,10 @@ struct State {
   [[nodiscard]] std::vector<const Attempt*> attempts_since(Duration time) const;
 };
 
+// The attempt's seat on that node. None once the node has reported, or the attempt has ended.
+std::optional<std::size_t> awaited_seat(const State& state, AttemptId attempt, NodeIndex node);
+
+// Of all of its repeats together.
 int parts_of(const State& state, const Shard& shard);
 // What a turn asks of its nodes.
 Demand demand_of(const ShardSpec& spec, const WorkItem& turn);

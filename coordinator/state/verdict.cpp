@@ -258,7 +258,7 @@ const std::vector<Case>* cases_of_plain_pass(const Shard& shard) {
 
 std::vector<Case> final_cases(const Shard& shard) {
   if (const std::vector<Case>* plain = cases_of_plain_pass(shard)) return *plain;
-  const Judgement verdict = shard.verdict.value_or(Judgement{.reason = "the run broke off"});
+  const Judgement verdict = shard.verdict.value_or(Judgement{.reason = std::string(kBrokeOff)});
   std::vector<Case> cases;
   int parts = shard.parts_in_repeat();
   for (const Attempt& attempt : shard.attempts) parts = std::max(parts, attempt.turn.part + 1);

@@ -8,11 +8,9 @@ namespace coord {
 
 void LogReceiver::take(const State& state, NodeIndex node, const FileChunk& chunk,
                        std::string_view bytes) {
+  const std::optional<std::size_t> seat = awaited_seat(state, chunk.attempt, node);
+  if (!seat || !is_contained(chunk.path)) return;
   const Attempt* attempt = state.running_attempt(chunk.attempt);
-  if (attempt == nullptr || !is_contained(chunk.path)) return;
-  const auto seat = std::find_if(attempt->awaited.begin(), attempt->awaited.end(),
-                                 [&](std::size_t one) { return attempt->seats[one].node == node; });
-  if (seat == attempt->awaited.end()) return;
   const ShardSpec& spec = state.shards[attempt->turn.shard].spec;
   const fs::path folder = attempt_folder(spec, attempt->number);
   if (secrets_.empty())
