@@ -25,8 +25,8 @@ const NodeReport* report_with(const Attempt& attempt, Ending ending) {
   return found == attempt.reports.end() ? nullptr : &*found;
 }
 
-// Of an attempt that broke off with the run. What one node had seen fail stays red, unless that may
-// only follow from the loss of another.
+// Judges an attempt that broke off with the run. A failure that one node has reported stands,
+// unless another node was lost, which may have caused the failure.
 Judgement judge_in_part(const ShardSpec& spec, const Attempt& attempt) {
   Judgement judgement{Outcome::Lost, std::string(kBrokeOff)};
   if (report_with(attempt, Ending::Lost) != nullptr) return judgement;
@@ -83,7 +83,7 @@ void Attempts::assign(const Attempt& attempt, std::size_t seat, const std::vecto
       .ports = ports,
       .hash_seed = state_.run.request.hash_seed()};
   assignment.spec.forecast = {};
-  // Then a failure that stays needs no control.
+  // A retry runs fresh and alone, so that a second failure needs no control.
   if (attempt.turn.round > 0) make_plain(assignment.spec);
   assignment.spec.demand.share = attempt.seats[seat].share;
   if (!attempt.seats[seat].is_packed) assignment.spec.demand.footprint.reset();
@@ -170,7 +170,8 @@ void Attempts::on_failing(const Attempt& attempt, std::size_t seat, Failing fail
   record_failure_if_witnessed(attempt);
 }
 
-// On several nodes a failure may follow from the loss of another, unless all were still there.
+// The loss of one node can make the others fail. So a failure is recorded only when every node is
+// known to have been alive at the time.
 void Attempts::record_failure_if_witnessed(const Attempt& attempt) {
   const Muster& muster = musters_.at(attempt.id);
   if (!muster.failing || attempt.first_failure) return;
@@ -196,7 +197,7 @@ std::optional<ClosedAttempt> Attempts::report(AttemptId id, std::size_t seat, No
 void Attempts::stop(AttemptId id, StopKind kind) {
   Muster& muster = musters_.at(id);
   const Attempt& attempt = *state_.running_attempt(id);
-  // An attempt that has begun passes over a Withdrawn.
+  // A server that has begun ignores Withdrawn, so it must hear of a later stop too.
   const bool ends_server =
       kind == StopKind::PeerEnded && state_.spec_of(attempt.turn).role == Role::Service;
   const bool is_news =

@@ -1,5 +1,5 @@
-// The attempts that run: it gets their nodes ready one after the other, relays what those say to
-// each other, and judges each attempt when all of its nodes have reported.
+// The attempts that run. This class gets an attempt's nodes ready one after the other, relays
+// messages between them, and judges the attempt when all of them have reported.
 #pragma once
 
 #include "coordinator/core/recorder.h"
@@ -10,7 +10,7 @@ namespace coord {
 struct Withdrawn {
   WorkItem work;
   std::string fault;     // Empty if its GPUs were busy, or it was asked to give up its place.
-  std::string given_up;  // Why it is not to be queued again.
+  std::string given_up;  // If set, why the work is not queued again.
 };
 
 struct Judged {
@@ -20,7 +20,7 @@ struct Judged {
 struct ClosedAttempt {
   std::variant<Withdrawn, Judged> end;
   ShardIndex shard = 0;
-  std::optional<Duration> lives_until;  // Its processes may, on a node that was lost.
+  std::optional<Duration> lives_until;  // For its processes on a node that was lost.
 };
 
 class Attempts {
@@ -50,7 +50,7 @@ class Attempts {
     std::string given_up;
     std::optional<Duration> lives_until;
     std::optional<Failing> failing;
-    std::set<std::size_t> witnesses;  // The seats that were well when they knew of that failure.
+    std::set<std::size_t> witnesses;  // The seats that were alive when they heard of `failing`.
   };
 
   void assign(const Attempt& attempt, std::size_t seat, const std::vector<int>& ports);

@@ -47,7 +47,7 @@ class Showing {
     has_strays_ = owned != cases_.size();
   }
 
-  // All that went wrong lies with certain files.
+  // Every failure of the attempt can be traced to a particular file.
   [[nodiscard]] bool has_culprits() const {
     return is_failure(outcome_) && !has_strays_ && has_failed_member() &&
            (only_cases_failed(spec_, attempt_.reports) ||
@@ -62,7 +62,8 @@ class Showing {
     if (outcome_ == Outcome::Lost || outcome_ == Outcome::Cancelled) return Part::Whole;
     if (count_cases(own, CaseOutcome::Failed) > 0)
       return has_culprits() && !ends_process(own) ? Part::Cases : Part::Whole;
-    // The end of its session and its exit may fail too, and a process that died had neither.
+    // A file can also fail at the end of the session or at the exit. A process that died never got
+    // that far, so none of its files has passed.
     if (has_culprits()) return has_run(member) && !ends_process(cases_) ? Part::Cases : Part::None;
     // A failure that was seen must stand somewhere, until a control excuses it.
     const bool is_unclaimed = is_failure(outcome_) && !has_failed_member();
@@ -163,7 +164,8 @@ void record_share(Recorder& run, const Attempt& whole, const Companion& member, 
 
 std::size_t companies_wanted(const Estimates& estimates, const Demand& demand, Duration time,
                              std::size_t members) {
-  // Beside other work, a quarter of what the run must take anyway, so that the last one fits in.
+  // A company should take about a quarter of the whole run, so that the last one doesn't end long
+  // after the other work.
   const double wanted =
       std::ceil(4 * to_seconds(time) / to_seconds(std::max(estimates.even_time(), Duration(1))));
   const auto room = static_cast<std::size_t>(std::max(estimates.room_for(demand), 1));

@@ -6,7 +6,8 @@
 
 namespace coord {
 
-// It asks for company, could have it, and has yet to run. Its first company may have been cut off.
+// The shard has `isolate: none`, can share a process, and has yet to run. That includes a shard
+// whose first company was cut off.
 bool wants_company(const State& state, const Shard& shard);
 // Files with the same key run alike.
 std::string company_key(const ShardSpec& spec);
@@ -20,8 +21,8 @@ std::vector<std::vector<Companion>> form_companies(const State& state, const Est
 // For a company whose attempt has just ended: records an attempt for each member whose result it
 // shows, and returns those members. The others are as if they had never begun.
 std::vector<ShardIndex> share_attempt(Recorder& run, ShardIndex company);
-// Which members may share a process again. Those that had run stay away from those that had not, so
-// that no further crash repeats them. Where no file is to blame, each goes alone.
+// Groups the members that may share a process again. Files that had run are kept apart from files
+// that had not, so that another crash doesn't repeat them. If no file is to blame, each runs alone.
 std::vector<std::vector<ShardIndex>> regroup(const Shard& company);
 
 }  // namespace coord

@@ -18,7 +18,8 @@ Recorder& begin_with(Recorder& run, Event first) {
   return run;
 }
 
-// Of a resumed run: the failures of its dropped lines, and the tasks that it makes anew.
+// For a resumed run: records the failures that were salvaged from a damaged journal, and ends the
+// old tasks, which the run will make again.
 Recorder& end_earlier_shards(Recorder& run, const std::vector<ShardEnded>& salvaged) {
   const std::deque<Shard>& shards = run.state().shards;
   for (const ShardEnded& failure : salvaged) {
@@ -289,7 +290,7 @@ Step Coordinator::step() {
   return std::exchange(run.step(), {});
 }
 
-// The failures that a control may yet undo don't stop the run while it is on its way.
+// --max-failures waits while a control runs, since the control may yet excuse those failures.
 void Coordinator::stop_if_due() {
   const int most = state().run.options.max_failures;
   if (most > 0 && static_cast<int>(parts_->shards.failures()) >= most &&
@@ -329,7 +330,8 @@ void Coordinator::tend_services() {
     parts_->shards.add(std::move(*server));
 }
 
-// Nothing runs and nothing will, until pending verdicts are given or a circle is broken.
+// When nothing runs and nothing can start, this gives the pending verdicts, or else ends the shards
+// that wait for each other.
 void Coordinator::settle_standstill() {
   if (!parts_->scheduler.is_empty() || !state().running.empty() || !parts_->shards.are_at_rest() ||
       node_awaited_for_control() != nullptr)

@@ -33,10 +33,11 @@ class Coordinator {
   void attribute(ShardAttributed event);
 
   NodeIndex node_joined(NodeInfo node, bool has_copy = false, int local_pid = 0);
-  // Its work goes to others after `hold`, when its keepers have surely ended it.
+  // The node's work goes to other nodes after `hold`, when its keepers have surely killed the
+  // tests.
   void node_lost(NodeIndex node, const std::string& reason, Duration hold);
   void set_roster(Roster roster);
-  // It won't settle before its nodes have joined, even without a shard.
+  // Keeps the run from settling before its nodes have joined, even without a shard.
   void await_nodes() { awaits_nodes_ = true; }
   [[nodiscard]] bool lacks_awaited_nodes() const {
     return awaits_nodes_ && parts_->scheduler.roster() == Roster::Gathering;
@@ -75,10 +76,10 @@ class Coordinator {
   // Why each of the open shards that don't run waits.
   [[nodiscard]] std::vector<Wait> waits() const;
 
-  // From now on, problems are conclusions.
+  // Problems from now on are conclusions: they describe the run's end, and a `resume` drops them.
   void begin_conclusion() { concluding_ = true; }
   void check_suites(const std::map<std::string, SuiteRules>& suites);
-  // In place of that check, which needs the shards of all slices.
+  // A slice calls this in place of `check_suites`, which needs the shards of all slices.
   void finish_slice(SliceFinished event) { parts_->run.record(std::move(event)); }
   void end_run(std::optional<CoverageSummary> coverage);
 

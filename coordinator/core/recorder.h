@@ -44,7 +44,7 @@ class Recorder {
   void send(NodeIndex node, Message message) { step_.sends.push_back({node, std::move(message)}); }
   [[nodiscard]] Step& step() { return step_; }
 
-  // It grows with each event that changes which hardware can be used.
+  // Counts the events that have changed which hardware can be used.
   [[nodiscard]] std::uint64_t node_changes() const { return node_changes_; }
 
  private:

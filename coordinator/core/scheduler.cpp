@@ -82,7 +82,7 @@ void Scheduler::review_nodes() {
 
 void Scheduler::start_what_fits(const OnDeparture& on_departure) {
   if (roster_ == Roster::Gathering) return;
-  // What starts is an event, so the core asks again, and more may follow.
+  // Each start is an event, after which the core calls this again and more pairs may be ready.
   for (WorkItem& work : pairs_.take_ready(state_)) push(std::move(work));
   replan();
   Reservations reserved(triage_.paused());
@@ -119,7 +119,7 @@ void Scheduler::start_what_fits(const OnDeparture& on_departure) {
                               [this](const WorkItem& work) { return held_lock_of(work); }});
   };
   offer(Reach::Free);
-  // Only now, so that nothing queues behind another run on GPUs that could work meanwhile.
+  // Free GPUs come first. Only the work that found none queues behind another run.
   if (has_shared_node_) {
     reserved.clear();
     offer(Reach::Contested);
@@ -127,8 +127,8 @@ void Scheduler::start_what_fits(const OnDeparture& on_departure) {
   move_waiting_attempts(reserved.barred_to(std::nullopt));
 }
 
-// Whenever the cluster has changed, or the queue has grown or shrunk by an eighth. That starts from
-// what really runs, and so makes up for estimates that have proved wrong.
+// Chooses the queue's order again when the cluster has changed, or the queue has grown or shrunk by
+// an eighth. Each plan starts from what really runs, which makes up for wrong estimates.
 void Scheduler::replan() {
   const std::size_t size = queue_.size();
   if (planned_for_ &&
@@ -162,7 +162,8 @@ bool Scheduler::start_if_room(const WorkItem& work, Reach reach, const std::set<
   if (held_lock_of(work) != nullptr) return false;
   const Demand demand = demand_for(work);
   if (demand.guest_of) return start_as_guest(work, demand);
-  // Nothing is kept from a client, since what waits for the GPUs of its server waits for it.
+  // A client ignores reservations: a shard that waits for the server's GPUs can only start when the
+  // clients have ended.
   if (!demand.service.empty()) {
     return std::ranges::any_of(services_.open_to_clients(demand.service), [&](auto* server) {
       return start_at(work, beside(*server, work), {reach}, is_reserved, server);

@@ -1,5 +1,5 @@
-// The work that waits for seats: it starts what fits, lets go of what never will, and says why the
-// rest waits.
+// The work that waits for hardware. The scheduler starts what fits, drops what can never fit, and
+// says why the rest waits.
 #pragma once
 
 #include "coordinator/core/attempts.h"
@@ -44,7 +44,8 @@ class Scheduler {
  public:
   using OnDeparture = std::function<void(const Departure&)>;
 
-  // The locks of attempts that the state never heard out are held until `earlier_tests_end`.
+  // An attempt whose node never reported may still run, so its locks are held until
+  // `earlier_tests_end`.
   Scheduler(Recorder& run, Attempts& attempts, const Triage& triage, const Services& services,
             Duration earlier_tests_end);
 

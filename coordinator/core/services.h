@@ -9,7 +9,7 @@ namespace coord {
 
 class Services {
  public:
-  // A death that the state has, but no problem for, gets one.
+  // After a `resume`, it reports each death of a server that has not been reported yet.
   Services(Recorder& run, Attempts& attempts);
 
   // Call it before the scheduler, which then drops the shards that will get no server.
@@ -21,8 +21,8 @@ class Services {
     const Estimates& estimates;
     bool is_at_rest = false;  // Nothing runs or waits, and nothing will by itself.
   };
-  // Stops the copies that nobody needs. Returns a copy to start, which must be the next shard that
-  // is added.
+  // Stops the copies that no shard needs. Returns a copy to start, which must be the next shard
+  // that is added.
   std::optional<ShardSpec> review(const Outlook& outlook);
 
   // The attempts of the copies that could take one more client.
@@ -35,7 +35,7 @@ class Services {
 
  private:
   struct Service {
-    std::vector<ShardIndex> users;  // Those at the end have no verdict.
+    std::vector<ShardIndex> users;  // Shards that have ended are taken off the back.
     std::string name;               // The entry of the matrix that has it, or else the suite.
     int clients = 1;                // For each copy, at a time.
     int client_gpus = 0;            // The most that one of them needs.
@@ -63,7 +63,7 @@ class Services {
   const State& state_;
   Attempts& attempts_;
   std::map<std::string, Service> services_;  // By key.
-  std::set<ShardIndex> stopped_;             // They may still die before they hear of that.
+  std::set<ShardIndex> stopped_;             // Told to stop, but they may die first.
   ShardIndex shards_met_ = 0;
 };
 

@@ -138,7 +138,7 @@ void Shards::queue_parts(ShardIndex index) {
   for (WorkItem& work : parts) scheduler_.enqueue(std::move(work), not_before);
 }
 
-// A stop would cost a test that timed out its stacks, so that counts only when it has ended.
+// A timeout counts only when its attempt has ended, since a stop would lose the test's stacks.
 void Shards::on_news(const Attempt& attempt) {
   if (attempt.first_failure && !attempt.first_failure->id.empty() &&
       attempt.failed_as != Outcome::TimedOut)
@@ -203,7 +203,7 @@ void Shards::queue_follow_up(const Attempt& ended, std::optional<Duration> lives
     earlier_tests_end_ = std::max(earlier_tests_end_, lives_until.value_or(Duration{}));
     return queue_or_gather(ended.turn.shard);
   }
-  // It must not take the last node down while other shards still need that.
+  // The shard may be what takes nodes down, so other shards get the last node first.
   const auto usable = [](const Node& node) { return node.is_usable(); };
   next->turn.goes_last |=
       lives_until && std::count_if(state_.nodes.begin(), state_.nodes.end(), usable) <= 1;
@@ -266,7 +266,8 @@ void Shards::conclude(ShardIndex index, Working work) {
   Judgement verdict =
       weigh_measures(state_, shard, verdict_of(shard, parts_of(state_, shard), work.unfinished));
   if (work.is_failed && verdict.outcome == Outcome::NotRun) verdict.outcome = Outcome::Failed;
-  // A discount could only turn flaky into passed, and others need not wait for that.
+  // For a green shard, bad hardware could only turn `flaky` into `passed`. The shards that need it
+  // don't wait for that.
   if (triage_.doubts(index) &&
       !(is_green(verdict.outcome) && dependencies_.is_awaited(state_, index))) {
     if (is_failure(verdict.outcome) && !shard.spec.soft_fail && !verdict.is_known &&

@@ -16,8 +16,8 @@ Findings with_nodes(const State& state, const ShardSpec& task, Findings findings
 
 class Shards {
  public:
-  // The state's shards that have no verdict are admitted again. Those with an attempt that was
-  // never heard out wait until `earlier_tests_end`.
+  // The state's shards that have no verdict are admitted again. A shard whose node never reported
+  // may still run there, so it waits until `earlier_tests_end`.
   Shards(Recorder& run, Scheduler& scheduler, const Triage& triage, StartTriage& starts,
          Duration earlier_tests_end);
 
@@ -35,19 +35,19 @@ class Shards {
   void on_expanded(ShardIndex task);
   // The doubt about its hardware may have ended.
   void reconsider(ShardIndex shard);
-  // So may that about its start.
+  // The doubt about its start may have ended.
   void end_trial(ShardIndex shard);
   // For a shard with a verdict, and again once its failures are attributed.
   void count_if_failed(ShardIndex shard);
   // Call it when the run has begun to stop.
   void stop();
-  // Where nothing else is left, the shards that are held wait for each other.
+  // Call it when only held shards are left. They wait for each other, so they end as not run.
   void end_held();
   std::vector<ShardIndex> take_ended_controls() { return std::exchange(ended_controls_, {}); }
 
   [[nodiscard]] bool all_ended() const { return open_.empty(); }
-  // Those that count against --max-failures: from their first failed case that nothing can save,
-  // and while they are in doubt.
+  // How many shards count against --max-failures. A shard counts from its first failed case that no
+  // retry or control can save, and while its hardware is in doubt.
   [[nodiscard]] std::size_t failures() const { return failures_.size(); }
   [[nodiscard]] std::vector<ShardIndex> in_doubt() const;
   [[nodiscard]] bool are_all_in_doubt() const { return in_doubt().size() == open_.size(); }
@@ -86,7 +86,8 @@ class Shards {
 
   Working& working(ShardIndex shard) { return std::get<Working>(open_.at(shard)); }
   void count_failure_early(const Attempt& attempt);
-  // Then it counts only when its label says otherwise. An empty `case_id` stands for any case.
+  // The base may have this failure too, so it counts against --max-failures only once its label is
+  // not `known`. An empty `case_id` stands for any case.
   [[nodiscard]] bool may_be_spared(const Shard& shard, std::string_view case_id = {}) const;
   void open(ShardIndex shard);
   void admit(ShardIndex shard);

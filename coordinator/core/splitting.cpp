@@ -8,7 +8,8 @@
 namespace coord {
 namespace {
 
-// A file's length says little, and one that runs long alone costs more than a needless split.
+// A time that is guessed from a file's length is multiplied by this, since a long file that runs
+// whole costs more than a needless split.
 constexpr int kSurprise = 2;
 
 Duration sum_of(const UnitTimes& units) {
@@ -52,8 +53,8 @@ std::size_t portions_wanted(const State& state, const Estimates& estimates, cons
                             Duration time, Duration start_up) {
   if (state.stopping) return 1;
   if (spec.split != kSplitAuto) return spec.split;
-  // Half of what the run must take anyway, so that a bad estimate can be made up for; but each part
-  // starts up anew, and that should stay a small share of it.
+  // A part should take at most half of the whole run, so that a bad estimate can be made up for.
+  // But each part pays for a start-up, which should stay a small share of the part.
   const Duration even = estimates.even_time() * state.run.options.repeat;
   const Duration longest = std::max({even / 2, 2 * start_up, Duration(1)});
   const double wanted = std::ceil(to_seconds(time - start_up) / to_seconds(longest));
@@ -80,7 +81,7 @@ ShardSpec census_of(const ShardSpec& test) {
   return task;
 }
 
-// What its output must hold, or gives as metrics, is known only of the whole.
+// `expect.output` and metrics are judged on the output of the whole shard, so they forbid a split.
 bool may_split(const Shard& shard) {
   const ShardSpec& spec = shard.spec;
   return spec.role == Role::Test && spec.split != 1 && spec.runs_all_cases() &&

@@ -7,10 +7,10 @@ namespace coord {
 
 bool may_split(const Shard& shard);
 
-// The task that lists a test's cases, where history doesn't know them.
+// A census is the task that lists a test's cases, where history doesn't know them.
 ShardSpec census_of(const ShardSpec& test);
 
-// Empty if it runs whole, and none if it first needs a census.
+// The shard's portions. Empty if the shard runs whole, and none if it first needs a census.
 std::optional<std::vector<Portion>> plan_split(const State& state, const Estimates& estimates,
                                                const ShardSpec& spec, const Shard* census);
 

@@ -33,7 +33,7 @@ const Attempt* deciding_attempt(const Shard& shard, int part) {
   return deciding;
 }
 
-// What a process printed earlier, it has survived.
+// Only the last lines count, since the process survived any earlier lack of memory.
 bool ends_out_of_memory(const NodeReport& report) {
   constexpr std::size_t kLastLines = 10;
   const std::vector<std::string_view> lines = split(trim(report.log_end), '\n');
@@ -78,7 +78,8 @@ bool is_needed_by_others(const State& state, const ShardSpec& spec) {
          });
 }
 
-// It can run once more beside the suspect, and needs nothing else.
+// A guest is a copy of a neighbour, which runs beside a control. It gets only the suspect's GPUs,
+// so the neighbour must need nothing else.
 bool can_be_guest(const State& state, const ShardSpec& neighbour, const ShardSpec& suspect) {
   const Demand& demand = neighbour.demand;
   return runs_tests(neighbour) && demand.nodes == 1 && demand.gpus <= suspect.demand.gpus &&
@@ -115,7 +116,7 @@ std::string cause_of(const ShardSpec& spec, const PartResult& result) {
   return fmt::format("{}\n{}", is_one_case(spec) ? spec.id : entry_of(spec), cause);
 }
 
-// Of those whose skips count, one that is suspect if there is any.
+// An attempt whose skips are in the part's result. A suspect attempt is preferred.
 const Attempt* attempt_with_skips(const Shard& shard, int part) {
   const Attempt* last = nullptr;
   for (const Attempt& one : shard.attempts) {
@@ -173,8 +174,9 @@ bool StartTriage::doubts_failure(const Attempt& attempt, const PartResult& resul
   if (const auto tried = is_open_.find(attempt.id); tried != is_open_.end()) return tried->second;
   if (state_.stopping || only_missed_metric || attempt.reports.front().lost_service) return false;
 
-  // Company is known to cost time and memory, so for these one pass alone is enough. That another
-  // test lacks either when alone says nothing of this one beside its neighbours.
+  // Company is known to cost time and memory, so after a timeout or a lack of memory one pass alone
+  // is enough. Beside neighbours, that holds even if another test has failed alone for the same
+  // cause.
   const bool stands = standing_causes_.contains(trial.cause);
   const bool may_have_been_crowded = !attempt.neighbours.empty() || (attempt.company && !stands);
   if (may_have_been_crowded && ran_short(attempt, result, spec.item)) {
@@ -368,7 +370,7 @@ void StartTriage::end_turn(Trial trial, const Shard& control) {
   const Outcome outcome = outcome_of(control);
   const bool was_plain = trial.turns % 2 == 0;
   if (was_plain && is_failure(outcome)) standing_causes_.insert(trial.cause);
-  // Otherwise it has failed alone.
+  // A control that found no fork server and no neighbours ran plain, and can't blame the start.
   const bool was_as_started =
       !control.attempts.empty() &&
       (is_suspect(control.attempts.back()) || control.attempts.back().is_warm() || trial.company);

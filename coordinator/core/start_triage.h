@@ -13,11 +13,11 @@ class StartTriage {
  public:
   explicit StartTriage(Recorder& run) : run_(run), state_(run.state()) {}
 
-  // For a shard whose parts have all ended: true while it must wait for a control. Where its start
-  // is found guilty, it is owed a plain run.
+  // For a shard whose parts have all ended: true while it must wait for a control. If the start is
+  // to blame, the shard is owed a plain run: one that is fresh and alone.
   bool doubts(ShardIndex index);
-  // The next control, which must be the next shard that is added. Those of skips wait until there
-  // `is_room`, so that one process can check many.
+  // The next control, which must be the next shard that is added. Controls of skips wait for
+  // `is_room`, so that one process can check many skips.
   std::optional<ShardSpec> next_control(bool is_room);
   void end_control(ShardIndex control);
   // The run stops.
@@ -36,18 +36,18 @@ class StartTriage {
   }
 
  private:
-  // Of a failure.
+  // The controls of one failure, which run plain and as started in turn.
   struct Trial {
     AttemptId attempt = 0;
     WorkItem work;
     std::string cause;
     std::string suspect;
-    Strings cases;  // Those that failed. Each must do as the whole does.
+    Strings cases;  // The failed ones. Each must pass plain and fail as started.
     std::optional<ShardIndex> company;
     ShardSpec plain;
     ShardSpec as_started;
     std::vector<ShardIndex> neighbours;  // Copies of them join `as_started` on its GPUs.
-    int turns = 0;  // The controls that have gone as a guilty start would have them.
+    int turns = 0;  // The controls so far, all of which have pointed to the start.
   };
   // Do these cases skip in a fresh process too?
   struct Question {

@@ -145,7 +145,8 @@ std::optional<Trial> Streaks::choose_control(const State& state, Hardware suspec
   const auto model_of = [&](NodeIndex node, int gpu) {
     return state.nodes[node].info.inventory.gpus[gpu].model;
   };
-  // The most telling is narrow and like those that failed; the cheapest is short.
+  // The best control needs at most one GPU and is from the suite that failed. Of those, the
+  // shortest is taken.
   const std::string& suite = state.shards[streak.strikes.back().shard].spec.suite;
   std::multimap<std::tuple<bool, bool, Duration>, const Pass*> candidates;
   for (const Pass& pass : passes_) {

@@ -9,7 +9,8 @@ namespace coord {
 struct Trial {
   Hardware suspect;
   ShardSpec control;
-  // The same, where it had passed. A test that can't run twice would fail anywhere.
+  // The same test on the hardware where it had passed, since a test that can't run twice would fail
+  // anywhere.
   ShardSpec counter;
   std::string control_failure;  // Once it has failed.
 };

@@ -65,7 +65,7 @@ bool Triage::might_excuse(const Attempt& attempt) const {
   return quarantine_under(state_, attempt) || streaks_.is_nearly_suspect(state_, attempt);
 }
 
-// For one that was already running there when the control failed.
+// For an attempt that was already running on the hardware when its control failed.
 void Triage::discount_if_quarantined(const Attempt& attempt) {
   const ShardSpec& spec = state_.shards[attempt.turn.shard].spec;
   if (!is_failed(attempt) || spec.role != Role::Test || !spec.demand.on_nodes.empty() ||

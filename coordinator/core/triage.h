@@ -40,7 +40,7 @@ class Triage {
   // For an attempt that has failed: its hardware is quarantined, or about to get a control.
   [[nodiscard]] bool might_excuse(const Attempt& attempt) const;
   [[nodiscard]] bool has_trials() const { return !trials_.empty(); }
-  // After a `resume`: one that a control would need, and that has not joined again.
+  // After a `resume`: a node that a control would need, and that has not joined again. May be null.
   [[nodiscard]] const Node* awaited_node() const;
   // The suspects that are on trial.
   [[nodiscard]] const std::set<Hardware>& paused() const { return streaks_.paused(); }

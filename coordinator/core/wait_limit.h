@@ -14,7 +14,7 @@ class WaitLimit {
 
   [[nodiscard]] Duration limit() const { return limit_; }
   void set_limit(Duration limit) { limit_ = limit; }
-  // The count starts anew, and the next wait is told again.
+  // Restarts the count. The console will announce the next wait.
   void note_progress(Duration now) {
     progressed_ = now;
     is_told_ = false;
@@ -22,7 +22,7 @@ class WaitLimit {
   // The count starts anew, within the same wait.
   void note_activity(Duration time) { progressed_ = std::max(progressed_, time); }
 
-  // It is time to tell of the wait, or once that is done, to give it up.
+  // It is time to announce the wait or, if it has been announced, to give up.
   [[nodiscard]] bool is_due(Duration now) const {
     constexpr Duration kSilentWait = std::chrono::seconds(1);
     return now - progressed_ >= (is_told_ ? limit_ : std::min(kSilentWait, limit_ / 2));

@@ -1,3 +1,4 @@
+// For --diff-base: the lines that a change has added, and how many of them the tests ran.
 #pragma once
 
 #include <map>

@@ -31,7 +31,7 @@ class RunCoverage {
   // The rest needs the worker to be idle.
   [[nodiscard]] std::vector<ShardSpec> analysis_tasks(const State& state);
 
-  // In place of those tasks, for a merged run: its slices have run them.
+  // A merged run calls this in place of `analysis_tasks`, since its slices have run those.
   void take_slices(const State& state, bool are_whole);
 
   struct Conclusion {

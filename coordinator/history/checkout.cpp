@@ -15,7 +15,8 @@ Checkout::Checkout(const RunStarted& run, std::vector<LoggedRun> runs) : root_(r
   const Request& request = run.request;
   // A resumed run has been logged already.
   std::erase_if(runs, [&](const LoggedRun& one) { return one.name == request.name; });
-  // Without a like run of the base, a variable may be no more than a build's number.
+  // Runs with other --var flags are left out, but only if the base has a run with the same flags.
+  // Otherwise a variable may be no more than a build's number.
   const auto is_alike = [settings = settings_of(request)](const LoggedRun& one) {
     return one.settings == settings;
   };

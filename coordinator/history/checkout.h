@@ -11,7 +11,7 @@
 
 namespace coord {
 
-// As in LoggedRun.
+// A digest of the run's --var flags, for LoggedRun::settings.
 std::string settings_of(const Request& request);
 
 class Checkout {

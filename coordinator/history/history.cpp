@@ -13,7 +13,7 @@
 namespace coord {
 namespace {
 
-// Then a warm start or company gets another chance.
+// After this time, a shard that had to run fresh and alone gets another warm start or company.
 constexpr auto kPlainStartsFor = std::chrono::days(30);
 constexpr Duration kLongestWaitToWrite = std::chrono::seconds(20);
 constexpr const char* kAddStart = R"(
@@ -48,8 +48,8 @@ Result<> record_start_ups(Database& database, const State& state) {
   return {};
 }
 
-// No commit has these, so the tests near them say nothing of one. Other untracked files are mostly
-// what a build or a test has left.
+// No commit has the untracked Python files, so the results of tests near them aren't logged. Other
+// untracked files are mostly what a build or a test has left.
 Change untracked_modules(const RunStarted& run) {
   if (run.request.commit.empty()) return {};
   const Strings arguments{"ls-files", "-z", "--others", "--exclude-standard", "--", "*.py"};

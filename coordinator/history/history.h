@@ -42,7 +42,7 @@ class History {
   Footprints footprints_;
   std::set<std::string> plain_;  // The shards that start fresh and alone.
   std::string warning_;
-  // Then no further shard waits for its cases' durations.
+  // Once the file has been found locked, no further shard waits to read its cases' durations.
   std::shared_ptr<std::atomic<bool>> was_locked_ = std::make_shared<std::atomic<bool>>();
 };
 

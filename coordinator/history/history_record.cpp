@@ -99,7 +99,7 @@ std::optional<HistoryRecord> record_of(const State& state, const Shard& shard) {
   using enum CaseResult::Kind;
   const Outcome outcome = outcome_of(shard);
   const bool is_test = shard.spec.role == Role::Test;
-  // Without a cause, a failure would pass for any other.
+  // A failure without a cause isn't logged, since any later failure would seem to be the same.
   if ((!is_test && shard.spec.role != Role::Discovery) || shard.attempts.empty() ||
       outcome == Outcome::NotRun || (is_failure(outcome) && shard.attributions.empty()))
     return std::nullopt;
@@ -107,7 +107,7 @@ std::optional<HistoryRecord> record_of(const State& state, const Shard& shard) {
   const Request& request = state.run.request;
   const std::vector<Case> cases = is_test ? final_cases(shard) : std::vector<Case>{};
   HistoryRecord record{.entry = {.id = shard.spec.id, .cases = case_entries(shard, cases)}};
-  // Some of its cases say nothing of the whole.
+  // A run of only some cases says nothing of the whole shard.
   if (!shard.spec.runs_all_cases()) return record;
   const bool has_arguments = !request.args.empty() || request.has_implied_args;
   if (!has_arguments || !is_test)

@@ -90,7 +90,8 @@ class Labeller {
       if (!past_.after.empty() && fails_alike(past_.after.front()) != fails_alike(last))
         return Unknown;
       const std::string& tested = last.run->commit;
-      // Only a change that is the nearer suspect is blamed, unless the base has passed since.
+      // The base's untested commits are suspects too. The change is blamed only if none of them is
+      // close to the test, and either the change is close or the base has a later run.
       const bool is_in_doubt = fails_alike(last) ? past_.may_have_mended(tested)
                                                  : past_.were_close(tested, past_.fork) ||
                                                        (!past_.is_close && past_.after.empty());
@@ -98,7 +99,7 @@ class Labeller {
     }
     if (fails_alike(last)) return Known;
     if (last.kind == CaseResult::Kind::Unreached && !past_.is_edited) return Unknown;
-    // The branch may have left the base before that mended this very failure.
+    // The branch may have left the base before the base mended this very failure.
     if (past_.fork.empty() && !past_.is_on_base && spells_ > 0) return Unknown;
     return short_spells_ > 0 && !past_.is_close ? Unknown : New;
   }

@@ -1,3 +1,4 @@
+// Mistakes in a manifest, and how they are shown: with their place, their line and a hint.
 #pragma once
 
 #include <set>

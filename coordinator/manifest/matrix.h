@@ -1,3 +1,4 @@
+// Expands a suite's `matrix` into its entries.
 #pragma once
 
 #include "coordinator/manifest/context.h"

@@ -1,3 +1,4 @@
+// Reads a suite's `overrides`, and finds those that match a shard or a case.
 #pragma once
 
 #include "common/base/pattern.h"

@@ -1,3 +1,4 @@
+// Turns the values of a manifest into texts, numbers, globs and commands, and reports bad ones.
 #pragma once
 
 #include "common/model/shard.h"

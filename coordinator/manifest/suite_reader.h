@@ -1,3 +1,4 @@
+// Reads the `suites` of all manifests, with their defaults.
 #pragma once
 
 #include "coordinator/manifest/documents.h"

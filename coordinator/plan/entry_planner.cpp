@@ -13,7 +13,7 @@ constexpr std::string_view kNothingFailed = "nothing failed in the earlier run";
 constexpr std::string_view kNothingChanged = "no file that if_changed names has changed";
 constexpr std::size_t kMaxGaps = 20;
 
-// Then the shard has no cases but those that its suite's discovery has seen.
+// True if the shard runs with the settings of its suite's discovery, and so has the same cases.
 bool collects_alike(const ShardSpec& shard, const ShardSpec& suite) {
   const auto settings = [](const ShardSpec& spec) {
     return std::tuple(spec.demand.gpus, spec.demand.all_gpus, spec.demand.needs, spec.args,
@@ -22,7 +22,7 @@ bool collects_alike(const ShardSpec& shard, const ShardSpec& suite) {
   return settings(shard) == settings(suite);
 }
 
-// Then its process would only import the file, and hold GPUs meanwhile.
+// True if the shard's process would only import a file without cases, and hold GPUs meanwhile.
 bool has_nothing_to_do(const ShardSpec& shard, const FoundItem& item, const ShardSpec& suite) {
   return item.is_empty && collects_alike(shard, suite) && shard.demand.on_nodes.empty() &&
          shard.launcher == Launcher::None && shard.before.empty() && shard.after.empty() &&

@@ -109,7 +109,8 @@ void Filter::account_for_failed(const Unexpanded& entry) {
 }
 
 bool Filter::takes(const ShardSpec& shard, const std::string& entry_id) {
-  // What fitted nowhere in the earlier run is owed everywhere in this one.
+  // An `each` shard that found no node in the earlier run has an id without a place. That id
+  // selects the shard on every node.
   const std::string unpinned = shard.item.empty() ? entry_id : entry_id + "/" + shard.item;
   failed_unseen_.erase(unpinned);
   failed_unseen_.erase(shard.id);

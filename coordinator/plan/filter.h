@@ -1,3 +1,4 @@
+// Decides which shards and cases the command line selects, and reports filters that match nothing.
 #pragma once
 
 #include <functional>

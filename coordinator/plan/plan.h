@@ -15,7 +15,7 @@ struct SuiteProgress {
   bool owes_cases = false;    // It is wrong if no case of it runs.
   bool is_partial = false;    // The selection left some of it out.
   bool is_narrowed = false;   // See SuiteRules.
-  bool saw_all_items = true;  // So an override that didn't match is of no use to it.
+  bool saw_all_items = true;  // Only then can an override be reported as unused.
 };
 
 struct Plan {

@@ -1,3 +1,4 @@
+// The entry to planning: from a manifest and the command line's filters to shards.
 #pragma once
 
 #include <map>

@@ -68,7 +68,8 @@ void AgentRouter::agent_exited(const std::string& name, const std::string& reaso
   if (state.stopping ||
       (known != state.node_names.end() && !state.nodes[known->second].from_earlier))
     return;
-  // As a lost node it shows in the results, and --allow-unfit can't pass over its lack.
+  // An agent that never joined is added as a lost node. It then shows in the results, and
+  // --allow-unfit can't skip the shards that needed it.
   on_join({.node = {.name = name, .inventory = {.faulty = true}}, .fault = reason}, {});
 }
 

@@ -22,7 +22,8 @@ class AgentRouter final : private Hub::Listener {
   [[nodiscard]] const Secrets& secrets() const { return provisions_.secrets(); }
   [[nodiscard]] std::string endpoint() const { return socket_.endpoint(); }
   void receive(Duration now);
-  // All about an attempt waits until its start is in the journal, and nothing else does.
+  // A message about an attempt waits until the attempt's start is in the journal. Other messages go
+  // at once.
   void send(Send send, std::string bytes);
   // Call it when the writer has delivered.
   void release_sends();

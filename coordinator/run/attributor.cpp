@@ -24,7 +24,7 @@ std::vector<FailedCase> all_failures_of(const Shard& shard) {
     if (attempt != nullptr && !is_one_case(shard.spec)) {
       failures.push_back({std::move(one), attempt});
     } else if (const Attempt* telling = telling_attempt(shard)) {
-      // As it would have been told, had it stood.
+      // The message that the failure would have had without the retry or the known failure.
       one.message = telling->judgement.value_or(Judgement{}).reason;
       failures.push_back({std::move(one), telling, true});
     }

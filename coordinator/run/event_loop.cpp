@@ -15,7 +15,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// One sync serves all the results of so long a time. No start waits for it.
+// One sync of the disk covers all the results that arrive within this time. No start waits for a
+// sync.
 constexpr Duration kBetweenSyncs = 10ms;
 
 // Past --deadline by so much, coord exits even if it could not write its reports.
@@ -247,7 +248,7 @@ void EventLoop::append(std::span<const Entry> entries) {
   console_.follow(writer_.written());
 }
 
-// In the midst of long work.
+// Sends the heartbeats that are due. Call it during long work.
 void EventLoop::beat() { router_.hub().flush(monotonic_now() - began_); }
 
 void EventLoop::carry_out(Step step) {
@@ -289,7 +290,7 @@ void EventLoop::plan_findings(Expand expand) {
   });
 }
 
-// An agent keeps a result until it is acknowledged, so that waits for the sync.
+// An agent forgets a result once it is acknowledged, so the acknowledgement waits for the sync.
 void EventLoop::store_and_acknowledge() {
   if (writer_.is_storing() || now_ < next_sync_) return;
   Hub::Marks marks = router_.hub().take_marks();

@@ -56,13 +56,13 @@ class EventLoop {
   [[nodiscard]] Console& console() { return console_; }
   [[nodiscard]] RunWriter& writer() { return writer_; }
   [[nodiscard]] Worker& worker() { return worker_; }
-  // The one that has cancelled the run, or 0.
+  // The signal that has cancelled the run, or 0.
   [[nodiscard]] int signal() const { return hurry_.signal(); }
   Duration read_clock();
 
   // The steps, in their order. `first` is the planner's first batch.
   void begin(Batch first);
-  // `settle` does so too, once there is work for them.
+  // `settle` also starts the agents, once there is work for them.
   void start_agents();
   // Runs until every shard has its verdict. False if time ran out first.
   bool settle();

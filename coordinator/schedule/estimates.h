@@ -17,12 +17,13 @@ class Estimates {
   // Of the whole shard, unsplit. History counts before `estimate`.
   [[nodiscard]] std::optional<Duration> time_of(const ShardSpec& spec) const;
   [[nodiscard]] std::optional<Duration> time_of(const State& state, const WorkItem& turn) const;
-  // None unless one of theirs is known.
+  // Of a company. None unless the time of at least one member is known.
   [[nodiscard]] std::optional<Duration> time_of(const State& state,
                                                 const std::vector<Companion>& company) const;
   // Takes each attempt that has been judged.
   void observe(const ShardSpec& spec, Duration time);
-  // For a gap: its time, or else the longest that its suite's shards have taken in this run.
+  // To tell whether a turn fits a gap: its time, or else the longest that its suite's shards have
+  // taken in this run.
   [[nodiscard]] std::optional<Duration> guess_for(const State& state, const WorkItem& turn) const;
   // For a shard of which nothing is known: the mean of the others.
   [[nodiscard]] Duration assumed_time() const;

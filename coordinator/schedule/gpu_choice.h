@@ -1,3 +1,4 @@
+// Chooses which of a node's GPUs an attempt gets.
 #pragma once
 
 #include <functional>
@@ -15,9 +16,9 @@ struct GpuChoice {
   int strikes = 0;  // Failures in a row there.
 };
 
-// The best-connected set among `candidates`, and of equal ones that which breaks up the fewest good
-// links among the rest. A share that the user has chosen joins others where it can, and one of
-// memory takes the emptiest GPU.
+// The best-connected set among `candidates`. Of equal sets, it takes the one that leaves the other
+// GPUs best connected. A share from `gpus` joins other shares where it can, and a share from
+// `gpu_memory` takes the emptiest GPU.
 GpuChoice choose_gpus(const Node& node, const std::vector<int>& candidates, const Demand& demand,
                       const std::function<int(int)>& strikes_on);
 

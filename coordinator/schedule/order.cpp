@@ -7,8 +7,8 @@
 namespace coord {
 namespace {
 
-// Shards times GPUs. Beyond this a rehearsal would hold the run up, and with so many shards the
-// order matters little.
+// The limit on the number of shards multiplied by the number of GPUs. Above it a fixed order is
+// used: a rehearsal would hold the run up, and with so many shards the order matters little.
 constexpr std::size_t kMostRehearsed = 400'000;
 constexpr int kLatePercent = 150;
 constexpr double kRiskWeight = 0.2;
@@ -26,7 +26,8 @@ class Rehearsal {
     for (std::vector<Duration>& node : free_at_) std::sort(node.begin(), node.end());
   }
 
-  // The least is the best: its end, and a share of what it would lose if any one shard ran late.
+  // The run's end, plus a share of the time that it would lose if any one shard ran late. Less is
+  // better.
   double cost() {
     while (!lines_.empty() && now_ < kLongestDuration) {
       start_what_fits();

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kMostArrangedShards = 48;
 constexpr std::size_t kMostArrangedGpus = 8;
 
-// Nothing has shown yet that neighbours would leave it its speed.
+// No run has shown yet that the shard keeps its speed beside neighbours.
 bool may_be_bound_by_compute(const Demand& demand) {
   constexpr int kLightLoad = kFullLoad / 4;
   const std::optional<Footprint>& footprint = demand.footprint;
@@ -51,8 +51,9 @@ bool Packing::may_join(const WorkItem& work, Hardware gpu) const {
   return in_turn <= whole_time_ && (!is_first_try || is_cheap_try(gpu, in_turn));
 }
 
-// Turns cost a card some time of its own. So there is one pair, for a part of the run, and on the
-// GPU that the newcomer would have had next anyway.
+// A GPU loses time when it switches between processes. So the first try at sharing is kept small:
+// one pair of shards, for a part of the run, on the GPU that the newcomer would have had next
+// anyway.
 bool Packing::is_cheap_try(Hardware place, Duration in_turn) const {
   const std::vector<Hardware> gpus = usable_gpus();
   const auto tenants_of = [&](Hardware gpu) -> const std::vector<AttemptId>& {
@@ -113,7 +114,7 @@ void Packing::replan(Queue& queue, Duration now) {
     arrange(queue, waiting, gpus, now);
 }
 
-// It leaves the queue as it is, unless a sketch can tell all that matters.
+// Leaves the queue as it is if the shards have needs that a PackingSketch can't express.
 void Packing::arrange(Queue& queue, const std::vector<WorkItem>& waiting,
                       const std::vector<Hardware>& gpus, Duration now) const {
   const auto card_of = [&](Hardware gpu) -> const Gpu& {

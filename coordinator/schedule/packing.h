@@ -1,5 +1,5 @@
-// Where memory would allow more neighbours on a GPU: whether they would shorten the run, and the
-// order in which they should come.
+// For `gpu_memory`: decides whether one more shard on a GPU would shorten the run, and in which
+// order such shards start.
 #pragma once
 #include "coordinator/schedule/placement.h"
 #include "coordinator/schedule/queue.h"

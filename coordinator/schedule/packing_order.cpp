@@ -87,7 +87,8 @@ std::vector<std::size_t> best_packing_order(const PackingSketch& sketch) {
   // A rehearsal takes about a step for each pair of jobs and each GPU. This is some 50 ms.
   constexpr std::size_t kMostSteps = 12'000'000;
   constexpr std::size_t kTriesForEachPair = 40;
-  // A worse order is a way out of a hollow: at first one that ends 2% later, and then ever less.
+  // To escape a local minimum, the search accepts a worse order: at first one that ends 2% later,
+  // and then ever less.
   constexpr double kFirstTolerance = 0.02;
 
   const std::size_t jobs = sketch.waiting.size();

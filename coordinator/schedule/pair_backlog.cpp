@@ -6,7 +6,8 @@ namespace {
 // So many cost the queue little, and there they run in the best order.
 constexpr std::size_t kSmallSweep = 64;
 
-// Where it never will have, the queue must see the shard to say so.
+// Also true for a node that is missing or unusable, so that the queue sees the shard and reports
+// that it can't run.
 bool has_room(const Node* node, const Demand& demand) {
   if (node == nullptr || !node->is_usable() || node->attempts == 0) return true;
   return !node->held_alone && !demand.exclusive && !demand.all_gpus &&
@@ -73,7 +74,8 @@ std::vector<WorkItem> PairBacklog::take_ready(const State& state) {
     promise(pairs_[partner->second]);
     partners.erase(partner);
   }
-  // Or narrower shards could keep every node from ever having room.
+  // One pair always queues and reserves its nodes. Otherwise narrower shards could keep every node
+  // busy.
   const auto runs_pair = [&](const auto& running) {
     return takes(state.shards[running.second].spec.demand);
   };

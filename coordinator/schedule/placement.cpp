@@ -163,7 +163,8 @@ class Search {
     for (int gpu = 0; gpu < static_cast<int>(inventory.gpus.size()); ++gpu) {
       const Gpu& card = inventory.gpus[gpu];
       if (!demand_.needs.met_by(card) || (needs_whole && card.mig)) continue;
-      // An attempt has one share on all of its GPUs, and such a card would make that a whole.
+      // An attempt has the same share of all of its GPUs, so one exclusive card would make it take
+      // each of them whole.
       if (card.is_exclusive && demand_.footprint && needs_whole && !overlooks(Reach::Idle))
         continue;
       if (demand_.gpus == 1 && !demand_.all_gpus && !demand_.on_gpu.empty() &&

@@ -1,3 +1,4 @@
+// Finds the nodes, GPUs and CPU slots that can serve a demand.
 #pragma once
 
 #include <functional>
@@ -39,7 +40,7 @@ struct Leeway {
 std::vector<Seat> place(const State& state, const Demand& wish, const Leeway& leeway = {});
 bool fits(const State& state, const Demand& demand, const Leeway& leeway);
 
-// How many attempts may run on it at once, if some share its GPUs.
+// How many attempts may run on the node at once, if some share its GPUs.
 int slots_for_sharing(const NodeInfo& node);
 
 // GPUs of one node that could serve a demand together.

@@ -111,7 +111,7 @@ void Queue::offer(Duration now, const Taker& taker) {
           gap ? items.lower_bound({*gap, std::numeric_limits<std::int64_t>::min()}) : items.begin();
       return shorter != items.begin() && take(shorter);
     };
-    // Once all of these are too large, a GPU drains for them.
+    // Only the first few are tried, so that a GPU empties for them once all are too large.
     const auto take_smaller = [&] {
       constexpr int kMostTried = 24;
       auto item = items.begin();

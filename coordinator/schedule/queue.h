@@ -1,3 +1,4 @@
+// The queue of work items, which are called turns here, and the order in which they start.
 #pragma once
 
 #include <functional>

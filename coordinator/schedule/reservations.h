@@ -1,5 +1,5 @@
-// A wide shard that is due keeps others off the GPUs that it will get, but for those that will have
-// ended by then. Reservations are made anew in each pass over the queue.
+// When a wide shard is next in the queue, it reserves the GPUs that it will get. Only shards that
+// will have ended by then may use them. Reservations are made anew in each pass over the queue.
 #pragma once
 
 #include "coordinator/schedule/placement.h"

@@ -21,7 +21,7 @@ Urgency::Urgency(std::vector<Job> jobs) {
     take_turns &= job.width >= 1;
   }
 
-  // They leave half of the cluster to the others.
+  // The longest shards go first too, but they leave half of the cluster to the others.
   std::ranges::sort(jobs, std::greater(), &Job::seconds);
   double taken = 0;
   for (const Job& job : jobs) {

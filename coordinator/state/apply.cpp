@@ -292,8 +292,9 @@ class Applier {
   }
 
  private:
-  // A new agent knows nothing of a control, or of an Xid before its start. What it found at its
-  // start, it finds again unless that has been mended.
+  // A new agent knows nothing of failed controls or earlier Xids, so those quarantines carry over.
+  // Faults that the old agent found at its start don't: the new one finds them again, unless they
+  // have been mended.
   static void inherit_quarantines(Node& node, const Node& earlier) {
     if (earlier.info.name != node.info.name) return;
     if (earlier.failed_control) {
@@ -347,7 +348,7 @@ class Applier {
     std::set<Attempt*> all = tenants_beside(newcomer);
     all.insert(running(newcomer.id));
     for (Attempt* tenant : all) {
-      // Its control needs those that it failed beside.
+      // A failed tenant keeps its list, since its control needs the same neighbours.
       if (tenant->first_failure && !tenant->neighbours.empty()) continue;
       tenant->neighbours.clear();
       for (const Attempt* other : tenants_beside(*tenant))

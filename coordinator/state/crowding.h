@@ -1,4 +1,5 @@
-// What durations beside neighbours, against those alone, say of how much of a GPU's time tests use.
+// Works out how much of a GPU's time tests use, by comparing their durations beside neighbours with
+// their durations alone.
 #pragma once
 #include "coordinator/state/state.h"
 

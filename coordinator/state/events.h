@@ -38,9 +38,10 @@ struct WorkItem {
   Strings only_cases;
 
   bool goes_last = false;   // It may be what takes nodes down, so other work comes first.
-  bool goes_alone = false;  // And so that it shows, it has its nodes to itself.
+  bool goes_alone = false;  // It has its nodes to itself, so a loss points to it.
 
-  // `only_cases` are what the round before failed, and not what a crash left of this one.
+  // True if `only_cases` failed in the round before. False if a crash kept them from running in
+  // this round.
   bool retries_cases = false;
 
   [[nodiscard]] bool continues_round() const { return !only_cases.empty() && !retries_cases; }
@@ -129,8 +130,8 @@ struct RunStarted {
   COORD_FIELDS(version, coord_version, manifest, started_at, rules, options, request)
 };
 
-// Its nodes are gone, and what was left `not_run` is open again. Of its problems only the warnings
-// stay: the others are found anew.
+// The run's nodes are gone, and the shards that were `not_run` are open again. Warnings and
+// problems that last are kept; the other problems are found anew.
 struct RunResumed {
   static constexpr std::string_view kType = "run_resumed";
   Duration node_timeout{};
@@ -173,7 +174,7 @@ struct Quarantined {
   COORD_FIELDS(node, gpu, evidence, only_refuses)
 };
 
-// It gets no more work, also if its node joins again. What runs there goes on.
+// The node or GPU gets no more work, even if the node joins again. What runs there goes on.
 struct Drained {
   static constexpr std::string_view kType = "drained";
   std::string node;
@@ -211,7 +212,8 @@ struct PartSkipped {
   COORD_FIELDS(shard, part, reason)
 };
 
-// It gets another round, fresh and alone, since its start may have caused what it did.
+// The part gets another round, fresh and alone, since its start may have caused a failure or a
+// skip.
 struct PlainRunOwed {
   static constexpr std::string_view kType = "plain_run_owed";
   ShardIndex shard = 0;

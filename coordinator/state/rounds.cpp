@@ -23,7 +23,8 @@ const KnownFailure* excuse_for(const Shard& shard, const Case& one) {
   return find_excuse(*shard.known_failures, shard.spec.id, one);
 }
 
-// The merged case has the words of only one rank. Those that merely lost their peer have no say.
+// The merged case has the message of only one rank, so each rank's own failure is checked. Ranks
+// that merely lost their peer don't count.
 bool is_excused_on_each_rank(const Shard& shard, const Attempt& attempt, const Case& merged) {
   if (shard.spec_of(attempt.turn.part).launcher == Launcher::None) return true;
   const std::string ranks = merged.message.substr(0, merged.message.find(": ") + 2);
@@ -47,7 +48,7 @@ bool blames_cases(const Shard& shard, const Attempt& attempt) {
          (spec.metrics.empty() || is_one_case(spec)) && only_cases_failed(spec, attempt.reports);
 }
 
-// Those of `spec.cases` that a process didn't have.
+// Adds those of `spec.cases` that the process didn't report, and returns their number.
 std::size_t add_missing(const ShardSpec& spec, std::vector<Case>& cases, CaseOutcome outcome,
                         const std::string& why) {
   if (spec.cases.empty()) return 0;
@@ -291,7 +292,7 @@ PartResult result_of(const Shard& shard, int part) {
     if (attempt.turn.part == part) extend(rounds[attempt.turn.round], shard, attempt);
   }
   const PlainRunOwed* owed = shard.plain_run_of(part);
-  // Until it has run, it counts as one that didn't.
+  // A plain run that is still owed counts as a round that did not run.
   if (owed != nullptr) rounds.try_emplace(owed->round);
   std::optional<PartResult> result;
   const std::set<int> discounted = void_rounds(shard, part);

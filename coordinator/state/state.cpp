@@ -125,7 +125,7 @@ int parts_of(const State& state, const Shard& shard) {
 Demand demand_of(const ShardSpec& spec, const WorkItem& turn) {
   Demand demand = spec.demand;
   demand.exclusive |= turn.goes_alone && demand.service.empty();
-  // Then a failure that stays needs no control.
+  // A retry gets whole GPUs, so that a second failure needs no control.
   if (turn.round > 0 || demand.exclusive) demand.footprint.reset();
   return demand;
 }

@@ -1,3 +1,4 @@
+// The state of a run: its nodes, shards and attempts, as the journal's events have made them.
 #pragma once
 
 #include <deque>
@@ -14,7 +15,7 @@ inline constexpr std::string_view kBrokeOff = "the run broke off";
 
 struct Conviction {
   GpuStatus status;
-  bool is_drain = false;  // It says nothing of the GPU's health.
+  bool is_drain = false;  // A drain says nothing of the GPU's health.
 
   bool operator==(const Conviction&) const = default;
 };
@@ -35,7 +36,7 @@ struct Node {
   // Each with its reason.
   std::optional<std::string> lost;
   std::optional<std::string> quarantined;
-  bool failed_control = false;  // That is why it is quarantined.
+  bool failed_control = false;  // It is quarantined because a control failed there.
   // GPUs that are out for the rest of the run, whatever their agent says.
   std::map<int, Conviction> convicted;
 
@@ -75,8 +76,8 @@ struct Attempt {
 
   bool failed_with_libraries = false;
   std::shared_ptr<const CompanyShare> company;  // Null if it had a process of its own.
-  // Where GPUs are shared by memory: who was on its own when the last of them came before it
-  // failed.
+  // The shards that shared its GPUs by memory. Each newcomer renews the list, until the attempt
+  // fails.
   std::vector<ShardIndex> neighbours;
   double turn_seconds_at_start = 0;  // Of its first GPU.
   double turn_share = 1;             // Of its time, once it has ended: 0.5 beside one neighbour.
@@ -117,7 +118,7 @@ struct Shard {
   [[nodiscard]] bool is_soft() const;
 
   [[nodiscard]] const Attempt* find_attempt(AttemptId id) const;
-  // An attempt was closed without the word of one of its nodes, so it may have lived on there.
+  // An attempt was closed without a report from one of its nodes, so it may still run there.
   [[nodiscard]] bool has_unheard_attempt() const;
 };
 
@@ -156,7 +157,7 @@ struct State {
     return shards[work.shard].spec_of(work.part);
   }
   [[nodiscard]] bool simulates_gpus() const;
-  // Some attempt runs that will end by itself: it doesn't queue on its node, or only serve.
+  // Some attempt will end by itself: it neither queues on its node nor is a server.
   [[nodiscard]] bool is_working() const { return running.size() > waiting.size() + serving.size(); }
   // The run is stopping, and so must this shard. What did run before --max-failures struck still
   // gets its coverage report.
@@ -180,7 +181,7 @@ std::optional<std::size_t> awaited_seat(const State& state, AttemptId attempt, N
 
 // Of all of its repeats together.
 int parts_of(const State& state, const Shard& shard);
-// What a turn asks of its nodes.
+// What a work item asks of its nodes.
 Demand demand_of(const ShardSpec& spec, const WorkItem& turn);
 
 // The one way in which a state changes, live and in replay. Refuses an event that doesn't fit.

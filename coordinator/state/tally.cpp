@@ -97,7 +97,8 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
   for (const Problem& problem : state.problems) {
     if (problem.suite != name || problem.kind == Problem::Kind::Warning) continue;
     if (problem.kind != Problem::Kind::Empty) return std::nullopt;
-    // That has been said. But `min_passed` still counts, since an empty run may exit with 0.
+    // The suite has been reported as empty already. But `min_passed` still counts, since an empty
+    // run may exit with 0.
     rules.allow_empty = true;
   }
   CaseCounts counts;

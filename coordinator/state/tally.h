@@ -41,7 +41,8 @@ std::optional<Problem> check_suite(const State& state, const std::string& name, 
 std::vector<Problem> check_suites(const State& state,
                                   const std::map<std::string, SuiteRules>& suites);
 
-// A stop kept some shard from running. One that came later must not spare the run its last checks.
+// A stop kept some shard from running. If the stop came after the last shard, the run still gets
+// its last checks.
 bool was_cut_short(const State& state);
 
 RunOutcome run_outcome(const State& state);

@@ -27,7 +27,8 @@ bool deserves_retry(const Shard& shard, const WorkItem& work, int failed_round) 
          std::none_of(retry.unless.begin(), retry.unless.end(), held);
 }
 
-// What its output must hold is known only of the whole.
+// `expect.output` is judged on the output of the whole shard, so it forbids a retry of single
+// cases.
 bool may_retry_cases(const ShardSpec& spec, const PartResult& result) {
   return spec.retry.scope == RetryScope::Case && result.only_cases_failed && !is_one_case(spec) &&
          spec.expect.required.empty();
@@ -87,7 +88,7 @@ CaseOutcome case_outcome(Outcome outcome) {
 }  // namespace
 
 Judgement with_first_failure(const Attempt& attempt, Judgement judgement) {
-  // A cancelled one that has its failed cases counts as failed as it is.
+  // A cancelled attempt that reports its failed cases already counts as failed.
   const bool hides_it = judgement.outcome == Outcome::Lost ||
                         (judgement.outcome == Outcome::Cancelled &&
                          count_cases(cases_of(attempt.reports), CaseOutcome::Failed) == 0);

@@ -25,14 +25,14 @@ class RunDirectory {
   [[nodiscard]] const fs::path& path() const { return path_; }
 
   Result<> append(std::string_view journal_lines);
-  // Keeps room on the disk for the journal's next lines. Once that fails the run must stop, and the
-  // room takes the failures that it has yet to record.
+  // Keeps room on the disk for the journal's next lines. If this fails the run must stop, and the
+  // room that was kept takes the last results.
   Result<> reserve_room();
   void release_room();
   // `file` is relative to the run directory.
   Result<> append_file(AttemptId attempt, const fs::path& file, std::string_view bytes);
 
-  // As by a test that runs `git clean`.
+  // A test that runs `git clean` can delete the directory.
   [[nodiscard]] bool was_deleted() const { return !is_still_at(journal_, path_ / kJournalFile); }
   // Makes the directory again, and its journal from the file that is still open.
   Result<> restore();

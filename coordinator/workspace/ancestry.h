@@ -17,7 +17,7 @@ struct Ancestry {
                       // the fork's own.
   // `head` and its ancestors since the fork, and the parents that a shallow clone only names.
   Strings own_commits;
-  bool is_whole = false;          // It has a fork and all commits before it, so it needs no names.
+  bool is_whole = false;          // The clone has the fork and all commits before it.
   bool is_base_a_commit = false;  // The user has named one, and no branch.
   bool is_on_base = false;        // But for uncommitted edits.
 };

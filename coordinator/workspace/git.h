@@ -1,3 +1,4 @@
+// Runs git, and answers the questions that coord has about a checkout.
 #pragma once
 
 #include "common/base/text.h"

@@ -6,7 +6,7 @@
 
 namespace coord {
 
-// What a run's nodes are welcomed with.
+// What each node gets when it joins: the workspace's place, the hooks, and the variables.
 class Provisions {
  public:
   // Fails if a secret is missing, or stands in one of the values of --var.
