@@ -197,7 +197,7 @@ std::optional<ClosedAttempt> Attempts::report(AttemptId id, std::size_t seat, No
 void Attempts::stop(AttemptId id, StopKind kind) {
   Muster& muster = musters_.at(id);
   const Attempt& attempt = *state_.running_attempt(id);
-  // A server that has begun ignores Withdrawn, so it must hear of a later stop too.
+  // An attempt that has begun ignores a Withdrawn, so a server must hear of a later stop too.
   const bool ends_server =
       kind == StopKind::PeerEnded && state_.spec_of(attempt.turn).role == Role::Service;
   const bool is_news =

@@ -24,11 +24,12 @@ Recorder& end_earlier_shards(Recorder& run, const std::vector<ShardEnded>& salva
   const std::deque<Shard>& shards = run.state().shards;
   for (const ShardEnded& failure : salvaged) {
     if (failure.shard >= shards.size()) {
-      run.record(ProblemFound{{.kind = Problem::Kind::Failed,
-                               .text = "the journal's dropped lines hold a failure of a shard that "
-                                       "they can't name: " +
-                                       one_line(failure.verdict.reason),
-                               .lasts = true}});
+      run.record(ProblemFound{
+          {.kind = Problem::Kind::Failed,
+           .text =
+               "the damaged part of the journal holds a failure, but not the name of its shard: " +
+               one_line(failure.verdict.reason),
+           .lasts = true}});
     } else if (!shards[failure.shard].verdict && shards[failure.shard].spec.role == Role::Test) {
       run.record(failure);
     }

@@ -255,7 +255,8 @@ std::optional<Departure> Scheduler::departure_if_unserved(const WorkItem& work) 
     return fits(state_, beside(*server, work), {Reach::Ever, &held});
   };
   if (std::ranges::any_of(servers, has_room)) return std::nullopt;
-  return Departure{Dropped, work.shard, "the node of its service lacks what it needs itself"};
+  return Departure{Dropped, work.shard,
+                   "its service's node has no room for the shard beside the server"};
 }
 
 // An attempt that queues behind another run gives its place up when it can have free GPUs instead,
@@ -338,11 +339,16 @@ std::string Scheduler::reason_to_wait(const WorkItem& work) const {
   if (demand.footprint) return "for room on a GPU, and a CPU slot";
   if (fits(state_, demand, {Reach::Free, &triage_.paused()}))
     return "while the room that it could use is kept for another shard";
-  const std::string what = demand.exclusive  ? "a node to itself"
-                           : demand.all_gpus ? "all GPUs of a node"
-                           : demand.gpus > 0 ? count_of(demand.gpus, "free GPU")
-                                             : count_of(demand.cpus, "free CPU slot");
-  return demand.nodes > 1 ? fmt::format("for {} times {}", demand.nodes, what) : "for " + what;
+  const std::string room =
+      demand.gpus > 0 ? count_of(demand.gpus, "free GPU") : count_of(demand.cpus, "free CPU slot");
+  if (demand.nodes > 1) {
+    return fmt::format("for {} nodes, with {} on each", demand.nodes,
+                       demand.exclusive  ? "nothing else"
+                       : demand.all_gpus ? "all GPUs"
+                                         : room.c_str());
+  }
+  if (demand.exclusive) return "for a node to itself";
+  return demand.all_gpus ? "for all GPUs of a node" : "for " + room;
 }
 
 std::vector<Wait> Scheduler::waits() const {

@@ -48,7 +48,8 @@ std::string name_in_diff(std::string_view text) {
 Result<std::string> fork_point(const fs::path& root, const std::string& ref) {
   const auto shallow = run_git(root, {"rev-parse", "--is-shallow-repository"});
   if (!shallow)
-    return fail("--diff-base needs git and a clone of it; git says: {}", shallow.error().message);
+    return fail("--diff-base needs git, and the root must be in a git repository; git says: {}",
+                shallow.error().message);
   if (auto base = merge_base(root, ref)) return base;
   const bool is_shallow = trim(*shallow) == "true";
   const bool is_known =

@@ -115,8 +115,8 @@ Result<MergeReport> merge_coverage_files(const MergeRequest& given) {
   const Sum sum = add_inputs(request);
   if (sum.lcov_input && sum.python_input) {
     return fail(
-        "{} is LCOV, but {} is a data file of coverage.py\n  hint: `coverage lcov` turns "
-        "that into LCOV",
+        "{} is LCOV, but {} is a data file of coverage.py\n  hint: `coverage lcov` converts a data "
+        "file to LCOV",
         quote(request.inputs[*sum.lcov_input]), quote(request.inputs[*sum.python_input]));
   }
   MergeReport report{.merged = request.inputs.size() - sum.errors.size()};

@@ -49,7 +49,8 @@ Problem missing_data(const std::map<std::string, std::string>& gaps, bool was_ki
     reasons += fmt::format("\n  {}: {}", ids.back(), one_line(why));
   }
   if (was_killed)
-    reasons += "\n  hint: if a test kills it on purpose, give the suite `coverage.allow_killed`";
+    reasons +=
+        "\n  hint: if a test kills a process on purpose, give the suite `coverage.allow_killed`";
   return incomplete_warning("data is missing from " + join(ids, ", ") + reasons);
 }
 
@@ -106,7 +107,7 @@ std::vector<Problem> judge_unmeasured(const State& state, const CoverageGate& ga
         {.text = "`coverage_gate` is not judged, since every shard with `coverage` was skipped"}};
   return {{.kind = Problem::Kind::Incomplete,
            .text = "`coverage_gate` can't pass, since no shard of this run has `coverage`\n"
-                   "  hint: --no-coverage-gate runs some suites without it"}};
+                   "  hint: to run only suites that have no `coverage`, add --no-coverage-gate"}};
 }
 
 }  // namespace

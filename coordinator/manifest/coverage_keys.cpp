@@ -13,7 +13,8 @@ void read_coverage_tools(Reader& in, const Value& value, Draft& draft) {
     has_python |= tool == CoverageTool::Python;
     if (tool == CoverageTool::Python) continue;
     if (coverage.measures_native() && tool != coverage.tool)
-      in.refuse(*element, "one suite can't have both gcov and llvm", "name the compiler's");
+      in.refuse(*element, "one suite can't have both gcov and llvm",
+                "use gcov for code that GCC built, and llvm for Clang");
     coverage.tool = tool;
   }
   coverage.python_too = has_python && coverage.measures_native();
@@ -42,7 +43,7 @@ void read_coverage(Reader& in, const Value& value, Draft& draft) {
 constexpr auto kCoverageKeys = std::to_array<Key>({
   {"coverage", Shape::Record, Level::Shard, kAllKinds, "Measures coverage.", read_coverage},
   {"coverage.tool", Shape::Texts, Level::Shard, kAllKinds,
-   "What measures it: python, gcov or llvm, or python and one of the others.", read_coverage_tools},
+   "The tool that measures coverage: python, gcov or llvm, or python and one of the others.", read_coverage_tools},
   {"coverage.config", Shape::Text, Level::Shard, kAllKinds, "The settings file of coverage.py.",
    APPLY { set(draft.spec.coverage->config, in.word(value)); }},
   {"coverage.source", Shape::Texts, Level::Shard, kAllKinds, "Folders or packages to measure.",
@@ -50,9 +51,10 @@ constexpr auto kCoverageKeys = std::to_array<Key>({
   {"coverage.branch", Shape::Flag, Level::Shard, kAllKinds, "Measures branches too.",
    APPLY { draft.spec.coverage->branch = in.flag(value); }},
   {"coverage.allow_killed", Shape::Flag, Level::Shard, kAllKinds,
-   "A process that the test kills leaves the coverage complete.",
+   "Counts the coverage as complete even if a test kills one of its processes.",
    APPLY { set(draft.spec.coverage->allow_killed, in.flag(value)); }},
-  {"coverage.program", Shape::Text, Level::Shard, kAllKinds, "The compiler's gcov or llvm-cov.",
+  {"coverage.program", Shape::Text, Level::Shard, kAllKinds,
+   "The gcov or llvm-cov program that matches the compiler.",
    APPLY { set(draft.spec.coverage->program, in.word(value)); }},
   {"coverage.build", Shape::Texts, Level::Shard, kAllKinds, "The folders with the compiled code.",
    APPLY { draft.spec.coverage->build = in.list(value, &Reader::word); }},

@@ -39,7 +39,7 @@ void read_mounts(Reader& in, const Value& value, Draft& draft) {
     if (read_only || (parts.size() > 1 && parts.back() == "rw")) parts.pop_back();
     if (parts.empty() || parts.size() > 2 || parts[0].empty() ||
         (parts.size() == 2 && !parts[1].starts_with('/') && !parts[1].starts_with("${"))) {
-      in.refuse(*element, fmt::format("{} is no mount", quote(element->text)),
+      in.refuse(*element, fmt::format("{} is not a valid mount", quote(element->text)),
                 "write PATH or PATH:/PATH/INSIDE, and add :ro to make it read-only");
       continue;
     }
@@ -71,7 +71,8 @@ void read_engine_args(Reader& in, const Value& value, Draft& draft) {
 
 // clang-format off
 constexpr auto kLaunchKeys = std::to_array<Key>({
-  {"launcher", Shape::Text, Level::Shard, kAllKinds, "What starts the ranks: none, mpi, per_rank or per_node.",
+  {"launcher", Shape::Text, Level::Shard, kAllKinds,
+   "What starts the ranks: none, mpi, per_rank or per_node.",
    APPLY { read_enum(in, value, draft.spec.launcher); }},
   {"ranks_per_node", Shape::Integer, Level::Shard, kAllKinds,
    "Ranks that the launcher starts on each node.",
@@ -79,17 +80,19 @@ constexpr auto kLaunchKeys = std::to_array<Key>({
   {"launcher_args", Shape::Texts, Level::Shard, kAllKinds, "More arguments for mpirun.",
    APPLY { draft.spec.launcher_args = in.arguments(value); }},
   {"workers", Shape::Command, Level::Shard, kAllKinds,
-   "With per_node, the command of all nodes but the first.",
+   "With `launcher: per_node`, the command of all nodes but the first.",
    APPLY { set(draft.spec.workers, in.command(value)); }},
 
   {"container", Shape::Record, Level::Shard, kAllKinds, "The image to run in, or none.",
    read_container},
-  {"container.image", Shape::Text, Level::Shard, kAllKinds, "The image.", read_image},
-  {"container.engine", Shape::Text, Level::Shard, kAllKinds, "What runs it: docker, podman or apptainer.",
+  {"container.image", Shape::Text, Level::Shard, kAllKinds, "The container's image.", read_image},
+  {"container.engine", Shape::Text, Level::Shard, kAllKinds,
+   "What runs the container: docker, podman or apptainer.",
    APPLY { read_enum(in, value, container_of(draft).engine.emplace()); }},
   {"container.mounts", Shape::Texts, Level::Shard, kAllKinds,
-   "More of the node's paths, as PATH[:INSIDE][:ro].", read_mounts},
-  {"container.args", Shape::Texts, Level::Shard, kAllKinds, "More arguments for the engine's run or exec.",
+   "More of the node's paths to mount, as PATH[:INSIDE][:ro].", read_mounts},
+  {"container.args", Shape::Texts, Level::Shard, kAllKinds,
+   "More arguments for the engine's run or exec.",
    read_engine_args},
 });
 // clang-format on

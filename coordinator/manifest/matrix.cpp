@@ -46,7 +46,7 @@ class Expander {
     if (context_.errors.reports() > reports || context_.exhausted()) return {};
     if (result_.entries.empty()) {
       context_.errors.add(matrix_.at, "this matrix has no entries, so its suite would run nothing",
-                          "give it values that \"exclude\" leaves, or use \"skip\"");
+                          "add values or narrow \"exclude\"; to leave the suite out, use \"skip\"");
     }
     return std::move(result_);
   }
@@ -59,7 +59,8 @@ class Expander {
       context_.errors.add(key.at, fmt::format("{} can't name a matrix key", quote(key.text)),
                           "use letters, digits, _ and -");
     } else if (keys.size() == kMaxMatrixKeys) {
-      context_.errors.add(matrix_.at, fmt::format("a matrix may have {} keys", kMaxMatrixKeys),
+      context_.errors.add(matrix_.at,
+                          fmt::format("a matrix may have at most {} keys", kMaxMatrixKeys),
                           "group settings in values that are maps with a \"name\"");
     } else {
       keys.emplace_back(key.text);

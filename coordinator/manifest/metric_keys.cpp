@@ -80,23 +80,24 @@ constexpr auto kMetricKeys = std::to_array<Key>({
    [](Reader& in, const Value& /*value*/, Draft& draft) {
      draft.spec.metrics.try_emplace(std::string(in.key().substr(kMetricsPrefix.size())));
    }},
-  {"metrics.regex", Shape::Text, Level::Shard, kAllKinds, "A pattern that captures it in the output.",
+  {"metrics.regex", Shape::Text, Level::Shard, kAllKinds,
+   "A pattern that captures the value in the output.",
    APPLY { set(metric_of(in, draft).regex, in.pattern(value)); }},
-  {"metrics.unit", Shape::Text, Level::Shard, kAllKinds, "Its unit, for reports.",
+  {"metrics.unit", Shape::Text, Level::Shard, kAllKinds, "The metric's unit, for reports.",
    APPLY { set(metric_of(in, draft).unit, in.text(value)); }},
   {"metrics.better", Shape::Text, Level::Shard, kAllKinds, "Which way is good: higher or lower.",
    APPLY { read_enum(in, value, metric_of(in, draft).better); }},
-  {"metrics.min", Shape::Text, Level::Shard, kAllKinds, "The least that passes.",
+  {"metrics.min", Shape::Text, Level::Shard, kAllKinds, "The lowest value that passes.",
    APPLY { metric_of(in, draft).min = read_bound(in, value); }},
-  {"metrics.max", Shape::Text, Level::Shard, kAllKinds, "The most that passes.",
+  {"metrics.max", Shape::Text, Level::Shard, kAllKinds, "The highest value that passes.",
    APPLY { metric_of(in, draft).max = read_bound(in, value); }},
   {"metrics.tolerance", Shape::Text, Level::Shard, kAllKinds,
-   "How much worse than the baseline it may be.", read_tolerance},
+   "How much worse than the baseline the value may be, like 5%.", read_tolerance},
   {"metrics.max_lag", Shape::Text, Level::Shard, kAllKinds,
    "With `each`: how much worse than the others one node may be.",
    APPLY { metric_of(in, draft).max_lag = read_fraction(in, value, 1); }},
   {"metrics.scaling", Shape::Record, Level::Shard, kAllKinds,
-   "Compares it across the values of a matrix key.", read_scaling},
+   "Compares the metric across the values of a matrix key.", read_scaling},
 });
 // clang-format on
 
@@ -125,7 +126,7 @@ void find_sizes(const Value& written, const Scope& scope, Context& context, Scal
   const Names& keys = scope.matrix->keys;
   if (std::find(keys.begin(), keys.end(), rule.over) == keys.end()) {
     context.errors.add(
-        at, fmt::format("{} is no matrix key of {}", quote(rule.over), quote(scope.id)),
+        at, fmt::format("{} is not a matrix key of {}", quote(rule.over), quote(scope.id)),
         keys.empty() ? "give the suite a \"matrix\" of sizes; for \"each\", use \"max_lag\" instead"
                      : suggest(rule.over, keys));
     return;
@@ -133,7 +134,7 @@ void find_sizes(const Value& written, const Scope& scope, Context& context, Scal
   const std::string_view size = matrix_value_of(*scope.entry, rule.over);
   if (parse_finite(size).value_or(0) <= 0) {
     context.errors.add(at,
-                       fmt::format("{} can't scale over {}: {} is no size", quote(scope.id),
+                       fmt::format("{} can't scale over {}: {} is not a size", quote(scope.id),
                                    quote(rule.over), quote(size)),
                        "every value of that matrix key must be a number above 0");
     return;

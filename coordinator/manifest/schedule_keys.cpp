@@ -14,7 +14,7 @@ void read_split(Reader& in, const Value& value, Draft& draft) {
   if (!text) return;
   const auto count = parse_number<int>(*text);
   if (*text != "auto" && (!count || *count < 1 || *count > kMaxParts)) {
-    in.refuse(value, fmt::format("{} is no way to split", quote(*text)),
+    in.refuse(value, fmt::format("\"split\" can't be {}", quote(*text)),
               fmt::format("write auto, or a number of parts from 1 to {}", kMaxParts));
   }
   draft.spec.split = count.value_or(kSplitAuto);
@@ -41,10 +41,11 @@ void read_preload(Reader& in, const Value& value, Draft& draft) {
 
 // clang-format off
 constexpr auto kScheduleKeys = std::to_array<Key>({
-  {"estimate", Shape::Duration, Level::Shard, kAllKinds, "Its duration, until history knows better.",
+  {"estimate", Shape::Duration, Level::Shard, kAllKinds,
+   "A shard's expected duration, used until the history has one.",
    APPLY { draft.spec.estimate = in.duration(value); }},
   {"split", Shape::Text, Level::Shard, Kinds(Kind::Pytest, Kind::Gtest),
-   "Spreads its cases over GPUs: auto, or a number of parts.", read_split},
+   "Splits a shard's cases into parts that run side by side: auto, or a number of parts.", read_split},
   {"preload", Shape::Texts, Level::Shard, Kinds(Kind::Pytest),
    "What is imported once on each node: auto, none, or a list of modules.", read_preload},
   {"isolate", Shape::Text, Level::Shard, Kinds(Kind::Pytest),

@@ -30,7 +30,8 @@ void read_service(Reader& in, const Value& value, Draft& draft) {
 void read_ready_timeout(Reader& in, const Value& value, Draft& draft) {
   set(service_of(draft).ready_timeout, in.duration(value));
   if (service_of(draft).ready_timeout == Duration::zero())
-    in.refuse(value, "no server is ready in 0 seconds", "for no real limit, write 24h");
+    in.refuse(value, "a \"ready_timeout\" of 0 would fail every server at once",
+              "for no real limit, write 24h");
 }
 
 void read_service_needs(Reader& in, const Value& value, Draft& draft) {

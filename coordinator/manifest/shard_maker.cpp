@@ -338,7 +338,7 @@ void ShardMaker::check_item(const Winners& winners, const Layer* line, ShardSpec
   if (spec.service && (spec.demand.nodes > 1 || spec.demand.all_gpus || each_ != Each::None)) {
     context_.errors.add(
         winners.find("service")->assignment->name->at,
-        fmt::format("{} has a \"service\", so it runs on the server's node and beside it",
+        fmt::format("{} has a \"service\", so it can use only a part of the server's node",
                     quote(spec.id)),
         "remove \"nodes\", \"each\" and gpus: all; or start the server in \"before\"");
   }

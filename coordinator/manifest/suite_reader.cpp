@@ -90,9 +90,9 @@ class SuiteReader {
   bool claim_name(const Value& name, const Value& body) {
     if (is_extension(name)) {
       if (!body.anchored) {
-        context_.warnings.push_back({name.at,
-                                     fmt::format("{} is no suite, and won't run", quote(name.text)),
-                                     "names that start with \"x-\" only hold YAML anchors"});
+        context_.warnings.push_back(
+            {name.at, fmt::format("{} is not a suite, and won't run", quote(name.text)),
+             "names that start with \"x-\" only hold YAML anchors"});
       }
       return false;
     }
@@ -211,7 +211,8 @@ class SuiteReader {
       refuse(winners.find("files")->assignment, "run", "add one, like run: bash ${{ file }}");
     }
     if (suite.kind != Kind::Pytest) {
-      refuse(own.find("python"), "coverage", "a command names its interpreter itself");
+      refuse(own.find("python"), "coverage",
+             "outside pytest suites it only serves coverage; name the interpreter in the command");
     }
     refuse(own.find("ranks_per_node"), "launcher", "add launcher: mpi or per_rank");
     refuse(own.find("launcher_args"), "launcher", "add launcher: mpi");

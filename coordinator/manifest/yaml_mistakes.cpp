@@ -185,7 +185,7 @@ Diagnostic explain_syntax_error(Position at, std::string_view message) {
     }
   }
   if (contains(message, "escape") || contains(message, "hex")) {
-    return {at, "a backslash in double quotes starts an escape, and this is none",
+    return {at, "a backslash in double quotes starts an escape, and this is not a valid one",
             "put a pattern in single quotes, like '\\d+'"};
   }
   if (auto mistake = open_quote_before(at)) return *mistake;

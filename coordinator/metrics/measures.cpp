@@ -136,9 +136,10 @@ std::optional<Problem> check_baseline(const State& state) {
       ++measured;
       if (measure.baseline || ++gaps > kGapsListed) continue;
       const BaselineValue* saved = find_baseline(state, shard.spec.id, measure);
-      lines += fmt::format("\n  {} of {} with {}{}", quote(measure.name), one_line(shard.spec.id),
-                           one_line(measure.model),
-                           saved != nullptr ? ": it has the unit " + quote(saved->unit) : "");
+      lines +=
+          fmt::format("\n  {} of {} with {}{}", quote(measure.name), one_line(shard.spec.id),
+                      one_line(measure.model),
+                      saved != nullptr ? ": the baseline has the unit " + quote(saved->unit) : "");
     }
   }
   if (measured == 0)

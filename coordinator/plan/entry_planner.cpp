@@ -252,7 +252,7 @@ void EntryPlanner::report_gaps(const Items& items, Batch& batch) const {
     Diagnostic gap = items.gaps[i];
     gap.what += " in " + quote(maker_.entry_id());
     const std::size_t rest = items.gaps.size() - i - 1;
-    if (i + 1 == kMaxGaps && rest > 0) gap.what += fmt::format(", like {} more", rest);
+    if (i + 1 == kMaxGaps && rest > 0) gap.what += fmt::format(", and {} more like it", rest);
     batch.problems.push_back(
         plan_.forgives_gaps ? Problem{Problem::Kind::Warning, suite_.name, render(gap, "warning")}
                             : Problem{Problem::Kind::Empty, suite_.name, render(gap)});

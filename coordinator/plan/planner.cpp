@@ -230,8 +230,9 @@ std::vector<Problem> Planner::finish() {
   for (const PathGlob& glob : compile_globs({idle.begin(), idle.end()})) {
     if (!state_->context.disk.find(state_->context.root, glob).empty()) continue;
     problems.push_back(
-        {.text = fmt::format("if_changed {} matches no file, so it can never run its suite",
-                             quote(glob.source()))});
+        {.text = fmt::format(
+             "if_changed {} matches no file, so no change can match it; check its spelling",
+             quote(glob.source()))});
   }
   state_->warn_of_idle_overrides();
   state_->collect_warnings(problems);

@@ -1,6 +1,5 @@
 #include "coordinator/run/agent_router.h"
 
-#include <csignal>
 #include "coordinator/run/preemption.h"
 #include "coordinator/store/layout.h"
 

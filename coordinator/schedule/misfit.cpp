@@ -96,10 +96,11 @@ std::optional<Misfit> misfit(const State& state, const Demand& wish) {
 
   Strings helps;
   if (too_small && (demand.gpus > 0 || demand.nodes > 1) && demand.needs == Requirements{}) {
-    helps.push_back(fmt::format("--simulate {}x{} pretends", demand.nodes, demand.gpus));
+    helps.push_back(
+        fmt::format("--simulate {}x{} runs it on simulated GPUs", demand.nodes, demand.gpus));
   }
   if (demand.cpus > 1)
-    helps.push_back(fmt::format("--jobs {} gives a node the slots", demand.cpus));
+    helps.push_back(fmt::format("--jobs {} gives a node enough CPU slots", demand.cpus));
   helps.emplace_back("--ssh, --slurm or --listen takes other nodes");
   if (too_small) helps.emplace_back("--allow-unfit skips it");
   return Misfit{reason + "; " + join(helps, ", "), too_small};

@@ -84,9 +84,10 @@ void extend(Round& round, const Shard& shard, const Attempt& attempt) {
   }
   if (!attempt.turn.continues_round()) {
     const std::size_t missing =
-        round.retries_cases ? 0
-                            : add_missing(shard.spec_of(attempt.turn.part), cases,
-                                          CaseOutcome::NotRun, "the process didn't have it");
+        round.retries_cases
+            ? 0
+            : add_missing(shard.spec_of(attempt.turn.part), cases, CaseOutcome::NotRun,
+                          "the test process did not collect this case");
     if (missing > 0 && is_green(judgement.outcome)) {
       judgement = {
           Outcome::NotRun,
@@ -186,7 +187,8 @@ PartResult after_plain_run(const ShardSpec& spec, const PlainRunOwed& owed, Part
     for (Case& one : earlier.cases) {
       if (one.outcome == CaseOutcome::Skipped)
         one = {.id = one.id,
-               .message = fmt::format("it skipped {}, and got no fresh run", owed.suspect)};
+               .message = fmt::format("it skipped {}, and could not be checked in a fresh process",
+                                      owed.suspect)};
     }
     return {later.judgement, std::move(earlier.cases)};
   }

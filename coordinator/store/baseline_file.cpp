@@ -78,7 +78,7 @@ Result<Baseline> read_baseline(const fs::path& file) {
   COORD_TRY(text);
   auto baseline = parse_baseline(*text);
   if (!baseline)
-    return fail("{} is no baseline: {}", one_line(file.native()), baseline.error().message);
+    return fail("{} is not a baseline file: {}", one_line(file.native()), baseline.error().message);
   return baseline;
 }
 

@@ -170,8 +170,8 @@ Result<> check_is_run(const fs::path& folder) {
   const fs::path journal = folder / kJournalFile;
   if (is_journal(journal) || is_unwritten_journal(journal)) return {};
   return fail(
-      "{} holds no run of coord\n  hint: name a run's directory: one in .coord/runs, or what it "
-      "got as --out",
+      "{} holds no run of coord\n  hint: name a run's directory: one in .coord/runs, or the folder "
+      "that was given as --out",
       quote(folder.native()));
 }
 

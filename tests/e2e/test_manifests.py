@@ -35,7 +35,7 @@ def test_an_unknown_key_is_refused_with_its_place_and_a_hint(project, command):
         ("container: {engine: podman}", 'no "image"'),
         ("container: --privileged", "can't name an image"),
         ("container: {image: a, engine: lxc}", "podman"),
-        ("container: {image: a, mounts: 'data:inside'}", "no mount"),
+        ("container: {image: a, mounts: 'data:inside'}", "not a valid mount"),
         ("container: {image: a, args: [--gpus, all]}", "the GPUs of its shard"),
         ("container: {image: a, args: [--name=x]}", "--name"),
     ],

@@ -41,7 +41,7 @@ TEST_F(MetricKeys, MistakesAreNamedWithAFix) {
            {"{max_lag: 5%}", "needs \"each\""},
            {"{scaling: {ideal: flat}}", "needs \"over\""},
            {"{scaling: {over: node}}", "did you mean \"nodes\""},
-           {"{scaling: {over: op}}", "\"x\" is no size"},
+           {"{scaling: {over: op}}", "\"x\" is not a size"},
            {"{scaling: {over: extra}}", "only adds"},
            {"{scaling: {over: nodes, min_efficiency: 80}}", "a percentage"}}) {
     std::string said = mistakes(
