@@ -89,7 +89,7 @@ Result<> LocalAttempt::prepare(const AgentNode& agent_node) {
     if (meter_) COORD_TRY(meter_->prepare(*prepared, rank));
     launches[rank] = std::move(*prepared);
   }
-  if (ranks_.empty()) return fail("it has no rank to run");
+  if (ranks_.empty()) return fail("the attempt has no rank to run on this node");
   survey_ = ranks_.begin()->second.runner().survey();
   launcher_ = make_launcher(context_);
   COORD_TRY(launcher_->prepare(std::move(launches)));

@@ -10,8 +10,9 @@ namespace coord {
 
 std::variant<AgentOptions, GpusOptions, int> parse_agent_command_line(int argc, char** argv) {
   const bool shows_gpus = argc > 1 && argv[1] == std::string_view("gpus");
-  CLI::App app(shows_gpus ? "Shows the GPUs that an agent on this node would use."
-                          : "Serves a coordinator that was started with --listen.",
+  CLI::App app(shows_gpus
+                   ? "Shows the GPUs that an agent on this node would use."
+                   : "Runs tests on this node for a `coord run` that was started with --listen.",
                shows_gpus ? "coord gpus" : "coord agent");
   AgentOptions agent;
   GpusOptions gpus;

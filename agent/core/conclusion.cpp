@@ -19,10 +19,10 @@ void add_gpu_use(NodeReport& report, const Claim& claim, std::string gpu_fault) 
   const GpuUse& use = claim.use;
   report.add(use);
   if (!claim.lost_lease_in.empty()) {
-    report.warnings.push_back(fmt::format(
-        "its lease was removed from {}, and another run took its GPUs or its node meanwhile; keep "
-        "cleaners away from that folder",
-        claim.lost_lease_in));
+    report.warnings.push_back(
+        fmt::format("its lease was removed from {}, and another run took its GPUs or its node "
+                    "meanwhile; exclude that folder from whatever cleans up temporary files",
+                    claim.lost_lease_in));
   }
   report.warnings.insert(report.warnings.end(), use.warnings.begin(), use.warnings.end());
   if (!gpu_fault.empty() && report.ending != Ending::Refused)

@@ -176,10 +176,11 @@ GpuUse GpuBook::release(AttemptId attempt) {
     if (--card.holders > 0 || !card.gpu.fault.empty() || excess_mib(gpu) == 0) continue;
     if (keeps_too_much(gpu)) card.left_by = holder.shard;
     holder.use.warnings.push_back(fmt::format(
-        "{} MiB of the memory of GPU {} did not come back after it{}; {}", excess_mib(gpu),
-        card.gpu.id, holder.share < kWholeGpu ? " and the other shares" : "",
-        keeps_too_much(gpu) ? "the GPU is out of use while that is over --busy-above"
-                            : "that is within --busy-above, so it is the new idle level"));
+        "{} MiB of the memory of GPU {} did not come back after this shard{} ended; {}",
+        excess_mib(gpu), card.gpu.id, holder.share < kWholeGpu ? " and the others on that GPU" : "",
+        keeps_too_much(gpu)
+            ? "the GPU gets no tests while the memory in use is over --busy-above"
+            : "the memory in use is within --busy-above, so it counts as the new idle level"));
   }
   // The card's growth was its own only until a neighbour came.
   if (holder.had_neighbours && !holder.was_seen) holder.use.peak_gpu_mib.reset();

@@ -157,7 +157,8 @@ Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration n
       break;
     case Stage::Inspect: return inspected(now);
     case Stage::Harvest:
-      if (!exit) report_.warnings.push_back("the reader of its coverage " + describe(exit));
+      if (!exit)
+        report_.warnings.push_back("the tool that reads its coverage counters " + describe(exit));
       break;
     case Stage::After:
       if (!succeeded(exit)) report_.late_fault = "`after` " + describe(exit);
@@ -356,7 +357,7 @@ Orders Lifecycle::tick(Duration now) {
   if (is_running() && std::exchange(probe_at_, std::nullopt) && now < deadline_)
     return {RunStage{Stage::Probe}};
   if (phase_ == Phase::Clearing) {
-    report_.late_fault = fmt::format("some of its processes still lived {} after SIGKILL",
+    report_.late_fault = fmt::format("some of its processes were still alive {} after SIGKILL",
                                      format_duration(kKillWait));
     Orders orders = cleared({}, now);
     orders.insert(orders.begin(), DropKeeper{});
@@ -368,7 +369,7 @@ Orders Lifecycle::tick(Duration now) {
   }
   if (phase_ == Phase::Inspecting) return inspected(now);
   if (phase_ == Phase::Harvesting)
-    report_.warnings.emplace_back("the reader of its coverage timed out");
+    report_.warnings.emplace_back("the tool that reads its coverage counters timed out");
   if (phase_ != Phase::After) return clear(now);
   if (stop_ != StopKind::Hurried) {
     report_.late_fault = "`after` timed out after " + format_duration(timeout_);

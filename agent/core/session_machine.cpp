@@ -27,7 +27,8 @@ void SessionMachine::check_silence(Duration now) {
 }
 
 void SessionMachine::hear_stranger(Duration now) {
-  end(SessionEnd::LostTouch, "the coordinator has given this node up, or was started again", now);
+  end(SessionEnd::LostTouch, "the coordinator has dropped this node from the run, or was restarted",
+      now);
 }
 
 void SessionMachine::receive(Message message, std::string bytes, Duration now) {

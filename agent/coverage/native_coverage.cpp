@@ -18,7 +18,8 @@ class NativeAnalysis final : public Runner {
     CoveragePart part;
     if (const Result<> gathered = native_.gather(part); !gathered) {
       part.gaps = {gathered.error().message +
-                   ". If that is another build, name this one's folder in `coverage.build`"};
+                   ". If that file belongs to another build, name the tests' build folder in "
+                   "`coverage.build`"};
     }
     const auto written = write_file(fs::path(context_.folders.out) / kAnalysisFile, part.to_text());
     return written ? Account{Outcome::Passed} : Account{Outcome::Failed, written.error().message};
@@ -116,7 +117,8 @@ Result<> NativeCoverage::gather(CoveragePart& part) const {
   const bool succeeded = path_exists(file("succeeded"));
   if (!succeeded && errors.value_or("").empty()) {
     if (gaps_.empty() && (launched_ || !coverage_.python_too))
-      part.gaps.push_back(fmt::format("{} did not get to read its counters", tool_.program));
+      part.gaps.push_back(
+          fmt::format("the attempt ended before {} had read its counters", tool_.program));
     return {};
   }
   COORD_TRY(tool_.check(errors.value_or(""), succeeded));

@@ -12,9 +12,8 @@ namespace {
 constexpr Duration kVersionLimit = std::chrono::seconds(5);
 constexpr Duration kRanksLimit = std::chrono::seconds(30);
 constexpr const char* kInstallMpi =
-    "for `launcher: mpi`, put Open MPI 4 or 5, or MPICH, first on PATH (Debian and Ubuntu: apt "
-    "install "
-    "openmpi-bin)";
+    "for `launcher: mpi`, put Open MPI 4 or 5, or MPICH, first on PATH "
+    "(Debian and Ubuntu: apt install openmpi-bin)";
 
 bool is_installed(const std::string& name) {
   return find_program(name, current_environment()).has_value();

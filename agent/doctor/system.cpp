@@ -122,7 +122,8 @@ Checkup check_ptrace() {
   }
   if (ptrace_restriction() == 0) return Checkup::ok("permitted");
   return Checkup::warning(
-      "Yama limits native stacks to a test's first process, and leaves out its children",
+      "kernel.yama.ptrace_scope limits native stacks to a test's first process, and leaves out its "
+      "children",
       ptrace_fix());
 }
 
@@ -138,8 +139,9 @@ Checkup check_lock_folder() {
                             "remove it and run " + make + elsewhere);
   }
   if (existing == folder && !allows_others(folder, S_IRWXO)) {
-    return Checkup::problem(folder.native() + " is not open to all users, so some can't lease",
-                            "chmod 1777 " + shell_word(folder.native()) + elsewhere);
+    return Checkup::problem(
+        folder.native() + " is not open to all users, so some of them can't lease GPUs",
+        "chmod 1777 " + shell_word(folder.native()) + elsewhere);
   }
   if (const Result<> locked = try_lock_in(existing); !locked)
     return Checkup::problem(locked.error().message, make + elsewhere);
@@ -149,8 +151,8 @@ Checkup check_lock_folder() {
                                         folder.native(), above.native()),
                             "chmod o+x " + shell_word(above.native()) + elsewhere);
   }
-  return Checkup::ok(folder.native() +
-                     (existing == folder ? " is open to all users" : " will be made by a run"));
+  return Checkup::ok(folder.native() + (existing == folder ? " is open to all users"
+                                                           : " will be made by the first run"));
 }
 
 }  // namespace coord

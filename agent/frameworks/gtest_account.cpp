@@ -59,7 +59,8 @@ void explain_silence(Account& account, const ProcessEnd& end, GtestProgress prog
                "keep default_result_printer() or default_xml_generator() on every rank");
   }
   for (Case& one : account.cases) {
-    if (one.outcome == CaseOutcome::NotRun) one.message = "GoogleTest told nothing of this case";
+    if (one.outcome == CaseOutcome::NotRun)
+      one.message = "GoogleTest reported no result for this case";
   }
 }
 

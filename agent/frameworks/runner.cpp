@@ -45,7 +45,8 @@ void drop_hidden_filters(Environment& env) {
 
 Account account_of_exit(const ProcessEnd& end) {
   if (end.cut == ProcessEnd::Cut::Timeout) return {Outcome::TimedOut};
-  if (end.cut == ProcessEnd::Cut::Stop) return {Outcome::Cancelled, "was ended, or never began"};
+  if (end.cut == ProcessEnd::Cut::Stop)
+    return {Outcome::Cancelled, "was stopped, or never started"};
   if (end.exit.code == 0) return {Outcome::Passed};
   return {end.exit.signal != 0 ? Outcome::Crashed : Outcome::Failed, end.exit.describe()};
 }

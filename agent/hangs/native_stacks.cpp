@@ -144,7 +144,7 @@ Result<std::vector<ThreadStack>> native_stacks(const fs::path& debugger, pid_t p
   if (ran->timed_out) return fail("{} did not answer in {}", name, format_duration(limit));
   if (contains(ran->err, "Operation not permitted") || contains(ran->err, "Permission denied"))
     return fail("ptrace is not permitted. Fix: {}", ptrace_fix());
-  return fail("{} gave none: {}", name, one_line(shorten(trim(ran->err), 300)));
+  return fail("{} printed no stack: {}", name, one_line(shorten(trim(ran->err), 300)));
 }
 
 }  // namespace coord

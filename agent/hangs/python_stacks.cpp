@@ -164,7 +164,7 @@ Result<std::vector<ThreadStack>> python_stacks(const Suspect& process, Duration 
     return fail("it no longer handles signal {}; it may be exiting", outlet->signal);
   if (process.state.starts_with('T') || process.state.starts_with('t'))
     return fail("it is stopped");
-  if (limit <= Duration::zero()) return fail("the other processes used up the time");
+  if (limit <= Duration::zero()) return fail("the time for taking stacks ran out before its turn");
   std::vector<ThreadStack> threads = parse_python_dump(ask_for_dump(process, *outlet, limit));
   if (!threads.empty()) return threads;
   return fail("no answer in {}: it is stuck in the kernel, or blocks or has taken over signal {}",

@@ -34,7 +34,7 @@ std::string quote_non_finite(std::string_view text) {
 Result<std::map<std::string, std::string>> parse_metrics_input(std::string_view text) {
   const auto json = parse_json(quote_non_finite(text));
   COORD_TRY(json);
-  if (!json->is_object()) return fail("it holds no object, like {{\"NAME\": 1.5}}");
+  if (!json->is_object()) return fail("it must hold a JSON object, like {{\"NAME\": 1.5}}");
   std::map<std::string, std::string> members;
   for (const auto& [name, value] : json->get_ref<const Json::object_t&>()) {
     members[name] = value.is_string() ? value.get<std::string>() : json_text(value);

@@ -114,7 +114,7 @@ class Server:
         pid, name = os.getpid(), "pytest"
         # Such a script may judge the exit code, or watch the process.
         if self.is_auto and os.getpgid(0) != pid:
-            self.give_up("`python` is a wrapper that stays above the interpreter")
+            self.give_up("`python` is a wrapper that starts the interpreter without `exec`")
         prctl(PR_SET_CHILD_SUBREAPER, 1)  # So that no process of an import goes unnoticed.
         modules = self.plan.get("modules", [])
         try:

@@ -180,7 +180,7 @@ class Shelf:
             is_settled = library.is_standard or library.wish.is_for_plugin
             variable = None if is_settled else self.changed_variable(library)
             if variable and self.on_doubt:
-                self.on_doubt(f"{library.wish.name} was preloaded with another {variable}")
+                self.on_doubt(f"{library.wish.name} was preloaded with another value of {variable}")
         self.has_collected = True
 
     def take(self, library: Library, stand_in: ModuleType) -> None:
@@ -231,12 +231,12 @@ class Shelf:
     def broken_premise(self, library: Library, stand_in: ModuleType) -> str | None:
         wish = library.wish
         if variable := self.changed_variable(library):
-            return f"{wish.name} was preloaded with another {variable}"
+            return f"{wish.name} was preloaded with another value of {variable}"
         if self.importer and not self.has_collected:
             for name in sorted(self.meddling.packages(self.importer) & library.builds_on):
                 return f"{wish.name} was preloaded before {name} was set up in this way"
         if os.getcwd() != wish.cwd:
-            return f"{wish.name} was preloaded in another folder"
+            return f"{wish.name} was preloaded in another working folder"
         names = library.modules.keys() | library.absent
         for name in sorted(names & sys.modules.keys()):
             if sys.modules[name] is not stand_in:

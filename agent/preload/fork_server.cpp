@@ -123,13 +123,13 @@ void ForkServer::follow_keeper() {
       state_ = State::Ready;
       return;
     }
-    return give_up("the process that watched over its server was killed");
+    return give_up("the process that watched over the fork server was killed");
   }
   for (const keeping::Note& note : *notes) {
     if (const auto* exited = std::get_if<keeping::Exited>(&note)) {
       follow_pipes();
       const ExitStatus exit = ExitStatus::from_wait_status(exited->wait_status);
-      give_up(exited->start_error.empty() ? "its server " + exit.describe() + last_words()
+      give_up(exited->start_error.empty() ? "the fork server " + exit.describe() + last_words()
                                           : exited->start_error);
     } else if (std::holds_alternative<keeping::Cleared>(note)) {
       keeper_.reset();
@@ -147,7 +147,7 @@ std::optional<keeping::Channel> ForkServer::call() {
   Fd call(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const sockaddr_un address = keeping::address_of(folder_.path() / "socket");
   if (connect(call.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-    give_up("its server has gone");
+    give_up("the fork server has gone");
     return std::nullopt;
   }
   fcntl(call.get(), F_SETFL, 0);

@@ -52,7 +52,7 @@ std::optional<std::unique_ptr<Keeper>> Fork::follow(Poller& poller) {
   if (call_ && is_readable(call_->fd())) {
     answer = meet_keeper();
   } else if (monotonic_now() >= deadline_) {
-    server_->give_up("its server wasn't ready within " + format_duration(limit_));
+    server_->give_up("the fork server wasn't ready within " + format_duration(limit_));
     answer = nullptr;
   } else if (server_->state() == State::Ended) {
     answer = nullptr;
@@ -72,7 +72,7 @@ std::unique_ptr<Keeper> Fork::meet_keeper() {
       notes && !notes->empty() ? std::get_if<keeping::InPlace>(&notes->front()) : nullptr;
   if (hello == nullptr) {
     server_->follow();
-    server_->give_up("its server has gone");
+    server_->give_up("the fork server has gone");
     return nullptr;
   }
   keepers_->adopt(hello->pid);

@@ -209,7 +209,7 @@ Greeting describe_container() {
 Result<Channel> open_channel(const Strings& arguments) {
   if (arguments.empty() && fcntl(kChannelFd, F_SETFD, FD_CLOEXEC) == 0)
     return Channel(Fd(kChannelFd));
-  if (arguments.size() != 1) return fail("it is started by coord-agent");
+  if (arguments.size() != 1) return fail("this program is only for coord-agent to start");
   Fd call(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const sockaddr_un address = address_of(arguments[0]);
   if (connect(call.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {

@@ -64,7 +64,7 @@ std::string name_consumer(const Supplies::Consumers& consumers, std::uint64_t en
     return fmt::format("; {} holds the most", shards.begin()->second);
   Strings ids;
   for (const auto& [held, id] : shards) ids.push_back(id);
-  return "; running there: " + shorten(join(ids, ", "), 300);
+  return "; these shards are running there: " + shorten(join(ids, ", "), 300);
 }
 
 }  // namespace

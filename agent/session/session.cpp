@@ -89,9 +89,9 @@ void Session::take_input() {
 
 void Session::take_packet(Envelope envelope) {
   if (const int theirs = envelope.header.version; theirs != kWireVersion) {
-    return end(
-        SessionEnd::Rejected,
-        fmt::format("the coordinator speaks protocol {}, and this agent {}", theirs, kWireVersion));
+    return end(SessionEnd::Rejected, fmt::format("the coordinator speaks protocol {}, and this "
+                                                 "agent {}; use the same version of coord on both",
+                                                 theirs, kWireVersion));
   }
   const Duration now = monotonic_now();
   if (link_.is_from_stranger(envelope.header)) machine_.hear_stranger(now);

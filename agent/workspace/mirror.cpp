@@ -94,8 +94,9 @@ Result<> Mirror::take_bytes(std::string_view bytes) {
     want.received += part.size();
     if (want.received < want.whole.size) break;
     if (want.hasher.finish() != want.whole.hash) {
-      return fail("{} has changed since the run began",
-                  want.files.empty() ? "the listing" : quote(want.files.front()->path));
+      return fail("{} has changed since the run began", want.files.empty()
+                                                            ? "the workspace's list of files"
+                                                            : quote(want.files.front()->path));
     }
     COORD_TRY(complete(want.files));
     wants_.pop_front();

@@ -55,7 +55,8 @@ Result<> ScratchFolder::restore() {
     COORD_TRY(make_folders(path_.parent_path()));
     if (mkdir(path_.c_str(), 0700) != 0 && errno != EEXIST)
       return system_failure("can't make the folder " + one_line(path_.native()), errno);
-    if (!is_own_folder(path_)) return fail("{} is now another user's", one_line(path_.native()));
+    if (!is_own_folder(path_))
+      return fail("the agent's folder {} now belongs to another user", one_line(path_.native()));
     std::error_code error;
     if (work_ != path_) fs::create_symlink(work_, path_ / kWorkLink, error);
     // Locked before it has its name, or this agent could be taken for dead.

@@ -59,7 +59,7 @@ std::vector<bool> matched_prefixes(const Strings& glob, const Strings& path) {
 }  // namespace
 
 Result<PathGlob> PathGlob::compile(std::string_view source) {
-  if (source.size() > kMaxGlobBytes) return fail("a glob may have {} bytes", kMaxGlobBytes);
+  if (source.size() > kMaxGlobBytes) return fail("a glob may have at most {} bytes", kMaxGlobBytes);
   PathGlob glob;
   glob.source_ = source;
   Strings pending{std::string(source)};

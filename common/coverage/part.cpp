@@ -49,7 +49,9 @@ std::string CoveragePart::to_text() const {
 Result<CoveragePart> CoveragePart::from_text(std::string_view text) {
   auto stored = from_json_text<StoredPart>(text);
   COORD_TRY(stored);
-  if (stored->version != StoredPart{}.version) return fail("its version is {}", stored->version);
+  if (stored->version != StoredPart{}.version)
+    return fail("its version is {}, and this coord reads version {}", stored->version,
+                StoredPart{}.version);
   CoveragePart part{.python = {.has_lines_only = stored->has_lines_only},
                     .relative_paths = stored->relative_paths,
                     .gaps = std::move(stored->gaps),

@@ -19,27 +19,36 @@ inline void add_xid_flag(CLI::App& app, XidRules& rules) {
       rules.push_back(*rule);
     }
   };
-  app.add_option_function<Strings>("--xid", store, "Whose fault an Xid is, as in 109=hardware")
+  app.add_option_function<Strings>(
+         "--xid", store,
+         "Blame an NVIDIA Xid error on the hardware or on the test, as in 109=hardware")
       ->type_name("CODE=KIND")
       ->allow_extra_args(false);
 }
 
 inline void add_agent_flags(CLI::App& app, AgentOptions& agent) {
   app.footer("Examples:\n  coord agent --connect tcp://head:5555 --key keys/agent.key --once");
-  app.add_option("--connect", agent.connect, "The coordinator")->type_name("tcp://HOST:PORT");
-  app.add_option("--key", agent.key_file, "agent.key, from `coord keygen`")->type_name("FILE");
-  app.add_option("--name", agent.name, "Unique in a run (default: the host's name)")
+  app.add_option("--connect", agent.connect, "The address that the coordinator listens on")
+      ->type_name("tcp://HOST:PORT");
+  app.add_option("--key", agent.key_file, "The file agent.key that `coord keygen` wrote")
+      ->type_name("FILE");
+  app.add_option("--name", agent.name,
+                 "This node's name, unique in the run (default: the host name)")
       ->type_name("NAME");
-  app.add_option("--address", agent.address, "Where other nodes reach this one")->type_name("HOST");
-  app.add_option("--label", agent.labels, "A word for this node in the results")
+  app.add_option("--address", agent.address, "The address at which other nodes reach this one")
+      ->type_name("HOST");
+  app.add_option("--label", agent.labels,
+                 "A label for this node, which `requires.labels` can ask for")
       ->type_name("LABEL")
       ->allow_extra_args(false);
-  app.add_option("--work-dir", agent.work_dir, "Where each $COORD_OUT is made (default: in TMPDIR)")
+  app.add_option("--work-dir", agent.work_dir,
+                 "The folder for the tests' output folders, $COORD_OUT (default: in TMPDIR)")
       ->type_name("DIR");
-  app.add_option("--jobs", agent.jobs, "CPU slots (default: the cores)")
+  app.add_option("--jobs", agent.jobs,
+                 "How many CPU slots the tests may use (default: one for each core)")
       ->type_name("N")
       ->check(CLI::Range(1, 1'000'000).description(""));
-  app.add_flag("--once", agent.once, "Exit after one run");
+  app.add_flag("--once", agent.once, "Exit after one run instead of waiting for the next");
   add_xid_flag(app, agent.xids);
   app.add_option_function<int>(
          "--simulate-gpus", [&](int count) { agent.simulate_gpus = count; },

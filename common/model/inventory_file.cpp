@@ -157,7 +157,8 @@ class InventoryReader {
     const int count = number(entry["count"], 1, kMaxInventoryGpus, 1);
     const int first = static_cast<int>(gpus.size());
     if (first + count > kMaxInventoryGpus)
-      refuse(entry, "is too much", fmt::format("give a node at most {} GPUs", kMaxInventoryGpus));
+      refuse(entry, "adds too many GPUs",
+             fmt::format("give a node at most {} GPUs", kMaxInventoryGpus));
     Gpu preset = pretend_gpu(node.name, first);
     preset.vendor = text(entry["vendor"], preset.vendor);
     if (preset.vendor == "amd") {

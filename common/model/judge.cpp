@@ -124,7 +124,7 @@ Judgement judge_ranks(const ShardSpec& spec, Reports reports) {
   const std::size_t expected = ranks_expected(spec, reports);
   if (ranks.empty() || reported != expected) {
     return {Outcome::Failed,
-            fmt::format("{} of {} reported", reported, count_of(expected, "rank"))};
+            fmt::format("{} of {} reported a result", reported, count_of(expected, "rank"))};
   }
   const auto unfinished = std::count_if(ranks.begin(), ranks.end(),
                                         [](const RankReport* rank) { return rank->interrupted; });

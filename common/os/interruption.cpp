@@ -14,8 +14,8 @@ namespace {
 [[noreturn]] void exit_after(Duration time, int exit_code) {
   std::this_thread::sleep_for(time);
   constexpr std::string_view kLastWords =
-      "coord: out of time, perhaps on a disk that doesn't answer. The journal may lack the last "
-      "results, failures too; `coord report` shows what it has\n";
+      "coord: could not stop in time, perhaps because a disk doesn't answer. The journal may lack "
+      "the last results, failures too; `coord report` shows what it has\n";
   pollfd errors{.fd = STDERR_FILENO, .events = POLLOUT};
   // From a thread of its own, since the log may be on that same disk.
   std::thread([&] {

@@ -51,10 +51,10 @@ std::string compress_parcel(std::string_view bytes) {
 
 Result<std::string> expand_parcel(std::string_view bytes) {
   const auto size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
-  if (size > kMaxParcelBytes) return fail("a parcel is damaged");
+  if (size > kMaxParcelBytes) return fail("a piece of the workspace arrived damaged");
   std::string plain(size, '\0');
   if (ZSTD_decompress(plain.data(), plain.size(), bytes.data(), bytes.size()) != size)
-    return fail("a parcel is damaged");
+    return fail("a piece of the workspace arrived damaged");
   return plain;
 }
 

@@ -77,7 +77,7 @@ def test_shards_outlive_their_server(project):
     tests = "import heavy, os\ndef test_it(): heavy.PID == os.getpid() or os.kill(heavy.PID, 9)"
     run = project.run(suite(project, tests, files=3), simulate="1x1")
     assert (run.exit_code, run.counts) == (0, {"passed": 3})
-    assert run.problems.count("its server has gone") == 1
+    assert run.problems.count("the fork server has gone") == 1
 
 
 def test_a_killed_keeper_takes_its_test_along_and_no_other(project):
