@@ -45,10 +45,9 @@ class ShardMeter final : public Meter {
 std::unique_ptr<Meter> make_meter(AttemptContext& context) {
   const ShardSpec& spec = context.spec();
   const std::optional<CoverageSpec>& coverage = spec.coverage;
-  // Such a task doesn't know that its suite is measured, but then it preloads nothing.
+  // A task doesn't know whether its suite is measured. If it preloads, the suite is not.
   const bool is_task = !runs_tests(spec) && !spec.checks_start && spec.role != Role::Service;
-  const bool preloads = spec.preloads_libraries || !spec.preload.empty();
-  if ((is_task && !preloads) || (coverage && coverage->measures_native()))
+  if ((is_task && !wants_preloading(spec)) || (coverage && coverage->measures_native()))
     direct_counters(context.base.env, context.scratch / "unmeasured");
   if (is_task || !coverage) return nullptr;
   return std::make_unique<ShardMeter>(context, *coverage);

@@ -26,6 +26,6 @@ struct Checkup {
   }
 };
 
-using Diagnoses = std::vector<Checkup>;
+using Checkups = std::vector<Checkup>;
 
 }  // namespace coord

@@ -133,8 +133,8 @@ int print_cuda_start() {
   return 0;
 }
 
-Diagnoses check_gpus(const GpuInventory& inventory) {
-  Diagnoses findings;
+Checkups check_gpus(const GpuInventory& inventory) {
+  Checkups findings;
   std::map<std::string, int> models;
   for (const Gpu& gpu : inventory.gpus) {
     if (gpu.fault.empty()) {

@@ -10,7 +10,7 @@ namespace coord {
 inline constexpr std::string_view kStartCudaArgument = "--start-cuda";
 int print_cuda_start();
 
-Diagnoses check_gpus(const GpuInventory& inventory);
+Checkups check_gpus(const GpuInventory& inventory);
 
 // In a child process, since a bad driver can hang or crash it.
 Checkup check_cuda(const GpuInventory& inventory);

@@ -37,7 +37,7 @@ std::string_view level_name(Checkup::Level level) {
 
 int examine_node() {
   std::map<Checkup::Level, std::size_t> counts;
-  const auto show = [&](std::string_view subject, const Diagnoses& findings) {
+  const auto show = [&](std::string_view subject, const Checkups& findings) {
     for (const Checkup& finding : findings) {
       ++counts[finding.level];
       fmt::print("{:9}{}: {}\n", level_name(finding.level), subject, one_line(finding.text));

@@ -123,12 +123,12 @@ Checkup check_mpi() {
   return Checkup::ok(fmt::format("Open MPI {} starts two ranks on loopback", number));
 }
 
-Diagnoses check_containers(bool has_gpus) {
+Checkups check_containers(bool has_gpus) {
   Environment local = current_environment();
   for (const char* name :
        {"DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST", "CONTAINER_CONNECTION"})
     local.erase(name);
-  Diagnoses findings;
+  Checkups findings;
   for (const char* engine : {"docker", "podman"}) {
     if (!is_installed(engine)) continue;
     const auto version = version_of(engine, local);

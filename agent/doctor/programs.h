@@ -7,7 +7,7 @@ namespace coord {
 
 Checkup check_mpi();
 // Asks the clients for their versions, and connects to no daemon.
-Diagnoses check_containers(bool has_gpus);
+Checkups check_containers(bool has_gpus);
 Checkup check_debugger();
 
 }  // namespace coord

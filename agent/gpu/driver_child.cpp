@@ -121,8 +121,7 @@ void DriverChild::set_timer(Duration time) {
 
 void DriverChild::on_input() {
   // The poller may speak of a child that has been replaced since.
-  pollfd input{.fd = socket_.get(), .events = POLLIN};
-  if (poll(&input, 1, 0) <= 0) return;
+  if (!is_readable(socket_.get())) return;
   const std::string_view bytes = read_some(socket_.get(), buffer_).value_or("");
   if (bytes.empty()) return on_death("was killed");
   received_ += bytes;

@@ -1,27 +1,15 @@
 #include "agent/leases/held_leases.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include "common/os/host.h"
 
 namespace coord {
-namespace {
-
-const std::string& user_name() {
-  static const std::string name = [] {
-    const passwd* user = getpwuid(getuid());
-    return user != nullptr ? std::string(user->pw_name) : std::to_string(getuid());
-  }();
-  return name;
-}
-
-}  // namespace
 
 Ticket HeldLeases::draft_ticket(const std::string& shard) {
-  return {
-      .name = folder_.next_name(),
-      .holder = fmt::format("{} of user {}'s run (agent pid {})", shard, user_name(), getpid())};
+  static const std::string user = name_of_user(getuid());
+  return {.name = folder_.next_name(),
+          .holder = fmt::format("{} of user {}'s run (agent pid {})", shard, user, getpid())};
 }
 
 Result<> HeldLeases::post_ticket(AttemptId attempt, const Ticket& ticket) {

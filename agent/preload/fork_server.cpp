@@ -7,6 +7,7 @@
 
 #include "common/base/json_fields.h"
 #include "common/model/attempt.h"
+#include "common/os/files.h"
 
 namespace coord {
 namespace {
@@ -24,18 +25,7 @@ struct ServerPlan {
   COORD_FIELDS(modules, root, own, replaced, keeper, keeper_env)
 };
 
-Result<Fd> open_new_fifo(const fs::path& path) {
-  COORD_TRY(make_fifo(path));
-  // Open for writing too, so that it doesn't end before the server has opened it.
-  return open_file(path, O_RDWR | O_NONBLOCK);
-}
-
 }  // namespace
-
-bool is_readable(int fd) {
-  pollfd one{.fd = fd, .events = POLLIN};
-  return poll(&one, 1, 0) > 0;
-}
 
 ForkServer::ForkServer(Keepers& keepers, const fs::path& scratch, Preloading what, Launch first)
     : keepers_(keepers) {

@@ -56,6 +56,4 @@ class ForkServer {
   std::string failure_;
 };
 
-bool is_readable(int fd);
-
 }  // namespace coord

@@ -81,9 +81,7 @@ std::unique_ptr<Keeper> Fork::meet_keeper() {
 
 bool Preloader::suits(const AttemptContext& context) {
   const ShardSpec& spec = context.spec();
-  // `before` may rewrite what a library reads as it is imported.
-  const bool preloads = !spec.preload.empty() || (spec.preloads_libraries && spec.before.empty());
-  return preloads && spec.framework == Framework::Pytest && spec.role != Role::Analysis &&
+  return wants_preloading(spec) && spec.framework == Framework::Pytest &&
          spec.launcher == Launcher::None && !spec.container && context.assignment.peers.size() == 1;
 }
 

@@ -17,9 +17,7 @@ CappedLog::Sink Output::sink_for(std::string log) {
 }
 
 Result<> Output::open(const fs::path& fifo, std::optional<int> rank, Tap tap) {
-  COORD_TRY(make_fifo(fifo));
-  // Open for writing too, so that it doesn't end between one process and the next.
-  auto fd = open_file(fifo, O_RDWR | O_NONBLOCK);
+  auto fd = open_new_fifo(fifo);
   COORD_TRY(fd);
   Stream& stream =
       streams_.emplace_back(Stream{std::move(*fd), std::move(tap), PatternScanner(patterns_)});

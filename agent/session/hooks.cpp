@@ -18,8 +18,7 @@ Result<> Hooks::open_log(Hook hook) {
   context_.base.output = folder_.path() / name_of(hook);
   // A cleaner of temporary files may have been at work since `setup`.
   COORD_TRY(make_folders(folder_.path()));
-  COORD_TRY(make_fifo(context_.base.output));
-  auto fifo = open_file(context_.base.output, O_RDWR | O_NONBLOCK);
+  auto fifo = open_new_fifo(context_.base.output);
   COORD_TRY(fifo);
   const auto print = [this, hook](std::string_view bytes) {
     send_(HookOutput{.hook = hook, .has_returned = running_ != hook}, bytes);

@@ -1,16 +1,9 @@
 #include "common/model/batch_variables.h"
 
-#include <algorithm>
-
 #include "common/base/glob.h"
 
 namespace coord {
 namespace {
-
-bool matches_any_glob(const Strings& globs, std::string_view name) {
-  return std::any_of(globs.begin(), globs.end(),
-                     [&](const std::string& glob) { return id_matches(glob, name); });
-}
 
 std::string job_id_in(const std::map<std::string, std::string>& env) {
   for (const char* name : {"SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID"}) {
@@ -54,7 +47,7 @@ const Strings& batch_variable_globs() {
 }
 
 bool is_batch_variable(std::string_view name) {
-  return matches_any_glob(batch_variable_globs(), name);
+  return any_id_glob_matches(batch_variable_globs(), name);
 }
 
 void drop_batch_variables(std::map<std::string, std::string>& env) {
@@ -65,7 +58,7 @@ std::map<std::string, std::string> kept_of_batch_job(const std::map<std::string,
                                                      const Strings& pass_env) {
   std::map<std::string, std::string> kept;
   for (const auto& [name, value] : env) {
-    if (is_batch_variable(name) && matches_any_glob(pass_env, name)) kept[name] = value;
+    if (is_batch_variable(name) && any_id_glob_matches(pass_env, name)) kept[name] = value;
   }
   if (std::string id = job_id_in(env); !id.empty()) kept["COORD_JOB_ID"] = std::move(id);
   return kept;

@@ -325,6 +325,11 @@ inline bool shares_server_with_tasks(const ShardSpec& test) {
   return !test.coverage && test.before.empty() && test.launcher == Launcher::None;
 }
 
+// `before` may rewrite what a library reads as it is imported, so it turns `preload: auto` off.
+inline bool wants_preloading(const ShardSpec& spec) {
+  return !spec.preload.empty() || (spec.preloads_libraries && spec.before.empty());
+}
+
 inline void forgo_preloading(ShardWork& task) {
   task.preloads_libraries = false;
   task.preload.clear();

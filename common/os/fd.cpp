@@ -40,6 +40,11 @@ Result<> write_all(int fd, std::string_view bytes) {
   return {};
 }
 
+bool is_readable(int fd) {
+  pollfd input{.fd = fd, .events = POLLIN};
+  return poll(&input, 1, 0) > 0;
+}
+
 Result<std::string_view> read_some(int fd, std::string& buffer) {
   constexpr std::size_t kChunkBytes = 64 << 10;
   if (buffer.size() < kChunkBytes) buffer.resize(kChunkBytes);

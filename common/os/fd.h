@@ -41,6 +41,8 @@ tl::unexpected<Error> system_failure(std::string_view what, int number);
 // Writes all of it, and waits where the descriptor is full.
 Result<> write_all(int fd, std::string_view bytes);
 
+// Whether a read would return at once, with bytes or at the end of the input.
+bool is_readable(int fd);
 // Reads once, into `buffer`. Empty at the end of the input, and if nothing is ready.
 Result<std::string_view> read_some(int fd, std::string& buffer);
 

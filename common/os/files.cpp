@@ -132,6 +132,11 @@ Result<> make_fifo(const fs::path& path) {
   return cannot("make", path, errno);
 }
 
+Result<Fd> open_new_fifo(const fs::path& path) {
+  COORD_TRY(make_fifo(path));
+  return open_file(path, O_RDWR | O_NONBLOCK);
+}
+
 void remove_tree(const fs::path& path) {
   std::error_code error;
   fs::remove_all(path, error);

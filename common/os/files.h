@@ -31,6 +31,9 @@ Result<> sync_file(const fs::path& path);
 Result<> make_folders(const fs::path& path);
 // For its owner alone. One that is there already will do.
 Result<> make_fifo(const fs::path& path);
+// Makes a FIFO and opens it for reads that never block. It is open for writing too, so that its
+// input doesn't end while no other process has it open.
+Result<Fd> open_new_fifo(const fs::path& path);
 // Removes what it can, also from folders that were made read-only. Follows no link.
 void remove_tree(const fs::path& path);
 

@@ -1,6 +1,7 @@
 #include "common/os/host.h"
 
 #include <netdb.h>
+#include <pwd.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -15,6 +16,14 @@ std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name[0] != '\0' ? name.data() : "localhost";
+}
+
+std::string name_of_user(uid_t user) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> buffer{};
+  getpwuid_r(user, &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(user);
 }
 
 int core_count() {

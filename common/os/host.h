@@ -1,11 +1,15 @@
 // Facts about this machine.
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 
 namespace coord {
 
 std::string host_name();
+// The user's number, where the system has no name for it.
+std::string name_of_user(uid_t user);
 
 // The cores that this process may use.
 int core_count();
