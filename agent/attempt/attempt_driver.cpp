@@ -6,8 +6,8 @@
 namespace coord {
 namespace {
 
-// To remove its folders may block, so the worker deletes it. The worker's own jobs let go of it
-// before they reply, so the last holder is always in the loop.
+// Removing an attempt's folders may block, so the worker deletes the attempt. The worker's own jobs
+// let go of it before they reply, so the last holder is always in the loop.
 std::shared_ptr<LocalAttempt> make_local_attempt(Worker& worker, Assignment assignment,
                                                  std::string input) {
   return {new LocalAttempt(std::move(assignment), std::move(input)),
@@ -43,7 +43,7 @@ void AttemptDriver::watch(Poller& poller) {
   const Duration now = monotonic_now();
   if (const auto due = machine_.advance(now)) poller.wake_in(*due - now);
   if (machine_.is_running()) harness_.watch(poller);
-  // Last, since its news may end the attempt and close what is watched above.
+  // Last, since the executor's news may end the attempt and close what is watched above.
   executor_->watch(poller);
 }
 

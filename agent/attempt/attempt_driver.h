@@ -1,4 +1,5 @@
-// The shell of one AttemptMachine: it gives it a harness and an executor, and a place in the loop.
+// The shell of one AttemptMachine: it gives the machine a harness, an executor and a place in the
+// loop.
 #pragma once
 
 #include "agent/attempt/keeper_executor.h"
@@ -16,7 +17,7 @@ class AttemptDriver {
   AttemptMachine& machine() { return machine_; }
   // Call it before each wait.
   void watch(Poller& poller);
-  // None until it has its folders.
+  // None until the attempt has its folders.
   [[nodiscard]] std::optional<Supplies::Consumer> as_consumer() const;
 
  private:

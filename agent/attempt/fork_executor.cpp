@@ -4,7 +4,7 @@ namespace coord {
 
 void ForkExecutor::warm_up() {
   fork_ = host_.preloader.ask(local_->context(), local_->launcher().main().front().launch);
-  // Named modules are imported beside the search, which may not need them and has a longer timeout.
+  // A discovery doesn't wait for named modules: it may not need them, and has a longer timeout.
   const ShardSpec& spec = local_->context().spec();
   if (spec.role == Role::Discovery && !spec.preload.empty()) fork_.reset();
   is_forking_ = fork_.has_value();

@@ -1,5 +1,5 @@
-// `preload`: takes the attempt's first keeper from a fork server, above a child that has done the
-// imports. Where no server can serve, the test starts afresh.
+// `preload`: takes the attempt's first keeper from a fork server. That keeper comes with a child
+// that has done the imports. Where no server can serve, the test starts afresh.
 #pragma once
 
 #include "agent/attempt/keeper_executor.h"

@@ -70,11 +70,11 @@ void KeeperExecutor::read_keeper() {
   }
   for (const keeping::Note& note : *notes) {
     if (const auto* exited = std::get_if<keeping::Exited>(&note)) {
-      // The order to inspect may have crossed it, and then the keeper is in use again.
+      // An order to inspect may have crossed this note, and then the keeper is in use again.
       const bool has_cleared = exited->has_cleared && stage_ == Stage::Main;
       if (has_cleared) on_empty_tree();
       on_exit(*exited);
-      // So may the order to clear, which then gets no answer.
+      // An order to clear may have crossed the note too, and the keeper won't answer that order.
       if (has_cleared) machine_.cleared({}, monotonic_now());
     } else if (const auto* cleared = std::get_if<keeping::Cleared>(&note)) {
       on_empty_tree();

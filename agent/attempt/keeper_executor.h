@@ -21,20 +21,20 @@ class KeeperExecutor : public Executor {
   [[nodiscard]] bool is_closed() const override { return true; }
   Strings take_warnings() override { return {}; }
 
-  // Before each wait: the first ahead of the machine's `advance`, the second after it.
+  // Before each wait, call `follow_start`, then the machine's `advance`, then `watch`.
   virtual void follow_start(Poller& /*poller*/) {}
   virtual void watch(Poller& poller);
   [[nodiscard]] pid_t keeper_pid() const { return keeper_ ? keeper_->pid : 0; }
 
  protected:
   virtual Result<std::unique_ptr<Keeper>> hire_keeper() { return host_.keepers.take(); }
-  // Its tree is empty.
+  // Called when the keeper's tree is empty.
   virtual void release_keeper();
-  // Its channel has closed.
+  // Called when the keeper's channel has closed.
   virtual void lose_keeper(bool lapsed);
 
   void use_keeper(std::unique_ptr<Keeper> keeper);
-  // What a keeper holds copies of, so that it outlasts a killed agent until the tree is gone.
+  // A keeper holds copies of these, so that they outlast a killed agent until the tree is gone.
   [[nodiscard]] std::vector<int> leases() const;
   [[nodiscard]] AttemptId attempt() const { return local_->context().assignment.attempt; }
 

@@ -105,7 +105,7 @@ fs::path LocalAttempt::rank_fifo(int rank) const {
 
 std::vector<LocalAttempt::Stream> LocalAttempt::streams() {
   if (!has_launcher()) {
-    // The stream also carries `before` and `after`, which are nothing to the framework.
+    // The stream also carries `before` and `after`, which the framework must not read.
     return {{context_.base.output, std::nullopt, [this](std::string_view bytes) {
                keep_log_end(bytes);
                if (stage_ != Stage::Main) return;
@@ -270,7 +270,7 @@ void LocalAttempt::scan_for_sanitizers(std::optional<int> rank, std::string_view
 }
 
 void LocalAttempt::add_sanitizer_report(NodeReport& report) {
-  // Then the report is most likely why, and no news.
+  // When a test fails as a whole, the sanitizer's report is the likely cause and needs no warning.
   const bool failed_whole = std::ranges::any_of(report.ranks, [](const RankReport& rank) {
     return is_failure(rank.account.outcome) && !rank.account.blames_cases;
   });

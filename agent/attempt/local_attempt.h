@@ -23,7 +23,7 @@ namespace coord {
 struct AgentNode {
   NodeInfo node;
   Environment env;    // The agent's own.
-  Environment given;  // Over that, for one run: setup's exports, `pass_env` and `secrets`.
+  Environment given;  // Over `env`, for one run: setup's exports, `pass_env` and `secrets`.
   std::shared_ptr<ScratchFolder> scratch;
 };
 
@@ -31,12 +31,12 @@ class LocalAttempt {
  public:
   LocalAttempt(Assignment assignment, std::string input);
 
-  // These may block. The first fails if the node isn't ready, the last if the shard is wrong.
+  // These may block. `reserve` fails if the node isn't ready, `prepare` if the shard is wrong.
   Result<> reserve(const AgentNode& agent_node, const Welcome& run);
   [[nodiscard]] Result<ContainerPlan> plan_container(const AgentNode& agent_node,
                                                      const DockerRemedies& remedies) const;
   Result<> prepare(const AgentNode& agent_node);
-  // Before `prepare`: its processes inherit these variables in place of the agent's.
+  // Call it before `prepare`. The attempt then inherits the container's variables, not the agent's.
   void enter_container(Engine engine, keeping::Greeting greeting) {
     container_ = {engine, std::move(greeting)};
   }
@@ -63,10 +63,10 @@ class LocalAttempt {
   // May block.
   Results conclude(const Collect& order, const HangNotes& notes);
 
-  // Both are for a server.
+  // These two are only for an attempt that runs a service.
   [[nodiscard]] const std::string& log_end() const { return log_end_; }
   std::string take_stacks();
-  // The last write to the output that its frameworks keep back.
+  // When a framework last wrote to the files in which it captures output.
   [[nodiscard]] fs::file_time_type last_capture() const;
 
   [[nodiscard]] const AttemptContext& context() const { return context_; }

@@ -63,8 +63,8 @@ Result<Prepared> LocalHarness::open_output() {
   return local_->prepared();
 }
 
-// Only the network may slow a test. When the coordinator's disk does, the cap on a log bounds what
-// waits in memory.
+// Only the network may slow a test. If it is the coordinator's disk that is slow, output waits in
+// memory, bounded by the cap on a log.
 bool LocalHarness::has_room_for_output() const {
   return machine_.is_abandoned() || host_.link.has_room() || host_.link.all_received();
 }
@@ -96,7 +96,7 @@ std::optional<RankFailure> LocalHarness::judge_rank(int rank, ExitStatus exit, b
   return RankFailure{std::move(*first), ended.outcome()};
 }
 
-// An entry's pattern is written for the message in the results, which names the rank.
+// A pattern in `known_failures` is written for the message in the results, which names the rank.
 CaseFilter LocalHarness::unexcused_on(int rank) const {
   return [&assignment = local_->context().assignment, rank](Case one) {
     if (assignment.spec.launcher != Launcher::None)

@@ -1,3 +1,4 @@
+// One of an attempt's ranks on this node: its framework, and how it ended.
 #pragma once
 
 #include "agent/frameworks/runner.h"
@@ -6,22 +7,21 @@
 
 namespace coord {
 
-// One of an attempt's ranks on this node: its framework, and how it ended.
 class Rank {
  public:
   Rank(int number, std::unique_ptr<Runner> runner, bool has_peers);
 
   void on_output(std::string_view bytes);
-  // Judges it at once, since other ranks may be waiting for it. Returns whether it was green.
+  // Judges the rank at once, since others may be waiting for it. Returns whether it was green.
   bool ended_itself(ExitStatus exit, bool after_alarm);
   void was_ended(ExitStatus exit) { report_.exit = exit; }
-  // `end` counts unless it has been judged. May block.
+  // `end` is ignored if `ended_itself` has judged the rank already. May block.
   RankReport conclude(const RankEnd& end, const NodeReport& node, const ShardSpec& spec);
 
   [[nodiscard]] const std::optional<ExitStatus>& exit() const { return report_.exit; }
   [[nodiscard]] Runner& runner() const { return *runner_; }
-  // These two are for one that has ended itself, and failed. The case has no id if none is to
-  // blame. There is none if it ran to its end, and none of its failures `counts`.
+  // These two are for a rank that has ended by itself and failed. The failure has no id if no case
+  // is to blame. There is no failure if the rank ran to its end and `counts` rejects them all.
   [[nodiscard]] Outcome outcome() const {
     return std::max(report_.account.outcome, Outcome::Failed);
   }

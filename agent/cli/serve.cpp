@@ -71,7 +71,7 @@ void start_log(const AgentOptions& options, const NodeInfo& node) {
                one_line(options.connect));
 }
 
-// A coord that was killed leaves its socket's folder to its agents.
+// A coord that was killed can't remove its socket's folder, so its agents do.
 void remove_local_socket(std::string_view endpoint) {
   constexpr std::string_view kIpc = "ipc://";
   if (!endpoint.starts_with(kIpc)) return;
@@ -125,7 +125,7 @@ Result<int> serve_with(const AgentOptions& options, const std::optional<Keys>& k
   const auto sweep = [&folder = **scratch] { folder.remove_those_of_dead_agents(); };
   agent.worker.post_chore(sweep);
   Result<int> code = serve_sessions(options, keys, agent);
-  // Again, since the keepers of one that had just been killed still held its folder.
+  // Again, since the keepers of an agent that had just been killed still held its folder at first.
   agent.worker.post_chore(sweep);
   agent.worker.drain(kGrace);
   if (!options.attach && has_closed(options.lifeline)) remove_local_socket(options.connect);

@@ -127,7 +127,7 @@ void AttemptMachine::prepared(const Result<>& result, Duration now) {
 
 void AttemptMachine::warmed_up(Duration now) {
   phase_ = Phase::Running;
-  // It never used that server, so it gets the next.
+  // The attempt never used this server, so it goes back to the queue for the next one.
   if (server_ && !server_->is_up) return carry_out(lifecycle_.unprepared("", true));
   ports_ = prepared_.ports;
   carry_out(lifecycle_.prepared(std::move(prepared_), now));
@@ -232,7 +232,7 @@ void AttemptMachine::stage_ended(Stage stage, const Result<ExitStatus>& exit, Du
     return carry_out(lifecycle_.starved(stage, node_.note_lack_of_pids(), now));
   if (stage == Stage::Main && exit && lifecycle_.is_running() && !clients_) {
     if (assignment_.spec.launcher == Launcher::None) {
-      // After a 0 that can wait for the next look, which most attempts don't live to see.
+      // An exit with 0 is judged only at the next look, and most attempts have ended by then.
       unjudged_exit_ = *exit;
       if (exit->code != 0) judge_exit();
     } else if (exit->code != 0) {
@@ -277,7 +277,7 @@ void AttemptMachine::look_for_failure() {
   if (auto first = harness_.failed_case()) witness_.see(std::move(*first));
 }
 
-// Only its framework knows what an exit code means.
+// Only the test's framework knows what an exit code means.
 void AttemptMachine::judge_exit() {
   harness_.drain_output();
   if (auto failure = harness_.judge_rank(0, *std::exchange(unjudged_exit_, std::nullopt), false))
@@ -289,7 +289,7 @@ void AttemptMachine::tell(const Failing& failing) {
   if (is_abandoned_ || node_.has_stop_signal() || lifecycle_.report().ending == Ending::Lost ||
       !leases_.fault_under(attempt_).empty())
     return;
-  // While it concludes, the harness is busy on another thread; the report then tells.
+  // While the attempt concludes, the harness is busy on another thread. The report has this fact.
   send_(Failing{failing.attempt, failing.first, failing.outcome,
                 phase_ == Phase::Running && harness_.uses_libraries()});
 }

@@ -57,7 +57,8 @@ class AttemptMachine {
   void stage_ended(Stage stage, const Result<ExitStatus>& exit, Duration now);
   void rank_ended(int rank, ExitStatus exit, Duration now);
   void cleared(Strings leftovers, Duration now);
-  // Its tree is gone too. `lapsed` if it ended because nobody renewed its deadline.
+  // The keeper's tree is gone too. `lapsed` if the keeper ended because nobody renewed its
+  // deadline.
   void keeper_gone(bool lapsed, Duration now);
   void container_gone(const std::string& reason);
 

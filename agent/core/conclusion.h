@@ -5,7 +5,7 @@
 
 namespace coord {
 
-// In a GPU's fault, it says that an Xid which counts as the test's came first.
+// These words in a GPU's fault mean that an Xid which the test caused came first.
 inline constexpr std::string_view kAfterTestsXid = ", after ";
 
 // The attempt is Lost, unless its test caused that fault of its GPU.

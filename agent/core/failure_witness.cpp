@@ -27,7 +27,7 @@ void FailureWitness::see(Case first, Outcome outcome) {
 }
 
 void FailureWitness::tell(Case first, Outcome outcome) {
-  // A worker may only have stumbled over the end of its head.
+  // A node that runs `workers` may have failed only because its head has ended.
   const bool is_worker = assignment_.seat > 0 && !assignment_.spec.workers.empty();
   if ((runs_tests(assignment_.spec) || assignment_.spec.role == Role::Service) && !is_worker)
     tell_({assignment_.attempt, std::move(first), outcome});

@@ -24,7 +24,7 @@ class FailureWitness {
   void review(const NodeReport& report);
   // `matched` are the shard's patterns that its output has held so far.
   void review_output(const Strings& matched);
-  // Another node's failure.
+  // Sends another node's failure back, unless this node has an excuse for it.
   void confirm(const Failing& failing);
   // Sees what only the whole report shows, and makes it Lost if its failure is excused.
   void conclude(NodeReport& report);

@@ -110,7 +110,7 @@ int GpuBook::overdrawn_share(std::size_t gpu) const {
     if (std::ranges::count(holder.gpus, gpu) == 0) continue;
     if (!holder.reserves) return 0;
     const std::int64_t reserved = card_mib * holder.share / kWholeGpu;
-    // What has no visible owner may lie within its reservation.
+    // Where the driver names no process of a holder, assume that it uses what it reserved.
     const std::int64_t used = mib_of(attempt, gpu).value_or(reserved);
     overdrawn += std::max<std::int64_t>(used - reserved, 0);
     unclaimed -= used;
@@ -133,7 +133,7 @@ GpuStatus GpuBook::status(std::size_t gpu) const {
   for (const GpuProcess& process : sample(gpu).processes) {
     if (owner_of(process) != 0) foreign -= process.used_mib.value_or(0);
   }
-  // While shares run, memory without a visible owner may be theirs.
+  // While shards share the GPU, memory without a visible owner may be theirs.
   if (card.holders > 0) foreign = visibly_foreign_mib(gpu);
   if (!is_busy(card.gpu, foreign, busy_percent_)) return {.overdrawn = overdrawn_share(gpu)};
   // A percentage, so that the status doesn't change with every sample.
@@ -182,7 +182,7 @@ GpuUse GpuBook::release(AttemptId attempt) {
             ? "the GPU gets no tests while the memory in use is over --busy-above"
             : "the memory in use is within --busy-above, so it counts as the new idle level"));
   }
-  // The card's growth was its own only until a neighbour came.
+  // The card's growth shows this attempt's use only if it had no neighbour.
   if (holder.had_neighbours && !holder.was_seen) holder.use.peak_gpu_mib.reset();
   if (!holder.had_neighbours && holder.samples > 0)
     holder.use.gpu_load = std::max(1, static_cast<int>(holder.utilisation / holder.samples));

@@ -31,15 +31,15 @@ class GpuBook {
   void set_busy_percent(int percent) { busy_percent_ = percent; }
   // Only the samples of `look` are new.
   void observe(GpuSighting sighting, const GpuLook& look = {});
-  // Never Leased.
+  // The state is never Leased: only the LeaseMachine knows of other runs.
   [[nodiscard]] GpuStatus status(std::size_t gpu) const;
   [[nodiscard]] const GpuSample& sample(std::size_t gpu) const { return seen_.gpus[gpu]; }
 
   // The latest sample gives the idle level of each GPU that had no holder.
   void take(AttemptId attempt, const std::vector<std::size_t>& gpus, const ShardSpec& spec);
-  // Its processes are gone, so later samples say nothing of its load.
+  // The attempt's processes are gone, so later samples say nothing of its load.
   void note_exit(AttemptId attempt) { holders_.at(attempt).has_exited = true; }
-  // The GPUs of which it is the last holder are at their idle level.
+  // Whether the GPUs of which the attempt is the last holder are at their idle level again.
   [[nodiscard]] bool is_back(AttemptId attempt) const;
   // A GPU that isn't back stays busy while what is left counts as busy.
   GpuUse release(AttemptId attempt);
@@ -58,7 +58,7 @@ class GpuBook {
     std::vector<std::size_t> gpus;
     int share = kWholeGpu;
     bool exclusive = false;
-    bool reserves = false;  // Its share is one of memory.
+    bool reserves = false;  // Its share comes from `gpu_memory`.
     bool had_neighbours = false;
     bool has_exited = false;
     bool was_seen = false;         // The driver has named a process of it.

@@ -32,22 +32,22 @@ class Harness {
   virtual Result<Prepared> open_output() = 0;
   // Reads what has been written so far.
   virtual void drain_output() = 0;
-  // Since the last call.
+  // Whether there has been output since the last call.
   virtual bool has_printed() = 0;
   // Both return those of the shard's patterns that the output has held.
   virtual Strings matched() = 0;
   virtual Strings close_output() = 0;
 
-  // It is on this node, and no exit of it is known.
+  // Whether the rank is on this node, and is not known to have exited.
   virtual bool runs_rank(int rank) = 0;
   // For a rank that has ended by itself: what its framework makes of that. None if it is green.
   virtual std::optional<RankFailure> judge_rank(int rank, ExitStatus exit, bool after_alarm) = 0;
-  // For one that was told to end.
+  // For a rank that was told to end.
   virtual void note_exit(int rank, ExitStatus exit) = 0;
   // Both are of the ranks that still run. A known failure is passed over.
   virtual std::optional<Case> failed_case() = 0;
   virtual std::vector<RunningCase> running_cases() { return {}; }
-  // As in Account, so far.
+  // What Account::uses_libraries would say now.
   virtual bool uses_libraries() { return false; }
   // Of a server: the end of its log, and what the last Stage::Inspect found.
   virtual std::string log_end() { return {}; }

@@ -13,8 +13,9 @@ constexpr Duration kWorkingInterval = 250ms;
 constexpr Duration kIdleInterval = 1s;
 // The look that ended one attempt also serves the next one's start.
 constexpr Duration kFreshLook = 50ms;
-// Work without GPUs is in no one's way but an exclusive shard's, which its lease keeps off. Its
-// ticket only names it, and that or a look at the others' costs more than a short test does.
+// Work without GPUs is only in the way of an exclusive shard, and its lease on the node keeps that
+// shard off. Its ticket only gives its name. To post one, or to read the others' tickets, costs
+// more than a short test, so both wait this long.
 constexpr Duration kTicketDelay = 10ms;
 
 // So that a cleaner has finished before what it removed is made again.
@@ -52,7 +53,7 @@ void LeaseMachine::claim(const Assignment& assignment, std::string shown_id, Dur
     if (found != all.end()) entry.gpus.push_back(found - all.begin());
     ticket.gpus.push_back(gpu.uuid);
   }
-  // Its server holds the node for it.
+  // A service's client needs no lock on the node, since its server holds one.
   entry.locks_node = assignment.server == 0;
   // Of an attempt's agents on one host the first speaks for all, or they would wait for each other.
   for (int seat = 0; seat < assignment.seat; ++seat)
@@ -128,7 +129,7 @@ void LeaseMachine::advance_claim(AttemptId attempt, Entry& entry, Duration now) 
     // All or none, so that no two runs each hold a part.
     if (!claim.reason.empty()) return store_.drop_leases(attempt);
     claim.step = entry.gpus.empty() ? Claim::Step::Granted : Claim::Step::Checking;
-    // Another run may have had them since.
+    // Another run may have had these GPUs since the last look.
     const auto is_stale = [&](std::size_t gpu) {
       return now >= looked_at_[gpu] + kFreshLook || !others_.empty();
     };
@@ -154,7 +155,7 @@ void LeaseMachine::advance_claim(AttemptId attempt, Entry& entry, Duration now) 
 void LeaseMachine::give_back(AttemptId attempt, bool hurry, Duration now, bool has_passed) {
   Entry& entry = entries_.at(attempt);
   if (!entry.booked || entry.gpus.empty() || hurry) {
-    // The last sample is from before its end, so what it shows is no leak.
+    // The last sample is from before the attempt's end, so what it shows is no leak.
     const bool unchecked = entry.booked && !book_.is_back(attempt);
     release(attempt, entry);
     if (unchecked) entry.claim.use.warnings.clear();
@@ -233,7 +234,7 @@ LeaseMachine::Needs LeaseMachine::advance(Duration now) {
 
   if (node_.inventory.gpus.empty() || samples_begun_ != samples_done_) return needs;
   const Duration due = next_round();
-  // Their health has just been read for the inventory.
+  // The first sample is only a glance, since the inventory has just read the GPUs' health.
   needs.sample = now >= due ? GpuLook{.is_glance = samples_begun_ == 0} : wanted_look();
   if (needs.sample) {
     look_ = *needs.sample;

@@ -46,8 +46,8 @@ class LeaseMachine {
   [[nodiscard]] std::string fault_under(AttemptId attempt) const;
   // Memory and utilisation, for a hang report.
   [[nodiscard]] std::string describe(AttemptId attempt) const;
-  // Its processes are gone. In a hurry, the memory isn't waited for. Unless it `has_passed`, its
-  // GPUs' health is read too.
+  // Call it when the attempt's processes are gone. In a hurry, the memory isn't waited for. Unless
+  // it `has_passed`, its GPUs' health is read too.
   void give_back(AttemptId attempt, bool hurry, Duration now, bool has_passed = false);
   void forget(AttemptId attempt);
 
@@ -70,7 +70,7 @@ class LeaseMachine {
   void post_ticket(AttemptId attempt, Entry& entry);
   void restore_leases();
   void advance_claim(AttemptId attempt, Entry& entry, Duration now);
-  // Empty once it has them all; else who is in the way.
+  // Empty once the attempt has all of its leases. Otherwise it says who is in the way.
   Result<std::string> try_leases(AttemptId attempt, const Entry& entry);
   void release(AttemptId attempt, Entry& entry);
   void want_sample(Entry& entry) const { entry.needs_sample = samples_begun_ + 1; }
@@ -88,7 +88,8 @@ class LeaseMachine {
   bool only_lists_ = false;
 
   std::map<AttemptId, Entry> entries_;
-  std::set<std::size_t> found_busy_;  // While we had the lease, so not by another run's test.
+  // Busy while we had the lease, so not with another run's test.
+  std::set<std::size_t> found_busy_;
   std::vector<Ticket> others_;
   Duration scanned_{};
   Duration sampled_{};               // All GPUs together.

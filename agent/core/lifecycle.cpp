@@ -95,7 +95,7 @@ Orders Lifecycle::probed(const Result<ExitStatus>& exit, Duration now) {
   return {};
 }
 
-// It may have been dying when it was told to end.
+// The server may have been dying already when it was told to end.
 void Lifecycle::judge_stopped_server(const ExitStatus& exit, Duration now) {
   const int signal = exit.code - 128;
   const bool was_in_time = now < deadline_.value_or(now) - kKillWait;
@@ -127,9 +127,9 @@ Lifecycle::Phase Lifecycle::phase_of(Stage stage) {
 }
 
 Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration now) {
-  // How a launcher takes being ended for its ranks' sake says nothing.
+  // A launcher's exit says nothing if we ended it because a rank had failed.
   if (stage == Stage::Main && exit && (is_running() || !rank_failed_)) report_.exit = *exit;
-  // Also of a worker whose head has ended meanwhile.
+  // A failure to start counts even on a worker whose head has ended meanwhile.
   if (stage == Stage::Main && !exit) report_.fault = exit.error().message;
   if (stage == Stage::Main && exit && is_ready_ && phase_ == Phase::Clearing &&
       stop_ == StopKind::PeerEnded)
@@ -144,7 +144,7 @@ Orders Lifecycle::exited(Stage stage, const Result<ExitStatus>& exit, Duration n
       report_.fault = "`before` " + describe(exit);
       break;
     case Stage::Survey:
-      // If that failed, the test itself will show why.
+      // If the survey failed, the test itself will show why.
       return {RunStage{Stage::Main}};
     case Stage::Main:
       test_ended_itself_ = exit.has_value();

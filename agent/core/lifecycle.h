@@ -76,7 +76,8 @@ class Lifecycle {
   Orders hear(Alarm::Kind kind, Duration now, bool is_for_case = false);
   Orders cases_overran(Strings ids, Duration now);
   Orders cleared(Strings leftovers, Duration now);
-  // Its tree is gone too. `lapsed` if it ended because nobody renewed its deadline.
+  // The keeper's tree is gone too. `lapsed` if the keeper ended because nobody renewed its
+  // deadline.
   Orders keeper_gone(bool lapsed, Duration now);
   // Nothing more can run then, not even `after`.
   Orders container_gone(const std::string& reason);
@@ -147,7 +148,7 @@ class Lifecycle {
   bool test_is_gone_ = false;
   bool after_began_ = false;
   bool rank_failed_ = false;                 // On any node.
-  bool in_grace_ = false;                    // The deadline is no timeout.
+  bool in_grace_ = false;                    // The deadline ends a grace, and is no timeout.
   std::map<Alarm::Kind, std::size_t> said_;  // By how many nodes, this one included.
   std::optional<StopKind> stop_;
   bool is_ready_ = false;

@@ -44,7 +44,7 @@ void SessionMachine::receive(Message message, std::string bytes, Duration now) {
   } else if (std::holds_alternative<TearDown>(message)) {
     owes_torn_down_ = true;
   } else if (const auto* reject = std::get_if<Reject>(&message)) {
-    // One that serves run after run may suit the next.
+    // An agent that serves run after run may suit the next run.
     const bool stays = was_welcomed && serves_many_runs_;
     end(stays ? SessionEnd::LostTouch : SessionEnd::Rejected, "refused: " + reject->reason, now);
   } else if (std::holds_alternative<Farewell>(message)) {

@@ -62,7 +62,7 @@ class SessionMachine {
   [[nodiscard]] Duration keep_until() const { return confirmed_ + run_.node_timeout; }
   [[nodiscard]] std::optional<SessionEnd> ending() const { return end_; }
   [[nodiscard]] bool is_over() const { return end_ && setup_.phase() == SetupMachine::Phase::Over; }
-  // Its last use, once it is over.
+  // The last call, once `is_over`.
   SessionEnd leave();
 
  private:

@@ -83,7 +83,7 @@ class Saver:
     def _save(self) -> None:
         self._saving = True
         try:
-            # The current one is another while pytest-cov measures.
+            # While pytest-cov measures, the current measurement is not ours.
             current = self._measurement.current() if self._measurement else None
             for measurement in {self._measurement, current} - {None}:
                 measurement.save()
@@ -98,7 +98,7 @@ class Saver:
             os.kill(os.getpid(), signal.SIGTERM)
 
     def _at_exit(self) -> None:
-        # It refuses to stop while another measurement is on top of it.
+        # A measurement refuses to stop while another is on top of it.
         with contextlib.suppress(Exception):
             self._measurement.stop()
         self._save()
@@ -240,7 +240,7 @@ def resume() -> None:
         with open(os.path.join(FOLDERS[0], name), "rb") as old, open(in_folder(name), "wb") as new:
             new.write(old.read())
     measure()
-    # Or those lines alone could pass for the data of a process that was killed.
+    # Otherwise those lines alone could pass for the data of a process that was killed.
     if saver.is_measuring():
         saver.note_unsaved()
 

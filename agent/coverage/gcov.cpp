@@ -51,7 +51,7 @@ std::uint64_t whole_count(double count) {
   return static_cast<std::uint64_t>(std::clamp(count, 0.0, 0x1p63));
 }
 
-// The compiler's own, which start a file's static objects and claim its last line.
+// Functions that the compiler adds, which start a file's static objects and claim its last line.
 bool is_generated(std::string_view function) {
   return function.starts_with("_GLOBAL__") ||
          contains(function, "__static_initialization_and_destruction");

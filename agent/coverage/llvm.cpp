@@ -122,7 +122,8 @@ Result<std::vector<Strings>> plan_llvm(const AttemptContext& context, const Coun
   return commands;
 }
 
-// Its warning of "mismatched data" is no sign: inline functions cause it in healthy programs.
+// Its warning of "mismatched data" is no sign of trouble: inline functions cause it in healthy
+// programs.
 Result<> check_llvm(std::string_view errors, bool succeeded) {
   if (succeeded) return {};
   return fail("llvm-cov failed: {}; `coverage.program` must name the compiler's llvm-cov",

@@ -25,7 +25,7 @@ class Meter {
 };
 
 // Null if the shard measures nothing. Changes `context.base`, so that the processes which aren't
-// measured leave no counters in the build tree. `context` must outlive both.
+// measured leave no counters in the build tree. `context` must outlive the meter.
 std::unique_ptr<Meter> make_meter(AttemptContext& context);
 // For Role::Analysis: finds the lines that no test reached.
 std::unique_ptr<Runner> make_analysis(const AttemptContext& context);

@@ -20,7 +20,8 @@ class NativeCoverage {
   std::optional<Launch> harvest();
   // Lists the lines of every object in the build folders. May block.
   Result<Launch> list_lines();
-  // After either has run. Fails if the counts would be wrong. May block.
+  // Call it after the process of `harvest` or `list_lines` has run. Fails if the counts would be
+  // wrong. May block.
   Result<> gather(CoveragePart& part) const;
 
  private:

@@ -1,3 +1,4 @@
+// Keeps what the manifest measures of the compiled sources, under the paths that all nodes share.
 #pragma once
 
 #include <set>
@@ -8,7 +9,6 @@
 
 namespace coord {
 
-// Keeps what the manifest measures of the compiled sources, under the paths that all nodes share.
 class SourceFilter {
  public:
   SourceFilter(const AttemptContext& context, const CoverageSpec& coverage);

@@ -1,3 +1,4 @@
+// One finding of `coord doctor`.
 #pragma once
 
 #include <string>
@@ -5,7 +6,6 @@
 
 namespace coord {
 
-// One finding of `coord doctor`.
 struct Checkup {
   enum class Level {
     Ok,

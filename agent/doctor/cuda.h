@@ -14,7 +14,7 @@ Checkups check_gpus(const GpuInventory& inventory);
 
 // In a child process, since a bad driver can hang or crash it.
 Checkup check_cuda(const GpuInventory& inventory);
-// In its place, for a vendor whose GPUs are device files.
+// In place of `check_cuda`, for a vendor whose GPUs are device files.
 Checkup check_device_files(const GpuInventory& inventory);
 
 }  // namespace coord

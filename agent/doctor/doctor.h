@@ -1,3 +1,4 @@
+// `coord doctor`: checks that this node can run GPU tests.
 #pragma once
 
 #include "common/base/text.h"

@@ -1,4 +1,5 @@
-// CTest wants a test's name to be unique only in its folder, while a shard's id is so in the run.
+// CTest wants a test's name to be unique only in its folder, while a shard's id is unique in the
+// run.
 #pragma once
 
 #include "common/model/findings.h"

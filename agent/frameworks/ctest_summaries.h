@@ -29,8 +29,8 @@ class CtestSummaries {
   // These are GoogleTest's.
   bool set_up_failed_ = false;
   bool printed_help_ = false;
-  bool counted_passes_ =
-      false;  // It also counts the cases that a skip in set-up kept from running.
+  // Its count of passes includes the cases that a skip in set-up kept from running.
+  bool counted_passes_ = false;
   bool announced_skip_ = false;
   bool case_began_ = false;
 };

@@ -113,7 +113,7 @@ class GtestRunner final : public Runner {
     return own_report_.has_value();
   }
 
-  // They need the list, which not every rank has.
+  // Globs need the list of cases, which not every rank has.
   [[nodiscard]] const Strings& case_globs() const {
     static const Strings none;
     return context_.spec().launcher == Launcher::None ? context_.spec().case_globs : none;
@@ -162,7 +162,8 @@ class GtestRunner final : public Runner {
       return filter + (contains(filter, "-") ? ":" : "-") +
              gtest_filter_for(assignment.other_cases);
     }
-    // It deals out what the filter leaves, so any filter would give this shard other cases.
+    // GoogleTest's own sharding deals out what the filter leaves, so any filter would give this
+    // shard other cases.
     return assignment.share->is_rest ? std::nullopt : std::optional(gtest_filter_for({}));
   }
 

@@ -1,3 +1,4 @@
+// Works out how each case of one GoogleTest process ended.
 #pragma once
 
 #include <functional>
@@ -40,13 +41,13 @@ class GtestAccount {
   LineSplitter lines_{16 << 10};
   Ledger ledger_;
   bool listed_ = false;
-  bool began_ = false;  // Its own printer is in use.
+  bool began_ = false;  // GoogleTest's own printer is in use.
   bool ended_ = false;
   bool reported_ = false;
   bool printed_help_ = false;
-  bool after_banner_ = false;  // Its words have yet to come.
+  bool after_banner_ = false;  // The banner's words have yet to come.
   std::optional<GtestOpenCase> running_;
-  // With what each has said. They count only where the report doesn't tell better.
+  // Results whose ids were guessed, each with its output. They count only where the XML is silent.
   std::vector<std::pair<GtestOpenCase::Ending, std::string>> guesses_;
   std::string recent_;  // From the first failure or skip of the running case, or outside any.
   std::set<std::string> broken_suites_;

@@ -72,7 +72,7 @@ void Ledger::note_failure(const std::string& id, std::string_view message,
 void Ledger::note_crash(const std::string& id, std::string_view message, std::string_view details) {
   Entry& one = entry(id);
   if (one.setback && one.result.details.empty()) one.result.details = one.setback->details;
-  // Or an entry of `known_failures` for that earlier failure would excuse the crash too.
+  // Otherwise an entry of `known_failures` for that earlier failure would excuse the crash too.
   if (one.result.outcome == CaseOutcome::Failed && !one.result.ended_process) {
     one.result.more_messages.push_back(std::exchange(one.result.message, {}));
   }

@@ -1,3 +1,4 @@
+// Accounts for every case of one process: each that was collected ends with an outcome.
 #pragma once
 
 #include <unordered_map>
@@ -6,7 +7,6 @@
 
 namespace coord {
 
-// Accounts for every case of one process: each that was collected ends with an outcome.
 class Ledger {
  public:
   // Naming a case twice means that it must run twice.
@@ -34,7 +34,7 @@ class Ledger {
   struct Witness {
     std::string_view framework;
     bool reached_its_end = false;
-    int empty_exit_code = 0;  // With which it says that it had nothing to run.
+    int empty_exit_code = 0;  // The exit code that means that there was nothing to run.
     std::string complaint;    // A failure that belongs to no case.
     bool only_lists = false;  // No case was to run.
   };
@@ -47,7 +47,7 @@ class Ledger {
     int runs_due = 0;
     bool running = false;
     bool ended = false;
-    bool was_collected = false;  // Otherwise it stands for a file or a class that could not be.
+    bool was_collected = false;  // False for a file or a class that could not be collected.
   };
 
   Entry& entry(const std::string& id);

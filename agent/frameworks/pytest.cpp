@@ -128,7 +128,8 @@ class PytestRunner final : public Pytest {
   Account conclude(const ProcessEnd& end) override {
     PytestEvents events = read_events();
     Account account = events.close(end, is_census());
-    // Then all run again: a retry by case would leave out what a case needs, or what it held back.
+    // Where cases depend on each other, all run again: a retry by case would leave out the cases
+    // that a failed one needs, and those that were skipped for its sake.
     if (events.is_entangled() && would_retry_cases(account)) account.blames_cases = false;
     return account;
   }
@@ -189,7 +190,7 @@ class PytestDiscovery final : public Pytest {
     take_items(events, ended_well && has_all_gpus);
     warnings_ = events.warnings();
     if (!events.complaint().empty()) return {Outcome::Failed, events.complaint()};
-    // Its exit code says nothing here: it has been kept from collecting any case.
+    // The exit code says nothing here, since pytest has been kept from collecting any case.
     if (events.collected()) return {Outcome::Passed};
     return {Outcome::Failed,
             fmt::format("{} -m pytest {}", context().spec().python, end.exit.describe())};

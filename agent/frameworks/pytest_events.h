@@ -1,3 +1,4 @@
+// The plan that the agent gives its pytest plugin, and the events that come back.
 #pragma once
 
 #include <set>
@@ -13,13 +14,13 @@ inline constexpr int kNoTestsCollected = 5;  // pytest's exit code.
 // How a fork server's child began.
 struct WarmStart {
   bool is_warm = false;
-  bool has_libraries = false;  // As Account::uses_libraries.
+  bool has_libraries = false;  // See Account::uses_libraries.
   Strings named;               // By `preload`.
   Strings libraries;           // That its conftests and tests took from the server.
   Strings refusals;            // Each is a library that the server lacks, and why.
-  std::string why_afresh;      // If it gave the fork up.
+  std::string why_afresh;      // Set if the child started again as a fresh process.
 
-  // For its log. Empty if it was no such child.
+  // A note for the log. Empty if the process was never forked from a server.
   [[nodiscard]] std::string describe() const;
 };
 

@@ -1,5 +1,5 @@
-// How an agent follows one process of a framework, and what it makes of it. A new one is a file
-// here, and a case in make_runner. common/launch says how the process starts.
+// How an agent follows one process of a framework, and what it makes of it. A new framework is a
+// file here, and a case in make_runner. common/launch says how the process starts.
 #pragma once
 
 #include <functional>
@@ -39,7 +39,7 @@ class Runner {
   // While it runs: the first of the failed cases that `counts`, and the cases that have not ended.
   virtual std::optional<Case> first_failure(const CaseFilter& /*counts*/) { return std::nullopt; }
   virtual Strings running_cases() { return {}; }
-  // As in Account, so far.
+  // What Account::uses_libraries would say now.
   virtual bool uses_libraries() { return false; }
   // After a timeout, the reason is only the place: "in tests/test_io.py::test_read". May block.
   virtual Account conclude(const ProcessEnd& end) = 0;

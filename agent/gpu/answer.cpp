@@ -116,7 +116,7 @@ class Answerer {
       for (std::size_t place = 0; (place = next++) < queries.size();) {
         const Duration began = monotonic_now();
         answers[place] = ask(queries[place]);
-        // The others take fewer calls.
+        // Links and glances take fewer calls, so their times say little.
         if (!std::is_same_v<Answer, GpuLink> && !queries[place].is_glance)
           quickest = std::min(quickest, monotonic_now() - began);
       }

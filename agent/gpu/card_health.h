@@ -12,13 +12,13 @@ class CardHealth {
   explicit CardHealth(std::string fault)
       : fault_(std::move(fault)), ends_when_healthy_(!fault_.empty()) {}
 
-  // Of one look, the Xids come first.
+  // For each look at the GPU, call `hear` with its Xids before `read`.
   void hear(unsigned xid, const XidRules& rules);
   void read(const Health& health);
-  // A call on it has hung or crashed twice, so it is never asked again.
+  // A call on this GPU has hung or crashed twice, so the driver is never asked about it again.
   void give_up(const std::string& why);
 
-  // It stays until the driver shows that the GPU was reset.
+  // A fault stays until the driver shows that the GPU was reset.
   [[nodiscard]] const std::string& fault() const { return fault_; }
   [[nodiscard]] bool is_given_up() const { return is_given_up_; }
 

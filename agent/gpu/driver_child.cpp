@@ -151,7 +151,7 @@ void DriverChild::on_timer() {
   give_up(fmt::format("{} did not answer in {}", library(), format_duration(limit_)));
 }
 
-// Anybody may kill a process, so only a second death is laid to the question.
+// Anybody may kill a process, so only a second death is blamed on the question.
 void DriverChild::on_death(const std::string& how) {
   if (on_answer_ && std::exchange(died_once_, true))
     return give_up(fmt::format("reading {} {}", library(), how));

@@ -1,3 +1,4 @@
+// Asks the GPU driver questions through a child process, which may hang or crash.
 #pragma once
 
 #include <sys/types.h>
@@ -29,7 +30,7 @@ class DriverChild {
   DriverAnswer wait_for_answer(DriverQuestion question);
 
   [[nodiscard]] pid_t pid() const { return pid_; }
-  // It is not waited for: it may be stuck in the driver.
+  // Kills the child without waiting for it, since it may be stuck in the driver.
   void drop();
 
  private:

@@ -1,3 +1,4 @@
+// Finds this node's GPUs, and describes them for `coord gpus`.
 #pragma once
 
 #include "agent/gpu/driver_child.h"

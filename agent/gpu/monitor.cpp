@@ -68,7 +68,8 @@ void GpuMonitor::ask_together(const std::vector<std::size_t>& places) {
   });
 }
 
-// Each GPU gets a second chance, alone, since any call may be slow once. Then the events do.
+// Each GPU gets a second chance, alone, since any call may be slow once. Last, the Xid events are
+// tried alone.
 void GpuMonitor::find_culprit(std::size_t place) {
   const bool is_last = place == gpus_.size();
   const std::vector<std::size_t> places = is_last ? std::vector<std::size_t>{} : touchable({place});
@@ -101,7 +102,7 @@ void GpuMonitor::take(const std::vector<std::size_t>& places, DriverAnswer answe
   for (std::size_t i = 0; i < places.size(); ++i) {
     auto& [sample, health] = answer.readings[i];
     if (health) cards_.at(card_of(places[i])).read(*health);
-    // A sandbox such as gVisor books the memory of all its processes to that one.
+    // A sandbox such as gVisor books the memory of all its processes to pid 1.
     std::erase_if(sample.processes, [](const GpuProcess& one) { return one.pid == 1; });
     if (sample.used_mib && shares_memory(gpus_[places[i]], gpus_)) {
       std::int64_t own = 0;

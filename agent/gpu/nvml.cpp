@@ -195,7 +195,7 @@ Health Nvml::health(Handle device, int memory_status) const {
     if (status == kGpuIsLost || status == kResetRequired)
       return {describe(status), status == kResetRequired};
   }
-  // A sound GPU may say so of one call.
+  // A sound GPU may give an unknown error for one call, so it takes two.
   if (memory_status == kUnknownError && (ecc == kUnknownError || rows == kUnknownError))
     return {describe(kUnknownError)};
 

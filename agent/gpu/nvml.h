@@ -55,8 +55,8 @@ class Nvml {
   struct Memory {
     std::int64_t total_mib = 0;
     std::int64_t used_mib = 0;
-    int status =
-        kSuccess;  // An integrated GPU has no memory of its own, and is healthy all the same.
+    // An integrated GPU has no memory of its own, so an error here need not be a fault.
+    int status = kSuccess;
   };
   [[nodiscard]] Memory memory(Handle device) const;
 

@@ -20,7 +20,7 @@ struct Device {
 // Of a physical GPU.
 struct Health {
   std::string fault;
-  bool may_end = false;                    // The driver will say when, as after a reset.
+  bool may_end = false;                    // The fault may go away, as after a reset.
   std::optional<std::int64_t> ecc_errors;  // Uncorrected, since the driver was loaded.
   bool has_recovery_action = false;        // Then the driver itself weighs those errors.
 
@@ -47,7 +47,7 @@ struct GpuQuery {
   unsigned peer = 0;          // Link.
   std::string uuid;           // Sample: the physical GPU.
   std::string instance_uuid;  // Sample: its MIG instance, if any.
-  bool is_glance = false;     // Sample: where its memory is as it was, or empty, so is all else.
+  bool is_glance = false;  // Sample: read no more if the memory in use is unchanged or nearly none.
 
   COORD_FIELDS(index, peer, uuid, instance_uuid, is_glance)
 };

@@ -1,3 +1,4 @@
+// Narrows the driver's list of GPUs to those that the agent may use.
 #pragma once
 
 #include "agent/gpu/questions.h"

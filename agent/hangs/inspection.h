@@ -5,7 +5,7 @@
 
 namespace coord {
 
-// Makes every Python process that gets `env` able to tell its stacks, and NCCL its warnings.
+// Makes every Python process that gets `env` able to tell its stacks and its last collectives.
 void prepare_for_inspection(const AttemptContext& context, Environment& env);
 
 // Appends to `report`, within 30 s. Run it under the attempt's keeper: it describes what is below

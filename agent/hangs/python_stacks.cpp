@@ -30,7 +30,8 @@ std::string read_on(const Fd& file) {
 }
 
 // The handler writes to a descriptor's number. If the test has put a file of its own there, a
-// signal would damage that file. So ours starts with the number where it has to be.
+// signal would damage that file. So our file starts with the number of the descriptor at which it
+// belongs.
 std::optional<StackOutlet> find_outlet(const Suspect& process) {
   for (const int number : numbered_entries(process.proc() / "fd")) {
     const fs::path link = process.proc() / "fd" / std::to_string(number);

@@ -1,4 +1,5 @@
-// The shell of the LeaseMachine: it gives it the lease folder, the driver's samples and the time.
+// The shell of the LeaseMachine: it gives the machine the lease folder, the driver's samples and
+// the time.
 #pragma once
 
 #include "agent/core/lease_machine.h"
@@ -20,7 +21,8 @@ class GpuLeases {
   // stray.
   [[nodiscard]] int child() const { return driver_.pid(); }
 
-  // Its keeper holds copies, so that they last until its tree is gone even if this process dies.
+  // The attempt's keeper holds copies, so that the leases last until its tree is gone even if this
+  // process dies.
   [[nodiscard]] std::vector<int> leases_of(AttemptId attempt) const {
     return held_.fds_of(attempt);
   }

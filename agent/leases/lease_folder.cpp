@@ -91,7 +91,7 @@ std::vector<Ticket> LeaseFolder::others() const {
     const Fd fd = open_shared_file(entry->path());
     if (!fd) continue;
     if (flock(fd.get(), LOCK_SH | LOCK_NB) == 0) {
-      // Its holder died. Another user's stays, and so does a file that only has such a name.
+      // The ticket's holder died. Another user's ticket stays, as does a file that is no ticket.
       if (contains(read_some(fd.get(), buffer).value_or(""), "\"holder\":"))
         unlink(entry->path().c_str());
     } else if (auto ticket = from_json_text<Ticket>(read_some(fd.get(), buffer).value_or(""))) {

@@ -1,3 +1,5 @@
+// Finds the last match of a pattern in a stream of any length, in bounded memory. A match may span
+// 16 KiB.
 #pragma once
 
 #include <optional>
@@ -8,8 +10,6 @@
 
 namespace coord {
 
-// Finds the last match of a pattern in a stream of any length, in bounded memory. A match may span
-// 16 KiB.
 class LastMatch {
  public:
   explicit LastMatch(Pattern pattern) : pattern_(std::move(pattern)) {}

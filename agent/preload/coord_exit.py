@@ -24,7 +24,7 @@ LAYERS: dict[type, int] = {
     io.BufferedRandom: 3,
     io.FileIO: 4,
 }
-# Beside a process that has run for so long, the whole exit doesn't count.
+# After a process has run this long, the time of a whole exit no longer matters.
 LONG_SECONDS = 20
 HEAP_LIBRARY = os.path.join(os.path.dirname(__file__), "../../coord-heap.so")
 
@@ -78,7 +78,7 @@ class Query(ctypes.Structure):
 
 
 class CompiledObjects:
-    """Those that the heap refers to. Each look freezes the heap."""
+    """The compiled objects that the heap refers to. Each look freezes the heap."""
 
     def __init__(self) -> None:
         """Raises OSError in a Python whose heap it can't read."""
@@ -209,7 +209,7 @@ class Cue:
 
 
 def spare_temporary_folders(home: str) -> set[str]:
-    """Or the first shard to end would remove them for all. They go with the server's `home`."""
+    """Keeps the first shard to end from removing them for all. They go with the server's `home`."""
     spared = set()
     for finalizer in list(vars(weakref.finalize)["_registry"]):
         owner = (finalizer.peek() or [None])[0]

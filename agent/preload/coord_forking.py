@@ -35,7 +35,7 @@ def prctl(option: int, value: int) -> None:
 
 
 def flush_output() -> None:
-    """Or every child would print what is left in the buffers."""
+    """Otherwise every child would print what is left in the buffers."""
     sys.stdout.flush()
     sys.stderr.flush()
     LIBC.fflush(None)
@@ -153,7 +153,7 @@ def reopen(descriptor: int) -> None:
 
 
 def reseed_libraries() -> None:
-    """Those that took their seed from the system take another. One that was chosen stays."""
+    """A generator that took its seed from the system takes another. A chosen seed stays."""
     numpy: Any = sys.modules.get("numpy.random")
     with contextlib.suppress(AttributeError):
         generator = numpy.mtrand._rand._bit_generator
@@ -202,7 +202,7 @@ class Inheritance:
         self._opened = dict(open_files().items() - files.items())
 
     def pass_over(self, modules: Iterable[str]) -> None:
-        """These are not from the imports that it watches."""
+        """Leaves out modules that don't come from the watched imports."""
         self._earlier.update(modules)
 
     def check_cuda(self, module: str) -> None:

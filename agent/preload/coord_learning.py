@@ -51,14 +51,14 @@ def without_standard(modules: dict[str, Any]) -> dict[str, Any]:
 
 
 def compiled_files() -> set[bytes]:
-    """Those that are loaded, by an import or through ctypes, but for Python's own modules."""
+    """The compiled files that are loaded, also through ctypes, except Python's own modules."""
     with open("/proc/self/maps", "rb") as maps:
         files = {line.partition(b"/")[2] for line in maps if b" r-xp " in line}
     return {file for file in files if b"/lib-dynload/" not in file}
 
 
 def is_remembered(files: set[str]) -> bool:
-    """Whether an object that the import made has the name of one."""
+    """Whether an object that the import made holds the name of one of `files`."""
     near = gc.get_referents(*gc.get_objects()) if files else []
     near += gc.get_referents(*(one for one in near if not gc.is_tracked(one)))
     # `files` is among those objects.
@@ -113,7 +113,7 @@ class Memory:
             mapping.__getitem__, mapping.__iter__, os.getpid = read, names, getpid
 
     def take_pids_from(self, modules: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
-        """The globals that hold the process id. Those, a child can put right."""
+        """Finds the globals that hold the process id, which a child can put right."""
         spaces = [vars(one) for one in modules.values() if type(one) is ModuleType]
         places = [
             (space, name)
@@ -266,7 +266,7 @@ class Learner:
         new_files = set(self.private_files()) - temporary - spare_temporary_folders(self.folder)
         if is_remembered(new_files):
             raise UnsafeToFork("it keeps a temporary file that all shards would share")
-        # Or a child's `import decimal` would bring in whichever library had done so first.
+        # Otherwise a child's `import decimal` would bring in the library that had done so first.
         if not (library.is_standard and library.warned):
             library.modules = without_standard(library.modules)
         for one in (library, *reversed(library.needs)):
@@ -310,7 +310,7 @@ class Learner:
         modules = {file: name for name, file in files.items()}
         for one in library.warned:
             one.line = None if one.filename == __file__ else modules.get(one.filename, "")
-        # Or whoever has a plugin installed would pay for a control of each failure and skip.
+        # Pure Python plugins don't count, or each failure and skip would need a control.
         self.suspects += library.is_compiled or bool(foreign and not library.wish.is_for_plugin)
         made = gc.get_objects()
         self.objects += len(made)

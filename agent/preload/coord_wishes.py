@@ -101,7 +101,7 @@ class Borrower:
             ending.is_whole |= library.is_compiled and is_small
             if not library.is_standard:
                 note(library.wish.name)
-            # Or the whole exit could not free them.
+            # Otherwise a whole exit could not free these.
             library.modules, library.mortals, library.pid_globals = {}, [], []
 
         self.shelf.first_env = dict(os.environ)

@@ -99,7 +99,7 @@ void ForkServer::hear(std::string_view line) {
   const auto pid =
       line.starts_with(kReady) ? parse_number<pid_t>(line.substr(kReady.size())) : std::nullopt;
   if (!pid || *pid <= 1 || state_ > State::Ready) return give_up(std::string(line));
-  // One that has learnt an import goes on as a new process.
+  // A server that has learnt an import goes on as a new process.
   if (std::exchange(pid_, *pid) == 0) keeper_->channel.send(keeping::Release{});
   keepers_.adopt(pid_);
 }
@@ -144,7 +144,8 @@ std::optional<keeping::Channel> ForkServer::call() {
   return keeping::Channel(std::move(call));
 }
 
-// An import may hold the first attempt's GPUs, so it has ended only once its keeper says so.
+// An import may hold the first attempt's GPUs, so the server has ended only once its keeper says
+// so.
 void ForkServer::give_up(std::string why) {
   if (state_ < State::Ending) {
     failure_ = std::move(why);

@@ -7,7 +7,7 @@
 namespace coord {
 namespace {
 
-// Each holds its modules in memory.
+// Each server holds its modules in memory.
 constexpr std::size_t kMostServers = 8;
 
 bool is_attempts_own(const AttemptContext& context, const std::string& name,
@@ -27,7 +27,7 @@ bool is_attempts_own(const AttemptContext& context, const std::string& name,
 Strings key_of(const AttemptContext& context, const Launch& test) {
   Strings models;
   for (const Gpu& gpu : context.assignment.gpus) models.push_back(gpu.model);
-  // A suite that it needs may build the modules.
+  // `needs` counts, since one of those suites may build the modules.
   Strings key{test.argv.front(), test.cwd, join(context.spec().preload, " "), join(models, "\n"),
               join(context.spec().needs, "\n")};
   for (const auto& [name, value] : test.env)
@@ -110,7 +110,8 @@ bool Preloader::make_room() {
   const auto oldest = std::min_element(
       servers_.begin(), servers_.end(),
       [](const auto& a, const auto& b) { return a.second.last_use < b.second.last_use; });
-  // An attempt that was forked from it holds it too, since it may yet read its folder.
+  // An attempt that was forked from the server holds it too, as it may yet read the server's
+  // folder.
   if (oldest->second.server.use_count() > 1 || !oldest->second.server->failure().empty())
     return false;
   servers_.erase(oldest);

@@ -1,3 +1,4 @@
+// A way to carry out collectives. Every rank makes the same calls.
 #pragma once
 
 #include <memory>
@@ -9,7 +10,6 @@
 
 namespace coord::probe {
 
-// A way to carry out collectives. Every rank makes the same calls.
 class Backend {
  public:
   virtual ~Backend() = default;

@@ -1,3 +1,4 @@
+// Times and checks a collective at each size.
 #pragma once
 
 #include "agent/probe/backend.h"

@@ -1,3 +1,4 @@
+// The command line of coord-probe.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Passes on the start of a stream as it comes, and its end when it is finished.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,6 @@
 
 namespace coord {
 
-// Passes on the start of a stream as it comes, and its end when it is finished.
 class CappedLog {
  public:
   static constexpr std::size_t kHeadBytes = 8 << 20;

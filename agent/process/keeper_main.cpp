@@ -95,7 +95,7 @@ class Keeping {
 
   void clear(Duration grace) {
     if (preforked_ && preforked_->is_waiting()) std::exchange(preforked_, {})->send_away();
-    // This one crossed our answer to the last, and must not end what is run next.
+    // An order that crossed our answer to the last one must not end what is run next.
     if (!in_use_ || last_runs_) return;
     const Duration at = monotonic_now() + grace;
     kill_at_ = std::min(at, kill_at_.value_or(at));

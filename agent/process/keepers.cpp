@@ -59,7 +59,7 @@ void Keepers::reap() {
   int status = 0;
   for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
     if (WIFSTOPPED(status)) {
-      // It would neither tell of its test's exit nor end its tree.
+      // A stopped keeper would neither tell of its test's exit nor end its tree.
       if (alive_.contains(child)) kill(child, SIGCONT);
       continue;
     }

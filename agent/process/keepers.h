@@ -1,3 +1,4 @@
+// Starts and reuses keepers: the processes that each own one attempt's process tree.
 #pragma once
 
 #include <memory>
@@ -23,9 +24,9 @@ class Keepers {
   ~Keepers();
 
   Result<std::unique_ptr<Keeper>> take();
-  // Its tree must be empty.
+  // The keeper's tree must be empty.
   void give_back(std::unique_ptr<Keeper> keeper);
-  // Kills it and all that it kept, which falls to this process as a subreaper.
+  // Kills the keeper and all that it kept, which falls to this process as a subreaper.
   void destroy(std::unique_ptr<Keeper> keeper, pid_t other_child);
   // For a process that has fallen to this one, or is about to, and is no stray.
   void adopt(pid_t child) { alive_.insert(child); }

@@ -1,3 +1,4 @@
+// Describes a process of an attempt, and starts it.
 #pragma once
 
 #include "common/base/fields.h"

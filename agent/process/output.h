@@ -1,3 +1,6 @@
+// All that an attempt prints on one node. Each stream is a FIFO, since a rank is started by its
+// launcher and can inherit nothing from the agent. The attempt's log has every stream, and each
+// rank has a log of its own as well.
 #pragma once
 
 #include <deque>
@@ -11,9 +14,6 @@
 
 namespace coord {
 
-// All that an attempt prints on one node. Each stream is a FIFO, since a rank is started by its
-// launcher and can inherit nothing from the agent. The attempt's log has every stream, and each
-// rank has a log of its own as well.
 class Output {
  public:
   using Ship = std::function<void(const std::string& log, std::string_view bytes)>;

@@ -1,10 +1,10 @@
+// Looks for patterns in a stream of any length, in bounded memory. A match may span 64 KiB.
 #pragma once
 
 #include "common/base/pattern.h"
 
 namespace coord {
 
-// Looks for patterns in a stream of any length, in bounded memory. A match may span 64 KiB.
 class PatternScanner {
  public:
   // Patterns were checked when the manifest was read; one that is invalid never matches.

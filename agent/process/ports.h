@@ -1,3 +1,6 @@
+// TCP ports that no other attempt in this network namespace gets while the lease lives, whoever's
+// run it belongs to. They lie outside the range from which the kernel picks for outgoing
+// connections.
 #pragma once
 
 #include <vector>
@@ -6,9 +9,6 @@
 
 namespace coord {
 
-// TCP ports that no other attempt in this network namespace gets while the lease lives, whoever's
-// run it belongs to. They lie outside the range from which the kernel picks for outgoing
-// connections.
 class PortLease {
  public:
   // `owner` names the attempt: two of its nodes on one host share their ports.

@@ -14,9 +14,9 @@ class PreforkedChild {
   [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] bool is_waiting() const { return !role_; }
   void take_on(const Launch& launch);
-  // After its exit: what it was given, if it never began that.
+  // After the child's exit: the launch that it was given, if it never began to run it.
   [[nodiscard]] std::optional<Launch> declined() const;
-  // Kills and reaps one that is waiting, so that it doesn't count as a leftover.
+  // Kills and reaps a child that is still waiting, so that it doesn't count as a leftover.
   void send_away() const;
 
  private:

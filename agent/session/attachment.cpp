@@ -62,7 +62,7 @@ bool is_routable(const std::string& address) {
   return inet_pton(AF_INET6, address.c_str(), &parsed) == 1 && address != "::1";
 }
 
-// That of the interface with the default route, or else of the first that is up.
+// The address of the interface with the default route, or else of the first that is up.
 std::string main_address() {
   const std::string routes = read_file("/proc/net/route", 16 << 20).value_or("");
   std::string chosen;

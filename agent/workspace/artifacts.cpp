@@ -35,7 +35,7 @@ std::vector<Artifact> find_artifacts(const fs::path& cwd, const fs::path& out,
   for (const auto& [path, stamp] : take_snapshot(cwd, rules)) {
     const auto earlier = before.find(path);
     if (earlier != before.end() && earlier->second == stamp) continue;
-    // A name that $COORD_OUT has taken, as a file or a folder, isn't lost to it.
+    // Where $COORD_OUT has a file or folder of that name, the collected file goes in `collected`.
     const fs::path name = name_in_out(path);
     const bool taken = path_exists(out / name) || is_file(out / *name.begin());
     files.emplace(taken ? "collected" / name : name, cwd / path);

@@ -47,7 +47,7 @@ Result<Ranges> Mirror::take(std::string_view parcel) {
         "or set `root` to a folder that holds both",
         quote(entry.path), quote(entry.content));
   }
-  // It holds its shelf for the whole run, and needs none of this any more.
+  // The mirror lives for the whole run to hold its shelf, but no longer needs the trees.
   tree_ = {};
   earlier_ = {};
   return Ranges{};
@@ -218,7 +218,7 @@ Result<> Mirror::want_or_copy(std::map<std::string, std::vector<TreeEntry*>> mis
   return {};
 }
 
-// The first of these files, which all have the same contents, has them.
+// These files all get the same contents, which the first of them has already.
 Result<> Mirror::complete(const std::vector<TreeEntry*>& files) const {
   for (const TreeEntry* entry : files) {
     if (entry != files.front())

@@ -1,3 +1,5 @@
+// Makes this node's copy of the workspace equal to the coordinator's, whatever earlier runs did to
+// it. Each step blocks.
 #pragma once
 
 #include <deque>
@@ -9,8 +11,6 @@
 
 namespace coord {
 
-// Makes this node's copy of the workspace equal to the coordinator's, whatever earlier runs did to
-// it. Each step blocks.
 class Mirror {
  public:
   Mirror(Shelf shelf, std::string origin)

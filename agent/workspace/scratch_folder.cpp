@@ -64,7 +64,7 @@ Result<> ScratchFolder::restore() {
       auto file = open_file(draft, O_RDWR | O_CREAT, 0600);
       COORD_TRY(file);
       flock(file->get(), LOCK_EX | LOCK_NB);
-      // Its number stays, since another thread hands it to keepers.
+      // The descriptor keeps its number, since another thread hands it to keepers.
       if (lock_) dup3(file->get(), lock_.get(), O_CLOEXEC);
       if (!lock_) lock_ = std::move(*file);
       return {};

@@ -1,3 +1,4 @@
+// Checks of the program's own invariants.
 #pragma once
 
 namespace coord {

@@ -1,3 +1,4 @@
+// Lengths of time, and how people write them.
 #pragma once
 
 #include <chrono>

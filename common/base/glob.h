@@ -1,3 +1,4 @@
+// Globs on paths, and the simpler globs on ids.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,4 @@
+// Hashes of contents, and random tokens.
 #pragma once
 
 #include <memory>

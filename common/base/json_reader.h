@@ -1,3 +1,4 @@
+// The strict JSON reader behind json_fields.h.
 #pragma once
 
 #include <cstdint>

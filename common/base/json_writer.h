@@ -1,3 +1,4 @@
+// Appends JSON to a string, without blanks. It sets the commas; the caller keeps the nesting right.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,6 @@
 
 namespace coord {
 
-// Appends JSON to a string, without blanks. It sets the commas; the caller keeps the nesting right.
 class JsonWriter {
  public:
   explicit JsonWriter(std::string& out) : out_(out) {}

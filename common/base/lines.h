@@ -1,3 +1,4 @@
+// Cuts a stream into lines, in bounded memory: a longer line than the limit comes in pieces.
 #pragma once
 
 #include <functional>
@@ -6,7 +7,6 @@
 
 namespace coord {
 
-// Cuts a stream into lines, in bounded memory: a longer line than the limit comes in pieces.
 class LineSplitter {
  public:
   using OnLine = std::function<void(std::string_view)>;

@@ -22,7 +22,7 @@ struct CutMark {
   std::string_view before_tail;
   std::size_t shortest_end;
 };
-// That of `shorten`, and that of pytest, which also follows many an innocent word.
+// The mark of `shorten`, and pytest's, which also follows many an innocent word.
 constexpr CutMark kCutMarks[] = {{" [...]", "[...] ", kShortestSecret}, {"...", "...", 8}};
 constexpr std::size_t kLongestPattern = kSecretPieceBytes - 1 + kCutMarks[0].after_head.size();
 

@@ -1,8 +1,8 @@
+// Joins lambdas into one visitor for std::visit.
 #pragma once
 
 namespace coord {
 
-// Joins lambdas into one visitor for std::visit.
 template <class... Cases>
 struct Overloaded : Cases... {
   using Cases::operator()...;

@@ -1,3 +1,4 @@
+// Regular expressions, through RE2.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// Reads the fixed-size records of binary formats.
 #pragma once
 
 #include <cstring>

@@ -1,3 +1,4 @@
+// Failures as values: Result, `fail` and COORD_TRY.
 #pragma once
 
 #include <fmt/core.h>

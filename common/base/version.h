@@ -1,3 +1,4 @@
+// The version of coord, as the build gives it.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,5 @@
+// What one node measured in one attempt. Paths are relative to the root where they are under it,
+// so that all nodes agree on them.
 #pragma once
 
 #include "common/base/result.h"
@@ -7,8 +9,6 @@
 
 namespace coord {
 
-// What one node measured in one attempt. Paths are relative to the root where they are under it,
-// so that all nodes agree on them.
 struct CoveragePart {
   Executed python;              // Its contexts don't travel.
   bool relative_paths = false;  // The project's configuration has `relative_files`.

@@ -20,8 +20,7 @@ inline void add_xid_flag(CLI::App& app, XidRules& rules) {
     }
   };
   app.add_option_function<Strings>(
-         "--xid", store,
-         "Blame an NVIDIA Xid error on the hardware or on the test, as in 109=hardware")
+         "--xid", store, "Blame an Xid error on the hardware or the test, as in 109=hardware")
       ->type_name("CODE=KIND")
       ->allow_extra_args(false);
 }
@@ -42,7 +41,7 @@ inline void add_agent_flags(CLI::App& app, AgentOptions& agent) {
       ->type_name("LABEL")
       ->allow_extra_args(false);
   app.add_option("--work-dir", agent.work_dir,
-                 "The folder for the tests' output folders, $COORD_OUT (default: in TMPDIR)")
+                 "Where each test's $COORD_OUT folder is made (default: in TMPDIR)")
       ->type_name("DIR");
   app.add_option("--jobs", agent.jobs,
                  "How many CPU slots the tests may use (default: one for each core)")

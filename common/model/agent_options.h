@@ -1,3 +1,4 @@
+// The settings that the flags of `coord agent` and `coord gpus` fill in.
 #pragma once
 
 #include <optional>

@@ -30,7 +30,7 @@ struct Assignment {
   AttemptId attempt = 0;
   int number = 1;
   ShardSpec spec;
-  // A case runs if all three let it. `spec.case_globs` add to the first.
+  // A case runs only if the next three all let it. `spec.case_globs` add to `only_cases`.
   Strings only_cases;              // Empty: all of them.
   Strings other_cases;             // These run in other parts.
   std::optional<CaseShare> share;  // Of a split shard.
@@ -56,7 +56,7 @@ struct Case {
   std::string details;  // Such as a traceback.
 
   bool ended_process = false;     // It failed by a crash or a timeout.
-  bool is_skipped_unrun = false;  // By a mark or its module, so before any case had run.
+  bool is_skipped_unrun = false;  // A mark or its module skipped it, before any case had run.
   bool flaky = false;  // It passed after a failure, of which `message` and `details` then tell.
   std::string known;   // The reason of its entry in `known_failures`. Only the coordinator sets it.
 
@@ -93,8 +93,8 @@ struct Account {
   bool knows_all_cases = true;  // Otherwise it broke off without a list, and more may be missing.
 
   bool warm = false;  // It was forked from a process that had done imports.
-  bool uses_libraries =
-      false;  // With `preload: auto`, that process had more than pytest's plugins.
+  // With `preload: auto`, that process had more than pytest's plugins.
+  bool uses_libraries = false;
 
   COORD_FIELDS(outcome, reason, cases, blames_cases, knows_all_cases, warm, uses_libraries)
 };
@@ -135,11 +135,12 @@ struct NodeReport : Usage {
   bool fell_silent = false;  // It was `idle_timeout` that ended it.
   Strings warnings;
   Readings metrics;
-  bool blames_node = false;  // It is Lost to a GPU, which excuses even a failure that was told.
+  // A GPU's fault made it Lost, which excuses even a failure that was reported.
+  bool blames_node = false;
 
   bool case_timed_out = false;  // It was `case_timeout` that ended it, on this node or another.
   Strings overdue_cases;        // Those on this node that took too long.
-  bool lost_service = false;    // It was ended because its server had.
+  bool lost_service = false;    // It was stopped because its server had ended.
   std::string log_end;          // Of a server, and of a failure on a GPU that may be shared.
 
   COORD_FIELDS(ending, fault, late_fault, exit, ranks, matched, leftovers, findings, fell_silent,

@@ -1,3 +1,4 @@
+// What the manifest's `container` says.
 #pragma once
 
 #include <optional>

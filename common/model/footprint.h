@@ -22,7 +22,7 @@ struct Footprint {
 
   [[nodiscard]] bool is_known() const { return mib > 0 || !mib_on.empty(); }
   [[nodiscard]] int share_of(const Gpu& gpu) const;
-  // So that it holds for either shard.
+  // Grows this footprint until it is enough for either shard.
   void widen_to(const Footprint& other);
 
   auto operator<=>(const Footprint&) const = default;
@@ -32,13 +32,14 @@ struct Footprint {
 // A measured peak with its margin.
 std::int64_t reservation_for(std::int64_t peak_mib);
 
-// Such a peak may be what a framework sets aside on any card, whatever the test needs.
+// Whether a peak is so high that it may be what a framework sets aside on any card, whatever the
+// test needs.
 constexpr bool grabs_card(std::int64_t peak_mib, std::int64_t card_mib) {
   return card_mib > 0 && 10 * peak_mib >= 7 * card_mib;
 }
 
-// In the words of CUDA, its libraries, the frameworks or the host. The mere name of a test or of a
-// constant doesn't count.
+// Whether `text` reports a lack of memory, in the words of CUDA, its libraries, the frameworks or
+// the host. The mere name of a test or of a constant doesn't count.
 bool says_out_of_memory(std::string_view text);
 
 }  // namespace coord

@@ -26,7 +26,7 @@ struct Forecast {
   std::map<std::string, Duration> base_times;  // The longest of its last few there, by model.
   double failure_chance = 0;  // A weight, and 0 unless the run has --order failures.
   UnitTimes units;            // Only for `split`.
-  Strings skips;              // Digests of those that happen in a fresh process too.
+  Strings skips;              // Digests of the skips that happen in a fresh process too.
   // What it has used of a GPU, for `coord plan`.
   std::optional<std::int64_t> peak_gpu_mib;
   int gpu_load = 0;

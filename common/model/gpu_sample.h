@@ -1,3 +1,4 @@
+// What the driver says of a GPU at one moment, and when that makes the GPU busy.
 #pragma once
 
 #include "common/model/node.h"
@@ -30,7 +31,7 @@ struct GpuLook {
 
 inline constexpr int kDefaultBusyPercent = 10;
 
-// Whether others' use of so much keeps tests off it.
+// Whether other processes use so much of the GPU's memory that tests must keep off it.
 inline bool is_busy(const Gpu& gpu, std::int64_t foreign_mib, int busy_percent) {
   return gpu.memory_mib > 0 &&
          100 * (foreign_mib - gpu.display_mib) > busy_percent * gpu.memory_mib;

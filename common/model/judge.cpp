@@ -220,7 +220,7 @@ bool only_cases_failed(const ShardSpec& spec, Reports reports) {
     if (!rank->account.blames_cases && !is_one_case(spec)) return false;
     any_failed = true;
   }
-  // Or cases that no rank has named could go without running.
+  // Some rank must know all cases, or those that no rank has named could go without running.
   return any_failed &&
          std::ranges::any_of(ranks, [](auto* rank) { return rank->account.knows_all_cases; });
 }

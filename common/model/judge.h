@@ -27,8 +27,8 @@ Judgement judge_ended_cases(const std::vector<Case>& cases);
 // Whether the attempt failed for nothing but its cases, so that it would pass if those did.
 bool only_cases_failed(const ShardSpec& spec, std::span<const NodeReport> reports);
 
-// The rank that failed first by itself, or null: none that was only ended, or timed out. What each
-// node had heard by then decides, and the nodes' clocks only break a tie.
+// The rank that failed first by itself, or null. A rank that was stopped or timed out doesn't
+// count. What each node had heard by then decides, and the nodes' clocks only break a tie.
 const RankReport* first_failed_rank(std::span<const NodeReport> reports);
 
 // Adds `more` to `cases`. A case that is in both keeps its worse outcome.

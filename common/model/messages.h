@@ -63,7 +63,7 @@ struct Alarm {
     // Each node says these once, and goes on when all have.
     Ready,       // Its `before` has passed.
     Inspected,   // It has its stacks.
-    RanksEnded,  // All of its ranks have.
+    RanksEnded,  // All of its ranks have ended.
   };
   AttemptId attempt = 0;
   Kind kind = Kind::RankFailed;
@@ -140,8 +140,9 @@ struct FileChunk {
   COORD_FIELDS(attempt, path)
 };
 
-// An attempt has failed, but goes on. So the failure outlasts a loss of its nodes. Each other node
-// gets it and sends it back, which shows that the failure didn't follow from the loss of that node.
+// An attempt has failed, but goes on. It says so at once, so that the failure outlasts a loss of
+// its nodes. Each other node gets it and sends it back, which shows that the failure didn't follow
+// from the loss of that node.
 struct Failing {
   static constexpr std::string_view kType = "failing";
   AttemptId attempt = 0;

@@ -1,3 +1,4 @@
+// A node and its GPUs: what they are, and what state they are in.
 #pragma once
 
 #include <cstdint>

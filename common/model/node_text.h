@@ -1,3 +1,4 @@
+// Text from the manifest that names folders which only the node can fill in.
 #pragma once
 
 #include <compare>

@@ -1,3 +1,4 @@
+// The ways in which a case, an attempt, a shard and a run can end.
 #pragma once
 
 #include "common/base/fields.h"

@@ -4,7 +4,7 @@
 
 namespace coord {
 
-// Such a server has a fixed port, on which another could answer in its place.
+// A server without `ports` has a fixed port, on which another could answer in its place.
 inline const std::string kFixedPortLock = "a service without `ports`";
 
 // The task that runs one copy of the service that `client` names.

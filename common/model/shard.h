@@ -87,7 +87,7 @@ struct ServiceSpec {
   std::map<std::string, NodeText> env;
   std::optional<ContainerSpec> container;
   int clients = 1;
-  // These two are its shards'.
+  // These two are copied from the shards that use the service.
   bool exclusive = false;
   std::optional<CoverageSpec> coverage;
   std::string key;  // A digest of all the above.
@@ -166,10 +166,10 @@ struct OutputRules {
   COORD_FIELDS(required, forbidden)
 };
 
-// A ShardSpec has the parts below. A task takes some of its test's whole and leaves out others, so
-// a new member is right for tasks once it is in the right part.
+// A ShardSpec has the parts below. A task copies some of its test's parts whole and leaves out the
+// others, so a new member is right for tasks once it is in the right part.
 
-// Where a process finds itself.
+// The folder, variables and container in which a shard's processes run.
 struct ShardContext {
   std::string python = "python3";
   NodeText cwd;  // Relative to the root, or absolute.
@@ -202,7 +202,7 @@ struct ShardWork {
   [[nodiscard]] bool runs_all_cases() const { return cases.empty() && case_globs.empty(); }
 };
 
-// The processes around that one.
+// The processes that run before, after and beside the test's own.
 struct ShardStages {
   Command before;
   Command after;
@@ -226,7 +226,7 @@ struct ShardChecks {
   SanitizerPolicy sanitizers = SanitizerPolicy::Warn;
 };
 
-// When it runs.
+// When a shard runs.
 struct ShardOrder {
   std::optional<Duration> estimate;
   // With `split: auto`: its file's length in percent of its suite's mean. 0 if that is unknown.
@@ -297,18 +297,19 @@ inline bool is_one_case(const ShardSpec& spec) {
   return spec.framework == Framework::Command || spec.framework == Framework::Ctest;
 }
 
-// Its attempts' results become those of tests.
+// Whether the results of the shard's attempts count as those of tests.
 inline bool runs_tests(const ShardSpec& spec) {
   return spec.role == Role::Test || spec.role == Role::Company;
 }
 
-// Its next process has nothing from other files: no warm start of coord's choosing, and no company.
+// Makes the shard's next process share nothing with other files: no warm start that coord chose,
+// and no company.
 inline void make_fresh(ShardWork& work) {
   work.preloads_libraries = false;
   work.isolation = Isolation::File;
 }
 
-// Nor has it neighbours on its GPUs.
+// As `make_fresh`, and the shard also gets its GPUs to itself.
 inline void make_plain(ShardSpec& spec) {
   make_fresh(spec);
   spec.demand.footprint.reset();
@@ -320,7 +321,7 @@ inline void forgo_service(ShardSpec& task, const std::optional<ServiceSpec>& ser
   if (service) task.ports.insert(task.ports.end(), service->ports.begin(), service->ports.end());
 }
 
-// Otherwise the tasks that find its files and cases would need a fork server of their own.
+// Whether the tasks that find a test's files and cases can use the same fork server as the test.
 inline bool shares_server_with_tasks(const ShardSpec& test) {
   return !test.coverage && test.before.empty() && test.launcher == Launcher::None;
 }

@@ -15,7 +15,7 @@ struct Usage {
   int gpu_load = 0;                // Their mean utilisation, if it had them to itself.
   std::int64_t peak_host_mib = 0;  // Of its processes on one node.
 
-  // That of another GPU, node or moment.
+  // Takes in the usage of another GPU, node or moment.
   void add(const Usage& more) {
     peak_gpu_mib = std::max(peak_gpu_mib, more.peak_gpu_mib);
     gpu_load = std::max(gpu_load, more.gpu_load);

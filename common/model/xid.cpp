@@ -7,8 +7,8 @@
 namespace coord {
 namespace {
 
-// Those for which NVIDIA's catalogue asks for a reset or a repair, but for 109: a program can cause
-// that timeout. After 63, 92 and 94 the GPU goes on working.
+// The Xids for which NVIDIA's catalogue asks for a reset or a repair, except 109: a program can
+// cause that timeout. After 63, 92 and 94 the GPU goes on working.
 constexpr auto kHardwareXids =
     std::to_array<unsigned>({46,  48,  54,  62,  64,  74,  79,  95,  110, 119, 120, 136,
                              140, 143, 144, 145, 146, 147, 148, 149, 150, 155, 156, 158});

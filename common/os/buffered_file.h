@@ -1,10 +1,10 @@
+// Writes a file that may be too large to hold in memory.
 #pragma once
 
 #include "common/os/files.h"
 
 namespace coord {
 
-// Writes a file that may be too large to hold in memory.
 class BufferedFile {
  public:
   // As replace_file: no reader sees half of it.

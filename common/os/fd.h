@@ -1,3 +1,4 @@
+// File descriptors: owning, reading and writing them.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,4 @@
+// Finds files by globs and under folders.
 #pragma once
 
 #include "common/base/glob.h"

@@ -25,7 +25,7 @@ namespace {
   _exit(exit_code);
 }
 
-// Its threads take no signal, whatever the caller blocks later.
+// The new thread takes no signal, whatever the caller blocks later.
 template <class Work>
 void start_thread(Work work) {
   sigset_t all;

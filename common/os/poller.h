@@ -1,3 +1,4 @@
+// One wait of an event loop: gather what to watch, then `wait`.
 #pragma once
 
 #include <poll.h>
@@ -9,7 +10,6 @@
 
 namespace coord {
 
-// One wait of an event loop: gather what to watch, then `wait`.
 class Poller {
  public:
   void watch(int fd, std::function<void()> on_ready = nullptr, short events = POLLIN);

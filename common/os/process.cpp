@@ -23,7 +23,7 @@ std::vector<char*> c_strings(const Strings& strings) {
   return pointers;
 }
 
-// Each of them ends with a NUL.
+// Each string in `block` ends with a NUL.
 std::vector<char*> c_strings_in(std::string& block) {
   std::vector<char*> pointers;
   for (std::size_t at = 0; at < block.size(); at = block.find('\0', at) + 1)
@@ -41,7 +41,8 @@ const rlimit& first_file_limit() {
   return first;
 }
 
-// Those that aren't at their defaults. Our programs block signals, and set no action themselves.
+// The signals whose actions aren't the defaults. Our programs block signals, and set no action
+// themselves.
 const std::vector<int>& inherited_signals() {
   static const std::vector<int> numbers = [] {
     std::vector<int> found;

@@ -1,3 +1,4 @@
+// Starts and waits for child processes, and sets this process up.
 #pragma once
 
 #include <sys/types.h>

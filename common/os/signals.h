@@ -1,3 +1,4 @@
+// Turns signals into input. Make it before any thread, so that all threads block them.
 #pragma once
 
 #include <initializer_list>
@@ -7,7 +8,6 @@
 
 namespace coord {
 
-// Turns signals into input. Make it before any thread, so that all threads block them.
 class Signals {
  public:
   // Also blocks SIGPIPE and SIGXFSZ, so that a write fails instead. A SIGHUP that was ignored at

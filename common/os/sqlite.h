@@ -1,3 +1,4 @@
+// A thin wrapper around SQLite, whose failures are values.
 #pragma once
 
 #include <cstdint>

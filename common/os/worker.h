@@ -1,3 +1,5 @@
+// A thread for work that may block, so that a heartbeat never waits for it. A job touches only its
+// own data, and returns what the owner's thread should then do.
 #pragma once
 
 #include <functional>
@@ -7,8 +9,6 @@
 
 namespace coord {
 
-// A thread for work that may block, so that a heartbeat never waits for it. A job touches only its
-// own data, and returns what the owner's thread should then do.
 class Worker {
  public:
   using Reply = std::function<void()>;

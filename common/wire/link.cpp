@@ -52,7 +52,8 @@ void Link::acknowledge(const Header& header, Duration now) {
   }
 }
 
-// A later packet has arrived without them. Time alone would resend a large one on a slow network.
+// Packets count as lost only once a later one has arrived without them. Time alone would resend a
+// large one on a slow network.
 bool Link::has_lost_packets() const {
   return !all_received() && (!has_peer() || confirmed_ > resend_at_ - resend_wait_);
 }

@@ -1,5 +1,5 @@
-// ZeroMQ drops messages without a word, so a link numbers, acknowledges and resends them. It sees
-// no socket or clock.
+// Reliable delivery between the coordinator and an agent. ZeroMQ drops messages without a word, so
+// a link numbers, acknowledges and resends them. It sees no socket or clock.
 #pragma once
 
 #include <cstdint>
