@@ -112,7 +112,8 @@ void Container::read_outer() {
     keepers_.destroy(std::move(outer_), spared_());
     client_runs_ = false;
     if (state_ == State::Starting) give_up_start("the process that watched over it was killed");
-    if (state_ == State::Leaving || state_ == State::Removing) clear();
+    // Docker's container outlives its client, and nobody would remove it if the agent died too.
+    if (state_ == State::Up || state_ == State::Leaving || state_ == State::Removing) clear();
     return;
   }
   for (const keeping::Note& note : *notes) {

@@ -96,4 +96,17 @@ void export_arguments(const Strings& given, Variables& env) {
   }
 }
 
+std::string_view explain_refusal(std::string_view line) {
+  if (contains(line, kRefusalOfOpenMpi.second)) {
+    return "The program was built with Open MPI, but mpirun is MPICH's: put the mpirun of Open MPI "
+           "first on the PATH";
+  }
+  // MPICH 5 refuses by itself.
+  if (contains(line, kRefusalOfMpich.second) || contains(line, "unsupported PMI version PMIx")) {
+    return "The program was built with MPICH, but mpirun is Open MPI's: put the mpirun of MPICH "
+           "first on the PATH";
+  }
+  return {};
+}
+
 }  // namespace coord::mpi

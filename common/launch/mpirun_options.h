@@ -24,4 +24,7 @@ inline constexpr Refusal kRefusalOfOpenMpi{"OMPI_MCA_pml",
 inline constexpr Refusal kRefusalOfMpich{"PMI_PORT",
                                          "this_program_has_MPICH_but_mpirun_is_of_Open_MPI"};
 
+// What to tell the user, if this line of a rank's output shows such a refusal. Otherwise empty.
+std::string_view explain_refusal(std::string_view line);
+
 }  // namespace coord::mpi

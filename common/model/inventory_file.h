@@ -1,4 +1,4 @@
-// The nodes of `--simulate FILE`; docs/inventory.md has the format.
+// The nodes of `--simulate FILE`; docs/internals/formats.md has the format.
 #pragma once
 
 #include "common/base/result.h"

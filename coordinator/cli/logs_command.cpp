@@ -200,7 +200,7 @@ void add_logs_flags(CLI::App& app, LogsCommand& command) {
   app.add_flag("--raw", command.raw, "Keep colours and control characters");
   app.footer(
       "Examples:\n"
-      "  coord logs test_io                         from the last run\n"
+      "  coord logs test_io                         # from the last run\n"
       "  coord logs ~/Downloads/run nccl --rank 3\n"
       "  coord logs train --follow");
 }

@@ -48,8 +48,8 @@ void add_report_flags(CLI::App& app, ReportCommand& command) {
   add_run_word(app, command.run);
   app.footer(
       "Examples:\n"
-      "  coord report                  the last run, also while it goes on\n"
-      "  coord report ~/Downloads/run  a run whose CI job was killed");
+      "  coord report                  # the last run, also while it goes on\n"
+      "  coord report ~/Downloads/run  # a run whose CI job was killed");
 }
 
 int execute(const ReportCommand& command) {

@@ -256,7 +256,7 @@ constexpr auto kKeys = std::to_array<Key>({
   {"expect.min_passed", Shape::Integer, Level::Suite, kAllKinds,
    "The fewest cases of the suite that must pass.",
    APPLY { set(draft.rules.min_passed, in.integer(value, 0, std::numeric_limits<int>::max())); }},
-  {"expect.allow_empty", Shape::Flag, Level::Suite, kAllKinds, "The suite may have no cases.",
+  {"expect.allow_empty", Shape::Flag, Level::Suite, kAllKinds, "The suite may have no cases, or only skipped ones.",
    APPLY { set(draft.rules.allow_empty, in.flag(value)); }},
 
   {"sanitizers", Shape::Text, Level::Shard, kAllKinds,

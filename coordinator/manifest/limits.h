@@ -1,4 +1,4 @@
-// The bounds of a manifest. docs/manifest.md states them.
+// The bounds of a manifest. docs/reference/manifest.md states them.
 #pragma once
 
 #include <cstddef>

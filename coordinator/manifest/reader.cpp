@@ -75,7 +75,7 @@ std::vector<Member> Reader::members(const Value& value, const Names& names) {
       context_.errors.add(
           member.key->at,
           fmt::format("unknown key {}{}", quote(name), key_.empty() ? "" : " in " + quote(key_)),
-          hint.empty() ? "docs/manifest.md lists the keys" : std::move(hint));
+          hint.empty() ? "docs/reference/manifest.md lists the keys" : std::move(hint));
     }
   }
   return known;

@@ -49,7 +49,7 @@ constexpr auto kScheduleKeys = std::to_array<Key>({
   {"preload", Shape::Texts, Level::Shard, Kinds(Kind::Pytest),
    "What is imported once on each node: auto, none, or a list of modules.", read_preload},
   {"isolate", Shape::Text, Level::Shard, Kinds(Kind::Pytest),
-   "file: a process for each file. none: files may share one.",
+   "With file, each pytest file gets a process. With none, files may share one.",
    APPLY { read_enum(in, value, draft.spec.isolation); }},
 });
 // clang-format on

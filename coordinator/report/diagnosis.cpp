@@ -1,6 +1,7 @@
 #include "coordinator/report/diagnosis.h"
 
 #include "common/base/lines.h"
+#include "common/launch/mpirun_options.h"
 #include "common/model/judge.h"
 #include "common/model/xid.h"
 #include "coordinator/report/collective_lag.h"
@@ -26,18 +27,17 @@ std::vector<RankStacks> read_nodes_stacks(const AttemptFiles& files) {
   return nodes;
 }
 
-NcclWarnings read_nccl_warnings(const AttemptFiles& files) {
-  NcclWarnings warnings(files.logs_are_by_node ? "node" : "rank");
+void read_logs(const AttemptFiles& files,
+               const std::function<void(std::optional<int> owner, std::string_view line)>& read) {
   const auto read_log = [&](const fs::path& name, std::optional<int> owner) {
     LineSplitter lines(kLogLineBytes);
-    const LineSplitter::OnLine on_line = [&](std::string_view line) { warnings.read(owner, line); };
+    const LineSplitter::OnLine on_line = [&](std::string_view line) { read(owner, line); };
     (void)read_chunks(files.folder / name,
                       [&](std::string_view chunk) { lines.feed(chunk, on_line); });
     lines.finish(on_line);
   };
   for (const int rank : files.rank_logs) read_log(rank_log_name(rank), rank);
   if (files.rank_logs.empty()) read_log(kOutputLog, std::nullopt);
-  return warnings;
 }
 
 }  // namespace
@@ -72,8 +72,14 @@ std::string Diagnosis::text() const {
 Diagnosis diagnose(const AttemptFiles& files) {
   const std::vector<RankStacks> nodes = read_nodes_stacks(files);
   RankGroups groups = group_ranks(nodes, files.exit_codes);
-  const NcclWarnings warnings = read_nccl_warnings(files);
+  NcclWarnings warnings(files.logs_are_by_node ? "node" : "rank");
+  std::string_view other_mpi;
+  read_logs(files, [&](std::optional<int> owner, std::string_view line) {
+    warnings.read(owner, line);
+    if (other_mpi.empty()) other_mpi = mpi::explain_refusal(line);
+  });
   Strings findings = warnings.set_up_faults();
+  if (!other_mpi.empty()) findings.emplace_back(other_mpi);
   if (!groups.summary.empty()) {
     Strings ranks = lag_lines(nodes);
     ranks.insert(ranks.begin(), std::move(groups.summary));

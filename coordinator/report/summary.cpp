@@ -61,7 +61,7 @@ struct Digest {
   Reasons skipped_cases;
   Reasons skipped_shards;
   Reasons not_run;
-  std::size_t known_shards = 0;
+  std::map<Outcome, std::size_t> known_shards;
 };
 
 Digest digest(const State& state, const Style& style) {
@@ -70,7 +70,7 @@ Digest digest(const State& state, const Style& style) {
     if (!is_reported(shard)) continue;
     const Judgement verdict = shard.verdict.value_or(Judgement{});
     ++all.shards[verdict.outcome];
-    all.known_shards += verdict.is_known && verdict.outcome == Outcome::Failed ? 1 : 0;
+    if (verdict.is_known && verdict.outcome != Outcome::Flaky) ++all.known_shards[verdict.outcome];
     const std::vector<Case>* plain = cases_of_plain_pass(shard);
     const std::vector<Case> merged = plain != nullptr ? std::vector<Case>{} : final_cases(shard);
     const std::vector<Case>& cases = plain != nullptr ? *plain : merged;
@@ -119,12 +119,13 @@ std::string section(std::string_view title, const std::string& lines) {
 }
 
 template <class Enum, class Count>
-std::string counts_line(std::initializer_list<Enum> outcomes, Count count, std::size_t known) {
+std::string counts_line(std::initializer_list<Enum> outcomes, Count count,
+                        std::map<Enum, std::size_t> known) {
   Strings parts;
   for (const Enum outcome : outcomes) {
     std::string name(name_of(outcome));
     std::replace(name.begin(), name.end(), '_', ' ');
-    if (outcome == Enum::Failed && known > 0) name += fmt::format(" ({} known)", known);
+    if (known[outcome] > 0) name += fmt::format(" ({} known)", known[outcome]);
     if (count(outcome) > 0) parts.push_back(fmt::format("{} {}", count(outcome), name));
   }
   return parts.empty() ? "none" : join(parts, ", ");
@@ -183,11 +184,11 @@ std::string count_section(Digest& all) {
       "\nShards    {}\n", counts_line(
                               {Passed, Flaky, Failed, Crashed, TimedOut, Skipped, NotRun},
                               [&](Outcome one) { return all.shards[one]; }, all.known_shards));
-  text += fmt::format(
-      "Cases     {}\n",
-      counts_line(
-          {CaseOutcome::Passed, CaseOutcome::Failed, CaseOutcome::Skipped, CaseOutcome::NotRun},
-          [&](CaseOutcome one) { return all.cases[one]; }, all.lists.known_count()));
+  text +=
+      fmt::format("Cases     {}\n", counts_line({CaseOutcome::Passed, CaseOutcome::Failed,
+                                                 CaseOutcome::Skipped, CaseOutcome::NotRun},
+                                                [&](CaseOutcome one) { return all.cases[one]; },
+                                                {{CaseOutcome::Failed, all.lists.known_count()}}));
   return text;
 }
 

@@ -101,7 +101,7 @@ std::optional<Misfit> misfit(const State& state, const Demand& wish) {
   }
   if (demand.cpus > 1)
     helps.push_back(fmt::format("--jobs {} gives a node enough CPU slots", demand.cpus));
-  helps.emplace_back("--ssh, --slurm or --listen takes other nodes");
+  helps.emplace_back("--ssh, --slurm, --kubernetes or --listen takes other nodes");
   if (too_small) helps.emplace_back("--allow-unfit skips it");
   return Misfit{reason + "; " + join(helps, ", "), too_small};
 }

@@ -41,8 +41,8 @@ def programs_of(process, name):
     return [pid for pid in process.family() if read_proc(pid, "comm").strip() == name]
 
 
-def test_a_service_runs_in_a_container_of_its_own_and_repro_starts_it_there(project):
-    run = project.run(f"""
+def test_a_service_runs_in_a_container_of_its_own_and_repro_starts_it_there(project, engine):
+    manifest = f"""
         suites:
           api:
             matrix: {{i: [1, 2]}}
@@ -58,9 +58,12 @@ def test_a_service_runs_in_a_container_of_its_own_and_repro_starts_it_there(proj
                 - cd "$TMPDIR"; echo from the image > word; exec httpd -f -p 127.0.0.1:$PORT
               ready: [sh, -c, 'wget -qO- http://127.0.0.1:$PORT/word']
               ports: PORT
-    """)
+    """
+    project.write({"coord.yaml": manifest})
+    coord = [*engine.enter_network, COORD]
+    run = project.finish(project.start(*coord, "run", "--simulate=1x2"))
     assert (run.counts, len(run.results["services"])) == ({"passed": 2}, 1)
-    assert "from the image" in project.call(COORD, "repro", "api[i=1]").stdout
+    assert "from the image" in project.call(*coord, "repro", "api[i=1]").stdout
 
 
 def test_a_container_has_its_image_its_variables_and_its_mounts_and_no_more(project, tmp_path):

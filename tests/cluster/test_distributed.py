@@ -57,6 +57,12 @@ def use(project, environment):
     project.env["PATH"] = f"{programs}:{project.env['PATH']}"
 
 
+def compile_with_mpich(project):
+    mpich = BUILD / "venvs/mpich"
+    project.env["MPICH_CC"] = os.environ.get("CC", "cc")
+    project.call(mpich / "bin/mpicc", "sum.c", "-o", "sum", f"-Wl,-rpath,{mpich}/lib")
+
+
 def run_on_two_hosts(project, hosts, manifest):
     hub, *nodes = hosts[:3]
     project.call(COORD, "keygen", "keys")
@@ -154,8 +160,7 @@ def test_mpich(project, hosts, where):
     project.call("mpicc", "sum.c", "-o", "other")
     use(project, "mpich")
     forbid_ssh(project)
-    project.env["MPICH_CC"] = os.environ.get("CC", "cc")
-    project.call("mpicc", "sum.c", "-o", "sum")
+    compile_with_mpich(project)
     manifest = """
         defaults: {launcher: mpi, nodes: 2, gpus: 2, timeout: 1m}
         suites:
@@ -176,8 +181,7 @@ def test_mpich(project, hosts, where):
 @pytest.mark.parametrize("version", ["4", "5"])
 def test_a_program_of_mpich_does_not_pass_as_single_ranks_under_open_mpi(project, hosts, version):
     project.write({"sum.c": SUM})
-    project.env["MPICH_CC"] = os.environ.get("CC", "cc")
-    project.call(BUILD / "venvs/mpich/bin/mpicc", "sum.c", "-o", "sum")
+    compile_with_mpich(project)
     if version == "5":
         use(project, "openmpi5")
     run = run_on("one host", project, hosts, "suites: {s: {launcher: mpi, gpus: 2, run: [./sum]}}")

@@ -82,3 +82,4 @@ def test_under_an_agent_that_is_not_root_a_test_has_a_user_a_home_and_groups(
     assert (run.exit_code, run.counts) == (0, {"passed": 5})
     assert (project.root / "made").stat().st_uid == user
     assert docker.containers() == []
+    assert "may not raise the limit of locked memory" in run.console

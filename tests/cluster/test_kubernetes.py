@@ -111,12 +111,30 @@ def test_a_template_adds_a_volume_and_variables(project, start, cluster):
           volumes: [{name: site, configMap: {name: site}}]
           containers:
             - volumeMounts: [{name: site, mountPath: /site}]
-              env: [{name: SITE, value: ours}]
+              env: [{name: SITE, value: ours}, {name: NVIDIA_VISIBLE_DEVICES, value: GPU-1}]
         """
     project.write({"pod.yaml": template})
-    manifest = "suites: {s: {gpus: 0, run: 'echo $SITE $(cat /site/word)', logs: {keep: always}}}"
-    run = project.finish(start(manifest, "1x0", "--pod-template", "pod.yaml"))
-    assert (run.exit_code, run["s"].attempt.output) == (0, "ours hello\n")
+    manifest = """
+        suites:
+          s:
+            run: |
+              test "$SITE $(cat /site/word)" = "ours hello"
+              grep -qzx CUDA_VISIBLE_DEVICES=GPU-1 /proc/$(cat /coord/agent.pid)/environ
+        """
+    run = project.finish(start(manifest, "1x1", "--simulate-gpus=1", "--pod-template=pod.yaml"))
+    assert (run.exit_code, run.counts) == (0, {"passed": 1})
+
+
+def test_pods_that_cannot_be_deleted_are_named(project, start, cluster):
+    process = start(WAITING, "1x1", "--simulate-gpus=1")
+    await_tests(process, cluster, 1)
+    cluster("delete", "rolebinding", "coord")
+    try:
+        process.send(signal.SIGINT)
+        assert "hint: kubectl delete pods --selector=coord/run=" in process.wait().stderr
+    finally:
+        cluster("create", "rolebinding", "coord", "--role=coord", "--user=tester")
+        cluster("delete", "pods", "--all")
 
 
 @pytest.mark.parametrize(

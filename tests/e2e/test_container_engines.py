@@ -129,6 +129,13 @@ def test_a_container_that_cannot_start_leaves_the_run_incomplete(
     assert words in run["s"].reason
 
 
+def test_a_failed_pull_does_not_lower_the_limit_of_locked_memory(project):
+    calls = install_engines(project, "docker")
+    project.env["REFUSE"] = "docker run"
+    project.run("suites: {s: {container: a, run: 'true'}}")
+    assert {tuple(values_of(call, "--ulimit")) for call in calls("run")} == {("memlock=-1:-1",)}
+
+
 def test_a_container_that_may_be_left_is_named(project):
     calls = install_engines(project, "docker")
     project.env["REFUSE"] = "docker rm"

@@ -49,7 +49,7 @@ def in_zsh(line):
 
 @pytest.fixture(scope="module")
 def helps():
-    listing = output(COORD, "--help").partition("Subcommands:")[2].partition("Examples:")[0]
+    listing = output(COORD, "--help").partition("First steps:")[2].partition("Examples:")[0]
     names = [*re.findall(r"^  (\w+)", listing, re.MULTILINE), "coverage merge"]
     assert {"run", "init", "agent", "completions"} <= set(names)
     return {name: output(COORD, *name.split(), "--help") for name in names}

@@ -15,7 +15,7 @@ def test_an_installation_runs_after_it_is_moved(project):
     run = project.finish(project.start(prefix / "bin/coord", "run", "--pytest", ".", "--gpus", 0))
     assert run.outcome == "passed"
     assert f"{prefix}/lib/coord" in run["pytest/test_a.py"].attempt.output
-    for name in ("man/man1/coord.1", "coord/schema.json", "doc/coord/docs/manifest.md"):
+    for name in ("man/man1/coord.1", "coord/schema.json", "doc/coord/docs/reference/manifest.md"):
         assert (prefix / "share" / name).stat().st_size > 0
 
 

@@ -65,6 +65,7 @@ def test_a_crash_or_a_hang_is_excused_only_by_its_message(project, body, words):
     assert run_with(project, OLD, tests, "case_timeout: 1s")[0].exit_code == 1
     run, shard = run_with(project, f"{OLD}, message: {words}", tests, "case_timeout: 1s, retry: 1")
     assert (run.exit_code, shard.case_names["test_fine"], len(shard.attempts)) == (0, "passed", 2)
+    assert "(1 known)" in run.console.partition("\nShards")[2].splitlines()[0]
 
 
 def test_a_crash_after_the_listed_failure_is_not_excused(project):

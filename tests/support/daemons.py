@@ -115,6 +115,7 @@ class Docker:
               --exec-opt=native.cgroupdriver=cgroupfs --oom-score-adjust=0
         """
         self.namespaces = Namespaces(folder, script, cgroup)
+        self.enter_network = self.namespaces.enter_network
         (folder / "path").mkdir()
         shutil.copy(DOCKER, folder / "path")
         self.env = {

@@ -23,6 +23,9 @@ runroot = "{folder}/run"
 
 
 class Podman:
+    # What comes before a command that must reach a container's ports.
+    enter_network = ()
+
     def __init__(self, folder: Path):
         # As podman-docker does. It also keeps coord away from any real Docker on this machine.
         (folder / "path").mkdir()

@@ -46,7 +46,7 @@ def run_plain(project: Project, sample: Sample, notes: Path) -> tuple[int | None
 
 
 def compare(project: Project, seed: int, **suite_keys: object) -> None:
-    """coord may differ from pytest only by the stricter rules in docs/frameworks.md."""
+    """coord may differ from pytest only by the stricter rules in docs/reference/frameworks.md."""
     sample = random_project(seed)
     project.write({**sample.files, "tally.py": TALLY})
     libraries.install(project, **sample.libraries)

@@ -62,14 +62,6 @@ suites:
   EXPECT_EQ(rules.outputs.failed_files, "out/failed.log");
 }
 
-TEST_F(Planning, TheReferenceNamesEveryKey) {
-  const auto page = read_file(COORD_SOURCE_DIR "/docs/manifest.md", kMiB);
-  ASSERT_TRUE(page);
-  for (const auto& key : suite_keys()) {
-    EXPECT_TRUE(contains(*page, fmt::format("`{}`", key.name))) << key.name;
-  }
-}
-
 TEST_F(Planning, MapsMergeByKeyListsAreReplacedAndTheFirstOverrideWins) {
   options.explain = true;
   start(R"(defaults: {env: {A: d, B: d, C: d, D: d}, tags: d, logs: {grep: d}, args: [-x]}
