@@ -1,4 +1,4 @@
-coord_library(coord_manifest manifest coord_model coord_os yaml-cpp)
+coord_library(coord_manifest manifest coord_model coord_os yaml-cpp Iconv::Iconv)
 coord_library(coord_plan plan coord_manifest)
 coord_library(coord_state state coord_model)
 coord_library(coord_schedule schedule coord_state)

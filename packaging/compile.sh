@@ -19,10 +19,11 @@ if ! cmp -s "$here/toolchain.txt" "$toolchain/installed"; then
 fi
 
 # Nothing of this machine's may be found: its libraries need its own glibc.
+# The toolchain's iconv.h is that of GNU libiconv, which CMake fails to see.
 export PKG_CONFIG_LIBDIR=$toolchain/lib/pkgconfig PKG_CONFIG_PATH=
 cmake -S "$here/.." -B "$folder/build" -G Ninja --log-level=WARNING -DCOORD_TESTS=OFF \
   -DCMAKE_CXX_COMPILER="$toolchain/bin/$(uname -m)-conda-linux-gnu-g++" \
   -DCMAKE_PREFIX_PATH="$toolchain" -DCMAKE_IGNORE_PREFIX_PATH="/usr;/usr/local;/" \
   -DMPI_CXX_COMPILER="$toolchain/bin/mpicxx" -DPKG_CONFIG_EXECUTABLE="$(command -v pkg-config)" \
-  -DCMAKE_MAKE_PROGRAM="$(command -v ninja)" "${@:2}"
+  -DCMAKE_MAKE_PROGRAM="$(command -v ninja)" -DIconv_IS_BUILT_IN=OFF "${@:2}"
 cmake --build "$folder/build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"

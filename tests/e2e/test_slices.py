@@ -104,7 +104,7 @@ def test_runners_whose_nodes_have_one_name_are_each_measured(project):
                     each: gpu
                     run: echo speed $SPEED
                     metrics: {speed: {regex: 'speed (\\d+)', better: higher, max_lag: 10%}}
-                  link: {each: pair, run: 'true'}
+                  link: {each: pair, launcher: per_node, run: 'true'}
                 """
         }
     )
@@ -164,7 +164,7 @@ def test_an_unfinished_slice_is_named_until_it_is_resumed(project, number):
     process.send(number)
     process.wait()
     merged = merge(project, "s1", "s2")
-    assert merged.exit_code == 3 and "slice 2/2 in 's2' is unfinished" in merged.problems
+    assert merged.exit_code == 3 and 'slice 2/2 in "s2" is unfinished' in merged.problems
 
     (project.root / "hold").unlink()
     project.call(COORD, "resume", "s2")
