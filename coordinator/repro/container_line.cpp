@@ -15,7 +15,7 @@ std::string engine_lines(std::optional<Engine> engine) {
            "if docker --version 2>/dev/null | grep -q '^podman'; then coord_engine=podman; fi\n";
   }
   return R"sh(coord_engine=docker
-if docker version 2>/dev/null | grep -q '^Server: Docker'; then :
+if ! docker --version 2>/dev/null | grep -q '^podman' && docker version >/dev/null 2>&1; then :
 elif command -v podman >/dev/null; then coord_engine=podman
 elif command -v apptainer >/dev/null; then coord_engine=apptainer; fi
 )sh";
@@ -42,6 +42,11 @@ done
 // A script can't match device files to GPUs. It passes all, and the vendor's variable chooses.
 bool gets_all_device_files(const Repro& repro) {
   return repro.gpus > 0 && !repro.simulated && repro.vendor->device_folder != nullptr;
+}
+
+// A file that shows that the container has started. A service has its own.
+std::string entry_mark(const Repro& repro) {
+  return fmt::format(R"("$COORD_SCRATCH/entered-{}")", name_of(repro.spec.role));
 }
 
 // Defines `coord_run`, which starts the engine with the flags that an agent gives it. Docker ends
@@ -75,13 +80,13 @@ std::string run_function_lines(const Repro& repro, const Strings& args) {
   host.raises_memlock = false;
   return text + fmt::format(R"sh( && return
     coord_code=$?
-    [ $coord_code -ge 125 ] && [ ! -e "$COORD_SCRATCH/entered" ] || return $coord_code
+    [ $coord_code -ge 125 ] && [ ! -e {} ] || return $coord_code
     echo "coord: trying again, without a higher limit for locked memory" >&2
     docker run {} $coord_user "$@" ;;
   esac
 }}
 )sh",
-                            flags_of(Engine::Docker));
+                            entry_mark(repro), flags_of(Engine::Docker));
 }
 
 // As under an agent, the user has a name, a home and the same groups.
@@ -89,9 +94,8 @@ constexpr std::string_view kDockerUserLines = R"sh(if [ "$(id -u)" != 0 ]; then
   coord_user="--env=USER=$(id -un) $(for coord_group in $(id -G); do echo "--group-add=$coord_group"; done)"
 fi
 )sh";
-constexpr std::string_view kEntryLines = R"sh(
-: >"$COORD_SCRATCH/entered"
-[ -x "$HOME" ] && { [ "$HOME" != / ] || [ -w / ]; } || export HOME="$COORD_SCRATCH/tmp"
+constexpr std::string_view kHomeLine =
+    R"sh([ -x "$HOME" ] && { [ "$HOME" != / ] || [ -w / ]; } || export HOME="$COORD_SCRATCH/tmp"
 )sh";
 
 }  // namespace
@@ -125,8 +129,9 @@ std::string container_line(const Repro& repro, const std::string& script) {
     return join(words, " \\\n    ");
   };
   // The shell stays as process 1, which would otherwise be a test that no signal can end.
-  text += fmt::format("coord_script={}\n",
-                      shell_word(fmt::format("{}{}exit $?\n", kEntryLines, script)));
+  text += fmt::format(
+      "coord_script={}\n",
+      shell_word(fmt::format("\n: >{}\n{}{}exit $?\n", entry_mark(repro), kHomeLine, script)));
   return text + fmt::format(R"sh(if [ $coord_engine = apptainer ]; then
   export APPTAINERENV_{0}="${0}"
   cd "$COORD_ROOT" && coord_run {1}

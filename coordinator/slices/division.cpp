@@ -13,7 +13,9 @@ using Shards = std::span<const ShardSpec* const>;
 constexpr std::int64_t kLongestTicks = 10'000'000;
 constexpr std::int64_t kWidest = 100'000;
 
-// What a runner has to do, if it is just as wide as the widest shard.
+constexpr std::int64_t kOneGpu = 100;
+
+// What some shards ask of a runner that is just as wide as the widest shard.
 struct Workload {
   std::int64_t area = 0;
   std::int64_t full_time = 0;       // Of the shards that leave room for no other.
@@ -23,9 +25,49 @@ struct Workload {
     return {area + more.area, full_time + more.full_time,
             std::max(longest_narrow, more.longest_narrow)};
   }
-  [[nodiscard]] std::int64_t least_time(std::int64_t width) const {
-    return std::max(area / width, full_time + longest_narrow);
+};
+
+// A slice's runner. Its narrow shards run side by side in lanes, and its widest ones after those.
+class Runner {
+ public:
+  explicit Runner(std::int64_t width)
+      : width_(width), lanes_(std::max<std::int64_t>(width / kOneGpu, 1)) {}
+
+  [[nodiscard]] std::int64_t area() const { return work_.area; }
+  [[nodiscard]] std::int64_t time_with(const Workload& more) const {
+    const Workload all = work_.with(more);
+    const std::int64_t narrow = std::max({lanes_.back(), place(more).end, all.longest_narrow});
+    return std::max(all.area / width_, all.full_time + narrow);
   }
+  // Whether it fits in lanes that would be idle while a longer shard runs.
+  [[nodiscard]] bool has_gap_for(const Workload& more) const {
+    return more.full_time == 0 && place(more).end <= lanes_.back();
+  }
+  void add(const Workload& more) {
+    const Place taken = place(more);
+    // The lanes aren't lined up first, since the scheduler would fill the gaps which that leaves.
+    for (std::int64_t lane = 0; lane < taken.lanes; ++lane) lanes_[lane] += taken.time;
+    std::inplace_merge(lanes_.begin(), lanes_.begin() + taken.lanes, lanes_.end());
+    work_ = work_.with(more);
+  }
+
+ private:
+  struct Place {
+    std::int64_t lanes = 0;
+    std::int64_t time = 0;
+    std::int64_t end = 0;
+  };
+  [[nodiscard]] Place place(const Workload& more) const {
+    if (more.longest_narrow == 0) return {};
+    const std::int64_t lane_time = (more.area - more.full_time * width_) / kOneGpu;
+    const auto lanes =
+        std::clamp<std::int64_t>(lane_time / more.longest_narrow, 1, std::ssize(lanes_));
+    return {lanes, lane_time / lanes, lanes_[lanes - 1] + lane_time / lanes};
+  }
+
+  std::int64_t width_;
+  std::vector<std::int64_t> lanes_;  // When each ends, the earliest first.
+  Workload work_;
 };
 
 // Shards that must be in one slice.
@@ -86,8 +128,8 @@ int gpus_of(const ShardSpec& spec) {
 
 std::int64_t width_of(const ShardSpec& spec) {
   const std::int64_t units = gpus_of(spec) > 0 ? gpus_of(spec) : spec.demand.cpus;
-  return std::clamp<std::int64_t>(units * spec.demand.nodes * spec.demand.share * 100 / kWholeGpu,
-                                  1, kWidest);
+  return std::clamp<std::int64_t>(
+      units * spec.demand.nodes * spec.demand.share * kOneGpu / kWholeGpu, 1, kWidest);
 }
 
 // Gives each bundle its work, and returns the width of the runner that this assumes.
@@ -118,7 +160,8 @@ std::vector<int> divide(Shards shards, int slices) {
   std::vector<Bundle> bundles = bundles_of(shards);
   std::vector<int> slice_of(shards.size());
   std::vector<std::size_t> counts(slices);
-  // The largest first, each to the slice with the least work that can take it and end on time.
+  // The largest first. Of the slices that can take it and end on time, each goes to one with a gap
+  // for it, or else to the one with the least work.
   const auto share_out = [&](std::span<Bundle> alike) {
     const std::int64_t width = weigh(alike, shards);
     std::stable_sort(alike.begin(), alike.end(),
@@ -126,16 +169,17 @@ std::vector<int> divide(Shards shards, int slices) {
     Workload all;
     for (const Bundle& bundle : alike) all = all.with(bundle.work);
     const std::int64_t even_time = all.area / width / slices;
-    std::vector<Workload> loads(slices);
+    std::vector<Runner> runners(slices, Runner(width));
     for (const Bundle& bundle : alike) {
       const auto cost_in = [&](int slice) {
-        return std::tuple(std::max(loads[slice].with(bundle.work).least_time(width), even_time),
-                          loads[slice].area, counts[slice]);
+        const Runner& runner = runners[slice];
+        return std::tuple(std::max(runner.time_with(bundle.work), even_time),
+                          !runner.has_gap_for(bundle.work), runner.area(), counts[slice]);
       };
       int best = 0;
       for (int slice = 1; slice < slices; ++slice)
         best = cost_in(slice) < cost_in(best) ? slice : best;
-      loads[best] = loads[best].with(bundle.work);
+      runners[best].add(bundle.work);
       counts[best] += bundle.members.size();
       for (const std::size_t index : bundle.members) slice_of[index] = best;
     }

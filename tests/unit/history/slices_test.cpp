@@ -38,6 +38,14 @@ TEST(Division, SlicesGetTheSameGpuTime) {
   EXPECT_LT(std::ranges::max(work) / std::ranges::min(work), 1.01);
 }
 
+TEST(Division, LongNarrowShardsShareASliceWhereOthersNeedAWholeRunner) {
+  std::vector<ShardSpec> shards;
+  shards.reserve(14);
+  for (int number = 0; number < 14; ++number)
+    shards.push_back(number < 4 ? shard_of(number, 100s, 1) : shard_of(number, 10s, 4));
+  EXPECT_THAT(slices_of(shards, 2), testing::ElementsAre(0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1));
+}
+
 TEST(Division, ShardsThatAreTiedStayTogether) {
   std::vector<ShardSpec> shards;
   shards.reserve(6);
