@@ -6,6 +6,7 @@
 #include "agent/frameworks/ctest_summaries.h"
 #include "agent/frameworks/runner.h"
 #include "agent/process/pattern_scanner.h"
+#include "common/os/find.h"
 
 namespace coord {
 namespace {
@@ -19,6 +20,21 @@ std::string moved_detail(const std::string& detail, const std::string& from,
   if (!test) return detail;
   test->move_root(from, to);
   return test->to_detail();
+}
+
+// Where the program stands in a command like `mpiexec -n 4 --oversubscribe /path/to/program`. There
+// is none for any other command, or if a word before the program may be something else than a flag.
+std::optional<std::size_t> place_of_mpi_program(const Strings& argv) {
+  const std::string launcher = fs::path(argv.front()).filename();
+  if (!launcher.starts_with("mpiexec") && !launcher.starts_with("mpirun")) return std::nullopt;
+  for (std::size_t place = 1; place < argv.size(); ++place) {
+    const std::string& word = argv[place];
+    if (word.ends_with("-bind-to") || word.ends_with("-map-by")) ++place;
+    if (word.starts_with('-') || parse_number<int>(word)) continue;
+    if (word.starts_with('/') && find_program(word, {})) return place;
+    break;
+  }
+  return std::nullopt;
 }
 
 // CMake's expressions match bytes, while RE2's match characters and stop at a byte that is none.
@@ -56,7 +72,7 @@ class CtestLines {
 class CtestRunner final : public Runner {
  public:
   CtestRunner(const AttemptContext& context, const std::string& prefix)
-      : context_(context), running_file_(prefix + "running") {}
+      : context_(context), running_folder_(prefix + "running") {}
 
   Result<Launch> prepare(Launch base) override {
     auto test = CtestTest::from_detail(context_.spec().detail);
@@ -71,7 +87,15 @@ class CtestRunner final : public Runner {
         return fail("its required file {} is missing", quote(file));
     }
     // Should it be a GoogleTest binary, this catches an exit(0) in a case, which ctest passes.
-    launch.env["TEST_PREMATURE_EXIT_FILE"] = running_file_;
+    COORD_TRY(make_folders(running_folder_));
+    launch.env["TEST_PREMATURE_EXIT_FILE"] = running_folder_ / "process";
+    // Each rank needs a file of its own, or the first to finish would remove it for all.
+    if (const auto place = place_of_mpi_program(launch.argv)) {
+      launch.argv.insert(
+          launch.argv.begin() + static_cast<std::ptrdiff_t>(*place),
+          {"/bin/sh", "-c",
+           R"(TEST_PREMATURE_EXIT_FILE=${TEST_PREMATURE_EXIT_FILE:+$TEST_PREMATURE_EXIT_FILE-$$} exec "$0" "$@")"});
+    }
 
     Strings patterns;
     for (Strings* kind : {&test_.pass_patterns, &test_.fail_patterns, &test_.skip_patterns}) {
@@ -112,7 +136,7 @@ class CtestRunner final : public Runner {
         failure = "its output doesn't match PASS_REGULAR_EXPRESSION";
     } else if (end.exit.code != 0) {
       failure = end.exit.describe();
-    } else if (!test_.will_fail && path_exists(running_file_)) {
+    } else if (!test_.will_fail && !files_under(running_folder_).empty()) {
       failure = "exited with code 0 before GoogleTest had finished";
     } else if (auto idle = summaries_.without_cases(test_.command); idle && !test_.will_fail) {
       return std::move(*idle);
@@ -125,7 +149,7 @@ class CtestRunner final : public Runner {
 
  private:
   const AttemptContext& context_;
-  std::string running_file_;
+  fs::path running_folder_;  // It has a file for each GoogleTest process that has not finished.
   CtestTest test_;
   CtestLines lines_;
   CtestSummaries summaries_;

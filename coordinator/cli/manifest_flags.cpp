@@ -17,7 +17,8 @@ void add_implied_flags(CLI::App& app, ImpliedSuites& implied) {
       ->type_name("PATH");
   app.add_option("--gtest", implied.gtest, "Run these GoogleTest programs; globs work too")
       ->type_name("PROGRAMS");
-  add_text(app, "--ctest", "DIR", implied.ctest, "Run the tests of this CMake build folder")
+  add_text(app, "--ctest", "DIR", implied.ctest,
+           "Run the tests of this CMake build folder; with MPI, use `coord init`")
       ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   add_value(app, "--gpus", "N",
             "GPUs for each shard: a number, a share such as 0.25, or all (default 1)",

@@ -17,6 +17,12 @@
 namespace coord {
 namespace {
 
+// This job may have its checkout in another folder than the slices had. Empty if there is none.
+fs::path root_here(const RunStarted& slice) {
+  std::error_code error;
+  return fs::canonical(fs::path(slice.rules.root).lexically_relative(slice.request.folder), error);
+}
+
 // A slice that can't be read is a fault of the merged run, like one that is missing.
 Result<SliceSet> open_slices(const MergeCommand& command) {
   std::error_code error;
@@ -25,6 +31,8 @@ Result<SliceSet> open_slices(const MergeCommand& command) {
   std::vector<Problem> unread;
   for (const std::string& name : command.runs) {
     if (name.empty()) return fail("one of the RUN arguments is an empty string");
+    if (is_file(name))
+      return fail("{} is a file, not a run directory\n  hint: unpack archives first", quote(name));
     auto run = PastRun::open(name);
     const Result<> is_sound = run.and_then([](const PastRun& one) { return one.refuse_links(); });
     if (!is_sound) {
@@ -42,7 +50,8 @@ Result<SliceSet> open_slices(const MergeCommand& command) {
     slices.push_back({run->folder, name, std::move(run->state), std::move(run->lock)});
   }
   if (slices.empty()) return fail("{}", unread.front().text);
-  SliceSet set = sort_out_slices(std::move(slices));
+  const fs::path root = root_here(slices.front().state.run);
+  SliceSet set = sort_out_slices(std::move(slices), commit_of(root.empty() ? "." : root));
   set.faults.insert(set.faults.end(), unread.begin(), unread.end());
   return set;
 }
@@ -67,13 +76,10 @@ RunStarted start_of_whole(const SliceSet& set, const MergeCommand& command) {
   std::error_code error;
   request.history.reset();
   if (command.history) request.history = fs::absolute(*command.history, error);
-  // This job may have its checkout in another folder than the slices had.
-  const fs::path here = fs::current_path(error);
-  const fs::path root =
-      fs::canonical(here / fs::path(start.rules.root).lexically_relative(request.folder), error);
-  if (!error && !request.commit.empty() && commit_of(root) == request.commit) {
+  const fs::path root = root_here(start);
+  if (!root.empty() && !request.commit.empty() && commit_of(root) == request.commit) {
     start.rules.root = root;
-    request.folder = here;
+    request.folder = fs::current_path(error);
   }
   return start;
 }
@@ -93,7 +99,7 @@ std::vector<Problem> check_checkout(const RunStarted& run) {
 }
 
 // Judges what no slice can judge alone, and ends the run.
-Result<> conclude_merge(MergedRun& run, const SliceSet& set) {
+Result<> conclude_merge(MergedRun& run, const SliceSet& set, const History& history) {
   const State& state = run.state();
   const auto add = [&](std::vector<Problem> problems) -> Result<> {
     for (Problem& problem : problems) COORD_TRY(run.add_problem(std::move(problem)));
@@ -101,6 +107,7 @@ Result<> conclude_merge(MergedRun& run, const SliceSet& set) {
   };
   COORD_TRY(run.add_faults(set.faults));
   COORD_TRY(add(check_checkout(state.run)));
+  if (state.base.empty() && history.base()) COORD_TRY(run.label_failures(*history.base()));
   if (const auto& finished = set.slices.front().state.finished_slice;
       finished && set.faults.empty()) {
     COORD_TRY(add(check_suites(state, finished->suites)));
@@ -114,20 +121,19 @@ Result<> conclude_merge(MergedRun& run, const SliceSet& set) {
   return run.end(conclusion.summary);
 }
 
-int report_merge(const MergedRun& run, const SliceSet& set) {
+int report_merge(const MergedRun& run, const SliceSet& set, const History& history) {
   const State& state = run.state();
   Console console(STDOUT_FILENO, run.folder(), /*quiet=*/false);
-  console.say(fmt::format("Merging {}\n", count_of(set.slices.size(), "slice")));
+  const std::string& commit = state.run.request.commit;
+  console.say(fmt::format("Merging {}{}\n", count_of(set.slices.size(), "slice"),
+                          commit.empty() ? "" : " of commit " + one_line(abbreviated(commit))));
   for (const Problem& problem : state.problems) console.show(state, ProblemFound{problem});
   RunOutcome outcome = run_outcome(state);
   for (const Error& error : write_result_files(state, run.folder())) {
     console.say(fmt::format("error: {}\n", error.message));
     outcome = std::max(outcome, RunOutcome::Incomplete);
   }
-  if (const Result<> kept = set.faults.empty()
-                                ? History::load(state.run, /*may_repair=*/true).record(state)
-                                : Result<>();
-      !kept) {
+  if (const Result<> kept = set.faults.empty() ? history.record(state) : Result<>(); !kept) {
     console.say(
         fmt::format("warning: the history was not updated: {}\n", one_line(kept.error().message)));
   }
@@ -147,8 +153,9 @@ Result<int> merge_slices(const MergeCommand& command) {
   directory->mark_as_last(fs::current_path(error));
   MergedRun run(std::move(*directory));
   COORD_TRY(run.gather(std::move(start), set->slices));
-  COORD_TRY(conclude_merge(run, *set));
-  return report_merge(run, *set);
+  const History history = History::load(run.state().run, /*may_repair=*/true);
+  COORD_TRY(conclude_merge(run, *set, history));
+  return report_merge(run, *set, history);
 }
 
 }  // namespace

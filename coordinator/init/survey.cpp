@@ -12,8 +12,8 @@ namespace {
 constexpr std::size_t kMaxSourceBytes = 16 << 20;
 
 bool is_name_for_borrowed(std::string_view name) {
-  static const Strings names{"3rdparty",    "extern",     "external", "third-party",
-                             "third_party", "thirdparty", "vendor"};
+  static const Strings names{"3rdparty",    "_deps",       "deps",       "extern", "external",
+                             "third-party", "third_party", "thirdparty", "vendor"};
   return contains(names, name);
 }
 

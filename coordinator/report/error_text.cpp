@@ -58,7 +58,7 @@ std::string error_line(std::string_view output) {
   static const RE2 kAftermath(
       R"(ChildFailedError|^=+ .* =+$|tests? failed out of|^Errors while running CTest|tests FAILED:)"
       R"(|--rerun-failed|\*\*\*Failed|\(Failed\)$|^make.*\*\*\*|(?i:\b(?:0|no) (?:error|fail)))"
-      R"(|::\S+ FAILED)");
+      R"(|::\S+ FAILED|premature exit filepath|^\d+ FAILED TESTS?$)");
   static const RE2 kWarning(R"((?i)warning(?:: |\])|^warning )");
   const std::string text = printable(output);
   const std::vector<std::string_view> lines = split(text, '\n');

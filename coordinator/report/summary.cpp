@@ -242,6 +242,10 @@ std::string summarise(const State& state, RunOutcome outcome, const std::vector<
   // The bounds of a stopped run leave out all that it didn't reach.
   if (const auto efficiency = state.stopping ? std::nullopt : efficiency_of(state))
     closing += efficiency_lines(*efficiency);
+  if (const auto& slice = state.run.options.slice) {
+    closing += fmt::format("Slice     {}/{}; `coord merge` gives the verdict of the whole run\n",
+                           slice->number, slice->count);
+  }
   closing += fmt::format("Results   {}\n", one_line(results_folder));
   if (const std::string command = repeat_command(state, causes, results_folder); !command.empty())
     closing += fmt::format("Repeat    {}\n", command);

@@ -77,7 +77,11 @@ std::string track_remark(const Shard& shard) {
 
 std::string origin_of(const Attribution& failure) {
   Strings commits;
-  if (failure.label == Label::New || failure.label == Label::Known) {
+  const bool has_origin = failure.label == Label::New || failure.label == Label::Known;
+  if (has_origin && !failure.last_pass.empty() && failure.last_pass == failure.first_fail) {
+    commits.push_back(
+        fmt::format("has both passed and failed at {}", abbreviated(failure.last_pass)));
+  } else if (has_origin) {
     if (!failure.last_pass.empty())
       commits.push_back(fmt::format("last passed at {}", abbreviated(failure.last_pass)));
     if (!failure.first_fail.empty())

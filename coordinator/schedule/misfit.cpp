@@ -99,6 +99,8 @@ std::optional<Misfit> misfit(const State& state, const Demand& wish) {
     helps.push_back(
         fmt::format("--simulate {}x{} runs it on simulated GPUs", demand.nodes, demand.gpus));
   }
+  if (too_small && demand.gpus == 1 && demand.needs == Requirements{})
+    helps.emplace_back("`gpus: 0` or --gpus 0 suits a test that needs none");
   if (demand.cpus > 1)
     helps.push_back(fmt::format("--jobs {} gives a node enough CPU slots", demand.cpus));
   helps.emplace_back("--ssh, --slurm, --kubernetes or --listen takes other nodes");

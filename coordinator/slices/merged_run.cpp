@@ -167,8 +167,11 @@ Result<> MergedRun::gather(RunStarted start, const std::vector<SliceRun>& slices
 
   // In an unfinished slice, a failure whose hardware was still to be checked counts.
   for (ShardIndex index = 0; index < state_.shards.size(); ++index) {
-    if (const Shard& shard = state_.shards[index]; !shard.verdict && shard.pending_verdict)
-      COORD_TRY(record({longest, ShardEnded{index, *shard.pending_verdict}}));
+    const Shard& shard = state_.shards[index];
+    const auto has_ended = [](const Attempt& attempt) { return attempt.judgement.has_value(); };
+    if (shard.verdict || !std::ranges::all_of(shard.attempts, has_ended)) continue;
+    const Judgement unfinished{Outcome::NotRun, "its slice is unfinished"};
+    COORD_TRY(record({longest, ShardEnded{index, shard.pending_verdict.value_or(unfinished)}}));
   }
   for (const SliceRun& slice : slices) {
     for (const Problem& problem : slice.state.problems) COORD_TRY(add_problem(problem));
@@ -214,6 +217,21 @@ Result<> MergedRun::add_faults(const std::vector<Problem>& faults) {
   COORD_TRY(
       record({state_.now, ShardAdded{{.id = std::string(kLackingSlicesId), .suite = "coord"}}}));
   return record({state_.now, ShardEnded{index, {Outcome::NotRun, join(reasons, "; ")}}});
+}
+
+Result<> MergedRun::label_failures(const BaseRuns& base) {
+  for (ShardIndex index = 0; index < state_.shards.size(); ++index) {
+    const Shard& shard = state_.shards[index];
+    if (shard.attributions.empty() || !is_reported(shard)) continue;
+    ShardAttributed event{.shard = index, .base = base.describe()};
+    for (const auto& [id, of_slice] : shard.attributions) {
+      event.cases[id].cause = of_slice.cause;
+      event.cases[id].owners = of_slice.owners;
+    }
+    base.attribute(shard.spec, event.cases);
+    COORD_TRY(record({state_.now, std::move(event)}));
+  }
+  return {};
 }
 
 Result<> MergedRun::end(std::optional<CoverageSummary> coverage) {

@@ -2,6 +2,7 @@
 // renumbered, so every reader of a run can read it. The slices all seem to start at the same time.
 #pragma once
 
+#include "coordinator/history/base_runs.h"
 #include "coordinator/slices/slice_set.h"
 #include "coordinator/store/run_directory.h"
 
@@ -20,6 +21,8 @@ class MergedRun {
   Result<> add_problem(Problem problem);
   // JUnit has only cases to tell of them with, so they also get a shard that never ran.
   Result<> add_faults(const std::vector<Problem>& faults);
+  // For slices that had no history of their own to label their failures with.
+  Result<> label_failures(const BaseRuns& base);
   Result<> end(std::optional<CoverageSummary> coverage);
 
   [[nodiscard]] const State& state() const { return state_; }

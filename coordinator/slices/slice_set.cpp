@@ -4,6 +4,7 @@
 
 #include "common/base/json_fields.h"
 #include "coordinator/state/tally.h"
+#include "coordinator/workspace/git.h"
 
 namespace coord {
 namespace {
@@ -80,7 +81,7 @@ std::string why_slice_is_unfinished(const State& state) {
   return state.stopping ? one_line(state.stopping->reason) : "it ended early";
 }
 
-SliceSet without_stale_slices(std::vector<SliceRun> given) {
+SliceSet without_stale_slices(std::vector<SliceRun> given, const std::string& head) {
   std::vector<std::vector<Trait>> traits;
   traits.reserve(given.size());
   for (const SliceRun& run : given) traits.push_back(traits_of(run));
@@ -88,7 +89,8 @@ SliceSet without_stale_slices(std::vector<SliceRun> given) {
     const auto agreeing = std::ranges::count_if(
         traits, [&](const auto& other) { return first_difference(traits[index], other).empty(); });
     const State& state = given[index].state;
-    return std::tuple(state.finished_slice.has_value(), agreeing, state.run.started_at);
+    return std::tuple(!head.empty() && state.run.request.commit == head,
+                      state.finished_slice.has_value(), agreeing, state.run.started_at);
   };
   std::size_t model = 0;
   for (std::size_t index = 1; index < given.size(); ++index)
@@ -135,13 +137,22 @@ std::optional<Problem> check_shard_count(const std::vector<SliceRun>& slices) {
 
 }  // namespace
 
-SliceSet sort_out_slices(std::vector<SliceRun> given) {
+SliceSet sort_out_slices(std::vector<SliceRun> given, const std::string& head) {
   std::stable_sort(given.begin(), given.end(), [](const SliceRun& a, const SliceRun& b) {
     return a.slice().number < b.slice().number;
   });
   std::set<std::pair<int, int>> present;
   for (const SliceRun& run : given) present.emplace(run.slice().number, run.slice().count);
-  SliceSet set = without_stale_slices(std::move(given));
+  SliceSet set = without_stale_slices(std::move(given), head);
+  // A workspace that CI reuses may hold a whole set from an earlier job.
+  if (const std::string& commit = set.slices.front().state.run.request.commit;
+      !head.empty() && !commit.empty() && commit != head) {
+    set.faults.push_back(slice_fault(
+        fmt::format("the slices are stale: they are of commit {}, but this checkout is at {}",
+                    one_line(abbreviated(commit)), abbreviated(head)),
+        "run the slices again; to merge those of another commit, check that commit out, or merge "
+        "outside of any checkout"));
+  }
 
   const int count = set.slices.front().slice().count;
   for (int number = 1; number <= count; ++number) {

@@ -21,7 +21,8 @@ struct SliceSet {
   std::vector<Problem> faults;
 };
 
-// `given` isn't empty. Where they disagree, the majority is right, or else the newest.
-SliceSet sort_out_slices(std::vector<SliceRun> given);
+// `given` isn't empty. `head` is the commit of the checkout in which they are merged, if there is
+// one. Where they disagree, those of `head` are right, or else the majority, or else the newest.
+SliceSet sort_out_slices(std::vector<SliceRun> given, const std::string& head);
 
 }  // namespace coord

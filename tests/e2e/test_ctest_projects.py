@@ -129,3 +129,21 @@ def test_a_program_that_ran_no_case_has_not_passed(project):
     }
     configure(project, *(f"add_test({name} {command})" for name, command in commands.items()))
     assert project.run(MANIFEST).outcomes == {f"s/{n}": n.split(".")[0] for n in commands}
+
+
+def test_one_rank_that_exits_in_a_case_fails_a_test_that_calls_mpiexec(project):
+    faults = BUILD / "fixtures/gtest_faults"
+    rank = f"""
+        #!/bin/sh
+        if [ $OMPI_COMM_WORLD_RANK = 0 ]; then FAULT=$1 {faults}; touch "ended $1"; exit; fi
+        until [ -e "ended $1" ]; do sleep 0.02; done
+        exec {faults}
+        """
+    project.write({"rank": rank})
+    (project.root / "rank").chmod(0o755)
+    mpiexec = "mpiexec --allow-run-as-root --oversubscribe --bind-to none -n 2"
+    tests = [f"add_test({name} {mpiexec} {project.root}/rank {name})" for name in ("exit", "none")]
+    configure(project, *tests)
+    run = project.run(MANIFEST)
+    assert run.outcomes == {"s/exit": "failed", "s/none": "passed"}
+    assert run["s/exit"].reason == "exited with code 0 before GoogleTest had finished"

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from support.harness import COORD
-from support.repository import Repository
+from support.repository import Repository, failures_in
 
 FILES = {
     "coord.yaml": """
@@ -196,6 +196,36 @@ def test_a_stale_slice_is_named(project, change, flags, words):
     merged = merge(project, "s1", "s2")
     assert merged.exit_code == 3
     assert "is stale" in merged.problems and words in merged.problems
+
+
+def test_a_whole_set_of_an_earlier_commit_is_stale(project):
+    repository = Repository(project, {"coord.yaml": PLAIN, ".gitignore": FILES[".gitignore"]})
+    run_slices(project, 3)
+    repository.commit()
+    merged = merge(project, "s1", "s2", "s3")
+    assert merged.exit_code == 3 and repository.first[:7] in merged.problems
+    assert "Slice     2/3" in run_slice(project, 2, 3).console
+    stale = [
+        line
+        for line in merge(project, "s1", "s2", "s3").problems.splitlines()
+        if "is stale" in line
+    ]
+    assert [line.split()[1] for line in stale] == ["1/3", "3/3"]
+
+
+def test_the_merge_labels_failures_where_only_it_has_the_history(project):
+    repository = Repository(project, FILES)
+    history = f"--history={project.root.parent}/history.db"
+    run_slices(project, 2)
+    merge(project, "s1", "s2", history)
+    repository.git("checkout", "-qb", "change")
+    repository.commit({"tests/test_0.py": "def test(): assert False"})
+    run_slices(project, 2, "--base=main")
+    (failure,) = failures_in(merge(project, "s1", "s2", history)).values()
+    assert (failure["history"]["label"], failure["history"]["last_pass"]) == (
+        "new",
+        repository.first,
+    )
 
 
 def test_rules_on_a_whole_suite_are_judged_by_the_merge(project):
