@@ -20,7 +20,13 @@ FILES = {
     **{f"tests/test_{n}.py": f"import maths\ndef test(): maths.f{n}()" for n in range(4)},
     "conftest.py": "",
 }
-PLAIN = "suites: {s: {run: 'test $N != \"${BAD:-}\"', matrix: {n: [1, 2, 3, 4]}, env: {N: '${{ matrix.n }}'}}}"
+PLAIN = """
+suites:
+  s:
+    run: test $N != "${BAD:-}"
+    matrix: {n: [1, 2, 3, 4]}
+    env: {N: '${{ matrix.n }}'}
+"""
 
 
 def run_slice(project, number, count, *flags, out=None):
@@ -67,8 +73,12 @@ def test_a_failure_keeps_its_log_after_the_slices_have_moved(project):
 
 
 def test_a_needed_suite_must_pass_in_every_slice(project):
-    suites = "suites: {build: {run: test ! -e broken}, s: {run: 'true', needs: build, matrix: {n: [1, 2]}}}"
-    project.write({"coord.yaml": suites})
+    manifest = """
+        suites:
+          build: {run: test ! -e broken}
+          s: {run: 'true', needs: build, matrix: {n: [1, 2]}}
+        """
+    project.write({"coord.yaml": manifest})
     run_slice(project, 1, 2)
     project.write({"broken": ""})
     run_slice(project, 2, 2)

@@ -164,7 +164,7 @@ kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir=certs --token-aut
   --service-account-key-file=accounts.key --service-account-signing-key-file=accounts.key \\
   --kubelet-preferred-address-types=InternalIP &
 until [ -S containerd.sock ]; do sleep 0.1; done
-for image in images/*.tar; do ctr --address=containerd.sock --namespace=k8s.io images import $image; done
+ctr --address=containerd.sock --namespace=k8s.io images import images.tar
 until kubectl get --raw=/readyz; do sleep 0.5; done
 kube-controller-manager --kubeconfig=admin.json --leader-elect=false \\
   --service-account-private-key-file=accounts.key --flex-volume-plugin-dir=$PWD/plugins &
@@ -195,10 +195,9 @@ class Kubernetes:
 
     def __init__(self, docker: Docker, folder: Path, *images: str):
         self.folder = folder
-        (folder / "images").mkdir()
         sleep = '--change=CMD ["/bin/sleep", "999999"]'
         docker("import", sleep, bare_files(folder), "localhost/pause")
-        docker("save", f"--output={folder}/images/all.tar", "localhost/pause", *images)
+        docker("save", f"--output={folder}/images.tar", "localhost/pause", *images)
         self._write_settings()
         self.namespaces = Namespaces(folder, START_KUBERNETES, "k8s.io")
         self.env = {
