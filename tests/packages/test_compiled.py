@@ -47,10 +47,10 @@ def test_the_tarball_runs_on_glibc_2_28_itself(project, unpacked, tmp_path_facto
 
 
 def check_pip_install(project, folder, source):
-    """The environment is not activated, and nothing else on the PATH has pytest or coord."""
+    """The environment is not activated, and its tests must still run in its own Python."""
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     subprocess.run([folder / "bin/pip", "install", "--quiet", "pytest", source], check=True)
-    project.env["PATH"] = "/usr/bin:/bin"
+    project.env |= {"PATH": "/usr/bin:/bin", "COORD_NODES": "--simulate 1x1"}
     own = f"import sys\ndef test_environment(): assert sys.prefix == {str(folder)!r}"
     project.write({"tests/test_own.py": own})
     run = project.finish(project.start(folder / "bin/coord", "run", "--pytest", "tests"))
