@@ -17,10 +17,10 @@ void read(std::string_view text) {
     COORD_CHECK(node.inventory.simulated, "a file made real GPUs");
     for (const Gpu& gpu : node.inventory.gpus) {
       COORD_CHECK(uuids.insert(gpu.uuid).second, "two GPUs have one UUID");
-      std::string text;
-      JsonWriter out(text);
+      std::string json;
+      JsonWriter out(json);
       write_gpu_json(out, gpu, {});
-      COORD_CHECK(parse_json(text).has_value(), "a GPU is written wrongly");
+      COORD_CHECK(parse_json(json).has_value(), "a GPU is written wrongly");
     }
   }
 }
