@@ -13,7 +13,7 @@ suites:
     gpus: 0
     env: {{SIGNS: "{signs}"}}
     run: |
-      echo $$ > "$SIGNS/.$COORD_NODE" && mv "$SIGNS/.$COORD_NODE" "$SIGNS/$COORD_NODE"
+      echo $$ > "$SIGNS/.$$" && mv "$SIGNS/.$$" "$SIGNS/$COORD_NODE"
       until [ -e "$SIGNS/go" ]; do sleep 0.05; done
 """
 
