@@ -1,4 +1,6 @@
 // CTest's tests, run as ctest would run them. ctest itself only lists them.
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "agent/frameworks/ctest_settings.h"
@@ -23,7 +25,7 @@ std::string moved_detail(const std::string& detail, const std::string& from,
 }
 
 // Where the program stands in a command like `mpiexec -n 4 --oversubscribe /path/to/program`. There
-// is none for any other command, or if a word before the program may be something else than a flag.
+// is none for any other command, or where a path may be the value of a flag.
 std::optional<std::size_t> place_of_mpi_program(const Strings& argv) {
   const std::string launcher = fs::path(argv.front()).filename();
   if (!launcher.starts_with("mpiexec") && !launcher.starts_with("mpirun")) return std::nullopt;
@@ -31,7 +33,11 @@ std::optional<std::size_t> place_of_mpi_program(const Strings& argv) {
     const std::string& word = argv[place];
     if (word.ends_with("-bind-to") || word.ends_with("-map-by")) ++place;
     if (word.starts_with('-') || parse_number<int>(word)) continue;
-    if (word.starts_with('/') && find_program(word, {})) return place;
+    const std::string& before = argv[place - 1];
+    const bool may_be_value = before.starts_with('-') && !before.ends_with("-oversubscribe") &&
+                              !before.ends_with("-allow-run-as-root");
+    if (word.starts_with('/') && !may_be_value && is_file(word) && access(word.c_str(), X_OK) == 0)
+      return place;
     break;
   }
   return std::nullopt;

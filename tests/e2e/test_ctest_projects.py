@@ -147,3 +147,12 @@ def test_one_rank_that_exits_in_a_case_fails_a_test_that_calls_mpiexec(project):
     run = project.run(MANIFEST)
     assert run.outcomes == {"s/exit": "failed", "s/none": "passed"}
     assert run["s/exit"].reason == "exited with code 0 before GoogleTest had finished"
+
+
+def test_a_path_that_is_the_value_of_a_flag_of_mpiexec_is_not_taken_for_the_program(project):
+    project.write({"hosts": "localhost slots=2\n"})
+    (project.root / "hosts").chmod(0o755)
+    flags = {"folder": f"-wdir {project.root}", "hosts": f"--hostfile {project.root}/hosts"}
+    mpiexec = "mpiexec --allow-run-as-root --oversubscribe -n 2"
+    configure(project, *(f"add_test({name} {mpiexec} {flags[name]} /bin/true)" for name in flags))
+    assert project.run(MANIFEST).outcomes == {"s/folder": "passed", "s/hosts": "passed"}
