@@ -13,6 +13,7 @@ import subprocess
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 from support.harness import BUILD, wait_until
 from support.images import bare_files
@@ -97,7 +98,27 @@ class Namespaces:
         wait_until(remove_cgroups, "the containers' cgroups are empty")
 
 
-class Docker:
+class Daemons:
+    """They are ready inside a `with` block, and ended after it, or when they never get ready."""
+
+    namespaces: Namespaces
+
+    def _get_ready(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        try:
+            self._get_ready()
+        except BaseException:
+            self.namespaces.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.namespaces.close()
+
+
+class Docker(Daemons):
     """Like Podman in support/podman.py. Its daemon may not raise the limit of locked memory."""
 
     # Its members may use the daemon.
@@ -124,16 +145,8 @@ class Docker:
             "DOCKER_CONFIG": str(folder / "path"),
         }
 
-    def __enter__(self) -> "Docker":
-        try:
-            self.namespaces.wait_until_succeeds([DOCKER, "version"], self.env)
-        except BaseException:
-            self.namespaces.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.namespaces.close()
+    def _get_ready(self) -> None:
+        self.namespaces.wait_until_succeeds([DOCKER, "version"], self.env)
 
     def __call__(self, *arguments: object) -> str:
         argv, env = [DOCKER, *map(str, arguments)], os.environ | self.env
@@ -189,7 +202,7 @@ conf_dir = "{folder}/cni"
 """
 
 
-class Kubernetes:
+class Kubernetes(Daemons):
     """It has no DNS and no Services. The user `tester` has only what `--kubernetes` needs, and only
     in the namespace `tests`, which enforces the `restricted` policy."""
 
@@ -252,22 +265,14 @@ class Kubernetes:
         for name, settings in files.items():
             (folder / name).write_text(json.dumps(settings))
 
-    def __enter__(self) -> "Kubernetes":
-        try:
-            self._await("wait", "node/machine", "--for=condition=Ready", "--timeout=1s")
-            self("create", "namespace", "tests")
-            self("label", "namespace", "tests", "pod-security.kubernetes.io/enforce=restricted")
-            verbs = "--verb=create,get,list,delete"
-            self("create", "role", "coord", verbs, "--resource=pods,pods/exec")
-            self("create", "rolebinding", "coord", "--role=coord", "--user=tester")
-            self._await("get", "serviceaccount", "default")
-        except BaseException:
-            self.namespaces.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.namespaces.close()
+    def _get_ready(self) -> None:
+        self._await("wait", "node/machine", "--for=condition=Ready", "--timeout=1s")
+        self("create", "namespace", "tests")
+        self("label", "namespace", "tests", "pod-security.kubernetes.io/enforce=restricted")
+        verbs = "--verb=create,get,list,delete"
+        self("create", "role", "coord", verbs, "--resource=pods,pods/exec")
+        self("create", "rolebinding", "coord", "--role=coord", "--user=tester")
+        self._await("get", "serviceaccount", "default")
 
     def _command(self, *arguments: object) -> list[str]:
         kubectl = [KUBERNETES / "kubectl", f"--kubeconfig={self.folder}/admin.json"]
